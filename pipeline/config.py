@@ -1,0 +1,192 @@
+"""The configuration file, and how flags and environment variables override it."""
+
+import difflib
+import os
+import re
+import tomllib
+from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Annotated, Any, Literal, get_args, get_origin
+
+import msgspec
+from msgspec.structs import fields, replace
+
+from pipeline.errors import UsageError
+from pipeline.storage import is_url
+from pipeline.thresholds import Thresholds
+
+DEFAULT_CONFIG = "epochal.toml"
+DEFAULT_WAREHOUSE = "warehouse/experiments.duckdb"
+POSITION_GROUPS = ("step", "epoch", "time")
+
+
+class Table(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    pass
+
+
+class Warehouse(Table, frozen=True):
+    path: str = DEFAULT_WAREHOUSE
+    read_only: bool = False
+    lock_timeout: Annotated[float, msgspec.Meta(ge=0)] = 60.0
+
+
+class Schedule(Table, frozen=True):
+    cron: str = "*/15 * * * *"
+
+
+class Ingest(Table, frozen=True):
+    workers: Annotated[int, msgspec.Meta(ge=1)] | None = None
+    scheduler: str | None = None
+
+
+class Checkpoints(Table, frozen=True):
+    top: Annotated[int, msgspec.Meta(ge=1)] = 10
+
+
+class RunSettings(Table, frozen=True):
+    match: str
+    task: str | None = None
+    dataset: str | None = None
+    experiment: str | None = None
+    group: str | None = None
+    primary_metric: str | None = None
+    primary_dataset: str | None = None
+    units: dict[str, Literal["fraction", "percent"]] = {}
+
+
+class MetricSettings(Table, frozen=True):
+    aliases: tuple[str, ...] = ()
+    direction: Literal["min", "max", "none"] | None = None
+
+
+class LinePattern(Table, frozen=True):
+    regex: str
+    split: Literal["train", "valid", "test"] = "train"
+    dataset: str = ""
+
+
+class PatternFormat(Table, frozen=True):
+    name: str
+    lines: tuple[LinePattern, ...]
+    files: str = "*"
+
+
+class Config(Table, frozen=True):
+    """Once loaded, every local path in it is absolute."""
+
+    roots: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+    warehouse: Warehouse = Warehouse()
+    schedule: Schedule = Schedule()
+    ingest: Ingest = Ingest()
+    checkpoints: Checkpoints = Checkpoints()
+    findings: Thresholds = Thresholds()
+    runs: tuple[RunSettings, ...] = ()
+    metrics: dict[str, MetricSettings] = {}
+    formats: tuple[PatternFormat, ...] = ()
+
+    def settings_for(self, run_id: str) -> RunSettings:
+        """The `[[runs]]` blocks that match, merged so that later ones win."""
+        merged = RunSettings(match="")
+        for block in self.runs:
+            if fnmatchcase(run_id, block.match) or run_id == block.match:
+                given = {k: v for k, v in msgspec.structs.asdict(block).items() if v is not None}
+                merged = replace(merged, **{**given, "match": "", "units": merged.units | block.units})
+        return merged
+
+
+def config_path(flag: str | os.PathLike[str] | None = None) -> Path | None:
+    """The configuration file in force, if any."""
+    named = flag or os.environ.get("EPOCHAL_CONFIG")
+    if named:
+        return Path(named).expanduser().absolute()
+    return Path(DEFAULT_CONFIG).absolute() if os.path.isfile(DEFAULT_CONFIG) else None
+
+
+def load_config(
+    config: str | os.PathLike[str] | None = None,
+    *,
+    warehouse: str | os.PathLike[str] | None = None,
+    roots: Sequence[str | os.PathLike[str]] = (),
+    workers: int | None = None,
+    scheduler: str | None = None,
+    lock_timeout: float | None = None,
+) -> Config:
+    """Arguments beat environment variables, which beat the file."""
+    path = config_path(config)
+    loaded = _read(path) if path else Config()
+    here = Path.cwd()
+    base = path.parent if path else here
+    named = warehouse or os.environ.get("EPOCHAL_WAREHOUSE")
+    warehouse_path = _absolute(named, here) if named else _absolute(loaded.warehouse.path, base)
+    if is_url(warehouse_path):
+        raise UsageError("The warehouse must be a local file, not a URL; give --warehouse a path.")
+    timeout = loaded.warehouse.lock_timeout if lock_timeout is None else lock_timeout
+    return replace(
+        loaded,
+        roots=tuple(_absolute(root, here if roots else base) for root in roots or loaded.roots),
+        warehouse=replace(loaded.warehouse, path=warehouse_path, lock_timeout=timeout),
+        ingest=Ingest(workers or loaded.ingest.workers, scheduler or loaded.ingest.scheduler),
+    )
+
+
+def nearest(word: str, choices: Iterable[str]) -> str | None:
+    return next(iter(difflib.get_close_matches(word, list(choices), n=1)), None)
+
+
+def _absolute(path: str | os.PathLike[str], base: Path) -> str:
+    text = os.fspath(path).removeprefix("file://")
+    if not is_url(text):
+        return os.path.realpath(base / os.path.expanduser(text))
+    if re.match(r"\w+://[^/]*@|\w+://[^/]*:[^@]*@|[^?]*\?", text):
+        raise UsageError(
+            "A URL holds credentials or a query, which would be stored in the warehouse; "
+            "give credentials in the environment instead."
+        )
+    return text.rstrip("/")
+
+
+def _read(path: Path) -> Config:
+    try:
+        document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        _check_keys(document, Config, "")
+        config = msgspec.convert(document, Config)
+        for pattern in config.formats:
+            _check_pattern(pattern)
+    except OSError as error:
+        raise UsageError(f"Cannot read the configuration {path}: {error.strerror}; check --config.") from None
+    except (ValueError, msgspec.ValidationError) as error:
+        raise UsageError(f"{path}: {str(error).replace('`$.', '`')}.") from None
+    return config
+
+
+def _check_keys(value: Any, expected: Any, prefix: str) -> None:
+    if get_origin(expected) is tuple and isinstance(value, list):
+        for item in value:
+            _check_keys(item, get_args(expected)[0], prefix)
+    elif get_origin(expected) is dict and isinstance(value, dict):
+        for key, item in value.items():
+            _check_keys(item, get_args(expected)[1], f"{prefix}{key}.")
+    elif isinstance(expected, type) and issubclass(expected, msgspec.Struct) and isinstance(value, dict):
+        known = {field.name: field.type for field in fields(expected)}
+        for key, item in value.items():
+            if key not in known:
+                close = nearest(key, known)
+                advice = f"change it to '{prefix}{close}'" if close else f"use one of {', '.join(known)}"
+                raise ValueError(f"unknown key '{prefix}{key}'; {advice}")
+            _check_keys(item, known[key], f"{prefix}{key}.")
+
+
+def _check_pattern(pattern: PatternFormat) -> None:
+    for line in pattern.lines:
+        try:
+            groups = re.compile(line.regex).groupindex
+        except re.error as error:
+            raise ValueError(
+                f"format '{pattern.name}': {line.regex!r} is not a valid regex: {error}"
+            ) from None
+        if not groups.keys() - set(POSITION_GROUPS):
+            raise ValueError(
+                f"format '{pattern.name}': {line.regex!r} captures no metric; add a group like (?P<loss>\\S+)"
+            )

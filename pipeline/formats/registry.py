@@ -1,0 +1,92 @@
+"""Finds the known formats, and the one that a file is in."""
+
+import importlib
+import pkgutil
+from collections.abc import Sequence
+from functools import cache
+from importlib.metadata import entry_points
+
+import pipeline.formats
+from pipeline import limits
+from pipeline.config import PatternFormat
+from pipeline.errors import UsageError
+from pipeline.reading.format import Format, Probe, Specificity
+from pipeline.reading.source import Source, plain_name
+
+ENTRY_POINT_GROUP = "epochal.formats"
+FIRST_LOOK_BYTES = 32 * 1024
+SECOND_LOOK_BYTES = 2 * limits.MIB
+SAMPLE_BYTES = 128 * 1024
+
+
+@cache
+def _installed_formats() -> tuple[Format, ...]:
+    formats: list[Format] = []
+    for entry in entry_points(group=ENTRY_POINT_GROUP):
+        try:
+            loaded = entry.load()
+            offered = [loaded] if isinstance(loaded, Format) else list(loaded)
+            if not all(isinstance(item, Format) for item in offered):
+                raise TypeError("it is not a Format or a list of them")
+        except Exception as error:
+            raise UsageError(
+                f"The reader plug-in {entry.name} ({entry.value}) does not load: {error}. "
+                "Repair or uninstall its package."
+            ) from None
+        formats += offered
+    for module in pkgutil.iter_modules(pipeline.formats.__path__):
+        formats += getattr(importlib.import_module(f"pipeline.formats.{module.name}"), "FORMATS", ())
+    return tuple(formats)
+
+
+@cache
+def known_formats(patterns: tuple[PatternFormat, ...] = ()) -> dict[str, Format]:
+    """By name, in the order in which they are tried."""
+    formats = list(_installed_formats())
+    if patterns:
+        from pipeline.formats.patterns import pattern_format
+
+        taken = {log_format.name for log_format in formats}
+        for pattern in patterns:
+            if pattern.name in taken:
+                raise UsageError(f"The format name '{pattern.name}' is taken; choose another in [[formats]].")
+            taken.add(pattern.name)
+            formats.append(pattern_format(pattern))
+    return {f.name: f for f in sorted(formats, key=lambda f: -f.specificity)}
+
+
+def first_look(source: Source) -> Probe:
+    head = next(source.blocks(0, FIRST_LOOK_BYTES + 1), b"")
+    return Probe(
+        plain_name(source.path), head, is_whole=len(head) < FIRST_LOOK_BYTES // 2 or source.size == len(head)
+    )
+
+
+def _second_look(source: Source) -> Probe:
+    head = next(source.blocks(0, SECOND_LOOK_BYTES), b"")
+    if source.is_plain and source.size > len(head):
+        for start in (source.size // 2, source.size - SAMPLE_BYTES):
+            head += b"\n" + next(source.blocks(max(start, SECOND_LOOK_BYTES), SAMPLE_BYTES), b"")
+    return Probe(plain_name(source.path), head, is_whole=source.size == len(head))
+
+
+def _is_data(probe: Probe) -> bool:
+    """Lines that all share a shape are a manifest or a vocabulary, not a console's preamble."""
+    lines = probe.first_lines[:-1]
+    shapes = {(line[:2] == '{"', line.count("\t")) for line in lines}
+    return len(lines) > 5 and (
+        all(is_json for is_json, _ in shapes) or (len(shapes) == 1 and "\t" in lines[0])
+    )
+
+
+def recognise(source: Source, probe: Probe, formats: Sequence[Format]) -> Format | None:
+    found = next((f for f in formats if f.recognise(probe)), None)
+    if found or probe.is_whole or probe.is_binary:
+        return found
+    # Console logs can open with megabytes of model printouts and warnings.
+    wanted = (Specificity.CONFIGURED,) if _is_data(probe) else (Specificity.CONFIGURED, Specificity.CONSOLE)
+    candidates = [f for f in formats if f.specificity in wanted]
+    if not candidates:
+        return None
+    probe = _second_look(source)
+    return next((f for f in candidates if f.recognise(probe)), None)

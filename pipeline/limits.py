@@ -1,0 +1,14 @@
+"""Bounds on input, set above what real logs reach. A file past one is refused; the rest load."""
+
+MIB = 1 << 20
+
+MAX_RECORD_BYTES = 32 * MIB
+MAX_DOCUMENT_BYTES = 256 * MIB
+MAX_SETTINGS_BYTES = 8 * MIB
+MAX_NESTING = 100
+MAX_YAML_NODES = 500_000
+MAX_SERIES = 10_000
+MAX_DECOMPRESSION_RATIO = 500
+# Small repetitive files compress very well, so the ratio applies only beyond this size.
+DECOMPRESSION_ALLOWANCE_BYTES = 64 * MIB
+MAX_REJECTIONS = 100_000

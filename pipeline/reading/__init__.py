@@ -1,0 +1,1 @@
+"""The machinery that log formats share, from bytes to points."""

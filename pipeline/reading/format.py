@@ -1,0 +1,85 @@
+"""What a log format declares about itself."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import cached_property
+
+from pipeline import storage
+from pipeline.reading.layout import Layout
+from pipeline.reading.lines import cleaned
+from pipeline.reading.readers import Reader
+
+
+@dataclass(frozen=True)
+class Probe:
+    """A look at a file: first its start, then, if no format knows that, much more with its end."""
+
+    path: str
+    """Without a compression suffix."""
+    head: bytes
+    """Decompressed, and in UTF-8 if the file is UTF-16."""
+    is_whole: bool
+
+    @property
+    def name(self) -> str:
+        return storage.basename(self.path)
+
+    @cached_property
+    def is_binary(self) -> bool:
+        return b"\0" in self.head.lstrip(b"\0")[:512]
+
+    @cached_property
+    def text(self) -> str:
+        """With no colour codes and only `\\n` between lines; empty for a binary file."""
+        return "" if self.is_binary else cleaned(self.head).decode().replace("\r", "\n")
+
+    @cached_property
+    def first_lines(self) -> list[str]:
+        """Up to 50 lines that are not blank. The last may be cut."""
+        return [line for line in self.text.split("\n", 200)[:200] if line.strip()][:50]
+
+
+class Specificity(IntEnum):
+    """Formats are tried from the highest down, and the first to recognise a file reads it."""
+
+    GENERIC = 1
+    CONSOLE = 2
+    STRUCTURED = 3
+    CONFIGURED = 4
+
+
+class Precision(IntEnum):
+    """Where files of one run repeat a value, the highest counts."""
+
+    ROUNDED = 1
+    FLOAT32 = 2
+    EXACT = 3
+    AUTHORITATIVE = 4
+
+
+@dataclass(frozen=True, kw_only=True)
+class Format:
+    name: str
+    description: str
+    """One line, for `epochal inspect`."""
+    framework: str = ""
+    recognise: Callable[[Probe], bool]
+    """Runs on every candidate file: test for a substring before any regular expression."""
+    reader: Callable[[], Reader]
+    specificity: Specificity = Specificity.STRUCTURED
+    precision: Precision = Precision.EXACT
+    run_dir: Callable[[str], str] = storage.parent
+    """The run's directory, from the file's path alone. It is never taken above the root."""
+    layout: Layout | None = None
+    """Applies to every run of this format's framework, whichever format it was read from."""
+    is_copy: bool = False
+    """Each file repeats the history from its start, as the states in checkpoints do."""
+    has_file_per_launch: bool = False
+    """Another file that starts afresh is a relaunch of the same run, rather than another run."""
+    is_companion: bool = False
+    """Adds scores or settings to the run in its directory, and may rightly hold no points."""
+    is_always_labelled: bool = False
+    """Its directory holds many runs, so each run's id ends in its `#label`."""
+    also_reads: tuple[str, ...] = ()
+    """Suffixes of sibling files whose change counts as this file's, such as `-wal`."""

@@ -1,0 +1,130 @@
+"""What a framework leaves beside its logs: checkpoints and settings."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from typing import NamedTuple, Protocol
+
+from pipeline import limits, storage
+from pipeline.reading.source import decode, open_source
+from pipeline.records import Checkpoint, Track
+from pipeline.storage import FileInfo
+
+WEIGHT_SUFFIXES = (
+    *(".pt", ".pth", ".ckpt", ".bin", ".safetensors", ".distcp", ".pth.tar"),
+    *(".h5", ".hdf5", ".keras", ".nemo", ".msgpack", ".onnx"),
+)
+
+
+@dataclass(frozen=True)
+class Folder:
+    """A directory as the walk saw it."""
+
+    path: str
+    listing: storage.Listing
+    subfolders: dict[str, list[str]]
+    """Directory path to the names of the directories in it."""
+
+    @property
+    def name(self) -> str:
+        return storage.basename(self.path)
+
+    @property
+    def files(self) -> dict[str, FileInfo]:
+        return self.listing.get(self.path, {})
+
+    @property
+    def parent(self) -> "Folder":
+        return Folder(storage.parent(self.path), self.listing, self.subfolders)
+
+    def __truediv__(self, name: str) -> "Folder":
+        """Empty if there is no such directory."""
+        return Folder(storage.join(self.path, name), self.listing, self.subfolders)
+
+    def folders(self) -> list["Folder"]:
+        return [self / name for name in self.subfolders.get(self.path, ())]
+
+    def walk(self) -> Iterator[tuple[str, FileInfo]]:
+        """Every file below, by its path from here."""
+        yield from self.files.items()
+        for folder in self.folders():
+            yield from ((f"{folder.name}/{name}", info) for name, info in folder.walk())
+
+    def matching(self, pattern: str) -> list[str]:
+        return sorted(name for name in self.files if fnmatchcase(name, pattern))
+
+    def read_text(self, name: str) -> str:
+        """A small text file. Never call it on weights."""
+        with open_source(storage.join(self.path, name), self.files[name].size) as source:
+            return decode(source.whole(limits.MAX_SETTINGS_BYTES))
+
+    def checkpoint(
+        self, name: str, step: int | None = None, epoch: int | None = None, is_average: bool = False
+    ) -> Checkpoint | None:
+        """The file or directory `name` as a checkpoint, or None if it holds no weights."""
+        if name in self.files:
+            contents = weights = [self.files[name]]
+        else:
+            below = dict((self / name).walk())
+            contents = list(below.values())
+            weights = [info for path, info in below.items() if _is_model_weights(path)]
+        if not any(info.size for info in weights):
+            return None
+        return Checkpoint(
+            storage.join(self.path, name),
+            step,
+            epoch,
+            "average" if is_average else "snapshot",
+            size_bytes=sum(info.size for info in contents if not info.is_link),
+            modified_at=max(info.modified_at for info in weights),
+        )
+
+
+_TRAINER_STATE = re.compile(r"(training_args|optimizer|scheduler|scaler|rng_state|random_states)[\w-]*\.")
+
+
+def _is_model_weights(path: str) -> bool:
+    return path.endswith(WEIGHT_SUFFIXES) and not _TRAINER_STATE.match(storage.basename(path))
+
+
+class Evaluation(NamedTuple):
+    step: int | None
+    epoch: int | None
+    raw_values: dict[str, float]
+    """By raw name."""
+
+
+class History(Protocol):
+    """A run's surviving points, for checkpoints whose names do not say where they belong."""
+
+    def evaluations(self) -> list[Evaluation]:
+        """In training order."""
+
+
+FindCheckpoints = Callable[[Folder, History], Iterable[Checkpoint | None]]
+ReadSettings = Callable[[Folder, Track], None]
+
+
+def checkpoints_named(*patterns: str, within: tuple[str, ...] = ("",)) -> FindCheckpoints:
+    """Finds entries whose whole name matches. Groups `step`, `epoch` and `average` describe them."""
+    compiled = [re.compile(pattern) for pattern in patterns]
+
+    def find(run: Folder, _: History) -> Iterator[Checkpoint | None]:
+        for folder in (run / place if place else run for place in within):
+            for name in (*folder.files, *folder.subfolders.get(folder.path, ())):
+                if match := next(filter(None, (pattern.fullmatch(name) for pattern in compiled)), None):
+                    found = match.groupdict()
+                    step, epoch = (int(found[key]) if found.get(key) else None for key in ("step", "epoch"))
+                    yield folder.checkpoint(name, step, epoch, is_average=bool(found.get("average")))
+
+    return find
+
+
+@dataclass(frozen=True, kw_only=True)
+class Layout:
+    find_checkpoints: FindCheckpoints | None = None
+    read_settings: ReadSettings | None = None
+    """Fills an empty track from the run's directory: params, and any claim, plan, label or outcome."""
+    selects_on: tuple[str, ...] = ()
+    """The metrics that the framework selects on by default, spelt like `Series.name`; first found wins."""

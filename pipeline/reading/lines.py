@@ -1,0 +1,93 @@
+"""A block of text cut into records at newlines and carriage returns."""
+
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from pipeline.reading.source import decode
+from pipeline.records import Integers
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+_ESCAPE_CODE = re.compile(rb"\x1b\[[0-?]*[ -/]*[@-~]")
+
+
+class Line(NamedTuple):
+    record: int
+    number: int
+    """Counted as `grep -n` does."""
+    text: str
+    """Without its terminator."""
+
+
+def cleaned(data: bytes) -> bytes:
+    """Valid UTF-8 with no colour codes, NUL padding or CRLF."""
+    if b"\0" in data:
+        data = data.replace(b"\0", b"")
+    if b"\x1b" in data:
+        data = _ESCAPE_CODE.sub(b"", data)
+    if b"\r" in data:
+        data = data.replace(b"\r\n", b"\n")
+    if not data.isascii():
+        try:
+            data.decode()
+        except UnicodeDecodeError:
+            data = decode(data).encode()
+    return data
+
+
+class Lines:
+    """Consecutive records. Row `i` is `data[offsets[i] : offsets[i + 1]]`, terminator included."""
+
+    def __init__(self, data: bytes, first_record: int = 1, first_number: int = 1, is_tail: bool = False):
+        self.data = data = cleaned(data) + (b"\n" if is_tail else b"")
+        self.is_tail = is_tail
+        """The file's last line, which has no newline yet. If it looks cut, skip it and reject nothing."""
+        codes = np.frombuffer(data, np.uint8)
+        has_returns = b"\r" in data
+        ends = np.flatnonzero((codes == 10) | (codes == 13) if has_returns else codes == 10)
+        self.offsets: Integers = np.concatenate(([0], ends + 1))
+        self.records: Integers = np.arange(first_record, first_record + len(ends))
+        newlines_before = (
+            np.concatenate(([0], np.cumsum(codes[ends] == 10))) if has_returns else np.arange(len(ends) + 1)
+        )
+        self.numbers: Integers = first_number + newlines_before[:-1]
+        self.next_number = first_number + int(newlines_before[-1])
+
+    def __len__(self) -> int:
+        return len(self.records)
+
+    def __getitem__(self, row: int) -> Line:
+        text = self.data[self.offsets[row] : self.offsets[row + 1] - 1].decode()
+        return Line(int(self.records[row]), int(self.numbers[row]), text)
+
+    def __iter__(self) -> Iterator[Line]:
+        texts = self.data.decode().replace("\r", "\n").split("\n")
+        return map(Line, self.records.tolist(), self.numbers.tolist(), texts)
+
+    @cached_property
+    def array(self) -> "pa.LargeStringArray":
+        """The rows, terminators included, without a copy."""
+        import pyarrow as pa
+
+        return pa.LargeStringArray.from_buffers(
+            len(self), pa.py_buffer(self.offsets), pa.py_buffer(self.data)
+        )
+
+    def rows_containing(self, *needles: bytes, first_row: int = 0) -> Integers:
+        found = []
+        for needle in needles:
+            at = self.data.find(needle, self.offsets[first_row])
+            while at >= 0:
+                found.append(at)
+                at = self.data.find(needle, at + len(needle))
+        rows = np.searchsorted(self.offsets, np.sort(np.array(found, np.int64)), "right") - 1
+        return rows[np.diff(rows, prepend=-1) > 0]
+
+    def containing(self, *needles: bytes, first_row: int = 0) -> Iterator[Line]:
+        """The records that hold any needle, in order. Far quicker than testing each one."""
+        return map(self.__getitem__, self.rows_containing(*needles, first_row=first_row).tolist())

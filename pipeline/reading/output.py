@@ -1,0 +1,127 @@
+"""Collects what a reader finds, and rejects points whose position cannot be right."""
+
+import math
+from array import array
+from collections.abc import Iterator
+
+import numpy as np
+
+from pipeline import limits
+from pipeline.errors import BadFile
+from pipeline.reading.lines import Line
+from pipeline.records import Floats, Points, Rejection, Series, Track
+
+EXCERPT_CHARACTERS = 300
+_LARGEST = {"step": 2.0**53, "epoch": 1e8, "batch": 2.0**53, "time": 4e10}
+_REMEDY = "correct or delete the record"
+
+
+class Output:
+    """One file's tracks, points and rejections. Add the points of each series in file order."""
+
+    def __init__(self, path: str, framework: str, tracks: dict[str, Track] | None = None) -> None:
+        self.path = path
+        """Without a compression suffix."""
+        self.tracks = {} if tracks is None else tracks
+        self.rejections: list[Rejection] = []
+        self._framework = framework
+        self._indexes = {
+            (key, series): i for key, track in self.tracks.items() for i, series in enumerate(track.series)
+        }
+        self._parts: dict[tuple[str, Series], list[Points]] = {}
+        self._rows: dict[tuple[str, Series], array[float]] = {}
+
+    def track(self, key: str = "") -> Track:
+        """The file's training, or the one under `key` where it holds several."""
+        if key not in self.tracks:
+            self.tracks[key] = Track(self._framework)
+        return self.tracks[key]
+
+    def add(self, series: Series, points: Points, track: str = "") -> None:
+        if len(points):
+            self._flush((track, series))
+            self._parts_of((track, series)).append(points)
+
+    def add_value(
+        self,
+        series: Series,
+        line: Line | int,
+        value: float,
+        *,
+        step: float | None = None,
+        epoch: float | None = None,
+        batch: float | None = None,
+        time: float | None = None,
+        track: str = "",
+    ) -> None:
+        """For sparse records. `line` is a record's number where the file has no lines."""
+        rows = self._rows.get((track, series))
+        if rows is None:
+            self._parts_of((track, series))
+            rows = self._rows[track, series] = array("d")
+        record, number = (line, line) if isinstance(line, int) else line[:2]
+        row = (record, number, value, step, epoch, batch, time)
+        try:
+            rows.fromlist([math.nan if cell is None else cell for cell in row])
+        except OverflowError:
+            self.reject(line, f"a number for {series.raw_name} is too large; {_REMEDY}")
+
+    def reject(self, line: Line | int, reason: str, excerpt: str = "") -> None:
+        """Records an unusable record. The reason gives the cause, then the remedy."""
+        number, text = (line, excerpt) if isinstance(line, int) else (line.number, excerpt or line.text)
+        if len(self.rejections) >= limits.MAX_REJECTIONS:
+            raise BadFile(
+                f"more than {limits.MAX_REJECTIONS:,} records are unusable (line {number}: {reason})"
+            )
+        self.rejections.append(Rejection(number, reason, text.strip()[:EXCERPT_CHARACTERS]))
+
+    def drain(self) -> Iterator[tuple[str, int, Points]]:
+        """Hands over the checked points so far, by track key and index into `Track.series`."""
+        for key in list(self._rows):
+            self._flush(key)
+        parts, self._parts = self._parts, {}
+        rejected: set[int] = set()
+        for key, pieces in parts.items():
+            if pieces and len(points := self._checked(Points.concat(pieces), rejected)):
+                yield key[0], self._indexes[key], points
+
+    def _parts_of(self, key: tuple[str, Series]) -> list[Points]:
+        if key not in self._indexes:
+            known = self.track(key[0]).series
+            if len(known) >= limits.MAX_SERIES:
+                raise BadFile(
+                    f"it logs more than {limits.MAX_SERIES:,} distinct metrics for one run, which is "
+                    "the limit; keep counters out of metric names, or add the file to `exclude`"
+                )
+            self._indexes[key] = len(known)
+            known.append(key[1])
+        return self._parts.setdefault(key, [])
+
+    def _flush(self, key: tuple[str, Series]) -> None:
+        if rows := self._rows.pop(key, None):
+            record, line, value, *positions = np.frombuffer(rows).reshape(-1, 7).T.copy()
+            self._parts[key].append(Points(record.astype(np.int64), line.astype(np.int64), value, *positions))
+
+    def _checked(self, points: Points, rejected: set[int]) -> Points:
+        positions: dict[str, Floats | None] = {}
+        usable = None
+        for name, largest in _LARGEST.items():
+            column = positions[name] = getattr(points, name)
+            if column is None:
+                continue
+            lowest = np.fmin.reduce(column)
+            if math.isnan(lowest):
+                positions[name] = None
+                continue
+            is_fractional = name == "step" and bool((np.floor(column) < column).any())
+            if lowest >= 0 and np.fmax.reduce(column) <= largest and not is_fractional:
+                continue
+            bad = (column < 0) | (column > largest) | (is_fractional & (np.floor(column) < column))
+            usable = ~bad if usable is None else usable & ~bad
+            for row in np.flatnonzero(bad):
+                if (record := int(points.record[row])) not in rejected:
+                    rejected.add(record)
+                    found = f"{name} {column[row]:g}"
+                    self.reject(int(points.line[row]), f"{found} is not a possible {name}; {_REMEDY}", found)
+        points = Points(points.record, points.line, points.value, **positions)
+        return points if usable is None else points[usable]

@@ -1,0 +1,75 @@
+"""Drives a reader over a file, from its start or from where an earlier pass stopped."""
+
+from dataclasses import dataclass, field
+
+import msgspec
+
+from pipeline.reading.format import Format
+from pipeline.reading.output import Output
+from pipeline.reading.readers import DocumentReader
+from pipeline.reading.source import BLOCK_BYTES, Source, plain_name
+from pipeline.records import Points, Rejection, Track
+
+POINTS_PER_PASS = 2_000_000
+
+
+class Cursor(msgspec.Struct):
+    """A streaming reader's whole state after the last complete record."""
+
+    offset: int
+    reader: bytes
+    tracks: bytes
+    n_points: dict[str, dict[int, int]]
+    """By track key and series. Points past these counts came from an unfinished tail."""
+    n_rejections: int
+
+
+@dataclass
+class Pass:
+    """What one pass added to the passes before it. `tracks` is complete each time."""
+
+    tracks: dict[str, Track]
+    points: list[tuple[str, int, Points]] = field(default_factory=list)
+    rejections: list[Rejection] = field(default_factory=list)
+    cursor: Cursor | None = None
+    is_done: bool = True
+
+
+def read_pass(
+    source: Source, log_format: Format, cursor: Cursor | None = None, block_bytes: int = BLOCK_BYTES
+) -> Pass:
+    """Stops early once it holds many points, so that a file's size does not set memory."""
+    reader = log_format.reader()
+    tracks = msgspec.msgpack.decode(cursor.tracks, type=dict[str, Track]) if cursor else None
+    out = Output(plain_name(source.path), log_format.framework, tracks)
+    if isinstance(reader, DocumentReader):
+        reader.read(source, out)
+        return Pass(out.tracks, list(out.drain()), out.rejections)
+
+    before = cursor or Cursor(0, b"", b"", {}, 0)
+    if cursor:
+        reader = msgspec.msgpack.decode(cursor.reader, type=type(reader))
+    result = Pass(out.tracks, rejections=out.rejections)
+    offset, rest, n_held = before.offset, b"", 0
+    for block in source.blocks(offset, block_bytes):
+        if n_held >= POINTS_PER_PASS:
+            result.is_done = False
+            break
+        data = rest + block if rest else block
+        n_taken = reader.feed(data, out)
+        offset, rest = offset + n_taken, data[n_taken:]
+        for item in out.drain():
+            result.points.append(item)
+            n_held += len(item[2])
+
+    counts = {key: dict(by_series) for key, by_series in before.n_points.items()}
+    for key, index, points in result.points:
+        by_series = counts.setdefault(key, {})
+        by_series[index] = by_series.get(index, 0) + len(points)
+    encode = msgspec.msgpack.encode
+    n_rejections = before.n_rejections + len(out.rejections)
+    result.cursor = Cursor(offset, encode(reader), encode(out.tracks), counts, n_rejections)
+    if result.is_done:
+        reader.finish(rest, out)
+        result.points.extend(out.drain())
+    return result

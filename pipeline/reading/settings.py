@@ -1,0 +1,146 @@
+"""Reads JSON and YAML as inert data, and flattens it into parameters."""
+
+import json
+import re
+from collections.abc import Mapping
+from functools import cache
+from typing import Any
+
+import msgspec
+
+from pipeline import limits
+from pipeline.errors import BadFile
+from pipeline.reading.layout import Folder, ReadSettings
+from pipeline.reading.source import decode
+from pipeline.records import Track
+
+MAX_VALUE_CHARACTERS = 2000
+_TOO_DEEP = f"it nests deeper than {limits.MAX_NESTING} levels, which is the limit; add it to `exclude`"
+_SECRET = re.compile(r"(^|[._-])((hub|hf|auth|access|api)[_-]?(token|key)|password|secret(_\w+)?)$", re.I)
+
+
+def load_json(data: bytes | str) -> Any:
+    """Accepts the bare NaN and Infinity that Python writes. Raises ValueError on anything else."""
+    try:
+        try:
+            return msgspec.json.decode(data)
+        except (msgspec.DecodeError, UnicodeError):
+            return json.loads(decode(data) if isinstance(data, bytes) else data)
+    except RecursionError:
+        raise ValueError(_TOO_DEEP) from None
+
+
+@cache
+def _yaml_loader() -> Any:
+    import yaml
+
+    class Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
+        pass
+
+    def inert(loader: Any, _: str, node: Any) -> Any:
+        if isinstance(node, yaml.MappingNode):
+            return loader.construct_mapping(node, deep=True)
+        if isinstance(node, yaml.SequenceNode):
+            return loader.construct_sequence(node, deep=True)
+        return f"{node.tag.removeprefix('tag:yaml.org,2002:')} {node.value}".strip()
+
+    def as_written(loader: Any, node: Any) -> Any:
+        return {"true": True, "false": False}.get(node.value.lower(), node.value)
+
+    Loader.add_multi_constructor("", inert)
+    # YAML 1.1 would turn `off` and `no` into booleans, and dates into objects.
+    for tag in ("bool", "timestamp", "binary", "value"):
+        Loader.add_constructor(f"tag:yaml.org,2002:{tag}", as_written)
+    Loader.add_implicit_resolver(
+        "tag:yaml.org,2002:float", re.compile(r"[-+]?\d+(\.\d*)?[eE][-+]?\d+$"), list("-+0123456789")
+    )
+    return Loader
+
+
+def _check_yaml_size(text: str) -> None:
+    """Counts nodes as if aliases were written out, before anything is built."""
+    import yaml
+
+    n_nodes, sizes, opened = 0, dict[str | None, int](), list[tuple[str | None, int]]()
+    for event in yaml.parse(text, _yaml_loader()):
+        if isinstance(event, yaml.CollectionStartEvent):
+            opened.append((event.anchor, n_nodes))
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, start = opened.pop()
+            sizes[anchor] = n_nodes - start
+        n_nodes += sizes.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent) else 1
+        if len(opened) > limits.MAX_NESTING:
+            raise BadFile(_TOO_DEEP)
+        if n_nodes > limits.MAX_YAML_NODES:
+            raise BadFile(
+                f"it expands to more than {limits.MAX_YAML_NODES:,} YAML nodes, which is the limit; "
+                "add it to `exclude`"
+            )
+
+
+def load_yaml(text: str) -> Any:
+    """Tags are kept as text; nothing is imported or called."""
+    import yaml
+
+    try:
+        _check_yaml_size(text)
+        return yaml.load(text, _yaml_loader())
+    except (yaml.YAMLError, ValueError, TypeError, RecursionError) as error:
+        mark = getattr(error, "problem_mark", None)
+        place = f" at line {mark.line + 1}" if mark else ""
+        raise BadFile(f"it is not valid YAML{place}; repair or restore it") from None
+
+
+def flatten(settings: Mapping[Any, Any], prefix: str = "") -> dict[str, str]:
+    """Dotted names to text. Private names and credentials are left out."""
+    params = {}
+    for key, value in settings.items():
+        name = f"{prefix}{key}"
+        if str(key).startswith("_") or _SECRET.search(name):
+            continue
+        if isinstance(value, Mapping) and name.count(".") < limits.MAX_NESTING:
+            params.update(flatten(value, f"{name}."))
+        else:
+            params[name] = _as_text(value)[:MAX_VALUE_CHARACTERS]
+    return params
+
+
+def _as_text(value: Any) -> str:
+    try:
+        return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=_plain)
+    except (TypeError, ValueError, RecursionError):
+        return f"<{type(value).__name__}>"
+
+
+def _plain(value: Any) -> Any:
+    return sorted(map(str, value)) if isinstance(value, set) else str(value)
+
+
+def load_settings(folder: Folder, name: str) -> dict[Any, Any]:
+    """The mapping in a JSON or YAML file; empty if there is no such file."""
+    if name not in folder.files:
+        return {}
+    try:
+        text = folder.read_text(name)
+        settings = load_json(text) if name.endswith(".json") else load_yaml(text)
+    except (BadFile, ValueError, OSError) as error:
+        raise BadSettings(f"{folder.path}/{name}", str(error)) from None
+    return settings if isinstance(settings, dict) else {}
+
+
+class BadSettings(BadFile):
+    """A settings file cannot be read. The run loads without it."""
+
+    def __init__(self, path: str, reason: str) -> None:
+        super().__init__(path, reason)
+        self.path, self.reason = path, reason
+
+
+def settings_files(*names: str) -> ReadSettings:
+    """Takes a run's parameters from these files in its directory. Later ones win."""
+
+    def read(folder: Folder, track: Track) -> None:
+        for name in names:
+            track.params.update(flatten(load_settings(folder, name)))
+
+    return read

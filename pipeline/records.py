@@ -1,0 +1,163 @@
+"""What readers find in a file, and what the later stages pass on.
+
+The structs are stored in the warehouse, so a new field needs a default and no field may be renamed.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+Split = Literal["train", "valid", "test"]
+Grain = Literal["step", "epoch"]
+Unit = Literal["fraction", "percent"]
+Direction = Literal["min", "max"]
+Outcome = Literal["finished", "crashed"]
+Floats = NDArray[np.float64]
+Integers = NDArray[np.int64]
+Mask = NDArray[np.bool_]
+
+AFTER_TRAINING = "after_training"
+
+
+class Series(msgspec.Struct, frozen=True):
+    """One logged quantity in one track."""
+
+    split: Split
+    raw_name: str
+    """Exactly as logged."""
+    name: str
+    """Without its split or dataset. Validation turns it into the metric's name."""
+    dataset: str = ""
+    variant: str = ""
+    grain: Grain = "step"
+    """`epoch` only for a training record that summarises a whole epoch."""
+    unit: Unit | None = None
+    """Set where the format fixes how its error rates and accuracies are scaled."""
+    is_summary: bool = False
+    """A figure for the whole run, which joins no curve and is not ranked."""
+    may_be_cer: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Points:
+    """Values of one series in file order. NaN in a position means unknown; None, unknown throughout."""
+
+    record: Integers
+    """Orders points across series. Unlike `line`, it also advances at a carriage return."""
+    line: Integers
+    value: Floats
+    step: Floats | None = None
+    epoch: Floats | None = None
+    """As logged, and so possibly fractional."""
+    batch: Floats | None = None
+    """Position inside the epoch, for logs with no step. Unknown means the epoch's end."""
+    time: Floats | None = None
+    """Seconds since 1970. A clock with no zone is taken as UTC."""
+
+    def __len__(self) -> int:
+        return len(self.value)
+
+    def __getitem__(self, rows: slice | Mask | Integers) -> "Points":
+        return Points(*(None if c is None else c[rows] for c in self.columns()))  # type: ignore[arg-type]
+
+    def columns(self) -> tuple[Integers | Floats | None, ...]:
+        return self.record, self.line, self.value, self.step, self.epoch, self.batch, self.time
+
+    @staticmethod
+    def concat(parts: Sequence["Points"]) -> "Points":
+        if len(parts) == 1:
+            return parts[0]
+        joined = []
+        for pieces in zip(*(part.columns() for part in parts), strict=True):
+            filled = (np.full(len(p), np.nan) if c is None else c for p, c in zip(parts, pieces, strict=True))
+            joined.append(None if all(c is None for c in pieces) else np.concatenate(list(filled)))
+        return Points(*joined)  # type: ignore[arg-type]
+
+
+class Checkpoint(msgspec.Struct, frozen=True):
+    """Saved weights, named by a log or found on disk."""
+
+    path: str
+    step: int | None = None
+    """The step under which the log records the evaluation of these weights."""
+    epoch: int | None = None
+    """Numbered as the log does. With no step, it means the weights at that epoch's end."""
+    kind: Literal["snapshot", "average"] = "snapshot"
+    size_bytes: int | None = None
+    """Set only when the weights are on disk."""
+    modified_at: float | None = None
+    record: int | None = None
+    """Where the log names it, which tells whether the save belongs to an abandoned attempt."""
+
+
+class Restart(msgspec.Struct, frozen=True):
+    """A launch that the log announces. It takes effect once a training point follows it."""
+
+    record: int
+    step: int | None = None
+    """The first step that is done again: one past the checkpoint that was resumed."""
+    epoch: int | None = None
+    """The first epoch that is done again. With neither, the next training point says where."""
+
+
+class Claim(msgspec.Struct, frozen=True):
+    """What the trainer itself selected on, and what it says was best."""
+
+    name: str | None = None
+    """Spelt like `Series.name`."""
+    dataset: str | None = None
+    direction: Direction | None = None
+    """Used only for a metric whose name does not imply one."""
+    raw_value: float | None = None
+    step: int | None = None
+
+
+class Track(msgspec.Struct):
+    """What one file says about one training, apart from the points."""
+
+    framework: str
+    """Empty for a logger that any framework may use."""
+    series: list[Series] = []
+    first_epoch: int | None = None
+    """The number of a training's first epoch. None: 0 if the run has an epoch 0, else 1."""
+    has_fractional_epochs: bool = False
+    """Epochs count the part completed, so that 1.0 closes the first."""
+    has_utc_clock: bool = False
+    rank: int = 0
+    order: float = 0
+    """Among a run's files of this format, higher is later. Used where times do not tell."""
+    identity: str | None = None
+    """A tracker's run id. Tracks with different ones are never one run."""
+    output_dir: str | None = None
+    """Where the log says that checkpoints go. Links it to that directory, and tells launches apart."""
+    label: str | None = None
+    """Names the run where it shares a directory."""
+    experiment: str | None = None
+    params: dict[str, str] = {}
+    settings: dict[str, str] = {}
+    """A launch that starts afresh with another value for any of these is another run."""
+    launches: list[float] = []
+    """When each writing process started. Files that share a launch are one run."""
+    restarts: list[Restart] = []
+    saves: list[Checkpoint] = []
+    saved_with: str | None = None
+    """The name of the checkpoint that this file was written beside."""
+    claim: Claim | None = None
+    planned_steps: int | None = None
+    planned_epochs: float | None = None
+    outcome: Outcome | None = None
+    """Set on evidence only, and cleared when training goes on."""
+    error: str | None = None
+    error_line: int | None = None
+
+
+class Rejection(msgspec.Struct, frozen=True):
+    """A record that should have been data and is not usable."""
+
+    line: int
+    reason: str
+    excerpt: str

@@ -1,0 +1,73 @@
+"""Opens DuckDB files in the one way that keeps them portable and never goes to the network."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+import pipeline
+from pipeline.errors import EpochalError, PassingError
+
+Connection = duckdb.DuckDBPyConnection
+CATALOG = "warehouse"
+_PACKAGE = Path(pipeline.__file__).parent
+SQL_DIR = _PACKAGE / "_sql" if (_PACKAGE / "_sql").is_dir() else _PACKAGE.parent / "sql"
+
+
+def literal(text: str) -> str:
+    """For the statements that take no parameters."""
+    return "'" + text.replace("'", "''") + "'"
+
+
+def identifier(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def rows(connection: Connection, sql: str, parameters: Sequence[Any] = ()) -> list[tuple[Any, ...]]:
+    return connection.execute(sql, parameters).fetchall()
+
+
+def scalar(connection: Connection, sql: str, parameters: Sequence[Any] = ()) -> Any:
+    found = rows(connection, sql, parameters)
+    return found[0][0] if found else None
+
+
+def in_memory() -> Connection:
+    connection = duckdb.connect(
+        config={
+            "autoinstall_known_extensions": False,
+            "autoload_known_extensions": False,
+            "python_enable_replacements": False,
+        }
+    )
+    connection.execute("set global timezone = 'UTC'; set enable_progress_bar = false")
+    return connection
+
+
+@contextmanager
+def attached(path: str | os.PathLike[str], *, read_only: bool) -> Iterator[Connection]:
+    """Attaching, unlike connecting, sees a newly published file while others hold the old one."""
+    path = os.fspath(path)
+    if read_only and not os.path.exists(path):
+        raise EpochalError(
+            f"There is no warehouse at {path}; run `epochal ingest ROOT`, or pass --warehouse."
+        )
+    options = "read_only" if read_only else "storage_version 'v1.4.0'"
+    with in_memory() as connection:
+        try:
+            connection.execute(f"attach {literal(path)} as {CATALOG} (type duckdb, {options}); use {CATALOG}")
+        except duckdb.Error as error:
+            cause = str(error).splitlines()[0]
+            if "lock" in cause.lower().replace("block", ""):
+                raise PassingError(
+                    f"{path} is open for writing in another program; close it there, or open it read-only "
+                    f"({cause})"
+                ) from None
+            raise EpochalError(
+                f"Cannot open the warehouse {path}; restore a backup, or move it aside and ingest "
+                f"again ({cause})"
+            ) from None
+        yield connection

@@ -1,0 +1,44 @@
+"""Brings a warehouse's stored tables to this release's format version."""
+
+from pathlib import Path
+
+from pipeline.errors import EpochalError
+from pipeline.store.connection import CATALOG, SQL_DIR, Connection, rows, scalar
+
+
+def migration_files() -> list[Path]:
+    """File `n` takes format version `n - 1` to `n`. A released one never changes."""
+    return sorted((SQL_DIR / "migrations").glob("*.sql"))
+
+
+def read_meta(connection: Connection) -> dict[str, str]:
+    """Empty for a file that holds no warehouse yet."""
+    has_meta = scalar(
+        connection,
+        "select count(*) from duckdb_tables() "
+        "where database_name = ? and schema_name = 'ingested' and table_name = 'meta'",
+        [CATALOG],
+    )
+    return dict(rows(connection, "select name, value from ingested.meta")) if has_meta else {}
+
+
+def write_meta(connection: Connection, name: str, value: str) -> None:
+    connection.execute("delete from ingested.meta where name = ?", [name])
+    connection.execute("insert into ingested.meta values (?, ?)", [name, value])
+
+
+def format_version(connection: Connection, path: str) -> int:
+    """0 for a file that holds no warehouse. Refuses one that a later release wrote."""
+    found, supported = int(read_meta(connection).get("format_version", 0)), len(migration_files())
+    if found > supported:
+        raise EpochalError(
+            f"{path} has format version {found}, and this Epochal reads up to {supported}; upgrade Epochal."
+        )
+    return found
+
+
+def migrate(connection: Connection, path: str) -> None:
+    current = format_version(connection, path)
+    for version, file in enumerate(migration_files()[current:], current + 1):
+        connection.execute(file.read_text(encoding="utf-8"))
+        write_meta(connection, "format_version", str(version))

@@ -1,0 +1,7 @@
+"""The `[findings]` table of the configuration. SQL models read it from `ingested.settings`."""
+
+import msgspec
+
+
+class Thresholds(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    small_eval_examples: int = 100

@@ -1,0 +1,1 @@
+"""Turns what the readers found into clean curves: names, units, attempts and duplicates."""

@@ -1,0 +1,168 @@
+-- Format version 1: what ingestion stores. Everything else in the file is derived from these tables.
+-- Times are UTC. There are no keys, because indexes slow bulk loading tenfold; sql/checks/ holds the grain.
+create schema ingested;
+
+create table ingested.meta (
+    name varchar not null, -- What is recorded, such as `format_version`.
+    value varchar not null, -- Its value.
+);
+
+create table ingested.settings (
+    name varchar not null, -- `top_checkpoints`, or a key of the `[findings]` configuration.
+    value double not null, -- Its value at the last refresh.
+);
+
+create table ingested.directories (
+    path varchar not null, -- A directory that was walked.
+    digest varchar not null, -- Of the names and fingerprints of its files.
+);
+
+create table ingested.files (
+    file_id bigint not null, -- One version of one file. It survives growth and moves.
+    source_path varchar not null, -- Absolute path or URL.
+    root varchar not null, -- The root that it was found under.
+    presence varchar not null, -- `present`, `gone`, or `overwritten` by another version.
+    format varchar, -- The format that it was read as.
+    status varchar not null, -- `loaded`, `unrecognised`, `failed`, or `ignored` for what is clearly no log.
+    reason varchar, -- Why it is not loaded, and what to do.
+    size_bytes bigint not null, -- Size on disk.
+    modified_at timestamp not null, -- Modification time.
+    fingerprint varchar not null, -- Changes whenever the content may have.
+    state blob, -- Where its reader stopped, and a hash of what was read.
+);
+
+create table ingested.tracks (
+    file_id bigint not null, -- The file.
+    track_key varchar not null, -- Tells apart the trainings in one file.
+    run_id varchar, -- Its run; NULL if it has no points and no run to join.
+    home varchar not null, -- The directory whose runs it may join.
+    output_dir varchar, -- Where the log says that checkpoints go.
+    identity varchar, -- A tracker's id for the run.
+    first_loss double, -- Finds the same training recorded in another directory.
+    description blob not null, -- All else that the file says about the training.
+);
+
+create table ingested.runs (
+    run_id varchar not null, -- The run's directory relative to its root, with `#label` if that is shared.
+    run_key varchar not null, -- Never changes, even when the run moves.
+    root varchar not null, -- The root that the run was found under.
+    run_dir varchar not null, -- Absolute path or URL of the run's directory.
+    experiment varchar not null, -- As configured, else as the tracker names it, else the parent directory.
+    task varchar not null, -- As configured, else empty.
+    configured_group varchar, -- The configured group of seeds.
+    framework varchar not null, -- The training framework, or the log format where that is unknown.
+    first_epoch integer not null, -- The number of a training's first epoch in this run's logs.
+    is_missing boolean not null, -- All of the run's files have left the disk.
+    outcome varchar, -- `finished` or `crashed`, where a log gives evidence.
+    error varchar, -- The line that says why it crashed.
+    error_path varchar, -- The file that holds that line.
+    error_line bigint, -- That line's number.
+    launched_at timestamp, -- When the first process started, where a log says so.
+    modified_at timestamp not null, -- Latest modification time of the run's logs.
+    last_grown_at timestamp, -- `modified_at`, if a refresh has seen the run gain points since its first load.
+    planned_steps bigint, -- How many steps the training was set to take.
+    planned_epochs double, -- How many epochs the training was set to take.
+    configured_metric varchar, -- The configured primary metric.
+    configured_dataset varchar, -- The configured primary dataset.
+    trainer_metric varchar, -- The metric that this run's trainer selected on.
+    trainer_dataset varchar, -- The dataset that it selected on.
+    trainer_best_raw_value double, -- The value that it declared best, as logged.
+    trainer_best_step bigint, -- The step that it declared best.
+    framework_metric varchar, -- The metric that the framework selects on by default.
+    signature varchar not null, -- Digest of all that the run was built from.
+);
+
+create table ingested.series (
+    series_id integer not null, -- One logged quantity in one file. Within a run, ids follow logging order.
+    curve_id integer not null, -- Shared by series of one run, split, dataset, variant, metric and grain.
+    run_id varchar not null, -- The run.
+    split varchar not null, -- `train`, `valid` or `test`.
+    dataset varchar not null, -- The evaluation set, or empty.
+    variant varchar not null, -- Empty for the training's own curves; else names a score taken outside them.
+    metric varchar not null, -- The quantity's one name.
+    grain varchar not null, -- `epoch` for a training record that summarises an epoch, else `step`.
+    is_summary boolean not null, -- A figure for the whole run, which joins no curve.
+    direction varchar, -- `min` or `max` for a quality metric, else NULL.
+    raw_name varchar not null, -- The name as logged.
+    multiplier double not null, -- The value is `raw_value * multiplier / divisor`.
+    divisor double not null, -- See `multiplier`.
+    is_unit_in_doubt boolean not null, -- Percent or fraction was inferred, and the series fits both.
+    may_be_cer boolean not null, -- Called a WER by a tool that also scores characters.
+    source_path varchar not null, -- The file.
+    file_id bigint not null, -- Its version in `ingested.files`.
+    track_key varchar not null, -- Its track.
+    series_index integer not null, -- Its place in the track.
+    n_read bigint not null, -- Points that the reader found.
+);
+
+create table ingested.points (
+    series_id integer not null, -- The series.
+    seq bigint not null, -- Position in the curve, from 1, in training order and without gaps.
+    step bigint, -- Optimizer updates, counted as the framework does.
+    epoch integer, -- The whole epoch, numbered as the run's owner sees it.
+    logged_at timestamp, -- When it was logged. A clock with no zone is taken as UTC.
+    raw_value double not null, -- The value as logged. May be NaN or infinite.
+    source_line bigint not null, -- Line in the file, or the record's number where there are no lines.
+    n_returns_before bigint, -- Carriage returns before it in the file; NULL for none.
+    logged_epoch double, -- The epoch as logged, fraction and all; NULL if `epoch` is borrowed.
+    batch bigint, -- Position inside the epoch, where the log gives one. NULL can mean the epoch's end.
+);
+
+create table ingested.displaced_points (
+    series_id integer not null, -- The series.
+    fate varchar not null, -- `superseded`, `duplicate` or `rejected`.
+    attempt integer not null, -- The attempt that logged it, from 1.
+    seq bigint not null, -- Position among its curve's points of that fate, from 1.
+    step bigint, -- As in `ingested.points`.
+    epoch integer, -- As in `ingested.points`.
+    logged_at timestamp, -- As in `ingested.points`.
+    raw_value double not null, -- As in `ingested.points`.
+    source_line bigint not null, -- As in `ingested.points`.
+    n_returns_before bigint, -- As in `ingested.points`.
+    logged_epoch double, -- As in `ingested.points`.
+    batch bigint, -- As in `ingested.points`.
+);
+
+create table ingested.restarts (
+    run_id varchar not null, -- The run.
+    attempt integer not null, -- The attempt that starts here, from 2.
+    step bigint, -- The step that it starts from.
+    epoch integer, -- The epoch that it starts from.
+    logged_at timestamp, -- When it logged its first point.
+    source_path varchar not null, -- The file that shows it.
+    source_line bigint not null, -- The line of its first point.
+);
+
+create table ingested.checkpoints (
+    run_id varchar not null, -- The run.
+    checkpoint_path varchar not null, -- Absolute if it is on disk; else as the log names it.
+    kind varchar not null, -- `snapshot` or `average`.
+    step bigint, -- The step under which the log records these weights.
+    epoch integer, -- With no step, the weights are those at this epoch's end.
+    size_bytes bigint, -- NULL unless the weights are on disk.
+    is_abandoned boolean not null, -- Saved by an attempt that was abandoned, so no live evaluation measured it.
+);
+
+create table ingested.params (
+    run_id varchar not null, -- The run.
+    name varchar not null, -- Dotted name.
+    value varchar not null, -- Text as written; JSON for lists, booleans and null.
+);
+
+create table ingested.rejections (
+    file_id bigint not null, -- The file.
+    run_id varchar, -- Set where the run's rules rejected a value; NULL where the reader rejected a record.
+    source_line bigint not null, -- The line.
+    reason varchar not null, -- What is wrong, and what to do.
+    excerpt varchar not null, -- The start of the record.
+);
+
+create table ingested.ingestions (
+    started_at timestamp not null, -- When the refresh started.
+    duration_s double not null, -- Seconds until its points were loaded.
+    n_files_parsed bigint not null, -- Logs that were read.
+    n_bytes_parsed bigint not null, -- Bytes that were read from them.
+    n_points_loaded bigint not null, -- Points in `metrics` for the runs that it added or changed.
+    n_rejected bigint not null, -- Records that it rejected.
+    n_runs_changed bigint not null, -- Runs that it added, changed or forgot.
+);
