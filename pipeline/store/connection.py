@@ -13,6 +13,7 @@ from pipeline.errors import EpochalError, PassingError
 
 Connection = duckdb.DuckDBPyConnection
 CATALOG = "warehouse"
+STORAGE = "storage_version 'v1.4.0'"
 _PACKAGE = Path(pipeline.__file__).parent
 SQL_DIR = _PACKAGE / "_sql" if (_PACKAGE / "_sql").is_dir() else _PACKAGE.parent / "sql"
 
@@ -55,7 +56,7 @@ def attached(path: str | os.PathLike[str], *, read_only: bool) -> Iterator[Conne
         raise EpochalError(
             f"There is no warehouse at {path}; run `epochal ingest ROOT`, or pass --warehouse."
         )
-    options = "read_only" if read_only else "storage_version 'v1.4.0'"
+    options = "read_only" if read_only else STORAGE
     with in_memory() as connection:
         try:
             connection.execute(f"attach {literal(path)} as {CATALOG} (type duckdb, {options}); use {CATALOG}")

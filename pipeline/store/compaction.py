@@ -1,0 +1,48 @@
+"""Rewrites a database whose space has gone to deleted rows, which DuckDB does not give back."""
+
+from contextlib import suppress
+from pathlib import Path
+
+import duckdb
+
+from pipeline.store.connection import CATALOG, STORAGE, Connection, identifier, literal, rows, scalar
+
+MIN_BYTES = 16 << 20
+MAX_WASTED_SHARE = 0.4
+
+
+def is_wasteful(connection: Connection) -> bool:
+    """True once a rewrite would pay for itself. Call it after a checkpoint."""
+    [(block_size, n_blocks, n_used)] = rows(
+        connection,
+        "select block_size, total_blocks, used_blocks from pragma_database_size() where database_name = ?",
+        [CATALOG],
+    )
+    if block_size * n_blocks < MIN_BYTES:
+        return False
+    return bool(1 - n_used / n_blocks * _live_share(connection) > MAX_WASTED_SHARE)
+
+
+def write_compact_copy(connection: Connection, target: Path) -> bool:
+    """False if there is no room, or a user's object cannot be copied. The original then serves."""
+    with suppress(duckdb.Error):
+        connection.execute(f"attach {literal(str(target))} as compact (type duckdb, {STORAGE})")
+        connection.execute(f"copy from database {CATALOG} to compact")
+        connection.execute("checkpoint compact; detach compact")
+        return True
+    return False
+
+
+def _live_share(connection: Connection) -> float:
+    # A table's estimated size still counts the deleted rows of blocks that are partly in use.
+    tables = rows(
+        connection,
+        "select schema_name, table_name, estimated_size from duckdb_tables() where database_name = ?",
+        [CATALOG],
+    )
+    n_stored = sum(size for _, _, size in tables)
+    n_live = sum(
+        scalar(connection, f"select count(*) from {identifier(schema)}.{identifier(table)}")
+        for schema, table, _ in tables
+    )
+    return n_live / n_stored if n_stored else 1.0

@@ -1,0 +1,211 @@
+"""Changes the warehouse by replacing its file with a finished copy, so readers never see half a refresh."""
+
+import logging
+import os
+import shutil
+import stat
+import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from pipeline.config import Warehouse
+from pipeline.errors import EpochalError, PassingError, UsageError
+from pipeline.store.compaction import is_wasteful, write_compact_copy
+from pipeline.store.connection import CATALOG, Connection, attached, literal
+from pipeline.store.migrations import format_version, migrate
+from pipeline.store.turns import exclusive_lock, explain_write_errors, temporary_directory, work_directory
+
+MEMORY_LIMIT = "1GB"
+_SCHEMAS = ("ingested", "staging", "intermediate")
+_POLL_S = 0.1
+_HEADER_BYTES = 3 * 4096
+_WRITE_BITS = 0o222
+_DRAFT = "draft"
+
+Version = tuple[object, ...]
+
+
+@contextmanager
+def take_turn(warehouse: Warehouse) -> Iterator[None]:
+    """Everything else in this module is used inside a turn."""
+    path = Path(warehouse.path)
+    if path.is_dir():
+        raise UsageError(f"{path} is a directory; name a file, such as {path / 'experiments.duckdb'}.")
+    if path.name.split(".")[0].lower() in _SCHEMAS:
+        raise UsageError(f"{path} has the name of a schema in it, which confuses DuckDB; choose another.")
+    with exclusive_lock(path):
+        _clear_leftovers(path)
+        try:
+            yield
+        finally:
+            _clear_leftovers(path)
+
+
+@contextmanager
+def published(warehouse: Warehouse) -> Iterator[Connection | None]:
+    """Keeps read-write clients out while it is open. None if nothing is published yet."""
+    path = Path(warehouse.path)
+    if not path.exists() or path.stat().st_size == 0:
+        yield None
+        return
+    deadline = time.monotonic() + warehouse.lock_timeout
+    with ExitStack() as stack:
+        while True:
+            try:
+                connection = stack.enter_context(attached(path, read_only=True))
+                break
+            except PassingError:
+                if time.monotonic() >= deadline:
+                    raise
+                time.sleep(_POLL_S)
+            except EpochalError as error:
+                if "WAL" not in str(error) or not _logs(path):
+                    raise
+                _set_logs_aside(path)
+        format_version(connection, warehouse.path)
+        yield connection
+
+
+@dataclass(frozen=True)
+class Draft:
+    connection: Connection
+    warehouse: Warehouse
+    file: Path
+    copied_version: Version | None
+
+    def publish(self) -> None:
+        """Closes the connection, which must have no transaction open."""
+        path, compact = Path(self.warehouse.path), self.file.with_name("compact")
+        # Closing would checkpoint too, but would hide a failure.
+        self.connection.execute(f"checkpoint {CATALOG}")
+        is_compacted = is_wasteful(self.connection) and write_compact_copy(self.connection, compact)
+        self.connection.close()
+        with explain_write_errors(path):
+            if is_compacted:
+                compact.replace(self.file)
+            _sync(self.file)
+            with published(self.warehouse) as current, ExitStack() as open_files:
+                if (_version(path, open_files) if current else None) != self.copied_version:
+                    raise PassingError(
+                        f"Another program wrote to {path} during the refresh, so nothing was published and "
+                        "its changes are kept; refresh again."
+                    )
+                self._replace(path)
+
+    def _replace(self, path: Path) -> None:
+        if path.exists():
+            _copy_ownership(path, self.file)
+        _set_mode(self.file, self.warehouse)
+        # The draft holds what the logs held, and would not open with them beside it.
+        for log in _logs(path):
+            log.replace(work_directory(path) / log.name)
+        self.file.replace(path)
+        _sync(path.parent)
+
+
+@contextmanager
+def draft(warehouse: Warehouse) -> Iterator[Draft]:
+    """A private, migrated copy of the warehouse. It is discarded unless it is published."""
+    path = Path(warehouse.path)
+    with temporary_directory(path, _DRAFT) as directory:
+        file = directory / _DRAFT
+        version = _copy_published(warehouse, file)
+        try:
+            with attached(file, read_only=False) as connection:
+                connection.execute(
+                    f"set memory_limit = '{MEMORY_LIMIT}';"
+                    f"set temp_directory = {literal(str(directory / 'spill'))}"
+                )
+                migrate(connection, warehouse.path)
+                yield Draft(connection, warehouse, file, version)
+        finally:
+            _restore_logs(path)
+
+
+def scratch_directory(warehouse: Warehouse) -> AbstractContextManager[Path]:
+    """Room for spool files, on the warehouse's disk."""
+    return temporary_directory(Path(warehouse.path), "scratch")
+
+
+def apply_mode(warehouse: Warehouse) -> None:
+    """Carries out a change of `[warehouse] read_only` when there is nothing to publish."""
+    path = Path(warehouse.path)
+    if path.exists():
+        with explain_write_errors(path):
+            _set_mode(path, warehouse)
+
+
+def _copy_published(warehouse: Warehouse, target: Path) -> Version | None:
+    path = Path(warehouse.path)
+    with published(warehouse) as current, ExitStack() as open_files, explain_write_errors(path):
+        if current is None:
+            _set_logs_aside(path)
+            return None
+        version = _version(path, open_files)
+        for log in _logs(path):
+            shutil.copyfile(log, f"{target}{log.name.removeprefix(path.name)}")
+        # Last, because closing any handle on a file drops this process's DuckDB lock on it.
+        shutil.copyfile(path, target)
+        return version
+
+
+def _version(path: Path, open_files: ExitStack) -> Version:
+    """Differs after any write. The file stays open, so as to keep DuckDB's lock on it."""
+    header = open_files.enter_context(path.open("rb")).read(_HEADER_BYTES)
+    return header, [(s.st_ino, s.st_size, s.st_mtime_ns) for s in map(os.stat, [path, *_logs(path)])]
+
+
+def _logs(path: Path) -> list[Path]:
+    """Write-ahead logs, which hold the committed changes of a client that was killed."""
+    candidates = (Path(f"{path}{suffix}") for suffix in (".wal", ".wal.checkpoint", ".wal.recovery"))
+    return [log for log in candidates if log.exists()]
+
+
+def _set_logs_aside(path: Path) -> None:
+    for log in _logs(path):
+        kept = Path(f"{log}.unmatched-{time.time_ns()}")
+        with explain_write_errors(path):
+            log.replace(kept)
+        logging.getLogger("epochal").warning("%s does not fit the warehouse; it is kept as %s.", log, kept)
+
+
+def _restore_logs(path: Path) -> None:
+    """Undoes a publish that was stopped between taking the logs away and replacing the file."""
+    work = work_directory(path)
+    if (work / _DRAFT / _DRAFT).exists() and not _logs(path):
+        for log in _logs(work / path.name):
+            log.replace(path.with_name(log.name))
+
+
+def _clear_leftovers(path: Path) -> None:
+    work = work_directory(path)
+    if work.exists():
+        with explain_write_errors(path):
+            _restore_logs(path)
+        shutil.rmtree(work, ignore_errors=True)
+
+
+def _copy_ownership(source: Path, target: Path) -> None:
+    status = source.stat()
+    for owner in (-1, status.st_uid):
+        with suppress(OSError):
+            os.chown(target, owner, status.st_gid)
+    shutil.copymode(source, target)
+
+
+def _set_mode(path: Path, warehouse: Warehouse) -> None:
+    mode = stat.S_IMODE(path.stat().st_mode)
+    if warehouse.read_only and mode & _WRITE_BITS:
+        path.chmod(mode & ~_WRITE_BITS)
+    elif not warehouse.read_only and not mode & _WRITE_BITS:
+        path.chmod(mode | stat.S_IWUSR)
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
