@@ -1,1 +1,19 @@
 """Epochal: raw training logs in, a DuckDB warehouse of curves, checkpoints and leaderboards out."""
+
+import os
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import pandas
+
+
+def query(sql: str, warehouse: str | os.PathLike[str] | None = None) -> "pandas.DataFrame":
+    """Runs one read-only query on the newest published data, and holds nothing open afterwards.
+
+    Without `warehouse`, the file is the one that the `epochal` command would use.
+    """
+    from pipeline.config import load_config
+    from pipeline.store.queries import published, read_only_query
+
+    with published(load_config(warehouse=warehouse).warehouse.path) as connection:
+        return read_only_query(connection, sql).df()

@@ -1,0 +1,110 @@
+"""`epochal ingest`"""
+
+from collections.abc import Sequence
+
+import click
+
+from pipeline.cli.options import location_options
+from pipeline.cli.printing import note, print_prose, warn
+from pipeline.cli.progress import progress_bar
+from pipeline.config import config_path, load_config
+from pipeline.errors import EpochalError
+from pipeline.markup import counted
+from pipeline.outcomes import Refresh
+from pipeline.refresh import refresh
+
+MAX_NAMED_RUNS = 5
+
+
+@click.command()
+@click.argument("roots", metavar="[ROOT]...", nargs=-1)
+@click.option(
+    "--full-refresh", is_flag=True, help="Read every log again. History that left the disk is kept."
+)
+@click.option("--strict", is_flag=True, help="Exit with 1 if any record is rejected or any log unreadable.")
+@click.option(
+    "--workers",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Processes that read logs. Default: one for each core.",
+)
+@click.option(
+    "--lock-timeout",
+    type=click.FloatRange(min=0),
+    metavar="SECONDS",
+    help="How long to wait for another writer. Default: 60.",
+)
+@click.option("--scheduler", metavar="ADDRESS", help="Read the logs on this Dask cluster.")
+@click.option("--dagster", is_flag=True, help="Run as a recorded Dagster job, which `epochal ui` shows.")
+@location_options
+def ingest(
+    roots: tuple[str, ...],
+    full_refresh: bool,
+    strict: bool,
+    workers: int | None,
+    lock_timeout: float | None,
+    scheduler: str | None,
+    dagster: bool,
+    warehouse: str | None,
+    config_file: str | None,
+) -> None:
+    """Bring the warehouse up to date with the logs.
+
+    A ROOT is a directory, a file or a URL. Without one, the configured roots are read.
+    """
+    config = load_config(
+        config_file,
+        warehouse=warehouse,
+        roots=roots,
+        workers=workers,
+        scheduler=scheduler,
+        lock_timeout=lock_timeout,
+    )
+    if dagster:
+        from pipeline.orchestration.launch import run_job
+
+        outcome = run_job(config, config_path(config_file), full_refresh)
+    else:
+        with progress_bar() as progress:
+            outcome = refresh(config, full_refresh=full_refresh, progress=progress)
+    _warn_of_problems(outcome)
+    _print_changes(outcome)
+    if strict and (outcome.n_rejected or outcome.n_failed_files):
+        raise EpochalError(
+            f"--strict allows no bad input, but found {_bad_input(outcome)}; the rest is published."
+        )
+
+
+def _print_changes(outcome: Refresh) -> None:
+    if not outcome.is_published:
+        print_prose(f"Nothing changed ({outcome.duration_s:.1f} s).")
+        return
+    files, points = counted(outcome.n_files_parsed, "file"), counted(outcome.n_points_loaded, "point")
+    print_prose(f"Read {files} and loaded {points} in {outcome.duration_s:.1f} s.")
+    _print_runs("New", outcome.new_runs)
+    _print_runs("Changed", outcome.changed_runs)
+    _print_runs("Moved", [f"{old} -> {new}" for old, new in outcome.moved_runs.items()])
+    _print_runs("Gone from disk, but kept", outcome.missing_runs)
+
+
+def _print_runs(label: str, run_ids: Sequence[str]) -> None:
+    if run_ids:
+        more = f" and {len(run_ids) - MAX_NAMED_RUNS:,} more" if len(run_ids) > MAX_NAMED_RUNS else ""
+        print_prose(f"{label}: {', '.join(run_ids[:MAX_NAMED_RUNS])}{more}")
+
+
+def _warn_of_problems(outcome: Refresh) -> None:
+    for warning in outcome.warnings:
+        warn(warning)
+    if not (outcome.n_rejected or outcome.n_failed_files):
+        return
+    table = "rejected_records" if outcome.n_rejected else "source_files"
+    warn(f"{_bad_input(outcome)}; see `epochal sql {table}`.")
+    for problem in outcome.problems:
+        line = "" if problem.source_line is None else f":{problem.source_line}"
+        note(f"  {problem.source_path}{line}: {problem.reason}")
+
+
+def _bad_input(outcome: Refresh) -> str:
+    counts = {"rejected record": outcome.n_rejected, "unreadable log": outcome.n_failed_files}
+    return " and ".join(counted(number, noun) for noun, number in counts.items() if number)

@@ -1,0 +1,45 @@
+"""Writes values for people to read, so that users' text stays text wherever it is shown."""
+
+import re
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+
+# Control codes, line separators, marks that reorder text, and bytes of a file name that did not decode.
+UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+# An underscore inside a word has no meaning in Markdown, and most names hold one.
+_MARKDOWN = re.compile(r"[\\`*\[\]<>|&~$#!]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
+
+
+def printable(text: str) -> str:
+    """One line, with whatever a terminal would obey spelt out."""
+    return UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def value_text(value: object) -> str:
+    """Numbers are rounded for reading, and NULL is empty."""
+    match value:
+        case None:
+            return ""
+        case bool():
+            return str(value).lower()
+        case float() if 100 <= abs(value) < 1e15:
+            return f"{value:.4f}".rstrip("0").rstrip(".")
+        case float():
+            return f"{value:.6g}".replace("nan", "NaN")
+        case datetime():
+            return value.isoformat(" ", "seconds")
+        case _:
+            return printable(str(value))
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def markdown_text(value: object) -> str:
+    return _MARKDOWN.sub(r"\\\g<0>", value_text(value))
+
+
+def markdown_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    lines = [columns, ["---"] * len(columns), *rows]
+    return "\n".join(f"| {' | '.join(map(markdown_text, line))} |" for line in lines)

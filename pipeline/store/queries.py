@@ -1,0 +1,50 @@
+"""Reads the published warehouse, for our own questions and for users' SQL."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import duckdb
+
+from pipeline.errors import EpochalError, UsageError
+from pipeline.store.connection import Connection, attached
+from pipeline.store.migrations import format_version
+
+Record = dict[str, Any]
+Relation = duckdb.DuckDBPyRelation
+
+
+@contextmanager
+def published(path: str) -> Iterator[Connection]:
+    """One snapshot of the newest data. DuckDB's errors leave as one sentence."""
+    with attached(path, read_only=True) as connection:
+        try:
+            if not format_version(connection, path):
+                raise EpochalError(
+                    f"{path} holds no Epochal warehouse; check --warehouse, or ingest into it."
+                )
+            yield connection
+        except duckdb.InterruptException:
+            raise KeyboardInterrupt from None
+        except duckdb.Error as error:
+            cause = " ".join(re.split(r"\n+LINE \d+:", str(error))[0].split())
+            raise EpochalError(f"Cannot query {path}: {cause}") from None
+
+
+def records(connection: Connection, sql: str, **parameters: object) -> list[Record]:
+    result = connection.execute(sql, parameters)
+    columns = [column[0] for column in result.description]
+    return [dict(zip(columns, row, strict=True)) for row in result.fetchall()]
+
+
+def read_only_query(connection: Connection, sql: str) -> Relation:
+    """A user's query, or the whole of a table that is just named."""
+    if re.fullmatch(r"\s*\w+(\.\w+)?\s*", sql):
+        sql = f"from {sql}"
+    statements = connection.extract_statements(sql)
+    if len(statements) != 1:
+        raise UsageError(f"Give one query, not {len(statements)}.")
+    if statements[0].type != duckdb.StatementType.SELECT:
+        raise UsageError("Only a query that reads is allowed; use --output to save its result.")
+    return connection.sql(statements[0].query)
