@@ -153,6 +153,8 @@ class Track(msgspec.Struct):
     """Set on evidence only, and cleared when training goes on."""
     error: str | None = None
     error_line: int | None = None
+    is_in_harmless_traceback: bool = False
+    """The text read so far stops inside a traceback that Python prints and carries on from."""
 
 
 class Rejection(msgspec.Struct, frozen=True):

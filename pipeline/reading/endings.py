@@ -2,48 +2,62 @@
 
 import re
 
-from pipeline.reading.lines import Lines
+from pipeline.reading.lines import Line, Lines
 from pipeline.reading.output import EXCERPT_CHARACTERS
 from pipeline.records import Track
 
-_TRACEBACK = b"Traceback (most recent call last)"
+FAILURE_NEEDLES = (
+    *(b"Traceback (", b"Error", b"Exception", b"Interrupt", b"out of memory", b"oom-kill", b"oom_kill"),
+    *(b"CANCELLED", b"Segmentation", b"Killed", b"core dumped", b"Logging error", b"job killed"),
+)
+_TRACEBACK = "Traceback (most recent call last):"
 _FATAL = re.compile(
-    r"CUDA out of memory|OutOfMemoryError|oom[-_]kill|DUE TO (TIME LIMIT|PREEMPTION|NODE FAILURE)"
-    r"|\*\*\* (JOB|STEP) \S+ ON \S+ CANCELLED|Segmentation fault|(^|\d )Killed( |$)"
+    r"CUDA (error: )?out of memory|OutOfMemoryError|oom[-_]kill|\*\*\* (JOB|STEP) \S+ ON \S+ CANCELLED"
+    r"|Segmentation fault|\(core dumped\)|(^|\d |: )Killed( {2}|$)|PBS: job killed"
 )
-_EXCEPTION = re.compile(r"(?<![\w.(])[\w.]*(Error|Exception|Interrupt|Exit)(: .*|$)")
-_NEEDLES = (
-    *(_TRACEBACK, b"Error", b"Exception", b"Interrupt", b"out of memory", b"oom", b"DUE TO"),
-    *(b"CANCELLED", b"Segmentation", b"Killed"),
-)
-_AWAITING_CAUSE = "a traceback"
-_IGNORED = "an ignored exception"
+_EXCEPTION = re.compile(r"(?<![\w.(])[\w.]*(Error|Exception|Interrupt)(: |:?$)")
+# Python prints these tracebacks and carries on.
+_HARMLESS = re.compile(r"Exception ignored|Exception in thread|--- Logging error ---")
+_SOURCE_CODE = re.compile(r"(^|\s{2})(raise|except|class|return) ")
+_CHARACTERS_SEARCHED = 2000
 
 
 def note_progress(track: Track) -> None:
     """Training went on, so an earlier ending was not the end."""
     track.outcome = track.error = track.error_line = None
+    track.is_in_harmless_traceback = False
+
+
+def note_finished(track: Track) -> None:
+    """Training reached its end, whatever fails afterwards."""
+    note_progress(track)
+    track.outcome = "finished"
+
+
+def note_failure(track: Track, line: Line) -> None:
+    """Keeps the first failure since training last went on: launchers follow it with their own."""
+    if track.outcome == "finished" or track.error not in (None, _TRACEBACK):
+        return
+    text = line.text[:_CHARACTERS_SEARCHED].strip()
+    if _SOURCE_CODE.search(text):
+        return
+    if track.error is None and _HARMLESS.search(text):
+        track.is_in_harmless_traceback = True
+    elif _FATAL.search(text) or (track.error and _EXCEPTION.search(text)):
+        track.outcome, track.error, track.error_line = "crashed", text[:EXCERPT_CHARACTERS], line.number
+    elif track.is_in_harmless_traceback:
+        track.is_in_harmless_traceback = not _EXCEPTION.search(text)
+    elif text.endswith(_TRACEBACK):
+        track.outcome, track.error, track.error_line = "crashed", _TRACEBACK, line.number
 
 
 def note_ending(track: Track, lines: Lines, last_progress_record: int | None) -> None:
-    """Call once a block, with the block's last record that showed training going on, if any.
+    """For readers that take a block at once: give the block's last record of training, if any.
 
-    The first failure after that is kept: launchers follow it with errors of their own. A run that
-    its reader marked finished stays so.
+    A run that its reader marked finished stays so.
     """
     first_row = 0 if last_progress_record is None else last_progress_record - int(lines.records[0]) + 1
     if last_progress_record is not None and track.outcome != "finished":
         note_progress(track)
-    for line in lines.containing(*_NEEDLES, first_row=first_row):
-        if track.outcome == "finished" or track.error not in (None, _AWAITING_CAUSE, _IGNORED):
-            return
-        text = line.text.strip()
-        exception = None if text.startswith(("raise ", "except ")) else _EXCEPTION.search(text[:2000])
-        if track.error == _IGNORED:
-            track.error = None if exception else _IGNORED
-        elif "Exception ignored" in text and track.error is None:
-            track.error = _IGNORED
-        elif _TRACEBACK.decode() in text:
-            track.outcome, track.error, track.error_line = "crashed", _AWAITING_CAUSE, line.number
-        elif _FATAL.search(text) or (exception and track.error == _AWAITING_CAUSE):
-            track.outcome, track.error, track.error_line = "crashed", text[:EXCERPT_CHARACTERS], line.number
+    for line in lines.containing(*FAILURE_NEEDLES, first_row=first_row):
+        note_failure(track, line)

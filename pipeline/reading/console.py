@@ -1,0 +1,205 @@
+"""What captured consoles share: clocks, launchers' prefixes, ranks, launches and endings."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Callable, Mapping
+from datetime import UTC, datetime
+from functools import lru_cache
+from typing import Any, ClassVar
+
+from pipeline.reading.endings import FAILURE_NEEDLES, note_failure, note_progress
+from pipeline.reading.format import Probe
+from pipeline.reading.lines import Line, Lines
+from pipeline.reading.output import Output
+from pipeline.reading.readers import LineReader
+from pipeline.reading.settings import flatten
+from pipeline.records import Restart, Series, Track
+
+PREFIX_CHARACTERS = 300
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_CLOCK = re.compile(
+    r"(?<![\d/.])(?P<date>\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|\d\d?[- /][A-Za-z]{3}[- /]\d{4}"
+    r"|[A-Z][a-z]{2} {1,2}\d\d?(?:,? \d{4})?)(?:,? {1,2}|[T_:-])(?P<h>\d\d?):(?P<m>\d\d):(?P<s>\d\d)"
+    r"(?:[.,](?P<fraction>\d{1,9}))?(?: ?(?P<half>[AP]M)\b)?(?P<zone>[-+]\d\d:?\d\d\b)?"
+    r"(?: (?:[A-Z]{3,4} )?(?P<year>20\d\d)\b)?",
+    re.ASCII,
+)
+# srun --label, torchrun, mpirun --tag-output, and loggers that name the rank.
+_RANK = re.compile(r" {0,5}(\d{1,5}): |\[(?:default|rank ?|Rank )(\d{1,5})\]:? ?|\[\d+,(\d{1,5})\]<std\w+>:")
+_NOT_OUTPUT = re.compile(r"""["`#]|(?<!\w)'|\b(print|info|log|debug|write)\(|^\s*(//|>|\* )""")
+
+
+def clock(text: str) -> float | None:
+    """The first date and time near the start of `text`, in seconds since 1970.
+
+    A clock with no zone counts as UTC. `01/02/2024` is month first, as Python's loggers are usually set.
+    """
+    found = _CLOCK.search(text, 0, PREFIX_CHARACTERS)
+    midnight = _midnight(found["date"], found["year"]) if found else None
+    if not found or midnight is None:
+        return None
+    hour = int(found["h"])
+    if found["half"]:
+        hour = hour % 12 + 12 * (found["half"] == "PM")
+    seconds = midnight + hour * 3600 + int(found["m"]) * 60 + float(f"{found['s']}.{found['fraction'] or 0}")
+    if zone := found["zone"]:
+        seconds -= int(zone[:3]) * 3600 + int(zone[0] + zone[-2:]) * 60
+    return seconds
+
+
+@lru_cache(maxsize=256)
+def _midnight(date: str, later_year: str | None) -> float | None:
+    parts = re.findall(r"\w+", date.lower()) + ([later_year] if later_year else [])
+    if len(parts) < 3:
+        return None
+    first, second, third = parts[:3]
+    if len(first) == 4:
+        year, month, day = first, second, third
+    elif first in _MONTHS or ("/" in date and first.isdigit() and second.isdigit() and int(first) <= 12):
+        month, day, year = first, second, third
+    elif len(third) == 4 or "." in date:
+        day, month, year = first, second, third
+    else:
+        year, month, day = first, second, third
+    try:
+        month_number = _MONTHS.index(month) + 1 if month in _MONTHS else int(month)
+        full_year = int(year) + (2000 if len(year) == 2 else 0)
+        midnight = datetime(full_year, month_number, int(day), tzinfo=UTC)
+    except ValueError:
+        return None
+    return midnight.timestamp() if 1990 <= full_year < 2200 else None
+
+
+def split_rank(text: str) -> tuple[int | None, str]:
+    """The rank that launchers put before a line, and the line without their prefixes."""
+    rank, start = None, 0
+    while start < PREFIX_CHARACTERS and (found := _RANK.match(text, start)):
+        rank, start = max(rank or 0, int(found[found.lastindex or 0])), found.end()
+    return rank, text[start:]
+
+
+def is_output(prefix: str) -> bool:
+    """Whether what follows `prefix` on its line was printed, rather than quoted in code or prose."""
+    return not _NOT_OUTPUT.search(prefix[-PREFIX_CHARACTERS:].rpartition("]")[2])
+
+
+_NOT_LOGS = (".py", ".pyi", ".ipynb", ".md", ".rst", ".html", ".sh", ".js", ".tex", ".diff", ".patch")
+
+
+def prints(pattern: re.Pattern[str], *needles: bytes) -> Callable[[Probe], bool]:
+    """Recognises a console by a line that holds one of `needles` and in which `pattern` is found."""
+
+    def recognise(probe: Probe) -> bool:
+        if not any(needle in probe.head for needle in needles) or probe.name.endswith(_NOT_LOGS):
+            return False
+        text = probe.text
+        for found in pattern.finditer(text):
+            prefix = text[max(0, found.start() - PREFIX_CHARACTERS) : found.start()].rpartition("\n")[2]
+            if is_output(prefix):
+                before = text[: found.start()]
+                # An odd count of either means the inside of a fenced example or a docstring.
+                return not (before.count("\n```") % 2 or before.count('"""') % 2)
+        return False
+
+    return recognise
+
+
+class ConsoleReader(LineReader, kw_only=True):
+    """Hands the lines that matter to `read_line`, in order, and notes how the log ends."""
+
+    NEEDLES: ClassVar[tuple[bytes, ...]]
+    """Only lines that hold one of these are read."""
+    WHOLE_TAIL: ClassVar[re.Pattern[str]]
+    """Found at the end of a last line that has no newline, unless that line is visibly cut."""
+    FIRST_EPOCH: ClassVar[int | None] = None
+
+    wants_every_line: bool = False
+    """Set while inside a passage of several lines, such as a list of settings."""
+    track_key: str = ""
+    rank: int | None = None
+    """Of the line being read."""
+    followed_rank: int | None = None
+
+    def read_line(self, line: Line, out: Output) -> None:
+        """`line` comes without its launcher's prefix."""
+        raise NotImplementedError
+
+    def read_lines(self, lines: Lines, out: Output) -> None:
+        if not len(lines):
+            return
+        failures = set(lines.rows_containing(*FAILURE_NEEDLES).tolist())
+        rows = sorted(failures.union(lines.rows_containing(*self.NEEDLES).tolist()))
+        rows.append(len(lines))
+        row = 0 if self.wants_every_line else rows[0]
+        while row < len(lines):
+            record, number, text = lines[row]
+            self.rank, text = split_rank(text)
+            line = Line(record, number, text.rstrip())
+            if row in failures:
+                note_failure(self.track(out), line)
+            if not lines.is_tail:
+                self.read_line(line, out)
+            elif self.WHOLE_TAIL.search(line.text[-PREFIX_CHARACTERS:]):
+                n_rejections = len(out.rejections)
+                self.read_line(line, out)
+                del out.rejections[n_rejections:]
+            row = row + 1 if self.wants_every_line else rows[bisect_left(rows, row + 1)]
+
+    def track(self, out: Output) -> Track:
+        if self.track_key not in out.tracks:
+            out.track(self.track_key).first_epoch = self.FIRST_EPOCH
+        return out.tracks[self.track_key]
+
+    def is_followed(self) -> bool:
+        """Whether this record counts. Of the ranks that print records, the lowest is followed.
+
+        That is rank 0 where all print, but schedulers may give a lone writer any number.
+        """
+        if self.rank is not None and (self.followed_rank is None or self.rank < self.followed_rank):
+            self.followed_rank = self.rank
+        return self.rank is None or self.rank == self.followed_rank
+
+    def add(
+        self,
+        out: Output,
+        line: Line,
+        values: Mapping[Series, float],
+        *,
+        step: float | None = None,
+        epoch: float | None = None,
+        batch: float | None = None,
+        time: float | None = None,
+    ) -> None:
+        """Adds one record. A training record also shows that an earlier ending was not the end."""
+        track = self.track(out)
+        for series, value in values.items():
+            out.add_value(
+                series, line, value, step=step, epoch=epoch, batch=batch, time=time, track=self.track_key
+            )
+        if track.outcome == "crashed" or any(s.split == "train" and not s.is_summary for s in values):
+            note_progress(track)
+
+    def launch(
+        self, out: Output, line: Line, printed: Mapping[str, Any], defining: re.Pattern[str] | None = None
+    ) -> Track:
+        """Starts a launch with the settings it printed. Those that match `defining` tell runs apart.
+
+        Different ones open a new track, which still joins the run if it turns out to be a resume.
+        """
+        params = flatten(printed)
+        settings = {name: value for name, value in params.items() if defining and defining.fullmatch(name)}
+        track = self.track(out)
+        if track.series and any(track.settings.get(name, value) != value for name, value in settings.items()):
+            self.track_key = f"line {line.number}"
+            self.track(out).order, self.track(out).rank = track.order, track.rank
+            track = self.track(out)
+        elif track.series:
+            self.restart(out, line)
+        track.params |= params
+        track.settings |= settings
+        self.followed_rank = None
+        return track
+
+    def restart(self, out: Output, line: Line, step: int | None = None, epoch: int | None = None) -> None:
+        """Notes a relaunch, with the first step or epoch that is done again if the log says."""
+        self.track(out).restarts.append(Restart(line.record, step, epoch))

@@ -1,0 +1,106 @@
+"""Numbers, name-value pairs and settings as programs print them. Nothing here is evaluated."""
+
+import ast
+import math
+import re
+import warnings
+from typing import Any
+
+NUMBER = r"[-+]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?|(?i:nan|inf(?:inity)?)\b)"
+"""A regular expression with no groups."""
+MAX_PRINTED_CHARACTERS = 500_000
+
+_PLAIN = re.compile(NUMBER, re.ASCII)
+_THOUSANDS = re.compile(r"[-+]?\d{1,3}(?:,\d{3})+(?:\.\d*)?", re.ASCII)
+_TENSOR = re.compile(rf"(?:tensor|np\.float\d\d|np\.int\d\d|array)\(\[?({NUMBER})\]?(?:,.*)?\)", re.ASCII)
+_WITH_UNIT = re.compile(r"(.*[\d.]|(?i:nan|inf)) ?([A-Za-z%/]{1,12})")
+_SCALES = {
+    **dict.fromkeys(("%", "s", "sec", "second", "seconds", "/s", "B"), 1.0),
+    **{"ms": 1e-3, "min": 60.0, "minute": 60.0, "minutes": 60.0, "h": 3600.0, "hour": 3600.0},
+    **{"hours": 3600.0, "day": 86400.0, "days": 86400.0, "week": 604800.0, "weeks": 604800.0},
+    **{"KiB": 2.0**10, "MiB": 2.0**20, "GiB": 2.0**30, "TiB": 2.0**40},
+}
+_SPACED_PAIR = re.compile(rf"(?<!\S)([A-Za-z_][\w./-]*) +({NUMBER})(?![^\s,|])", re.ASCII)
+
+
+def number(text: str) -> float | None:
+    """Reads `1.5`, `1e-05`, `nan`, `-inf`, `12,000` and `tensor(1.5)`. None for anything else."""
+    text = text.strip()
+    if _PLAIN.fullmatch(text):
+        return float(text)
+    if _THOUSANDS.fullmatch(text):
+        return float(text.replace(",", ""))
+    wrapped = _TENSOR.fullmatch(text)
+    return float(wrapped[1]) if wrapped else None
+
+
+def quantity(text: str) -> float | None:
+    """A number that may have a unit. Times become seconds and sizes bytes; `31%` is 31."""
+    value = number(text)
+    if value is None and len(text) < 100 and (found := _WITH_UNIT.fullmatch(text.strip())):
+        value, scale = number(found[1]), _SCALES.get(found[2])
+        return None if value is None or scale is None else value * scale
+    return value
+
+
+def pairs(text: str, between: str, within: str) -> dict[str, str]:
+    """Cuts `a=1, b=2` at `between`, then each piece at its last `within`. Other pieces are left out."""
+    pieces = (piece.strip().rpartition(within) for piece in text.split(between))
+    return {name.strip(): value.strip() for name, _, value in pieces if name.strip()}
+
+
+def spaced_pairs(text: str) -> dict[str, float]:
+    """Each word that a number follows, as in `loss 2.5 lr 1e-04`."""
+    return {name: float(value) for name, value in _SPACED_PAIR.findall(text)}
+
+
+def printed_settings(text: str) -> dict[str, Any] | None:
+    """A printed dict, `Namespace(...)` or dataclass. None if `text` is not one, or is cut."""
+    value = printed_value(text)
+    return value if isinstance(value, dict) else None
+
+
+def printed_value(text: str) -> Any:
+    """What Python or JSON printed, as plain data. Whatever is not a literal stays text."""
+    text = text.strip()
+    if len(text) > MAX_PRINTED_CHARACTERS:
+        return text
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            tree = ast.parse(_OBJECT.sub(_quoted_object, text) if "<" in text else text, mode="eval")
+        return _plain(tree.body) if isinstance(tree.body, _DATA_NODES) else text
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return text
+
+
+# Strings are matched too, so that `'<pad>'` is passed over whole.
+_OBJECT = re.compile(r"""'(?:[^'\\]|\\.){0,4000}+'|"(?:[^"\\]|\\.){0,4000}+"|<([^<>]{1,300})>""")
+_DATA_NODES = (ast.Constant, ast.Name, ast.UnaryOp, ast.Dict, ast.List, ast.Tuple, ast.Set, ast.Call)
+_NAMED_VALUES = {
+    **{"nan": math.nan, "NaN": math.nan, "inf": math.inf, "Infinity": math.inf},
+    **{"true": True, "false": False, "null": None},
+}
+
+
+def _quoted_object(found: re.Match[str]) -> str:
+    """Memory addresses are dropped, or no two launches would have equal settings."""
+    return found[0] if found[1] is None else repr(found[1].partition(" at 0x")[0])
+
+
+def _plain(node: ast.expr) -> Any:
+    match node:
+        case ast.Constant(value=str() | int() | float() | None):
+            return node.value
+        case ast.Name(id=name):
+            return _NAMED_VALUES.get(name, name)
+        case ast.UnaryOp(op=ast.USub()) if isinstance(value := _plain(node.operand), int | float):
+            return -value
+        case ast.List() | ast.Tuple() | ast.Set():
+            return [_plain(item) for item in node.elts]
+        case ast.Dict():
+            return {str(_plain(k)): _plain(v) for k, v in zip(node.keys, node.values, strict=True) if k}
+        case ast.Call(args=[only]):
+            return _plain(only)
+        case ast.Call(args=[], keywords=[_, *_]):
+            return {keyword.arg: _plain(keyword.value) for keyword in node.keywords if keyword.arg}
+    return ast.unparse(node)
