@@ -30,3 +30,9 @@ def split_name(name: str) -> tuple[Split | None, str]:
     splits = {split for split, _ in found}
     split: Split = "test" if "test" in splits else "valid" if "valid" in splits else "train"
     return split, rest.strip(_SEPARATORS) or name
+
+
+def split_label(label: str) -> tuple[Split | None, str]:
+    """The split and dataset that a row's label names: `val` names no dataset, `dev_clean` does."""
+    split, _ = split_name(label)
+    return split, "" if label.lower() in SPLIT_WORDS else label

@@ -1,0 +1,59 @@
+"""Checkpoints and settings of a run whose framework is not known."""
+
+import re
+from collections.abc import Iterator
+
+from pipeline.reading.layout import WEIGHT_SUFFIXES, Folder, History, Layout
+from pipeline.reading.settings import settings_files
+from pipeline.records import Checkpoint
+
+_PLACES = ("checkpoints", "checkpoint", "ckpt", "ckpts", "weights", "models", "saved_models", "snapshots")
+_STEP = re.compile(r"(?<![a-z])(?:global_?)?(?:steps?|iter(?:ation)?s?|it|updates?)[-_=]?(\d{1,15})", re.I)
+_EPOCH = re.compile(r"(?<![a-z])(?:epochs?|ep|e)[-_=]?(\d{1,8})(?!\d)", re.I)
+_BARE_NUMBER = re.compile(r"(?:checkpoint|ckpt|chkpt|model|snapshot|weights|net|)[-_.]?(\d{1,15})", re.I)
+_AVERAGE = re.compile(r"(?<![a-z])(?:avg|ave|average|averaged|swa)(?![a-z])", re.I)
+_SUFFIX = re.compile(rf"(?:\.weights)?(?:{'|'.join(map(re.escape, WEIGHT_SUFFIXES))})$")
+_NOT_THE_MODEL = re.compile(r"(?<![a-z])(?:optim|optimizer|opt|scheduler|scaler|rng|tmp)(?![a-z])", re.I)
+
+
+def _number(pattern: re.Pattern[str], name: str) -> int | None:
+    return int(match[1]) if (match := pattern.search(name)) else None
+
+
+def _bare_position(number: int, history: History) -> tuple[int | None, int | None]:
+    """A number with no word beside it is a step or an epoch, whichever alone was evaluated."""
+    evaluations = history.evaluations()
+    is_step = any(evaluation.step == number for evaluation in evaluations)
+    is_epoch = any(evaluation.epoch == number for evaluation in evaluations)
+    if is_step and is_epoch:
+        return (number, number) if any(e[:2] == (number, number) for e in evaluations) else (None, None)
+    return number if is_step else None, number if is_epoch else None
+
+
+def find_numbered_checkpoints(run: Folder, history: History) -> Iterator[Checkpoint | None]:
+    for folder in (run, *(run / place for place in _PLACES)):
+        files = [name for name in folder.files if _SUFFIX.search(name)]
+        for name in (*files, *(inner.name for inner in folder.folders())):
+            if _NOT_THE_MODEL.search(name):
+                continue
+            stem = _SUFFIX.sub("", name)
+            if _AVERAGE.search(stem) and name in files:
+                yield folder.checkpoint(name, is_average=True)
+                continue
+            step, epoch = _number(_STEP, stem), _number(_EPOCH, stem)
+            if bare := _BARE_NUMBER.fullmatch(stem):
+                step, epoch = _bare_position(int(bare[1]), history)
+            if name in files or step is not None or epoch is not None:
+                yield folder.checkpoint(name, step, epoch)
+
+
+GENERIC_LAYOUT = Layout(
+    find_checkpoints=find_numbered_checkpoints,
+    read_settings=settings_files(
+        *(
+            f"{stem}.{suffix}"
+            for stem in ("config", "cfg", "opt", "options", "params", "hyperparameters", "hparams", "args")
+            for suffix in ("json", "yml", "yaml")
+        ),
+    ),
+)

@@ -1,0 +1,151 @@
+"""Turns columns whose names a user chose into series: which give the position, which are metrics."""
+
+import re
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Literal, NamedTuple
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from pipeline.reading.output import Output
+from pipeline.reading.positions import Pacing, StepCounter
+from pipeline.reading.splits import split_label, split_name
+from pipeline.records import Floats, Grain, Integers, Mask, Points, Series, Split
+
+Role = Literal["step", "epoch", "batch", "time", "split", "dataset", "run"]
+
+# Within a role, the earlier name is the more trustworthy.
+_NAMES: dict[Role, str] = {
+    "step": "globalstep globalsteps globaliter globaliteration optimizerstep optimstep optstep numupdates "
+    "updates update currentsteps currentstep totaltimesteps timetotaltimesteps step steps stepnum "
+    "iteration iterations iter iters itr niter timestep timesteps",
+    "epoch": "epoch epochs currentepoch epochnum epochnumber epochno epochidx epochindex epochid ep",
+    "batch": "batch batchidx batchindex batchnum batchid minibatch",
+    "time": "timestamp walltime unixtime datetime loggedat createdat time date ts",
+    "split": "split phase stage subset mode set",
+    "dataset": "dataset evalset",
+    "run": "run runid runname experiment expname model modelname trial fold seed",
+}
+_ROLES = {name: (role, i) for role, names in _NAMES.items() for i, name in enumerate(names.split())}
+_NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
+_LEVEL_SUFFIX = re.compile(r"(.+?)[_/](step|epoch)", re.I)
+_LEVEL_PREFIX = re.compile(r"(step|batch|iter|epoch)[_/ ]((?:\w+_)?(?:loss|acc|accuracy))", re.I)
+_COUNTS_ITS_LEVEL = re.compile(r"(?:.*[\W_])?(per|best|last|max|min|total|start|end|num|n|time|in|of)", re.I)
+_EARLIEST_CLOCK, _LATEST_CLOCK = 1e9, 4e9
+
+
+class Column(NamedTuple):
+    values: Floats
+    present: Mask | None = None
+    """None if every row has a value. A logged NaN is present; an empty cell is not."""
+
+
+@lru_cache(maxsize=4096)
+def _ranked_role(name: str) -> tuple[Role, int] | None:
+    def plain(text: str) -> str:
+        return _NOT_ALPHANUMERIC.sub("", text.lower()).removeprefix("trainer")
+
+    if found := _ROLES.get(plain(name)):
+        # W&B's `_step` counts log calls, so any other step is better.
+        return found[0], found[1] + 200 * name.startswith("_")
+    split, rest = split_name(name)
+    found = _ROLES.get(plain(rest)) if split == "train" else None
+    if found and found[0] in ("step", "epoch"):
+        return found[0], found[1] + 100 * (not plain(rest).startswith("global"))
+    return None
+
+
+def role_of(name: str) -> Role | None:
+    """What a column says about its row. None for a metric."""
+    return found[0] if (found := _ranked_role(name)) else None
+
+
+def names_for(role: Role, names: Mapping[str, object] | list[str]) -> list[str]:
+    """Those of `names` that have the role, the most trustworthy first."""
+    return sorted((name for name in names if role_of(name) == role), key=lambda n: _ranked_role(n) or ())
+
+
+@lru_cache(maxsize=4096)
+def series_named(raw_name: str, label: str = "", dataset: str = "", default_split: Split = "train") -> Series:
+    """The series for a user's name. `label` is what the row gives as its split, such as `dev_clean`."""
+    split, name = split_name(raw_name)
+    labelled_split, labelled_dataset = split_label(label)
+    split = split or labelled_split or default_split
+    level = ""
+    if (match := _LEVEL_SUFFIX.fullmatch(name)) and not _COUNTS_ITS_LEVEL.fullmatch(match[1]):
+        name, level = match.groups()
+    elif match := _LEVEL_PREFIX.fullmatch(name):
+        level, name = match.groups()
+    grain: Grain = "epoch" if split == "train" and level.lower() == "epoch" else "step"
+    return Series(split, raw_name, name, "" if split == "train" else dataset or labelled_dataset, grain=grain)
+
+
+def clock_seconds(values: Floats) -> Floats:
+    """Seconds since 1970, from any of seconds to nanoseconds. NaN for a number that is no date."""
+    seconds = np.full(len(values), np.nan)
+    for per_second in (1.0, 1e3, 1e6, 1e9):
+        scaled = values / per_second
+        seconds = np.where((scaled >= _EARLIEST_CLOCK) & (scaled <= _LATEST_CLOCK), scaled, seconds)
+    return seconds
+
+
+def _position(role: Role, columns: Mapping[str, Column]) -> Floats | None:
+    """Each row's value in the best column that has one."""
+    merged = None
+    for name in names_for(role, columns):
+        values, present = columns[name]
+        values = values if present is None else np.where(present, values, np.nan)
+        values = clock_seconds(values) if role == "time" else values
+        merged = values if merged is None else np.where(np.isnan(merged), values, merged)
+    return merged
+
+
+class ColumnSeries(msgspec.Struct):
+    """Adds one training's rows to an output. Keep it in a field of the reader, and call `close`."""
+
+    track: str = ""
+    counter: StepCounter = msgspec.field(default_factory=StepCounter)
+    pacing: Pacing = msgspec.field(default_factory=Pacing)
+
+    def add(
+        self,
+        out: Output,
+        record: Integers,
+        line: Integers,
+        columns: Mapping[str, Column],
+        labels: NDArray[np.str_] | None = None,
+        datasets: NDArray[np.str_] | None = None,
+    ) -> None:
+        """Takes every numeric column, positions too. `labels` and `datasets` are each row's own text."""
+        step, epoch, batch, time = (_position(role, columns) for role in ("step", "epoch", "batch", "time"))
+        rows = self.counter.placed(Points(record, line, np.zeros(len(record)), step, epoch, batch, time))
+        rows_in_epoch = self.pacing.count_rows(rows, out.track(self.track))
+        groups = _groups(labels, datasets, len(record))
+        for name, (values, present) in columns.items():
+            role = role_of(name)
+            if role == "time":
+                is_duration = np.isnan(clock_seconds(values))
+                present = is_duration if present is None else present & is_duration
+            elif role is not None:
+                continue
+            points = Points(record, line, values, *rows.columns()[3:])
+            for (label, dataset), in_group in groups.items():
+                chosen = in_group if present is None else in_group & present
+                if chosen.any():
+                    series = series_named(name, label, dataset)
+                    self.pacing.add(out, series, points[chosen], rows_in_epoch[chosen], self.track)
+
+    def close(self, out: Output) -> None:
+        self.pacing.close(out, self.track)
+
+
+def _groups(
+    labels: NDArray[np.str_] | None, datasets: NDArray[np.str_] | None, n_rows: int
+) -> dict[tuple[str, str], Mask]:
+    if labels is None and datasets is None:
+        return {("", ""): np.ones(n_rows, bool)}
+    labels, datasets = (np.full(n_rows, "") if texts is None else texts for texts in (labels, datasets))
+    pairs = dict.fromkeys(zip(labels.tolist(), datasets.tolist(), strict=True))
+    return {(label, dataset): (labels == label) & (datasets == dataset) for label, dataset in pairs}

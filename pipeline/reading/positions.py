@@ -1,0 +1,119 @@
+"""Works out what a home-made log's step and epoch mean, from how they move."""
+
+import math
+
+import msgspec
+import numpy as np
+from msgspec.structs import replace
+
+from pipeline.reading.output import Output
+from pipeline.records import Floats, Points, Series, Track
+
+_POINTS_TO_JUDGE_BY = 8
+
+
+class StepCounter(msgspec.Struct):
+    """Notices a step that starts again with each epoch. It is a batch number, and no rewind."""
+
+    restarts_each_epoch: bool = False
+    epoch: float = math.nan
+    step: float = math.nan
+    opening_step: float = math.nan
+    """The first step of `epoch`."""
+
+    def placed(self, rows: Points) -> Points:
+        if rows.step is None:
+            return rows
+        first = 0 if self.restarts_each_epoch else self._first_restart(rows.step, rows.epoch)
+        if first is None:
+            return rows
+        self.restarts_each_epoch = True
+        is_batch = np.arange(len(rows)) >= first
+        batch = np.where(is_batch, rows.step, np.nan if rows.batch is None else rows.batch)
+        step = np.where(is_batch, np.nan, rows.step)
+        return Points(rows.record, rows.line, rows.value, step, rows.epoch, batch, rows.time)
+
+    def _first_restart(self, steps: Floats, epochs: Floats | None) -> int | None:
+        if epochs is None:
+            return None
+        known = np.flatnonzero(np.isfinite(steps) & (np.floor(epochs) == epochs))
+        if not len(known):
+            return None
+        steps, epochs = np.append(self.step, steps[known]), np.append(self.epoch, epochs[known])
+        starts = np.flatnonzero(epochs[1:] != epochs[:-1]) + 1
+        openings = np.append(self.opening_step, steps[starts])
+        has_stood_still = (steps[starts] == openings[:-1]) & (steps[starts] > 0)
+        is_restart = (epochs[starts] > epochs[starts - 1]) & (
+            (steps[starts] < steps[starts - 1]) | has_stood_still
+        )
+        self.step, self.epoch, self.opening_step = float(steps[-1]), float(epochs[-1]), float(openings[-1])
+        return int(known[starts[is_restart][0] - 1]) if is_restart.any() else None
+
+
+class Pacing(msgspec.Struct):
+    """Tells series with one point an epoch from those with several, where there is no step.
+
+    One point is the epoch's summary. Several each get a batch, or they would count as repeats.
+    A series' first few points are held back until it is clear which it is.
+    """
+
+    epoch: float = math.nan
+    n_rows: int = 0
+    """So far in `epoch`."""
+    is_frequent: dict[str, bool] = {}
+    held: dict[str, tuple[Series, list[list[float]]]] = {}
+
+    def count_rows(self, rows: Points, track: Track) -> Floats:
+        """Each row's number within its epoch."""
+        counts = np.full(len(rows), np.nan)
+        if rows.epoch is None or not len(known := np.flatnonzero(np.isfinite(rows.epoch))):
+            return counts
+        epochs = rows.epoch[known]
+        track.has_fractional_epochs |= bool((np.floor(epochs) < epochs).any())
+        at = np.arange(len(epochs))
+        starts = np.where(epochs != np.append(self.epoch, epochs[:-1]), at, -self.n_rows)
+        counts[known] = at - np.maximum.accumulate(starts) + 1
+        self.epoch, self.n_rows = float(epochs[-1]), int(counts[known[-1]])
+        return counts
+
+    def add(self, out: Output, series: Series, points: Points, rows_in_epoch: Floats, track: str) -> None:
+        unknown = np.full(len(points), np.nan)
+        table = [unknown if column is None else column for column in points.columns()]
+        has_epoch_alone = np.isnan(table[3]) & np.isnan(table[5]) & ~np.isnan(rows_in_epoch)
+        key = "\n".join((series.split, series.dataset, series.raw_name))
+        if key not in self.held and not has_epoch_alone.any():
+            out.add(series, points, track)
+            return
+        rows = np.column_stack([*table, np.where(has_epoch_alone, rows_in_epoch, np.nan)])
+        if key in self.held:
+            rows = np.vstack([self.held.pop(key)[1], rows])
+        if key in self.is_frequent or (~np.isnan(rows[:, -1])).sum() >= _POINTS_TO_JUDGE_BY:
+            self._release(out, key, series, rows, track)
+            return
+        first = int(np.argmax(~np.isnan(rows[:, -1])))
+        out.add(series, _as_points(rows[:first]), track)
+        self.held[key] = series, rows[first:].tolist()
+
+    def close(self, out: Output, track: str) -> None:
+        for key, (series, rows) in self.held.items():
+            self._release(out, key, series, np.array(rows), track)
+        self.held = {}
+
+    def _release(self, out: Output, key: str, series: Series, rows: Floats, track: str) -> None:
+        epochs, counts = rows[:, 4], rows[:, -1]
+        has_epoch_alone = ~np.isnan(counts)
+        if key not in self.is_frequent:
+            first = epochs[has_epoch_alone][:_POINTS_TO_JUDGE_BY]
+            n_repeats = int((np.diff(np.ceil(first)) == 0).sum())
+            self.is_frequent[key] = 3 * n_repeats >= len(first) or bool((np.floor(first) < first).any())
+        if self.is_frequent[key]:
+            rows[:, 5] = np.where(has_epoch_alone & (np.floor(epochs) == epochs), counts, rows[:, 5])
+        elif series.split == "train" and series.grain == "step":
+            out.add(replace(series, grain="epoch"), _as_points(rows[has_epoch_alone]), track)
+            rows = rows[~has_epoch_alone]
+        out.add(series, _as_points(rows), track)
+
+
+def _as_points(rows: Floats) -> Points:
+    record, line, value, step, epoch, batch, time, _ = rows.T.copy()
+    return Points(record.astype(np.int64), line.astype(np.int64), value, step, epoch, batch, time)

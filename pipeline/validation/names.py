@@ -1,0 +1,145 @@
+"""Gives one quantity one name, and says whether less or more of it is better."""
+
+import re
+import unicodedata
+from collections.abc import Mapping
+
+from pipeline.config import MetricSettings
+from pipeline.records import Direction
+
+_SYNONYMS = {
+    "loss": "total_loss loss_total losses avg_loss average_loss mean_loss loss_avg loss_mean loss_value",
+    "wer": "word_error_rate word_error word_err",
+    "cer": "character_error_rate char_error_rate char_error",
+    "uer": "unit_error_rate",
+    "per": "phone_error_rate phoneme_error_rate",
+    "ter": "token_error_rate",
+    "ser": "sentence_error_rate",
+    "der": "diarization_error_rate",
+    "eer": "equal_error_rate",
+    "error_rate": "err_rate top1_error top1_err error_top1 err1",
+    "accuracy": "top1 accuracy1 top1_accuracy accuracy_top1 accuracy_at_1 prec1 accuracy_score "
+    "categorical_accuracy sparse_categorical_accuracy binary_accuracy multiclass_accuracy",
+    "top5_accuracy": "top5 accuracy5 accuracy_top5 accuracy_at_5 prec5",
+    "token_accuracy": "mean_token_accuracy",
+    "f1": "f1_score f1score f_score fscore f_measure binary_f1_score multiclass_f1_score",
+    "auc": "auroc roc_auc auc_roc roc_auc_score binary_auroc",
+    "bleu": "bleu_score sacrebleu",
+    "rouge1": "rouge_1",
+    "rouge2": "rouge_2",
+    "rouge_l": "rougel",
+    "rouge_lsum": "rougelsum",
+    "map50": "map_50 map_0_5 map_at_0_5 map_at_50 map_at_5",
+    "map50_95": "map_50_95 map_0_5_0_95 map_at_0_5_0_95 map_at_50_95 map_at_5_95",
+    "miou": "mean_iou",
+    "perplexity": "ppl",
+    "mse": "mean_squared_error",
+    "rmse": "root_mean_squared_error",
+    "mae": "mean_absolute_error",
+    "mape": "mean_absolute_percentage_error",
+    "r2": "r2_score r_squared",
+    "mcc": "matthews_correlation matthews_corrcoef",
+    "pearson": "pearsonr pearson_correlation pearson_corrcoef",
+    "spearman": "spearmanr spearman_correlation spearman_corrcoef",
+    "lr": "learning_rate learningrate learn_rate current_lr",
+    "grad_norm": "gnorm gradient_norm gradnorm",
+    "n_examples": "number_of_examples num_examples n_samples num_samples samples",
+    "samples_per_second": "samples_per_sec examples_per_second",
+    "elapsed_time": "elapsed elapsed_s elapsed_sec elapsed_seconds time_elapsed",
+}
+_CANONICAL = {synonym: name for name, synonyms in _SYNONYMS.items() for synonym in synonyms.split()}
+_ABBREVIATED = {"acc": "accuracy", "accuracies": "accuracy", "acc1": "accuracy1", "acc5": "accuracy5"}
+
+_MIXED_CASE_TERM = re.compile(r"(?<![a-z])(?:m(?:AP|AR|Acc|Dice|Fscore)|[mA-Z]?IoU|aAcc|nDCG|chrF)(?![a-z])")
+_WORD_START = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z0-9])(?=[A-Z][a-z]{2})")
+_TOP_K = re.compile(r"(?<![a-z])top_(?=\d)")
+_OWN_ABBREVIATION = re.compile(r"(.+) \(([A-Z]{2,}|%)\)")
+
+
+def any_word(pattern: str) -> re.Pattern[str]:
+    """Matches any of the space-separated alternatives as whole words of a snake_case name."""
+    return re.compile(rf"(?<![^_])(?:{'|'.join(pattern.split())})(?![^_])")
+
+
+# Figures about a metric, or about the machinery, whatever quality word stands beside them.
+_UNRANKED = any_word(
+    "best std stddev stdev stderr var variance ci sem lr runtime time seconds secs? ms per_second "
+    "count num number n_[a-z]+ support threshold thresh patience memory mem baseline "
+    "grad_norm gnorm grad_accuracy accuracy_steps? ^(?:min|max|lowest|highest) (?:min|max|epoch|step)$ "
+    "(?:loss|reward)_(?:scale|scaler|scaling|weight|coef|coeff|factor|lambda|ratio) "
+    "weight_loss$ rewards_(?:chosen|rejected) (?:chosen|rejected)_rewards? cardinality_error"
+)
+_LOSS = any_word(r"[a-z]*loss(?:es)?\d* nll ce bce xent cross_?entropy")
+_LOWER_IS_BETTER = any_word(
+    "wer cer uer ter mer ser ler der jer eer ^per$ per$ [a-z]{2,3}wer wil error err perplexity ppl bpc bpb "
+    "bpd bits_per_(?:byte|char|character|dim) r?mse r?msle nrmse mae s?mape mase l1 fid kid fvd fad lpips "
+    "ece brier mcd epe ade fde mpjpe hd95 hausdorff chamfer edit_distance min_?dcf abs_rel crps"
+)
+_HIGHER_IS_BETTER = any_word(
+    r"accuracy\d* [ma]acc top\d+ f1 f2 m?fscore f_?beta f_score precision prec recall sensitivity "
+    r"specificity auc auroc auprc aupr prc m?ap\d* m?ap[sml] m?ar\d* [a-z]?iou jaccard m?dice pq nds "
+    r"(?:sacre)?bleu\d* rouge[\dl]?(?:sum)? meteor chrf cider spice comet bleurt bert_?score exact_match em "
+    r"rewards? ep_rew_mean (?:episode|episodic|mean|avg|average)_return success_rate win_rate pass_at_\d+ "
+    r"psnr ssim msssim snr sdr si_?snri? si_?sdri? pesq e?stoi mos inception_score r2 mcc matthews kappa qwk "
+    r"pearsonr? spearmanr? kendall corr corrcoef correlation ndcg\d* mrr\d* hits?_at_\d+ hit_rate "
+    r"r_at_\d+ fitness combined_score log_likelihood"
+)
+
+
+def snake_case(name: str) -> str:
+    """Lower-case words joined by underscores, in any script. Never empty."""
+    text = _MIXED_CASE_TERM.sub(lambda term: f"_{term[0].lower()}", unicodedata.normalize("NFKC", name))
+    text = _WORD_START.sub("_", text).replace("@", "_at_").lower()
+    # `\w` would drop the vowel signs of Indic scripts.
+    spaced = "".join(c if unicodedata.category(c)[0] in "LNM" else " " for c in text)
+    return "_".join(spaced.split()) or name.strip() or "unnamed"
+
+
+def _built_in_name(name: str) -> str:
+    if match := _OWN_ABBREVIATION.fullmatch(name):
+        spelt_out = _built_in_name(match[1])
+        initials = "".join(word[:1] for word in spelt_out.split("_"))
+        if match[2].lower() in ("%", spelt_out, initials):
+            return spelt_out if match[2] == "%" else _built_in_name(match[2])
+    words = _TOP_K.sub("top", snake_case(name)).split("_")
+    if len(words) > 1 and words[0] in ("metric", "metrics"):
+        del words[0]
+    if "loss" not in words:
+        words = [_ABBREVIATED.get(word, word) for word in words]
+    joined = "_".join(words)
+    return _CANONICAL.get(joined, joined)
+
+
+def built_in_direction(metric: str) -> Direction | None:
+    if _UNRANKED.search(metric):
+        return None
+    if _LOSS.search(metric) or _LOWER_IS_BETTER.search(metric):
+        return "min"
+    return "max" if _HIGHER_IS_BETTER.search(metric) else None
+
+
+class Vocabulary:
+    """The built-in names and directions, overridden by the `[metrics]` tables."""
+
+    def __init__(self, configured: Mapping[str, MetricSettings]) -> None:
+        self._aliases: dict[str, str] = {}
+        self._directions: dict[str, Direction | None] = {}
+        self._names: dict[str, str] = {}
+        for key, settings in configured.items():
+            metric = snake_case(key) if settings.aliases else _built_in_name(key)
+            self._aliases |= {snake_case(alias): metric for alias in (key, *settings.aliases)}
+            if settings.direction:
+                self._directions[metric] = None if settings.direction == "none" else settings.direction
+
+    def metric_name(self, name: str) -> str:
+        """The metric that a `Series.name` stands for."""
+        if name not in self._names:
+            built_in = _built_in_name(name)
+            self._names[name] = self._aliases.get(snake_case(name)) or self._aliases.get(built_in, built_in)
+        return self._names[name]
+
+    def direction(self, metric: str) -> Direction | None:
+        """None for anything but a quality metric."""
+        if metric not in self._directions:
+            self._directions[metric] = built_in_direction(metric)
+        return self._directions[metric]
