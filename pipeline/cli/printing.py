@@ -1,8 +1,8 @@
 """Prints results to stdout in each `--format`, and notes to stderr."""
 
-import csv
 import json
 import math
+import re
 import sys
 from collections.abc import Collection, Iterable, Sequence
 from datetime import date, time
@@ -12,7 +12,7 @@ from itertools import chain
 import click
 
 from pipeline.cli.tables import table_lines, terminal_width, wrapped
-from pipeline.markup import UNPRINTABLE, markdown_table, printable
+from pipeline.markup import UNPRINTABLE, markdown_table, printable, value_text
 from pipeline.store.export import spreadsheet_text
 from pipeline.store.queries import Record
 
@@ -62,17 +62,16 @@ def warn(text: str) -> None:
 
 
 def _print_csv(columns: Sequence[str], rows: Rows) -> None:
+    """The csv module is not used because, with Unix line ends, it leaves a carriage return unquoted."""
     is_terminal = sys.stdout.isatty()
 
-    def cell(value: object) -> object:
-        if isinstance(value, bool):
-            return str(value).lower()
-        if isinstance(value, str):
-            return spreadsheet_text(printable(value) if is_terminal else value)
-        return value
+    def cell(value: object) -> str:
+        if value is None or isinstance(value, bool):
+            return value_text(value)
+        text = spreadsheet_text(printable(str(value)) if is_terminal else str(value))
+        return '"' + text.replace('"', '""') + '"' if re.search(r'[",\r\n]', text) else text
 
-    writer = csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerows(map(cell, row) for row in chain([columns], rows))
+    sys.stdout.writelines(",".join(map(cell, row)) + "\n" for row in chain([columns], rows))
 
 
 def _print_json(columns: Sequence[str], rows: Rows) -> None:

@@ -45,6 +45,20 @@ def read_only_query(connection: Connection, sql: str) -> Relation:
     statements = connection.extract_statements(sql)
     if len(statements) != 1:
         raise UsageError(f"Give one query, not {len(statements)}.")
-    if statements[0].type != duckdb.StatementType.SELECT:
+    query = statements[0].query
+    if not _only_reads(connection, query):
         raise UsageError("Only a query that reads is allowed; use --output to save its result.")
-    return connection.sql(statements[0].query)
+    # Table functions such as enable_logging() would write files through a setting.
+    connection.execute("set lock_configuration = true")
+    return connection.sql(query)
+
+
+def _only_reads(connection: Connection, query: str) -> bool:
+    """A read-only attachment protects the tables, but not files, which even a SELECT can COPY to."""
+    (statement,) = connection.extract_statements(re.sub(r"(?i)^\s*explain(\s+analy[sz]e)?\b", "", query))
+    encoded = query.encode().lower()
+    keywords = (start for start, kind in duckdb.tokenize(query) if kind == duckdb.token_type.keyword)
+    # A PIVOT is several statements to DuckDB.
+    return statement.type.name in ("SELECT", "MULTI") and not any(
+        encoded.startswith(b"copy", start) for start in keywords
+    )

@@ -1,0 +1,1 @@
+"""The HTML report, and the small charts that other pages embed."""
