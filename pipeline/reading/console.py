@@ -2,13 +2,12 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any, ClassVar
 
 from pipeline.reading.endings import FAILURE_NEEDLES, note_failure, note_progress
-from pipeline.reading.format import Probe
 from pipeline.reading.lines import Line, Lines
 from pipeline.reading.output import Output
 from pipeline.reading.readers import LineReader
@@ -26,7 +25,6 @@ _CLOCK = re.compile(
 )
 # srun --label, torchrun, mpirun --tag-output, and loggers that name the rank.
 _RANK = re.compile(r" {0,5}(\d{1,5}): |\[(?:default|rank ?|Rank )(\d{1,5})\]:? ?|\[\d+,(\d{1,5})\]<std\w+>:")
-_NOT_OUTPUT = re.compile(r"""["`#]|(?<!\w)'|\b(print|info|log|debug|write)\(|^\s*(//|>|\* )""")
 
 
 def clock(text: str) -> float | None:
@@ -76,32 +74,6 @@ def split_rank(text: str) -> tuple[int | None, str]:
     while start < PREFIX_CHARACTERS and (found := _RANK.match(text, start)):
         rank, start = max(rank or 0, int(found[found.lastindex or 0])), found.end()
     return rank, text[start:]
-
-
-def is_output(prefix: str) -> bool:
-    """Whether what follows `prefix` on its line was printed, rather than quoted in code or prose."""
-    return not _NOT_OUTPUT.search(prefix[-PREFIX_CHARACTERS:].rpartition("]")[2])
-
-
-_NOT_LOGS = (".py", ".pyi", ".ipynb", ".md", ".rst", ".html", ".sh", ".js", ".tex", ".diff", ".patch")
-
-
-def prints(pattern: re.Pattern[str], *needles: bytes) -> Callable[[Probe], bool]:
-    """Recognises a console by a line that holds one of `needles` and in which `pattern` is found."""
-
-    def recognise(probe: Probe) -> bool:
-        if not any(needle in probe.head for needle in needles) or probe.name.endswith(_NOT_LOGS):
-            return False
-        text = probe.text
-        for found in pattern.finditer(text):
-            prefix = text[max(0, found.start() - PREFIX_CHARACTERS) : found.start()].rpartition("\n")[2]
-            if is_output(prefix):
-                before = text[: found.start()]
-                # An odd count of either means the inside of a fenced example or a docstring.
-                return not (before.count("\n```") % 2 or before.count('"""') % 2)
-        return False
-
-    return recognise
 
 
 class ConsoleReader(LineReader, kw_only=True):

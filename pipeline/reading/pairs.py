@@ -15,10 +15,12 @@ _THOUSANDS = re.compile(r"[-+]?\d{1,3}(?:,\d{3})+(?:\.\d*)?", re.ASCII)
 _TENSOR = re.compile(rf"(?:tensor|np\.float\d\d|np\.int\d\d|array)\(\[?({NUMBER})\]?(?:,.*)?\)", re.ASCII)
 _WITH_UNIT = re.compile(r"(.*[\d.]|(?i:nan|inf)) ?([A-Za-z%/]{1,12})")
 _SCALES = {
+    "ms": 1e-3,
     **dict.fromkeys(("%", "s", "sec", "second", "seconds", "/s", "B"), 1.0),
-    **{"ms": 1e-3, "min": 60.0, "minute": 60.0, "minutes": 60.0, "h": 3600.0, "hour": 3600.0},
-    **{"hours": 3600.0, "day": 86400.0, "days": 86400.0, "week": 604800.0, "weeks": 604800.0},
-    **{"KiB": 2.0**10, "MiB": 2.0**20, "GiB": 2.0**30, "TiB": 2.0**40},
+    **dict.fromkeys(("min", "minute", "minutes"), 60.0),
+    **dict.fromkeys(("h", "hour", "hours"), 3600.0),
+    **dict.fromkeys(("day", "days"), 86400.0),
+    **{f"{prefix}iB": 1024.0**power for power, prefix in enumerate("KMGT", 1)},
 }
 _SPACED_PAIR = re.compile(rf"(?<!\S)([A-Za-z_][\w./-]*) +({NUMBER})(?![^\s,|])", re.ASCII)
 
@@ -77,8 +79,11 @@ def printed_value(text: str) -> Any:
 _OBJECT = re.compile(r"""'(?:[^'\\]|\\.){0,4000}+'|"(?:[^"\\]|\\.){0,4000}+"|<([^<>]{1,300})>""")
 _DATA_NODES = (ast.Constant, ast.Name, ast.UnaryOp, ast.Dict, ast.List, ast.Tuple, ast.Set, ast.Call)
 _NAMED_VALUES = {
-    **{"nan": math.nan, "NaN": math.nan, "inf": math.inf, "Infinity": math.inf},
-    **{"true": True, "false": False, "null": None},
+    **dict.fromkeys(("nan", "NaN"), math.nan),
+    **dict.fromkeys(("inf", "Infinity"), math.inf),
+    "true": True,
+    "false": False,
+    "null": None,
 }
 
 

@@ -1,0 +1,223 @@
+"""Home-made logs, read by the regular expressions in a `[[formats]]` block."""
+
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from functools import cache
+from typing import ClassVar, NamedTuple
+
+from pipeline.config import POSITION_GROUPS, LinePattern, PatternFormat
+from pipeline.reading.console import clock, split_rank
+from pipeline.reading.endings import note_ending
+from pipeline.reading.format import Format, Precision, Probe, Specificity
+from pipeline.reading.lines import Line, Lines
+from pipeline.reading.lookalikes import is_code_or_prose, looks_like_metrics
+from pipeline.reading.output import EXCERPT_CHARACTERS, Output
+from pipeline.reading.pairs import number, quantity
+from pipeline.reading.readers import LineReader
+from pipeline.reading.source import COMPRESSED_SUFFIXES, Source, plain_name
+from pipeline.reading.splits import split_name
+from pipeline.records import Series
+
+# A user's expression may backtrack, so longer lines are not shown to it.
+MAX_LINE_CHARACTERS = 10_000
+MAX_MISSED_EXAMPLES = 10
+_NO_VALUE = ("", "-", "--", "none", "null", "na", "n/a")
+# Smaller times count from the launch, not from 1970.
+_EARLIEST_CLOCK = 1e8
+# This many records ending in equally many decimals show that the width is fixed.
+_RECORDS_THAT_FIX_A_WIDTH = 20
+
+
+class _Match(NamedTuple):
+    place: int
+    """Of the expression among the format's lines."""
+    cells: dict[str, str]
+    rank: int | None
+
+
+@cache
+def _compiled(pattern: PatternFormat) -> list[re.Pattern[str]]:
+    return [re.compile(line.regex) for line in pattern.lines]
+
+
+def _matches(regexes: list[re.Pattern[str]], text: str) -> Iterator[_Match]:
+    """Every expression is tried, with and without a launcher's prefix, so one line can feed several."""
+    if len(text) > MAX_LINE_CHARACTERS:
+        return
+    rank, bare = split_rank(text)
+    for place, regex in enumerate(regexes):
+        in_bare = None if rank is None else regex.search(bare)
+        if found := regex.search(text) or in_bare:
+            cells = {name: (cell or "").strip(" \t,;|") for name, cell in found.groupdict().items()}
+            cells = {name: cell for name, cell in cells.items() if cell.lower() not in _NO_VALUE}
+            # `12: ` may be the user's own counter, unless the step stands after it.
+            yield _Match(place, cells, rank if in_bare and in_bare.groupdict().get("step") else None)
+
+
+def _value(name: str, cell: str) -> float:
+    value = number(cell) if name in ("step", "epoch") else quantity(cell)
+    if name == "time":
+        value = clock(cell) if value is None else value / 1000 if value > 1e11 else value
+    if value is None or (name in POSITION_GROUPS and not math.isfinite(value)):
+        expected = "a date and time, or seconds" if name == "time" else "a number"
+        raise ValueError(f"{name} is {cell[:40]!r}, not {expected}; correct the line or the pattern")
+    return value
+
+
+@cache
+def _series(pattern: LinePattern, group: str, is_percent: bool) -> Series:
+    named_split, name = split_name(group)
+    split = named_split if named_split and pattern.split == "train" else pattern.split
+    dataset = "" if split == "train" else pattern.dataset
+    return Series(split, group, name, dataset, unit="percent" if is_percent else None)
+
+
+class PatternReader(LineReader, kw_only=True):
+    PATTERN: ClassVar[PatternFormat]
+
+    step: float | None = None
+    epoch: float | None = None
+    """Where the last training record was."""
+    batches: dict[int, tuple[float, int]] = {}
+    """By expression: its last epoch, and how many of its records that has had."""
+    widths: dict[int, tuple[int, int]] = {}
+    """By expression: how many characters follow the last point, and for how many records that held."""
+    has_rank_0: bool = False
+
+    def read_lines(self, lines: Lines, out: Output) -> None:
+        regexes, last_record = _compiled(self.PATTERN), None
+        for line in lines:
+            for match in _matches(regexes, line.text):
+                self.has_rank_0 |= match.rank == 0
+                is_cut = self._is_narrower(match.place, line.text) and lines.is_tail
+                if is_cut or (match.rank and self.has_rank_0):
+                    continue
+                try:
+                    self._add(match, line, out)
+                    last_record = line.record
+                except ValueError as error:
+                    if not lines.is_tail:
+                        out.reject(line, str(error))
+        if len(lines):
+            note_ending(out.track(), lines, last_record)
+
+    def _is_narrower(self, place: int, text: str) -> bool:
+        width = len(text.rstrip().rpartition(".")[2]) if "." in text else 0
+        usual, n_records = self.widths.get(place, (width, 0))
+        self.widths[place] = width, n_records + 1 if width == usual else 1
+        return width < usual and n_records >= _RECORDS_THAT_FIX_A_WIDTH
+
+    def _add(self, match: _Match, line: Line, out: Output) -> None:
+        pattern = self.PATTERN.lines[match.place]
+        values = {name: _value(name, cell) for name, cell in match.cells.items()}
+        step, epoch, time = (values.pop(name, None) for name in POSITION_GROUPS)
+        if time is None or time < _EARLIEST_CLOCK:
+            if time is not None and pattern.split == "train":
+                values["elapsed_time"] = time
+            time = clock(line.text)
+        if epoch is not None and epoch % 1:
+            out.track().has_fractional_epochs = True
+        batch = None
+        if pattern.split == "train":
+            self.step, self.epoch = step, epoch
+            if step is None and epoch is not None and not out.track().has_fractional_epochs:
+                last_epoch, n_before = self.batches.get(match.place, (epoch, 0))
+                batch = n_before + 1 if epoch == last_epoch else 1
+                self.batches[match.place] = epoch, batch
+        elif pattern.split == "valid" and step is None and epoch is None:
+            step, epoch = self.step, self.epoch
+        for name, value in values.items():
+            series = _series(pattern, name, match.cells.get(name, "").endswith("%"))
+            in_epoch = batch if series.split == "train" else None
+            out.add_value(series, line, value, step=step, epoch=epoch, batch=in_epoch, time=time)
+
+
+def _applies_to(pattern: PatternFormat, path: str) -> bool:
+    """The glob may name the file, the end of its path, or either with a compression suffix."""
+    globs = (pattern.files, f"*/{pattern.files.removeprefix('./').removeprefix('**/')}")
+    return any(fnmatchcase(path + end, glob) for glob in globs for end in ("", *COMPRESSED_SUFFIXES))
+
+
+@cache
+def pattern_format(pattern: PatternFormat) -> Format:
+    class Reader(PatternReader):
+        PATTERN = pattern
+
+    def recognise(probe: Probe) -> bool:
+        if not _applies_to(pattern, probe.path) or (pattern.files.endswith("*") and is_code_or_prose(probe)):
+            return False
+        regexes = _compiled(pattern)
+        return any(any(_matches(regexes, text)) for text in probe.text.split("\n"))
+
+    return Format(
+        name=pattern.name,
+        description=f"Your own format from [[formats]], for files that match {pattern.files}",
+        recognise=recognise,
+        reader=Reader,
+        specificity=Specificity.CONFIGURED,
+        precision=Precision.ROUNDED,
+    )
+
+
+@dataclass
+class LineReport:
+    """What one expression matched."""
+
+    pattern: LinePattern
+    n_lines: int = 0
+    example: Line | None = None
+    captured: dict[str, str] = field(default_factory=dict)
+    """The groups of the example."""
+
+
+@dataclass
+class PatternReport:
+    name: str
+    applies: bool
+    """Whether `files` matches this file. The expressions are tried either way."""
+    lines: list[LineReport]
+    n_missed: int = 0
+    """Lines that look like metrics and that no expression matched."""
+    missed: list[Line] = field(default_factory=list)
+    """The first of each wording."""
+
+
+def _excerpt(line: Line) -> Line:
+    return line._replace(text=line.text.strip()[:EXCERPT_CHARACTERS])
+
+
+class _Explainer(LineReader, kw_only=True):
+    pattern: PatternFormat
+    report: PatternReport
+    wordings: set[str] = set()
+
+    def read_lines(self, lines: Lines, out: Output) -> None:
+        regexes = _compiled(self.pattern)
+        for line in lines:
+            matches = list(_matches(regexes, line.text))
+            for match in matches:
+                entry = self.report.lines[match.place]
+                entry.n_lines += 1
+                if entry.example is None:
+                    entry.example, entry.captured = _excerpt(line), match.cells
+            if not matches and looks_like_metrics(line.text):
+                self.report.n_missed += 1
+                wording = re.sub(r"[-+\d.\s]+", "", line.text[:EXCERPT_CHARACTERS])
+                if len(self.wordings) < MAX_MISSED_EXAMPLES and wording not in self.wordings:
+                    self.wordings.add(wording)
+                    self.report.missed.append(_excerpt(line))
+
+
+def explain_patterns(pattern: PatternFormat, source: Source) -> PatternReport:
+    """What each expression matches in a file, and which lines that look like metrics none does."""
+    path = plain_name(source.path)
+    report = PatternReport(pattern.name, _applies_to(pattern, path), [*map(LineReport, pattern.lines)])
+    explainer, out, rest = _Explainer(pattern=pattern, report=report), Output(path, ""), b""
+    for block in source.blocks():
+        data = rest + block
+        rest = data[explainer.feed(data, out) :]
+    explainer.finish(rest, out)
+    return report

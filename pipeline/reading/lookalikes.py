@@ -1,0 +1,76 @@
+"""Tells what a training printed from text that only resembles it: code, prose, settings and data."""
+
+import re
+from collections.abc import Callable
+
+from pipeline.reading.format import Probe
+
+_NEVER_LOGS = (
+    *(".py", ".pyi", ".ipynb", ".sh", ".sbatch", ".slurm", ".js", ".ts", ".c", ".cc", ".cpp", ".h", ".rs"),
+    *(".md", ".rst", ".html", ".tex", ".diff", ".patch", ".yaml", ".yml", ".toml", ".ini", ".cfg"),
+)
+_CHARACTERS_SEARCHED = 500
+_QUOTING = re.compile(r"""["`]|(?<![\w\]])'|\b(print|info|log|debug|write)\(|^\s*(//|>|#)""")
+_METRIC = re.compile(
+    r"(?<![a-z])(loss|acc|accuracy|wer|cer|ppl|perplexity|bleu|f1|auc|miou|psnr|reward|mse|mae|rmse|trl|tel)"
+    r"""(?![a-z])[\w/@)\]"']{0,20} ?[:= ] {0,8}["'(\[]?(-?\d*\.\d|\de-\d|nan\b|inf\b)""",
+    re.IGNORECASE,
+)
+_POSITION = re.compile(
+    r"(?<![a-z])(epoch|ep|step|iter|iteration|it|batch|update|round|s)s?(?![a-z])\W{0,12}\d|\d ?/ ?\d|\depoch"
+    r"|\d\d:\d\d:\d\d|(?<![a-z])(train|val|valid|eval)",
+    re.IGNORECASE,
+)
+_NUMBERS = re.compile(r"[-+\d.]+")
+MIN_ALIKE_LINES = 3
+
+
+def is_code_or_prose(probe: Probe) -> bool:
+    return probe.name.lower().endswith(_NEVER_LOGS)
+
+
+def is_quoted(prefix: str) -> bool:
+    """Whether what follows `prefix` on its line is an example in code or prose, not a record."""
+    # Progress bars are drawn with # and loggers quote names, all before a closing bracket.
+    return bool(_QUOTING.search(prefix[-_CHARACTERS_SEARCHED:].rpartition("]")[2]))
+
+
+def prints(pattern: re.Pattern[str], *needles: bytes) -> Callable[[Probe], bool]:
+    """Recognises a console by a record that matches `pattern`, looked for only if a needle is there."""
+
+    def recognise(probe: Probe) -> bool:
+        if not any(needle in probe.head for needle in needles) or is_code_or_prose(probe):
+            return False
+        text = probe.text
+        for found in pattern.finditer(text):
+            start = found.start()
+            if not is_quoted(text[max(0, start - _CHARACTERS_SEARCHED) : start].rpartition("\n")[2]):
+                # An odd count of either means the inside of a fenced example or a docstring.
+                return not (text.count("```", 0, start) % 2 or text.count('"""', 0, start) % 2)
+        return False
+
+    return recognise
+
+
+def looks_like_metrics(text: str) -> bool:
+    """Whether one line names a quality metric and gives its value."""
+    return bool(_METRIC.search(text, 0, _CHARACTERS_SEARCHED))
+
+
+def looks_like_log(probe: Probe) -> bool:
+    """Whether a file that no format knows seems to hold a training's metrics.
+
+    A log repeats one wording with other numbers, and says where in training it is.
+    """
+    if is_code_or_prose(probe) or probe.name.endswith((".json", ".jsonl")):
+        return False
+    seen: dict[str, set[str]] = {}
+    for line in probe.text.split("\n"):
+        found = _METRIC.search(line, 0, _CHARACTERS_SEARCHED)
+        if found and _POSITION.search(line, 0, _CHARACTERS_SEARCHED) and not line.startswith('{"'):
+            wording = _NUMBERS.sub("", line[: found.end(1)]).replace(" ", "")[-40:]
+            alike = seen.setdefault(wording, set())
+            alike.add(line)
+            if len(alike) >= MIN_ALIKE_LINES and not line.lstrip().startswith(("#", "//", ">")):
+                return True
+    return False
