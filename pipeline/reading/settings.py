@@ -15,7 +15,7 @@ from pipeline.reading.source import decode
 from pipeline.records import Track
 
 MAX_VALUE_CHARACTERS = 2000
-_TOO_DEEP = f"it nests deeper than {limits.MAX_NESTING} levels, which is the limit; add it to `exclude`"
+TOO_DEEP = f"it nests deeper than {limits.MAX_NESTING} levels, which is the limit; add it to `exclude`"
 _SECRET = re.compile(r"(^|[._-])((hub|hf|auth|access|api)[_-]?(token|key)|password|secret(_\w+)?)$", re.I)
 
 
@@ -27,7 +27,7 @@ def load_json(data: bytes | str) -> Any:
         except (msgspec.DecodeError, UnicodeError):
             return json.loads(decode(data) if isinstance(data, bytes) else data)
     except RecursionError:
-        raise ValueError(_TOO_DEEP) from None
+        raise ValueError(TOO_DEEP) from None
 
 
 @cache
@@ -70,7 +70,7 @@ def _check_yaml_size(text: str) -> None:
             sizes[anchor] = n_nodes - start
         n_nodes += sizes.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent) else 1
         if len(opened) > limits.MAX_NESTING:
-            raise BadFile(_TOO_DEEP)
+            raise BadFile(TOO_DEEP)
         if n_nodes > limits.MAX_YAML_NODES:
             raise BadFile(
                 f"it expands to more than {limits.MAX_YAML_NODES:,} YAML nodes, which is the limit; "

@@ -1,0 +1,195 @@
+"""Turns log entries, which are dictionaries, into columns of numbers."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from pipeline import limits
+from pipeline.errors import BadFile
+from pipeline.reading.output import Output
+from pipeline.reading.settings import TOO_DEEP
+from pipeline.reading.splits import split_name
+from pipeline.records import Floats, Integers, Mask, Points, Series
+
+Entry = dict[str, Any]
+
+LONGEST_LIST = 16
+"""A longer list is a histogram or a sample, not a handful of metrics."""
+
+_NO_VALUE = {"", "-", "na", "n/a", "none", "null", "no log"}
+_NUMBER = r"[-+]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?|nan|inf(?:inity)?)"
+_QUOTED_NUMBER = re.compile(rf"({_NUMBER})|tensor\(({_NUMBER})(?:,.*)?\)", re.I | re.A)
+_COUNT_OF_TOTAL = re.compile(r"(\d{1,15}) ?/ ?\d+", re.A)
+_COUNTER = re.compile(r"(global_|current_)?(step|iter|iteration|epoch)s?(/max_\w+)?", re.I)
+_MEASURE = re.compile(r"(\w+ )?loss|[wcu]er|acc|accuracy|f1|bleu|ppl|lr|learning_rate|grad_norm", re.I)
+
+
+@dataclass(frozen=True, slots=True)
+class Group:
+    """Entries that have the same keys. A nested key reads `outer/inner`, and a list's `key[0]`."""
+
+    records: Integers
+    lines: Integers
+    numbers: dict[str, Floats]
+    texts: dict[str, list[str]]
+    keys: tuple[str, ...]
+    """As written: not flattened, and with those that held no value."""
+    is_spread: Mask | None = None
+    """Marks entries that give each key a line of its own, starting after their line in `lines`."""
+
+    def __len__(self) -> int:
+        return len(self.records)
+
+    def __getitem__(self, rows: Mask | Integers) -> "Group":
+        kept = np.arange(len(self))[rows].tolist()
+        return replace(
+            self,
+            records=self.records[rows],
+            lines=self.lines[rows],
+            numbers={key: column[rows] for key, column in self.numbers.items()},
+            texts={key: [column[row] for row in kept] for key, column in self.texts.items()},
+            is_spread=None if self.is_spread is None else self.is_spread[rows],
+        )
+
+    def points(
+        self,
+        key: str,
+        step: Floats | None = None,
+        epoch: Floats | None = None,
+        batch: Floats | None = None,
+        time: Floats | None = None,
+    ) -> Points:
+        lines = self.lines
+        if self.is_spread is not None and key in self.keys:
+            lines = lines + self.is_spread * (self.keys.index(key) + 1)
+        return Points(self.records, lines, self.numbers[key], step, epoch, batch, time)
+
+    def reject(self, out: Output, reason: str) -> None:
+        for row, line in enumerate(self.lines.tolist()):
+            cells = chain(self.texts.items(), self.numbers.items())
+            out.reject(line, reason, ", ".join(f"{key}: {column[row]}" for key, column in cells))
+
+
+def grouped(
+    entries: Sequence[Entry], records: Integers, lines: Integers, numeric_keys: set[str], out: Output
+) -> list[Group]:
+    """Groups in order of first appearance, less the entries with text where a number belongs.
+
+    `numeric_keys` remembers, from call to call, the keys that have held a number.
+    """
+    groups = []
+    for keys, rows in _rows_by(map(tuple, entries)).items():
+        members = [entries[row] for row in rows]
+        if columns := _plain_columns(keys, members):
+            groups.append(Group(records[rows], lines[rows], *columns, keys))
+            continue
+        flat = [dict(flattened(entry)) for entry in members]
+        for places in _rows_by((*entry, *map(type, entry.values())) for entry in flat).values():
+            columns = _plain_columns(tuple(flat[places[0]]), [flat[place] for place in places])
+            assert columns
+            alike = [rows[place] for place in places]
+            groups.append(Group(records[alike], lines[alike], *columns, keys))
+    groups.sort(key=_first_record)
+    return _without_misplaced_text(groups, numeric_keys, out)
+
+
+def add_in_order(found: Iterable[tuple[Series, Points]], out: Output, track: str = "") -> None:
+    """Adds points taken from several groups, whose entries may alternate in the file."""
+    pieces: dict[Series, list[Points]] = {}
+    for series, points in found:
+        if len(points):
+            pieces.setdefault(series, []).append(points)
+    for series, parts in sorted(pieces.items(), key=lambda item: min(part.record[0] for part in item[1])):
+        points = Points.concat(parts)
+        out.add(series, points[np.argsort(points.record, kind="stable")] if parts[1:] else points, track)
+
+
+def flattened(entry: Entry, prefix: str = "", depth: int = 0) -> Iterator[tuple[str, float | str]]:
+    """The entry's numbers and texts. Numbers in quotes are numbers, and nulls are left out."""
+    if depth > limits.MAX_NESTING:
+        raise BadFile(TOO_DEEP)
+    for key, value in entry.items():
+        name = f"{prefix}{key}"
+        if type(value) is float:
+            yield name, value
+        elif isinstance(value, dict):
+            yield from flattened(value, f"{name}/", depth + 1)
+        elif isinstance(value, list | tuple):
+            if len(value) <= LONGEST_LIST:
+                items = {f"[{index}]" if value[1:] else "": item for index, item in enumerate(value)}
+                yield from flattened(items, name, depth + 1)
+        elif (scalar := _scalar(name, str(value))) is not None:
+            yield name, scalar
+
+
+def _scalar(key: str, text: str) -> float | str | None:
+    bare = text.strip()
+    if match := _QUOTED_NUMBER.fullmatch(bare):
+        return float(match[1] or match[2])
+    if "/" in bare and _COUNTER.fullmatch(key) and (match := _COUNT_OF_TOTAL.fullmatch(bare)):
+        return float(match[1])
+    return None if bare.lower() in _NO_VALUE else text
+
+
+def _rows_by(shapes: Iterable[tuple[Any, ...]]) -> dict[tuple[Any, ...], list[int]]:
+    found: dict[tuple[Any, ...], list[int]] = {}
+    last: tuple[Any, ...] | None = None
+    rows: list[int] = []
+    for row, shape in enumerate(shapes):
+        if shape != last:
+            last, rows = shape, found.setdefault(shape, [])
+        rows.append(row)
+    return found
+
+
+def _plain_columns(
+    keys: tuple[str, ...], entries: Sequence[Entry]
+) -> tuple[dict[str, Floats], dict[str, list[str]]] | None:
+    """None unless every key holds only numbers, or only text that means no number."""
+    cells = list(chain.from_iterable(map(dict.values, entries)))
+    numbers, texts = {}, {}
+    for place, key in enumerate(keys):
+        column = cells[place :: len(keys)]
+        types = set(map(type, column))
+        if types <= {float, int}:
+            try:
+                numbers[key] = np.fromiter(column, np.float64, len(column))
+            except OverflowError:
+                return None
+        elif types == {str} and all(_scalar(key, text) is text for text in set(column)):
+            texts[key] = column
+        else:
+            return None
+    return numbers, texts
+
+
+def _first_record(group: Group) -> int:
+    return int(group.records[0])
+
+
+@lru_cache(maxsize=4096)
+def _is_always_numeric(key: str) -> bool:
+    return bool(_COUNTER.fullmatch(key) or _MEASURE.fullmatch(split_name(key)[1]))
+
+
+def _without_misplaced_text(groups: list[Group], numeric_keys: set[str], out: Output) -> list[Group]:
+    numeric_since: dict[str, int] = {}
+    for group in reversed(groups):
+        numeric_since.update(dict.fromkeys(group.numbers, _first_record(group)))
+    kept = []
+    for group in groups:
+        for key in group.texts:
+            since = -1 if key in numeric_keys or _is_always_numeric(key) else numeric_since.get(key)
+            if since is not None:
+                is_bad = group.records > since
+                group[is_bad].reject(out, f"{key} is not a number; correct or delete the record")
+                group = group[~is_bad]
+        if len(group):
+            kept.append(group)
+    numeric_keys.update(numeric_since)
+    return kept
