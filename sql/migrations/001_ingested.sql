@@ -2,21 +2,25 @@
 -- Times are UTC. There are no keys, because indexes slow bulk loading tenfold; sql/checks/ holds the grain.
 create schema ingested;
 
+-- Facts about the warehouse file itself.
 create table ingested.meta (
     name varchar not null, -- What is recorded, such as `format_version`.
     value varchar not null, -- Its value.
 );
 
+-- The configured numbers that the models read.
 create table ingested.settings (
     name varchar not null, -- `top_checkpoints`, or a key of the `[findings]` configuration.
     value double not null, -- Its value at the last refresh.
 );
 
+-- The directories under the roots, as last seen.
 create table ingested.directories (
     path varchar not null, -- A directory that was walked.
     digest varchar not null, -- Of the names and fingerprints of its files.
 );
 
+-- Every version of every file that may be a log.
 create table ingested.files (
     file_id bigint not null, -- One version of one file. It survives growth and moves.
     source_path varchar not null, -- Absolute path or URL.
@@ -31,6 +35,7 @@ create table ingested.files (
     state blob, -- Where its reader stopped, and a hash of what was read.
 );
 
+-- What each file says about each training in it.
 create table ingested.tracks (
     file_id bigint not null, -- The file.
     track_key varchar not null, -- Tells apart the trainings in one file.
@@ -42,6 +47,7 @@ create table ingested.tracks (
     description blob not null, -- All else that the file says about the training.
 );
 
+-- The runs that the tracks were grouped into.
 create table ingested.runs (
     run_id varchar not null, -- The run's directory relative to its root, with `#label` if that is shared.
     run_key varchar not null, -- Never changes, even when the run moves.
@@ -72,6 +78,7 @@ create table ingested.runs (
     signature varchar not null, -- Digest of all that the run was built from.
 );
 
+-- The quantities that each file logs, with their names and units settled.
 create table ingested.series (
     series_id integer not null, -- One logged quantity in one file. Within a run, ids follow logging order.
     curve_id integer not null, -- Shared by series of one run, split, dataset, variant, metric and grain.
@@ -95,6 +102,7 @@ create table ingested.series (
     n_read bigint not null, -- Points that the reader found.
 );
 
+-- The logged values that count.
 create table ingested.points (
     series_id integer not null, -- The series.
     seq bigint not null, -- Position in the curve, from 1, in training order and without gaps.
@@ -108,6 +116,7 @@ create table ingested.points (
     batch bigint, -- Position inside the epoch, where the log gives one. NULL can mean the epoch's end.
 );
 
+-- The logged values that do not count, and why.
 create table ingested.displaced_points (
     series_id integer not null, -- The series.
     fate varchar not null, -- `superseded`, `duplicate` or `rejected`.
@@ -123,6 +132,7 @@ create table ingested.displaced_points (
     batch bigint, -- As in `ingested.points`.
 );
 
+-- Where each later attempt of a run starts.
 create table ingested.restarts (
     run_id varchar not null, -- The run.
     attempt integer not null, -- The attempt that starts here, from 2.
@@ -133,6 +143,7 @@ create table ingested.restarts (
     source_line bigint not null, -- The line of its first point.
 );
 
+-- Weights found on disk or named by a log.
 create table ingested.checkpoints (
     run_id varchar not null, -- The run.
     checkpoint_path varchar not null, -- Absolute if it is on disk; else as the log names it.
@@ -143,12 +154,14 @@ create table ingested.checkpoints (
     is_abandoned boolean not null, -- Saved by an attempt that was abandoned, so no live evaluation measured it.
 );
 
+-- The runs' hyper-parameters.
 create table ingested.params (
     run_id varchar not null, -- The run.
     name varchar not null, -- Dotted name.
     value varchar not null, -- Text as written; JSON for lists, booleans and null.
 );
 
+-- Records that could not be used.
 create table ingested.rejections (
     file_id bigint not null, -- The file.
     run_id varchar, -- Set where the run's rules rejected a value; NULL where the reader rejected a record.
@@ -157,6 +170,7 @@ create table ingested.rejections (
     excerpt varchar not null, -- The start of the record.
 );
 
+-- The refreshes that changed something.
 create table ingested.ingestions (
     started_at timestamp not null, -- When the refresh started.
     duration_s double not null, -- Seconds until its points were loaded.

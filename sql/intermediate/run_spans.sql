@@ -1,0 +1,73 @@
+-- How far each run got, and how long that took.
+-- grain: run
+-- kind: per-run table
+with reach as (
+    select
+        run_id,
+        -- A test or a later scoring says nothing about how far training went.
+        coalesce(max(last_step) filter (split != 'test' and variant = ''), max(last_step)) as last_step,
+        max(last_logged_epoch) filter (split != 'test' and variant = '') as last_logged_epoch,
+        min(first_logged_at) as first_logged_at,
+        max(last_logged_at) as last_logged_at,
+        max(last_logged_at) filter (split != 'test' and variant = '') as last_trained_at,
+    from staged.curves
+    group by run_id
+),
+
+epochs as (
+    select
+        run_id,
+        max(epoch) as last_epoch,
+        bool_or(last_logged_epoch != epoch) as has_fractional_epochs,
+    from staged.curve_epochs
+    where split != 'test' and not is_baseline
+    group by run_id
+),
+
+timers as (
+    select
+        run_id,
+        metric,
+        -- A timer starts again with each launch.
+        if(value >= lag(value) over curve, value - lag(value) over curve, value) as seconds,
+        value,
+    from staged.points
+    where split = 'train' and metric in ('elapsed_time', 'run_runtime') and isfinite(value)
+    window curve as (partition by curve_id order by seq)
+),
+
+timed as (
+    select
+        run_id,
+        coalesce(
+            sum(value) filter (metric = 'run_runtime'), sum(seconds) filter (metric = 'elapsed_time')
+        ) as duration_s,
+    from timers
+    group by run_id
+),
+
+attempts as (
+    select
+        run_id,
+        max(attempt) as n_attempts,
+    from ingested.restarts
+    group by run_id
+)
+
+select
+    runs.run_id,
+    least(runs.launched_at, reach.first_logged_at) as started_at, -- When it was launched, else its first logged time (UTC); NULL if its logs have no clock.
+    reach.last_logged_at,
+    coalesce(
+        nullif(epoch(reach.last_trained_at - started_at), 0), timed.duration_s
+    ) as duration_s, -- Seconds from its start to its last training or validation record, else as its own timer says.
+    reach.last_step, -- The highest step that training reached.
+    reach.last_logged_epoch,
+    epochs.last_epoch - runs.first_epoch + 1 as n_epochs, -- Epochs that training reached, counting an incomplete one; NULL if it logs none.
+    coalesce(epochs.has_fractional_epochs, false) as has_fractional_epochs, -- Its epochs count the part completed.
+    coalesce(attempts.n_attempts, 1) as n_attempts, -- 1, plus the number of restarts.
+from ingested.runs
+left join reach on runs.run_id = reach.run_id
+left join epochs on runs.run_id = epochs.run_id
+left join timed on runs.run_id = timed.run_id
+left join attempts on runs.run_id = attempts.run_id

@@ -1,0 +1,17 @@
+-- Saved weights that are on disk or that a log names.
+-- grain: checkpoint
+-- kind: view
+select
+    run_id,
+    checkpoint_path,
+    kind,
+    step,
+    epoch,
+    case
+        when size_bytes is not null then if(is_abandoned, 'unknown', 'on_disk')
+        when count(size_bytes) over (partition by run_id) > 0 then 'missing'
+        else 'logged'
+    end as checkpoint_status, -- `on_disk`; `logged` (named, and no weights at all are here); `missing` (others are here); `unknown` (here, but from an abandoned attempt).
+    size_bytes,
+    is_abandoned,
+from ingested.checkpoints

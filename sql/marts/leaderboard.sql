@@ -1,0 +1,82 @@
+-- Runs ranked by each quality metric, on boards that hold only comparable values.
+-- grain: run, split, dataset, variant and metric
+-- kind: table
+with entries as (
+    select
+        runs.experiment,
+        runs.task,
+        runs.framework,
+        curves.* exclude (n_points),
+        scores.* exclude (run_id, curve_id),
+        sizes.n_logged,
+        concat(
+            nullif(runs.task, '') || ': ',
+            curves.split || ' ' || curves.metric,
+            ' on ' || nullif(curves.dataset, ''),
+            ' [' || nullif(curves.variant, '') || ']',
+            if(regexp_matches(curves.metric, 'loss|(^|_)nll'), ' (' || runs.framework || ')', '')
+        ) as title,
+        -- Twelve digits, so that converting a unit cannot break a tie.
+        printf('%.12g', if(curves.direction = 'min', scores.value, -scores.value))::double as badness,
+    from derived.scores
+    inner join staged.curves on scores.curve_id = curves.curve_id
+    inner join ingested.runs on curves.run_id = runs.run_id
+    left join derived.evaluation_sizes as sizes
+        on
+            curves.run_id = sizes.run_id
+            and curves.split = sizes.split
+            and curves.dataset = sizes.dataset
+            and curves.variant = sizes.variant
+    where curves.direction is not null
+),
+
+ranked as (
+    select
+        *,
+        min(direction) over titled != max(direction) over titled as has_both_directions,
+        count(*) over titled > 1 as has_rivals,
+        min(n_logged) over titled != max(n_logged) over titled as has_unequal_sets,
+        rank() over ordered as rank,
+        first_value(badness) over ordered as best_badness,
+        rank() over (partition by title, direction, experiment order by badness nulls last) as experiment_rank,
+    from entries
+    window titled as (partition by title), ordered as (partition by title, direction order by badness nulls last)
+)
+
+select
+    title || if(has_both_directions, ', ' || direction, '') as board, -- Names what is compared: one task, split, dataset, variant and metric, and for a loss one framework.
+    if(value is not null, rank, null) as rank, -- 1 for the best on the board. Equal values share a rank; NULL with no value.
+    run_id,
+    experiment,
+    task,
+    framework,
+    split,
+    dataset,
+    variant,
+    metric,
+    direction,
+    value,
+    last_value,
+    badness - best_badness as gap_to_best, -- How far behind the board's best it is; never negative.
+    if(value is not null, experiment_rank, null) as experiment_rank, -- The rank among the runs of its experiment.
+    step,
+    epoch,
+    checkpoint_path,
+    nullif(concat_ws(
+        '; ',
+        case
+            when value is not null then null
+            when n_finite = 0 then 'not ranked: no finite value'
+            when split = 'test' and seq is not null then 'not ranked: the value that counts is not finite'
+            else 'not ranked: no finite value after the baseline'
+        end,
+        case
+            when has_unequal_sets then 'the evaluation sets differ in size, so they are not the same'
+            when has_rivals and dataset = '' then 'the evaluation sets are not known to be the same'
+        end,
+        if(may_be_cer, 'this WER may be a CER', null),
+        if(is_unit_in_doubt, 'the unit was inferred, and both percent and fraction fit', null)
+    ), '') as caveat, -- Why the row has no rank, or why to be careful with it; else NULL.
+    curve_id in (select key_curves.primary_curve_id from derived.key_curves) is true as is_primary, -- Of the run's primary metric and dataset.
+from ranked
+order by board, ranked.rank, run_id

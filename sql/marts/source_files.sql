@@ -1,0 +1,40 @@
+-- The files that are or may be logs, and what became of each.
+-- grain: file
+-- kind: view
+with counts as (
+    select
+        file_id,
+        sum(n_loaded)::bigint as n_points,
+        sum(n_duplicate) > 0 and sum(n_loaded + n_superseded) = 0 as is_duplicate,
+    from staged.series_totals
+    group by file_id
+),
+
+owners as (
+    select
+        file_id,
+        list(distinct run_id order by run_id) as run_ids,
+    from ingested.tracks
+    where run_id is not null
+    group by file_id
+)
+
+select
+    files.source_path,
+    files.format,
+    if(files.status = 'loaded' and counts.is_duplicate, 'duplicate', files.status) as status, -- `loaded`, `duplicate`, `unrecognised` or `failed`.
+    case
+        when files.status = 'loaded' and counts.is_duplicate
+            then 'Every value is also in another file of the run, which counts instead.'
+        else files.reason
+    end as reason, -- Why it is not loaded, and what to do.
+    files.size_bytes,
+    coalesce(counts.n_points, 0) as n_points, -- Rows of `metrics` that come from it.
+    files.presence = 'gone' as is_missing, -- It has left the disk. Its points stay.
+    coalesce(owners.run_ids, []) as run_ids, -- The runs that it describes.
+    files.root,
+    files.modified_at,
+from ingested.files
+left join counts on files.file_id = counts.file_id
+left join owners on files.file_id = owners.file_id
+where files.status != 'ignored' and files.presence != 'overwritten'

@@ -1,0 +1,84 @@
+-- The training's own curves, summed up by epoch.
+-- grain: curve and epoch
+-- kind: per-run table
+with measured as (
+    select
+        curve_id,
+        epoch,
+        seq,
+        step,
+        batch,
+        logged_epoch,
+        logged_at,
+        value,
+        if(isfinite(value), value, null) as finite_value,
+    from staged.points
+    where epoch is not null and variant = '' and not is_summary
+),
+
+totals as (
+    select
+        curve_id,
+        epoch,
+        count(*) as n_points,
+        count(finite_value) as n_finite,
+        avg(finite_value) as mean_value,
+        min(finite_value) as min_value,
+        max(finite_value) as max_value,
+        -- Squares of larger values overflow, which some DuckDB versions treat as an error.
+        stddev_samp(if(abs(value) < 1e140, value, null)) as stddev_value,
+        arg_min(value, seq) as first_value,
+        arg_max(value, seq) as last_value,
+        max(seq) as last_seq,
+        min(step) as first_step,
+        max(step) as last_step,
+        arg_max_null(batch, seq) as last_batch,
+        max(logged_epoch) as last_logged_epoch,
+        min(logged_at) as first_logged_at,
+        max(logged_at) as last_logged_at,
+    from measured
+    group by curve_id, epoch
+),
+
+weighted as (
+    select
+        points.curve_id,
+        points.epoch,
+        sum(points.value * loss_weights.weight) / sum(loss_weights.weight) as mean_value,
+        count(*) as n_finite,
+    from staged.points
+    inner join staged.loss_weights on points.run_id = loss_weights.run_id and points.step = loss_weights.step
+    where points.split = 'train' and points.metric = 'loss' and isfinite(points.value) and loss_weights.weight > 0
+    group by points.curve_id, points.epoch
+)
+
+select
+    curves.run_id,
+    curves.curve_id,
+    curves.split,
+    curves.dataset,
+    curves.metric,
+    curves.grain,
+    totals.epoch,
+    totals.n_points, -- Points in the epoch, NaN and infinity included.
+    totals.n_points - totals.n_finite as n_nonfinite, -- Points that are NaN or infinite.
+    coalesce(weighted.mean_value, totals.mean_value) as mean_value, -- Mean of the finite values.
+    totals.min_value, -- The lowest finite value.
+    totals.max_value, -- The highest finite value.
+    case
+        when greatest(totals.max_value, -totals.min_value) < 1e140 then totals.stddev_value
+    end as stddev_value, -- Sample standard deviation of the finite values; NULL for fewer than two.
+    totals.first_value, -- The first value, finite or not.
+    totals.last_value, -- The last value, finite or not.
+    totals.last_seq, -- The `seq` of the last point.
+    totals.first_step, -- The step of the first point.
+    totals.last_step, -- The step of the last point.
+    totals.last_batch, -- The batch of the last point.
+    totals.last_logged_epoch,
+    totals.first_logged_at,
+    totals.last_logged_at,
+    curves.has_baseline and totals.last_seq = 1 as is_baseline, -- Its only point was measured before any training.
+from totals
+inner join staged.curves on totals.curve_id = curves.curve_id
+left join weighted
+    on totals.curve_id = weighted.curve_id and totals.epoch = weighted.epoch and totals.n_finite = weighted.n_finite

@@ -1,0 +1,71 @@
+-- Each quantity that a run logged, joined over the files that hold it.
+-- grain: run, split, dataset, variant, metric and grain
+-- kind: per-run table
+with totals as (
+    select
+        series.run_id,
+        series.curve_id,
+        series.split,
+        series.dataset,
+        series.variant,
+        series.metric,
+        series.grain,
+        bool_and(series.is_summary) as is_summary,
+        arg_min(series.direction, series.series_id) as direction,
+        bool_or(series.is_unit_in_doubt) as is_unit_in_doubt,
+        bool_or(series.may_be_cer) as may_be_cer,
+        min(series.series_id) as logging_order,
+        sum(series_totals.n_loaded)::bigint as n_points,
+        max(series_totals.last_step) as last_step,
+        max(series_totals.last_logged_epoch) as last_logged_epoch,
+        min(series_totals.first_logged_at) as first_logged_at,
+        max(series_totals.last_logged_at) as last_logged_at,
+    from ingested.series
+    inner join staged.series_totals on series.series_id = series_totals.series_id
+    where series_totals.n_loaded > 0
+    group by all
+),
+
+first_points as (
+    select
+        curve_id,
+        step,
+        epoch,
+        logged_epoch,
+        -- Lightning numbers its first update 0, so an evaluation logged after that one measured trained weights.
+        source_line > min(source_line) filter (
+            split = 'train' and step = 0 and logged_epoch = epoch
+        ) over (partition by run_id, source_path) as follows_an_update,
+    from staged.points
+    where seq = 1
+)
+
+select
+    totals.run_id,
+    totals.curve_id,
+    totals.split,
+    totals.dataset,
+    totals.variant,
+    totals.metric,
+    totals.grain,
+    totals.is_summary,
+    totals.direction,
+    totals.is_unit_in_doubt,
+    totals.may_be_cer,
+    totals.logging_order, -- Lower for the curves that the run logged first.
+    totals.n_points, -- Points in the curve, and so its last `seq`.
+    first_points.step as first_step, -- The step of the first point.
+    totals.last_step,
+    totals.last_logged_epoch,
+    totals.first_logged_at,
+    totals.last_logged_at,
+    totals.variant = '' and not totals.is_summary as is_own, -- One of the training's own curves: no variant or summary.
+    case
+        when totals.split = 'train' or (totals.variant != '' and totals.n_points = 1) then false
+        when first_points.step is not null then first_points.step = 0 and first_points.follows_an_update is not true
+        when first_points.logged_epoch = 0 and first_points.epoch = 1 then true
+        else coalesce(first_points.epoch < runs.first_epoch, false)
+    end as has_baseline, -- The first point is an evaluation before any training.
+from totals
+inner join ingested.runs on totals.run_id = runs.run_id
+left join first_points on totals.curve_id = first_points.curve_id

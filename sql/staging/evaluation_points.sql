@@ -1,0 +1,26 @@
+-- The validation and test points, variants included.
+-- grain: logged value
+-- kind: view
+select
+    curves.run_id,
+    curves.curve_id,
+    curves.split,
+    curves.dataset,
+    curves.variant,
+    curves.metric,
+    curves.direction,
+    points.seq,
+    points.step,
+    points.epoch,
+    points.logged_at,
+    points.value,
+    curves.has_baseline and points.seq = 1 as is_baseline, -- Measured before any training, so it cannot win.
+    points.seq = curves.n_points as is_last, -- The latest point of its curve.
+    case
+        when not isfinite(points.value) or (curves.has_baseline and points.seq = 1) then null
+        when curves.direction = 'min' then points.value
+        when curves.direction = 'max' then -points.value
+    end as badness, -- The value, signed so that lower is better. NULL if the point cannot win.
+from staged.points
+inner join staged.curves on points.curve_id = curves.curve_id
+where points.split != 'train' and not points.is_summary

@@ -1,0 +1,25 @@
+-- Stored points with their names, in the metric's unit.
+-- grain: logged value
+-- kind: view
+select
+    series.run_id,
+    series.curve_id,
+    series.split,
+    series.dataset,
+    series.variant,
+    series.metric,
+    series.grain,
+    series.is_summary,
+    points.seq,
+    points.step,
+    points.epoch,
+    points.logged_epoch,
+    points.batch,
+    points.logged_at,
+    points.raw_value * series.multiplier / series.divisor as value, -- Error rates in percent, accuracies as fractions. May be NaN or infinite.
+    series.raw_name,
+    points.raw_value,
+    series.source_path,
+    points.source_line,
+from ingested.points
+inner join ingested.series on points.series_id = series.series_id
