@@ -247,7 +247,7 @@ def test_a_directory_that_cannot_be_written_gives_a_sentence(tmp_path):
         publish(Warehouse(str(tmp_path / "file" / "lab.duckdb")))
 
 
-@pytest.mark.parametrize("name", ["staging.duckdb", "Ingested.v2.db", ""])
+@pytest.mark.parametrize("name", ["staged.duckdb", "Ingested.v2.db", ""])
 def test_a_schemas_name_or_a_directory_is_refused(tmp_path, name):
     with pytest.raises(UsageError):
         publish(Warehouse(str(tmp_path / name)))
