@@ -1,0 +1,56 @@
+"""Works out from an event file's path which run it belongs to, since one run can span folders."""
+
+import re
+from typing import NamedTuple
+
+from pipeline import storage
+
+_TRAIN = "train|training"
+_HELD_OUT = "val|valid|validation|eval|evaluation|dev|test|testing"
+_METRIC = r"loss|losses|acc|accuracy|accuracies|error|wer|cer|f1|auc|iou|dice|psnr|ssim|top\d|metrics?"
+_BOARD = r"(?:tensorboardx?|tb)(?:[-_]?(?:logs?|logdir|dir|events))?"
+_SPLIT = rf"(?:{_TRAIN}|{_HELD_OUT})"
+_HEX_ID = r"[0-9a-f]{32}"
+
+HPARAMS_LABEL = "hparams"
+# Ends of a folder's path that lie inside a run. The group is what they say about the tags.
+_INNER_FOLDERS = [
+    re.compile(f"/{pattern}$", re.I)
+    for pattern in (
+        r"tb/((?:valid|eval)/[^/]+)",  # fairseq2's named sets
+        rf"{_BOARD}/((?:{_HELD_OUT})[-_][^/]+)",  # fairseq's subsets
+        rf"(?:{_METRIC})/({_SPLIT}(?:[_ ](?:{_METRIC}))?)",  # tensorboardX's add_scalars
+        rf"((?:[a-z. ]+ )?(?:{_METRIC})_(?:(?:{_METRIC})[_ ])?{_SPLIT}(?:[_ ](?:{_METRIC}))?)",  # PyTorch's
+        rf"({_SPLIT}|train_inner|valid\d|(?:dev|test|eval)[-_](?:clean|other))",
+    )
+]
+_BOARD_FOLDER = re.compile(rf"/{_BOARD}$", re.I)
+_HPARAMS_FOLDER = re.compile(r"/\d{10}\.\d+$")
+_YOLO_RUN = re.compile(r"/(?:detect|segment|classify|pose|obb)/[^/]+$")
+_MLFLOW_RUN = re.compile(rf"(.*/({_HEX_ID}))/artifacts(?:/|$)")
+_DATED_RUN = re.compile(r"(.+)/runs/[^/]+_\d\d-\d\d-\d\d_[^/]*$")
+
+
+class Place(NamedTuple):
+    run_dir: str
+    label: str
+    """What the folders below `run_dir` say about the tags, or empty."""
+    mlflow_run: str | None = None
+    trainer_dir: str | None = None
+    """The output directory, should the Hugging Face Trainer be the writer. PyTorch names folders alike."""
+
+
+def place_of(path: str) -> Place:
+    """Where in doubt, the file's own folder is the run."""
+    folder, label = storage.parent(path), ""
+    if match := _HPARAMS_FOLDER.search(folder):
+        folder, label = folder[: match.start()], HPARAMS_LABEL
+    if not _YOLO_RUN.search(folder) and (
+        match := next(filter(None, (pattern.search(folder) for pattern in _INNER_FOLDERS)), None)
+    ):
+        folder, label = folder[: match.start()], label or match[1]
+    folder = _BOARD_FOLDER.sub("", folder) or "/"
+    if mlflow := _MLFLOW_RUN.match(folder):
+        return Place(mlflow[1], label, mlflow_run=mlflow[2])
+    dated = _DATED_RUN.match(folder)
+    return Place(folder, label, trainer_dir=dated[1] if dated else None)

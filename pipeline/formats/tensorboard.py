@@ -1,0 +1,154 @@
+"""TensorBoard event files, read without TensorFlow or TensorBoard."""
+
+import re
+from dataclasses import replace
+
+from pipeline import limits, storage
+from pipeline.errors import BadFile
+from pipeline.formats.conventions import CONVENTIONS, convention_of
+from pipeline.formats.event_folders import place_of
+from pipeline.reading.columns import clock_seconds
+from pipeline.reading.events import Events, decode_events
+from pipeline.reading.format import Format, Precision, Probe
+from pipeline.reading.output import Output
+from pipeline.reading.readers import StreamReader
+from pipeline.reading.scalars import Scalars, steps_of
+from pipeline.reading.settings import flatten, load_json
+from pipeline.reading.tfrecords import HEADER_BYTES, Records, find_records, is_cut_short, payload_length
+from pipeline.records import Floats, Integers, Points, Restart, Track
+
+# A point's epoch, and what shows the framework, can come after it. So the end of each block is
+# only looked at, and is read with the next.
+LOOKAHEAD_BYTES = 64 * 1024
+_CREATED_AT = re.compile(r"tfevents\.(\d{1,12})(?:\..*\.\d+\.(\d{1,3})(?!\d))?")
+_TRAINER_ARGUMENTS = "args/text_summary"
+_REMEDY = "restore the file from a copy"
+
+
+def _recognise(probe: Probe) -> bool:
+    if probe.name.endswith(".profile-empty"):
+        return False
+    if payload_length(probe.head) is None:
+        return "tfevents" in probe.name and (probe.is_binary or not probe.head)
+    # Data sets are stored in the same records, but only an event opens with a time.
+    return "tfevents" in probe.name or probe.head[HEADER_BYTES : HEADER_BYTES + 1] == b"\x09"
+
+
+def _times(seconds: Floats | None) -> Floats | None:
+    is_plausible = seconds is None or 1e9 <= seconds.min() <= seconds.max() <= 4e9
+    return seconds if seconds is None or is_plausible else clock_seconds(seconds)
+
+
+class EventReader(StreamReader):
+    next_record: int = 1
+    convention: str | None = None
+    """Chosen at the first scalar."""
+    last_points: dict[str, tuple[float, float]] = {}  # noqa: RUF012
+    other_tags: set[str] = set()  # noqa: RUF012
+    """Those of plugins whose numbers are not scalars."""
+
+    def feed(self, data: bytes, out: Output) -> int:
+        if len(data) <= LOOKAHEAD_BYTES:
+            return 0
+        records = find_records(data)
+        n_ready = int(records.bounds[1:].searchsorted(len(data) - LOOKAHEAD_BYTES, side="right"))
+        self._read(data, records, n_ready, out)
+        end = int(records.bounds[-1])
+        limit = limits.MAX_RECORD_BYTES if payload_length(data, end) is None else limits.MAX_DOCUMENT_BYTES
+        if len(data) - end > limit:
+            raise BadFile(
+                f"no whole record lies in the {limit // limits.MIB} MiB after record {self.next_record}, "
+                f"which is the limit; {_REMEDY}, or add it to `exclude`"
+            )
+        return int(records.bounds[n_ready])
+
+    def finish(self, rest: bytes, out: Output) -> None:
+        records = find_records(rest)
+        self._read(rest, records, len(records.bounds) - 1, out)
+        if not is_cut_short(tail := rest[records.bounds[-1] :]):
+            _reject_damage(self.next_record, len(tail), out)
+
+    def _read(self, data: bytes, records: Records, n_ready: int, out: Output) -> None:
+        track = _opened_track(out)
+        if not n_ready:
+            return
+        events = decode_events(data, records)
+        for index in sorted((*records.damaged, *events.malformed)):
+            if index < n_ready:
+                n_bytes = int(records.bounds[index + 1] - records.bounds[index])
+                _reject_damage(self.next_record + index, n_bytes, out)
+        track.restarts += [
+            Restart(self.next_record + i, step) for i, step in events.session_starts if i < n_ready
+        ]
+        _note_parameters(events, n_ready, track)
+        self._add_scalars(events, records.bounds[1:], n_ready, out)
+        self.next_record += n_ready
+
+    def _add_scalars(self, events: Events, ends: Integers, n_ready: int, out: Output) -> None:
+        self.other_tags |= {tag for tag, plugin in events.plugins.items() if plugin not in ("", "scalars")}
+        place = place_of(out.path)
+        scalars = Scalars(
+            {tag: points for tag, points in events.scalars.items() if tag not in self.other_tags},
+            place.label,
+            self.last_points,
+            lambda records: ends.searchsorted(ends[records] + LOOKAHEAD_BYTES, side="right") - 1,
+        )
+        ready = {
+            tag: points[: points.record.searchsorted(n_ready)]
+            for tag, points in scalars.by_name.items()
+            if points.record[0] < n_ready
+        }
+        if not ready:
+            return
+        if self.convention is None:
+            first = int(next(iter(ready.values())).record[0])
+            self.convention = convention_of(scalars.names_by(first), place.label).framework
+        convention = CONVENTIONS[self.convention]
+        convention.describe(out.track())
+        for series, points in convention.interpret(scalars, ready):
+            number = points.record + self.next_record
+            out.add(series, replace(points, record=number, line=number, time=_times(points.time)))
+        self.last_points |= {tag: (float(steps_of(p)[-1]), float(p.value[-1])) for tag, p in ready.items()}
+        if convention.framework == "huggingface":
+            out.track().output_dir = place.trainer_dir
+
+
+def _opened_track(out: Output) -> Track:
+    if not out.tracks:
+        track = out.track()
+        track.has_utc_clock = True
+        track.identity = place_of(out.path).mlflow_run
+        if created := _CREATED_AT.search(storage.basename(out.path)):
+            # One process numbers the files that it opens within a second.
+            track.order = int(created[1]) + int(created[2] or 0) / 1000
+    return out.track()
+
+
+def _note_parameters(events: Events, n_ready: int, track: Track) -> None:
+    found = list(events.hyperparameters)
+    for index, tag, text in events.texts:
+        if tag == _TRAINER_ARGUMENTS:
+            try:
+                found.append((index, load_json(text)))
+            except ValueError:
+                continue  # Other programs put prose under this tag.
+    for index, settings in sorted(found, key=lambda item: item[0]):
+        if index < n_ready and isinstance(settings, dict):
+            track.params.update(flatten(settings))
+
+
+def _reject_damage(record: int, n_bytes: int, out: Output) -> None:
+    out.reject(record, f"the record is damaged; {_REMEDY}", f"{n_bytes:,} bytes skipped")
+
+
+FORMATS = [
+    Format(
+        name="tensorboard",
+        description="TensorBoard event file",
+        recognise=_recognise,
+        reader=EventReader,
+        precision=Precision.FLOAT32,
+        run_dir=lambda path: place_of(path).run_dir,
+        has_file_per_launch=True,
+    )
+]

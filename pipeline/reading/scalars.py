@@ -1,0 +1,63 @@
+"""A tracker's scalars by name, with the look around each that their meaning can depend on."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from pipeline.records import Floats, Integers, Points
+
+_END = np.iinfo(np.int64).max
+
+
+class Neighbours(NamedTuple):
+    """For each of some points, the nearest point of another name. NaN where there is none."""
+
+    step: Floats
+    value: Floats
+
+
+def steps_of(points: Points) -> Floats:
+    return np.full(len(points), np.nan) if points.step is None else points.step
+
+
+@dataclass(frozen=True)
+class Scalars:
+    by_name: dict[str, Points]
+    """Each with the tracker's own step, whatever that counts."""
+    folder: str = ""
+    """What the file's place adds to the names, such as `validation`."""
+    earlier: dict[str, tuple[float, float]] = field(default_factory=dict)
+    """The last step and value of each name before these."""
+    horizon: Callable[[Integers], Integers] = lambda records: np.full(len(records), _END)
+    """The last record that can be seen from each record. A stream cannot wait for the file's end."""
+
+    def before(self, name: str, points: Points) -> Neighbours:
+        step, value = self.earlier.get(name, (np.nan, np.nan))
+        if (marks := self.by_name.get(name)) is None:
+            return Neighbours(np.full(len(points), step), np.full(len(points), value))
+        rows = marks.record.searchsorted(points.record)
+        return Neighbours(np.append(step, steps_of(marks))[rows], np.append(value, marks.value)[rows])
+
+    def after(self, name: str, points: Points, *, or_beside: bool = False) -> Neighbours:
+        """`or_beside` also counts a point in the same record."""
+        if (marks := self.by_name.get(name)) is None:
+            return Neighbours(np.full(len(points), np.nan), np.full(len(points), np.nan))
+        rows = marks.record.searchsorted(points.record, side="left" if or_beside else "right")
+        rows[np.append(marks.record, _END)[rows] > self.horizon(points.record)] = len(marks)
+        return Neighbours(np.append(steps_of(marks), np.nan)[rows], np.append(marks.value, np.nan)[rows])
+
+    def at_same_step(self, name: str, points: Points) -> Floats:
+        """The value that `name` has at each point's step, whether logged just after it or before."""
+        step = steps_of(points)
+        later = self.after(name, points, or_beside=True)
+        if (is_later := later.step == step).all():
+            return later.value
+        sooner = self.before(name, points)
+        return np.where(is_later, later.value, np.where(sooner.step == step, sooner.value, np.nan))
+
+    def names_by(self, record: int) -> set[str]:
+        """Every name that is known on reaching `record`, with the look ahead from there."""
+        (last,) = self.horizon(np.array([record]))
+        return {*self.earlier, *(name for name, points in self.by_name.items() if points.record[0] <= last)}
