@@ -27,7 +27,7 @@ class JsonLinesReader(LineReader, kw_only=True):
     allows_chatter: ClassVar[bool] = False
     """The writer may also print plain text to the file."""
 
-    numeric_keys: set[str] = set()
+    numeric_keys: set[str] = msgspec.field(default_factory=set)
 
     def read_groups(self, groups: list[Group], out: Output) -> None:
         raise NotImplementedError

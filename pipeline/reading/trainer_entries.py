@@ -56,18 +56,25 @@ class TrainerEntries(msgspec.Struct):
         groups = grouped([entry for _, entry in entries], records, lines, self.numeric_keys, out)
         self.add_groups(groups, out, track)
 
-    def add_groups(self, groups: Sequence[Group], out: Output, track: str = "") -> None:
-        """Also marks the track finished at a summary, and not so when training goes on."""
+    def add_groups(
+        self, groups: Sequence[Group], out: Output, track: str = "", endings: Sequence[Integers] = ()
+    ) -> None:
+        """Also marks the track finished at a summary, and not so when training goes on.
+
+        `endings` are records that stand for a summary, in a log that leaves its figures out.
+        """
         was_finished = self.is_finished
-        add_in_order(self.points_of(groups), out, track)
+        add_in_order(self._points_of(groups, endings), out, track)
         out.track(track).has_fractional_epochs = True
         out.track(track).first_epoch = 1
         if self.is_finished != was_finished:
             out.track(track).outcome = "finished" if self.is_finished else None
 
-    def points_of(self, groups: Sequence[Group]) -> Iterator[tuple[Series, Points]]:
+    def _points_of(
+        self, groups: Sequence[Group], endings: Sequence[Integers]
+    ) -> Iterator[tuple[Series, Points]]:
         shaped = [(group, _shape(tuple(group.numbers), self.summary_has_flos)) for group in groups]
-        sessions = self._sessions(shaped)
+        sessions = self._sessions(shaped, endings)
         late = []
         for group, shape in shaped:
             if shape.kind == "scoring" and (summaries := sessions.summary_before(group.records)).any():
@@ -78,13 +85,13 @@ class TrainerEntries(msgspec.Struct):
 
         counts = {_EARLIER_SUMMARY: self.n_scorings}
         for summary, group, shape in sorted(late, key=lambda item: int(item[1].records[0])):
-            yield from _points(group, after_training(shape.series, counts.setdefault(summary, {})))
+            yield from _points(group, _after_training(shape.series, counts.setdefault(summary, {})))
         last_summary = int(sessions.summary_before(np.array([np.iinfo(np.int64).max]))[0])
         self.is_finished, self.n_scorings = last_summary != 0, counts.get(last_summary, {})
 
-    def _sessions(self, shaped: Sequence[tuple[Group, _Shape]]) -> "_Sessions":
-        records = [np.array([-1])]
-        summaries = [np.array([_EARLIER_SUMMARY if self.is_finished else 0])]
+    def _sessions(self, shaped: Sequence[tuple[Group, _Shape]], endings: Sequence[Integers]) -> "_Sessions":
+        records = [np.array([-1]), *endings]
+        summaries = [np.array([_EARLIER_SUMMARY if self.is_finished else 0]), *endings]
         for group, shape in shaped:
             if shape.kind == "summary" or (shape.kind == "training" and "loss" in group.numbers):
                 records.append(group.records)
@@ -105,7 +112,7 @@ class _Sessions(NamedTuple):
         return self.summaries[np.searchsorted(self.records, records) - 1]
 
 
-def after_training(series: Sequence[Series], n_scorings: dict[str, int]) -> list[Series]:
+def _after_training(series: Sequence[Series], n_scorings: dict[str, int]) -> list[Series]:
     """A second `evaluate()` under the same names is usually of another set, so it gets its own variant."""
     moved = []
     for one in series:
