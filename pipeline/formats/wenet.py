@@ -1,0 +1,335 @@
+"""WeNet's console output, in every version. Each launch of a training is a track."""
+
+import re
+from dataclasses import dataclass, field
+
+import msgspec
+import numpy as np
+from msgspec.structs import replace
+
+from pipeline import storage
+from pipeline.formats import wenet_bars as bars
+from pipeline.formats.wenet_curves import Bar, Batch, Opening, is_placeholder, series_for, training_curves
+from pipeline.formats.wenet_directory import LAYOUT, apply_config, checkpoint_named, set_output_dir
+from pipeline.formats.wenet_messages import Message, candidates, messages_in, named_values
+from pipeline.reading.endings import note_ending, note_finished
+from pipeline.reading.format import Format, Precision, Probe, Specificity
+from pipeline.reading.lines import Line, Lines
+from pipeline.reading.output import Output
+from pipeline.reading.pairs import printed_settings
+from pipeline.reading.readers import LineReader
+from pipeline.records import Floats, Restart, Track
+
+_SIGNATURE = re.compile(
+    r"Epoch \d+ (?:Step \d+ )?(?:TRAIN|CV) info |TRAIN (?:\|[^\n]{1,40}\| )?Batch \d+/\d+ loss "
+    r"|Epoch \d+ TRAIN: [^\n]{1,500}, loss="
+)
+_BATCH = re.compile(r"(\d{1,15})/(\d{1,15})( loss .*)", re.ASCII)
+_RANK = re.compile(r" rank (\d{1,5})\b", re.ASCII)
+_ACCUMULATION = re.compile(r"([1-9]\d{0,8}) times", re.ASCII)
+_PATH = re.compile(r"\S.{0,1000}\.pt")
+# Ranks move in lockstep, so one that stays silent for this many lines of another writes elsewhere.
+_LINES_TO_WAIT_FOR_RANK_0 = 20
+
+
+class Launch(msgspec.Struct):
+    """What is known about one start of `train.py`."""
+
+    config: str = ""
+    """As printed, until there is a track to keep it."""
+    loaded_from: str | None = None
+    track: str | None = None
+    """Set once the process turns out to train, as decoding loads checkpoints too."""
+    has_trained: bool = False
+    is_complete: bool = False
+    has_other_ranks: bool = False
+    opening: Opening = Opening()
+    bar: Bar = msgspec.field(default_factory=Bar)
+    n_opening_bars: int = 0
+    last_batch: tuple[int, int, int] | None = None
+    """Record, epoch and batch."""
+    last_result: tuple[int, int | None] | None = None
+    """Epoch and step."""
+    n_batches_per_epoch: int | None = None
+    """Known in 1.x only, whose lines read `Batch number/total` and not `Batch epoch/number`."""
+    waiting: list[Batch] = []
+    """Lines of a rank other than 0, held back in case a lower one follows."""
+
+
+@dataclass
+class Block:
+    """What a block holds for the current launch from `first_row` on, to become points in one go."""
+
+    lines: Lines
+    out: Output
+    usual_redraws: Floats
+    first_row: int = 0
+    openings: list[Opening] = field(default_factory=list)
+    other_redraws: list[tuple[float, ...]] = field(default_factory=list)
+    batches: list[Batch] = field(default_factory=list)
+    progress: list[int] = field(default_factory=list)
+    """Records that show training going on."""
+
+    def row(self, line: Line) -> int:
+        return line.record - int(self.lines.records[0])
+
+    def reject(self, line: Line, what: str) -> None:
+        if not self.lines.is_tail:
+            self.out.reject(line, f"this {what} is cut or holds no numbers; correct or delete the line")
+
+    def lines_before(self, row: int) -> Lines:
+        lines, first = self.lines, self.first_row
+        if row - first == len(lines):
+            return lines
+        data = lines.data[lines.offsets[first] : lines.offsets[row]]
+        return Lines(data, int(lines.records[first]), int(lines.numbers[first]))
+
+    def redraws_before(self, row: int) -> Floats:
+        start, end = np.searchsorted(self.usual_redraws[bars.ROW], (self.first_row, row))
+        others = np.array(self.other_redraws, np.float64).reshape(-1, bars.N_FIELDS).T
+        redraws = np.concatenate((self.usual_redraws[:, start:end], others), axis=1)
+        return redraws.take(np.argsort(redraws[bars.ROW], kind="stable"), axis=1)
+
+
+class WenetReader(LineReader):
+    launch: Launch = msgspec.field(default_factory=Launch)
+    rank: int | None = None
+    """The lowest that has logged, which is the one followed."""
+    is_rank_settled: bool = False
+
+    def read_lines(self, lines: Lines, out: Output) -> None:
+        if not len(lines):
+            return
+        block = Block(lines, out, bars.usual_redraws(lines), openings=[self.launch.opening])
+        for line in candidates(lines, block.usual_redraws[bars.ROW].astype(np.int64)):
+            if bars.MARKER in line.text:
+                self._read_bars(line, block)
+            for message in messages_in(line):
+                getattr(self, f"_read_{message.kind}")(message, block)
+        self._add_points(block, len(lines))
+
+    def close(self, out: Output) -> None:
+        launch = self.launch
+        for series, points in training_curves({}, launch.waiting):
+            out.add(series, points, self._key(out))
+        launch.waiting = []
+        if launch.is_complete and self._track(out).outcome is None:
+            note_finished(self._track(out))
+
+    def _read_bars(self, line: Line, block: Block) -> None:
+        launch = self.launch
+        for redraw in bars.redraws_in(line.text, block.row(line)):
+            if not redraw.is_opening:
+                block.other_redraws.append(redraw.fields)
+            elif launch.has_other_ranks:
+                launch.n_opening_bars += 1
+                # Bars name no rank, so where every rank draws one they cannot be told apart.
+                launch.opening = replace(launch.opening, has_usable_bars=launch.n_opening_bars == 1)
+                block.openings.append(replace(launch.opening, record=line.record))
+            if redraw.is_damaged:
+                block.reject(line, "progress bar")
+
+    def _read_opening(self, message: Message, block: Block) -> None:
+        rank = _RANK.search(message.body)
+        if rank and not self._follows(int(rank[1])):
+            return
+        epoch, step = message.epoch_and_step
+        before = self.launch.opening
+        if rank and before.epoch is not None and epoch <= before.epoch:
+            self._end_launch(message.line, block)
+        self.is_rank_settled |= bool(rank)
+        launch, track = self.launch, self._track(block.out)
+        launch.n_opening_bars = 0
+        self._open(Opening(message.line.record, epoch, step, message.time, before.accumulation), block)
+        if launch.loaded_from and (epoch or step) and not track.restarts:
+            # After a resume from an epoch's checkpoint, `Step` is already one past it.
+            redone = {"epoch": epoch} if step is None else {"step": step + (epoch == 0)}
+            track.restarts.append(Restart(message.line.record, **redone))
+            if track.output_dir is None:
+                set_output_dir(track, storage.parent(launch.loaded_from))
+
+    def _read_accumulation(self, message: Message, block: Block) -> None:
+        found = _ACCUMULATION.match(message.body)
+        if found and int(found[1]) != self.launch.opening.accumulation:
+            self._open(
+                replace(self.launch.opening, record=message.line.record, accumulation=int(found[1])), block
+            )
+
+    def _read_batch(self, message: Message, block: Block) -> None:
+        line, body = message.line, message.body
+        rank = _RANK.search(body)
+        if rank and not self._follows(int(rank[1])):
+            return
+        found = _BATCH.fullmatch(body)
+        values = named_values(found[3]) if found else None
+        # Only the sibling project wekws names no rank.
+        if not found or not values or not (rank or list(values) == ["loss", "acc"]):
+            block.reject(line, "training line")
+            return
+        values.pop("rank", None)
+        epoch, batch = self._batch_position(int(found[1]), int(found[2]), "grad_norm" in values)
+        opening, last = self.launch.opening, self.launch.last_batch
+        if last and last[0] < opening.record and (epoch or 0, batch) < last[1:]:
+            n_batches = self.launch.n_batches_per_epoch
+            self._end_launch(line, block)
+            self.launch.n_batches_per_epoch = n_batches
+            self._open(opening, block)
+        launch = self.launch
+        launch.last_batch, launch.has_trained = (line.record, epoch or 0, batch), True
+        if opening.accumulation > 1 and values.get("grad_norm") == 0:
+            del values["grad_norm"]
+        step = opening.step_of(epoch, batch)
+        launch.waiting.append(
+            Batch(
+                line.record, line.number, step, epoch, batch if step is None else None, message.time, values
+            )
+        )
+        block.progress.append(line.record)
+        self.is_rank_settled |= not self.rank or len(launch.waiting) >= _LINES_TO_WAIT_FOR_RANK_0
+        if self.is_rank_settled:
+            block.batches += launch.waiting
+            launch.waiting = []
+
+    def _batch_position(self, first: int, second: int, is_recent: bool) -> tuple[int | None, int]:
+        launch = self.launch
+        if launch.last_batch is None and not is_recent:
+            # A log that starts mid-epoch gives one hint: logging intervals are round, and totals seldom are.
+            starts_midway = launch.opening.epoch is None and first % 10 == 0 and second % 10 != 0
+            launch.n_batches_per_epoch = second if first < second and (first == 0 or starts_midway) else None
+        if second == launch.n_batches_per_epoch:
+            return launch.opening.epoch, first
+        launch.n_batches_per_epoch = None
+        return first, second
+
+    def _read_result(self, message: Message, block: Block) -> None:
+        body, launch = message.body, self.launch
+        rank = _RANK.search(body)
+        if rank and not self._follows(int(rank[1])):
+            return
+        values = named_values(body)
+        if not values or not values.keys() & {"cv_loss", "loss"} or ("lr" in values and not rank):
+            block.reject(message.line, "validation result")
+            return
+        epoch, step = position = message.epoch_and_step
+        last = launch.last_result
+        if last and not rank and (position == last or (launch.has_other_ranks and epoch < last[0])):
+            return
+        launch.last_result, launch.has_trained = position, True
+        track = self._track(block.out)
+        is_midway = "save_interval" in track.params or any(step and s.step == step for s in track.saves[-1:])
+        for name, value in values.items():
+            if name != "rank" and name.partition("_")[0] != "lr" and not is_placeholder(name, value):
+                block.out.add_value(
+                    series_for("valid", name),
+                    message.line,
+                    value,
+                    step=step,
+                    epoch=epoch,
+                    batch=step if is_midway else None,
+                    time=message.time,
+                    track=self._key(block.out),
+                )
+        launch.is_complete = epoch + 1 == track.planned_epochs
+        block.progress.append(message.line.record)
+
+    def _read_save(self, message: Message, block: Block) -> None:
+        if not (path := _PATH.match(message.body)):
+            return
+        if storage.basename(path[0]) == "init.pt":
+            self._end_launch(message.line, block)
+        track = self._track(block.out)
+        if not track.saves and "/" in path[0]:
+            set_output_dir(track, storage.parent(path[0]))
+        if saved := checkpoint_named(path[0]):
+            epoch, step = self.launch.last_result or (None, None)
+            step = step if saved.step is None and saved.epoch == epoch else saved.step
+            track.saves.append(replace(saved, step=step, record=message.line.record))
+
+    def _read_load(self, message: Message, block: Block) -> None:
+        if path := _PATH.match(message.body):
+            self._end_launch(message.line, block)
+            self.launch.loaded_from = path[0] if "/" in path[0] else f"./{path[0]}"
+
+    def _read_config(self, message: Message, block: Block) -> None:
+        text = message.line.text[message.start :]
+        if "'encoder_conf'" in text and "'optim" in text:
+            self._end_launch(message.line, block)
+            self.launch.config = text
+
+    def _read_averaging(self, message: Message, block: Block) -> None:
+        """The recipe's next stage, whose failures are not the training's."""
+        path = _PATH.match(message.body)
+        saved = checkpoint_named(path[0]) if path else None
+        if saved and saved.kind == "average":
+            self._add_points(block, block.row(message.line))
+            if self.launch.has_trained:
+                track = self._track(block.out)
+                self.launch.is_complete |= track.planned_epochs is None
+                self._end_launch(message.line, block)
+
+    def _follows(self, rank: int) -> bool:
+        if self.rank is not None and rank != self.rank:
+            self.launch.has_other_ranks = True
+        if self.rank is None or rank < self.rank:
+            self.rank, self.launch.waiting, self.launch.last_batch = rank, [], None
+        return rank == self.rank
+
+    def _open(self, opening: Opening, block: Block) -> None:
+        self.launch.opening = opening
+        block.openings.append(opening)
+
+    def _key(self, out: Output) -> str:
+        if self.launch.track is None:
+            self.launch.track = str(len(out.tracks) or "")
+            track = out.track(self.launch.track)
+            track.first_epoch, track.order = 0, len(out.tracks)
+        return self.launch.track
+
+    def _track(self, out: Output) -> Track:
+        track = out.track(self._key(out))
+        if self.launch.config:
+            apply_config(printed_settings(self.launch.config) or {}, track)
+            self.launch.config = ""
+        return track
+
+    def _end_launch(self, line: Line, block: Block) -> None:
+        """Another process starts at `line`, unless this one has yet to train."""
+        self._add_points(block, block.row(line))
+        if self.launch.has_trained:
+            self.close(block.out)
+            self.launch = Launch()
+            block.openings = [self.launch.opening]
+
+    def _add_points(self, block: Block, end_row: int) -> None:
+        launch, out = self.launch, block.out
+        from_bars = launch.bar.advance(block.redraws_before(end_row), block.openings, block.lines)
+        for series, points in training_curves(from_bars, block.batches):
+            out.add(series, points, self._key(out))
+            block.progress.append(int(points.record[-1]))
+        launch.has_trained |= bool(block.progress)
+        if launch.has_trained or launch.track is not None:
+            track = self._track(out)
+            track.rank = self.rank or 0
+            if block.first_row < end_row:
+                note_ending(track, block.lines_before(end_row), max(block.progress, default=None))
+        block.first_row, block.openings = end_row, [launch.opening]
+        block.other_redraws, block.batches, block.progress = [], [], []
+
+
+def _is_wenet_log(probe: Probe) -> bool:
+    return (b"TRAIN" in probe.head or b"CV info" in probe.head) and bool(_SIGNATURE.search(probe.text))
+
+
+FORMATS = [
+    Format(
+        name="wenet-log",
+        description="WeNet's console output",
+        framework="wenet",
+        recognise=_is_wenet_log,
+        reader=WenetReader,
+        specificity=Specificity.CONSOLE,
+        precision=Precision.ROUNDED,
+        layout=LAYOUT,
+        has_file_per_launch=True,
+    )
+]
