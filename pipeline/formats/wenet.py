@@ -282,7 +282,7 @@ class WenetReader(LineReader):
         if self.launch.track is None:
             self.launch.track = str(len(out.tracks) or "")
             track = out.track(self.launch.track)
-            track.first_epoch, track.order = 0, len(out.tracks)
+            track.first_epoch, track.order = 0, float(len(out.tracks))
         return self.launch.track
 
     def _track(self, out: Output) -> Track:

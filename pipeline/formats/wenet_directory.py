@@ -48,8 +48,7 @@ def apply_config(config: Mapping[Any, Any], track: Track) -> None:
     track.params = flatten({key: value for key, value in config.items() if key not in _PROGRESS_KEYS})
     track.settings = {name: value for name, value in track.params.items() if _DEFINING.fullmatch(name)}
     n_epochs = 1 if "save_interval" in config else config.get("max_epoch")
-    is_planned = isinstance(n_epochs, int) and 0 < n_epochs < 10**8
-    track.planned_epochs = n_epochs if is_planned else None
+    track.planned_epochs = float(n_epochs) if isinstance(n_epochs, int) and 0 < n_epochs < 10**8 else None
 
 
 def _find_checkpoints(run: Folder, _: History) -> Iterator[Checkpoint | None]:

@@ -20,7 +20,7 @@ _STARTS = {
     "save": r"Checkpoint: save to checkpoint ",
     "load": r"Checkpoint: loading from checkpoint ",
     "config": r"\{'\w{1,40}': ",
-    "averaging": r"do model average and final checkpoint is |Saving to ",
+    "averaging": r"(?:do model average and final checkpoint is|Saving to) ",
 }
 _START = re.compile("|".join(f"{start}(?P<{kind}>)" for kind, start in _STARTS.items()), re.ASCII)
 _WORTH_A_LOOK = "|".join((*_STARTS.values(), wenet_bars.MARKER))
