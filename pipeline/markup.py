@@ -1,18 +1,21 @@
 """Writes values for people to read, so that users' text stays text wherever it is shown."""
 
+import json
+import math
 import re
 from collections.abc import Iterable, Sequence
-from datetime import datetime
+from datetime import date, datetime, time
+from decimal import Decimal
 
 # Control codes, line separators, marks that reorder text, and bytes of a file name that did not decode.
-UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 # An underscore inside a word has no meaning in Markdown, and most names hold one.
 _MARKDOWN = re.compile(r"[\\`*\[\]<>|&~$#!]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
 
 
 def printable(text: str) -> str:
     """One line, with whatever a terminal would obey spelt out."""
-    return UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+    return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
 def value_text(value: object) -> str:
@@ -43,3 +46,27 @@ def markdown_text(value: object) -> str:
 def markdown_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     lines = [columns, ["---"] * len(columns), *rows]
     return "\n".join(f"| {' | '.join(map(markdown_text, line))} |" for line in lines)
+
+
+def strict_json(value: object) -> str:
+    text = json.dumps(_strict(value), ensure_ascii=False, allow_nan=False)
+    return _UNPRINTABLE.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+
+
+def _strict(value: object) -> object:
+    """JSON has no NaN or infinity, and null would hide them, so they become text."""
+    match value:
+        case float() if not math.isfinite(value):
+            return json.dumps(value)
+        case None | str() | int() | float():
+            return value
+        case Decimal():
+            return float(value)
+        case date() | time():
+            return value.isoformat()
+        case list() | tuple():
+            return [_strict(item) for item in value]
+        case dict():
+            return {str(key): _strict(item) for key, item in value.items()}
+        case _:
+            return str(value)

@@ -12,7 +12,19 @@ from pipeline.errors import EpochalError, UsageError
 from pipeline.markup import printable
 
 # Each is a module here with a function of the same name, imported only when it is asked for.
-COMMANDS = ("ingest", "sql")
+COMMANDS = (
+    "ingest",
+    "ui",
+    "runs",
+    "show",
+    "leaderboard",
+    "best",
+    "compare",
+    "sql",
+    "inspect",
+    "report",
+    "forget",
+)
 INTERRUPTED = 130
 
 

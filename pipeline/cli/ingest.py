@@ -1,9 +1,11 @@
 """`epochal ingest`"""
 
 from collections.abc import Sequence
+from itertools import islice
 
 import click
 
+from pipeline.cli.boards import print_boards
 from pipeline.cli.options import location_options
 from pipeline.cli.printing import note, print_prose, warn
 from pipeline.cli.progress import progress_bar
@@ -12,8 +14,11 @@ from pipeline.errors import EpochalError
 from pipeline.markup import counted
 from pipeline.outcomes import Refresh
 from pipeline.refresh import refresh
+from pipeline.store.lookups import standings
+from pipeline.store.queries import published
 
 MAX_NAMED_RUNS = 5
+MAX_BOARDS = 3
 
 
 @click.command()
@@ -69,6 +74,7 @@ def ingest(
             outcome = refresh(config, full_refresh=full_refresh, progress=progress)
     _warn_of_problems(outcome)
     _print_changes(outcome)
+    _print_leaders(config.warehouse.path)
     if strict and (outcome.n_rejected or outcome.n_failed_files):
         raise EpochalError(
             f"--strict allows no bad input, but found {_bad_input(outcome)}; the rest is published."
@@ -91,6 +97,16 @@ def _print_runs(label: str, run_ids: Sequence[str]) -> None:
     if run_ids:
         more = f" and {len(run_ids) - MAX_NAMED_RUNS:,} more" if len(run_ids) > MAX_NAMED_RUNS else ""
         print_prose(f"{label}: {', '.join(run_ids[:MAX_NAMED_RUNS])}{more}")
+
+
+def _print_leaders(warehouse: str) -> None:
+    with published(warehouse) as connection:
+        boards = standings(connection, {}, primary=True, top=MAX_NAMED_RUNS).grouped("board")
+    if boards:
+        click.echo()
+        print_boards(dict(islice(boards.items(), MAX_BOARDS)))
+        click.echo()
+        print_prose("`epochal leaderboard` has every board and run; `epochal best` names the checkpoints.")
 
 
 def _warn_of_problems(outcome: Refresh) -> None:

@@ -21,6 +21,8 @@ format_option = click.option(
     help="How to print the rows. Default: table.",
 )
 dataset_option = click.option("--dataset", metavar="NAME", help="Only this evaluation set.")
+task_option = click.option("--task", metavar="NAME", help="Only runs of this configured task.")
+experiment_option = click.option("--experiment", metavar="NAME", help="Only runs of this experiment.")
 
 
 def location_options(command: Command) -> Command:

@@ -1,29 +1,22 @@
 """Prints results to stdout in each `--format`, and notes to stderr."""
 
-import json
-import math
 import re
 import sys
-from collections.abc import Collection, Iterable, Sequence
-from datetime import date, time
-from decimal import Decimal
+from collections.abc import Iterable, Sequence
 from itertools import chain
 
 import click
 
 from pipeline.cli.tables import table_lines, terminal_width, wrapped
-from pipeline.markup import UNPRINTABLE, markdown_table, printable, value_text
+from pipeline.markup import markdown_table, printable, strict_json, value_text
 from pipeline.store.export import spreadsheet_text
-from pipeline.store.queries import Record
+from pipeline.store.queries import Record, Result
 
 FORMATS = ("table", "csv", "json", "markdown")
 Rows = Iterable[Sequence[object]]
 
 
-def print_rows(
-    columns: Sequence[str], rows: Rows, output_format: str, optional: Collection[str] = ()
-) -> None:
-    """A table leaves out `optional` columns that are empty or do not fit."""
+def print_rows(columns: Sequence[str], rows: Rows, output_format: str) -> None:
     match output_format:
         case "csv":
             _print_csv(columns, rows)
@@ -32,13 +25,29 @@ def print_rows(
         case "markdown":
             click.echo(markdown_table(columns, rows))
         case _:
-            print_lines(table_lines(columns, list(rows), terminal_width(), optional))
+            print_lines(table_lines(columns, list(rows), terminal_width()))
 
 
-def print_records(
-    records: Iterable[Record], columns: Sequence[str], output_format: str, optional: Collection[str] = ()
+def print_result(
+    result: Result, output_format: str, columns: Sequence[str], extras: Sequence[str] = ()
 ) -> None:
-    print_rows(columns, ([record[name] for name in columns] for record in records), output_format, optional)
+    """Programs get every column of the result, and people the named ones."""
+    if output_format == "table" and result.records:
+        print_records(result.records, columns, extras)
+    elif output_format == "table":
+        note("No rows.")
+    else:
+        names = [*columns, *extras] if output_format == "markdown" else result.columns
+        print_rows(names, ([record[name] for name in names] for record in result.records), output_format)
+
+
+def print_records(records: Sequence[Record], columns: Sequence[str], extras: Sequence[str] = ()) -> None:
+    """A table without its empty columns, and with as many of the extras as fit."""
+    names = [
+        name for name in (*columns, *extras) if any(record[name] not in (None, "") for record in records)
+    ]
+    rows = [[record[name] for name in names] for record in records]
+    print_lines(table_lines(names, rows, terminal_width(), extras))
 
 
 def print_lines(lines: Iterable[str]) -> None:
@@ -82,26 +91,6 @@ def _print_json(columns: Sequence[str], rows: Rows) -> None:
         keys.append(key)
     sys.stdout.write("[")
     for index, row in enumerate(rows):
-        text = json.dumps(_strict(dict(zip(keys, row, strict=True))), ensure_ascii=False, allow_nan=False)
-        text = UNPRINTABLE.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+        text = strict_json(dict(zip(keys, row, strict=True)))
         sys.stdout.write(f",\n {text}" if index else text)
     sys.stdout.write("]\n")
-
-
-def _strict(value: object) -> object:
-    """JSON has no NaN or infinity, and null would hide them, so they become text."""
-    match value:
-        case float() if not math.isfinite(value):
-            return json.dumps(value)
-        case None | str() | int() | float():
-            return value
-        case Decimal():
-            return float(value)
-        case date() | time():
-            return value.isoformat()
-        case list() | tuple():
-            return [_strict(item) for item in value]
-        case dict():
-            return {str(key): _strict(item) for key, item in value.items()}
-        case _:
-            return str(value)

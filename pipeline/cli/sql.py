@@ -4,10 +4,11 @@ from pathlib import Path
 
 import click
 
-from pipeline.cli.options import format_option, location_options, open_warehouse
+from pipeline.cli.options import format_option, location_options
 from pipeline.cli.printing import note, print_rows
+from pipeline.config import load_config
 from pipeline.store.export import export
-from pipeline.store.queries import read_only_query
+from pipeline.store.queries import published, read_only_query
 
 
 @click.command()
@@ -27,10 +28,11 @@ def sql(
     QUERY is DuckDB SQL, the name of a table, or - to read it from standard input.
     """
     text = click.get_text_stream("stdin").read() if query == "-" else query
-    with open_warehouse(warehouse, config_file) as connection:
+    path = load_config(config_file, warehouse=warehouse).warehouse.path
+    with published(path) as connection:
         result = read_only_query(connection, text)
         if output:
-            export(result, output)
+            export(result, output, path)
             note(f"Wrote {output}.")
         else:
             print_rows(result.columns, result.iter_rows(), output_format)

@@ -62,7 +62,6 @@ def table_lines(
 ) -> Iterator[str]:
     """To fit, prose wraps and optional columns go, last first. Failing that, each row becomes a block."""
     columns = [_column(name, [row[i] for row in rows]) for i, name in enumerate(names)]
-    columns = [column for column in columns if column.name not in optional or any(column.cells)]
     fitted = columns if width is None else _fitted(columns, width, optional)
     if fitted is None:
         for row in range(len(rows)):

@@ -52,7 +52,8 @@ def curves_svg(
     height = LEGEND_TOP + LEGEND_ROW * math.ceil(len(lines) / 2)
     parts = [
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{height}" '
-        f'viewBox="0 0 {WIDTH} {height}" font-family="sans-serif" font-size="12" fill="#475569">',
+        f'viewBox="0 0 {WIDTH} {height}" font-family="sans-serif" font-size="12" fill="#475569" '
+        'stroke-linejoin="round">',
         f'<rect width="{WIDTH}" height="{height}" rx="8" fill="#fff"/>',
         f'<g font-size="14" font-weight="bold" fill="#0f172a">{_text(LEFT, 24, title)}</g>',
         *_grid(x_axis, y_axis),
@@ -74,7 +75,7 @@ def _grid(x_axis: Axis, y_axis: Axis) -> Iterator[str]:
 
 def _line(pixels: Sequence[Point], colour: str) -> Iterator[str]:
     path = " ".join(f"{x},{y}" for x, y in pixels)
-    yield f'<polyline points="{path}" fill="none" stroke="{colour}" stroke-width="2" stroke-linejoin="round"/>'
+    yield f'<polyline points="{path}" fill="none" stroke="{colour}" stroke-width="2"/>'
     for x, y in pixels[-1:]:
         yield f'<circle cx="{x}" cy="{y}" r="3" fill="{colour}"/>'
 

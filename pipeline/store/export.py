@@ -19,11 +19,11 @@ def spreadsheet_text(text: str) -> str:
     return f"'{text}" if re.fullmatch(FORMULA, text) and not re.fullmatch(NUMBER, text) else text
 
 
-def export(relation: Relation, output: Path) -> None:
+def export(relation: Relation, output: Path, warehouse: str) -> None:
     suffix = output.suffix.lower()
     if suffix not in (".csv", ".parquet"):
         raise UsageError(f"Cannot tell the format of {output}; end its name with .csv or .parquet.")
-    with replacing(output) as draft:
+    with replacing(output, warehouse) as draft:
         if suffix == ".csv":
             _without_formulas(relation).write_csv(str(draft), header=True, use_tmp_file=False)
         else:
@@ -31,8 +31,10 @@ def export(relation: Relation, output: Path) -> None:
 
 
 @contextmanager
-def replacing(output: Path) -> Iterator[Path]:
+def replacing(output: Path, warehouse: str) -> Iterator[Path]:
     """A file to write, which takes the place of `output` only once it is whole."""
+    if os.path.realpath(output) == os.path.realpath(warehouse):
+        raise UsageError(f"{output} is the warehouse itself; choose another --output.")
     draft = output.absolute().with_name(f".epochal-{os.getpid()}.tmp")
     try:
         draft.touch()

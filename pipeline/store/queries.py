@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 import duckdb
 
@@ -13,6 +13,17 @@ from pipeline.store.migrations import format_version
 
 Record = dict[str, Any]
 Relation = duckdb.DuckDBPyRelation
+
+
+class Result(NamedTuple):
+    columns: list[str]
+    records: list[Record]
+
+    def grouped(self, column: str) -> dict[str, list[Record]]:
+        groups: dict[str, list[Record]] = {}
+        for record in self.records:
+            groups.setdefault(record[column], []).append(record)
+        return groups
 
 
 @contextmanager
@@ -32,10 +43,10 @@ def published(path: str) -> Iterator[Connection]:
             raise EpochalError(f"Cannot query {path}: {cause}") from None
 
 
-def records(connection: Connection, sql: str, **parameters: object) -> list[Record]:
-    result = connection.execute(sql, parameters)
-    columns = [column[0] for column in result.description]
-    return [dict(zip(columns, row, strict=True)) for row in result.fetchall()]
+def fetch(connection: Connection, sql: str, **parameters: object) -> Result:
+    cursor = connection.execute(sql, parameters)
+    columns = [column[0] for column in cursor.description]
+    return Result(columns, [dict(zip(columns, row, strict=True)) for row in cursor.fetchall()])
 
 
 def read_only_query(connection: Connection, sql: str) -> Relation:

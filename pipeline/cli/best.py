@@ -1,0 +1,82 @@
+"""`epochal best`"""
+
+import click
+
+from pipeline.cli.options import dataset_option, format_option, location_options
+from pipeline.cli.printing import print_lines, print_result, warn
+from pipeline.config import load_config
+from pipeline.errors import EpochalError
+from pipeline.markup import printable
+from pipeline.store.lookups import best_checkpoints, find_run, require_known
+from pipeline.store.queries import Record, published
+
+COLUMNS = (
+    "run_id",
+    "metric",
+    "dataset",
+    "value",
+    "checkpoint_status",
+    "checkpoint_path",
+    "step",
+    "epoch",
+    "rank",
+)
+
+
+@click.command()
+@click.argument("name", metavar="[RUN]", required=False)
+@click.option("--top", type=click.IntRange(min=1), metavar="N", help="The N best of each run, not just one.")
+@click.option("--paths", is_flag=True, help="Print only paths, passing over checkpoints that were deleted.")
+@click.option("--metric", metavar="NAME", help="Choose by this metric. Default: the run's primary one.")
+@dataset_option
+@format_option
+@location_options
+def best(
+    name: str | None,
+    top: int | None,
+    paths: bool,
+    metric: str | None,
+    dataset: str | None,
+    output_format: str,
+    warehouse: str | None,
+    config_file: str | None,
+) -> None:
+    """Name the checkpoint to ship, for one run or for each.
+
+    That is the best by validation among those on disk, or the best overall if none is.
+    """
+    if paths and output_format != "table":
+        raise click.UsageError("--paths prints one path a line, so it does not go with --format.")
+    names = {"metric": metric, "dataset": dataset}
+    config = load_config(config_file, warehouse=warehouse)
+    with published(config.warehouse.path) as connection:
+        run_id = None if name is None else find_run(connection, name)
+        require_known(connection, "best_checkpoints", names)
+        result = best_checkpoints(connection, {**names, "run_id": run_id}, top or 1, usable=paths or not top)
+    if run_id and not result.records:
+        score = " ".join(filter(None, [metric, "score", dataset and f"on {dataset}"]))
+        raise EpochalError(
+            f"{run_id} has no validation {score} to choose by; `epochal show` says what it has."
+        )
+    if paths:
+        _print_paths(result.grouped("run_id"), top or 1)
+        return
+    print_result(result, output_format, COLUMNS)
+    if top and top > config.checkpoints.top:
+        warn(f"Only the top {config.checkpoints.top} are ranked in full; raise `[checkpoints] top`.")
+    if run_id and not top and result.records[0]["rank"] > 1:
+        warn("A better evaluation has no checkpoint on disk; --top 5 shows it.")
+
+
+def _print_paths(by_run: dict[str, list[Record]], top: int) -> None:
+    found = []
+    for run_id, checkpoints in by_run.items():
+        paths = dict.fromkeys(row["checkpoint_path"] for row in checkpoints if row["checkpoint_path"])
+        if paths and checkpoints[0]["checkpoint_status"] != "on_disk":
+            warn(f"None of the best checkpoints of {run_id} is on disk; these are names from its log.")
+        if len(paths) < top:
+            warn(f"{run_id} has {len(paths)} of the {top} asked for among its ranked checkpoints.")
+        found += paths
+    if not found:
+        raise EpochalError("No checkpoint path is known; without --paths, `epochal best` gives the step.")
+    print_lines(map(printable, found))

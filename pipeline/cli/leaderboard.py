@@ -1,0 +1,47 @@
+"""`epochal leaderboard`"""
+
+import click
+
+from pipeline.cli.boards import print_boards
+from pipeline.cli.options import (
+    dataset_option,
+    experiment_option,
+    format_option,
+    location_options,
+    open_warehouse,
+    task_option,
+)
+from pipeline.cli.printing import print_result
+from pipeline.store.lookups import require_known, standings
+
+
+@click.command()
+@click.option("--metric", metavar="NAME", help="Only this metric, such as wer.")
+@click.option("--primary", is_flag=True, help="Only the boards on which some run selects its checkpoint.")
+@click.option("--split", type=click.Choice(["valid", "test"]), help="Only this split.")
+@dataset_option
+@task_option
+@experiment_option
+@click.option("--top", type=click.IntRange(min=1), metavar="N", help="Only the first N of each board.")
+@click.option("--groups", is_flag=True, help="Rank groups of seeds by their mean, with a 95% interval.")
+@format_option
+@location_options
+def leaderboard(
+    primary: bool,
+    top: int | None,
+    groups: bool,
+    output_format: str,
+    warehouse: str | None,
+    config_file: str | None,
+    **filters: str | None,
+) -> None:
+    """Rank the runs, on one board for each metric and evaluation set."""
+    if groups and filters["experiment"] is not None:
+        raise click.UsageError("A group may span experiments, so --groups does not go with --experiment.")
+    with open_warehouse(warehouse, config_file) as connection:
+        require_known(connection, "leaderboard", {**filters, "split": None})
+        result = standings(connection, filters, groups=groups, primary=primary, top=top)
+    if output_format == "table" and result.records:
+        print_boards(result.grouped("board"))
+    else:
+        print_result(result, output_format, result.columns)

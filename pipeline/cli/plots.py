@@ -1,0 +1,55 @@
+"""Draws a run's curves with text characters."""
+
+import math
+import sys
+from collections.abc import Sequence
+
+import click
+
+from pipeline.markup import printable
+from pipeline.report.sketch import LARGEST, round_ticks
+from pipeline.store.queries import Record
+
+HEIGHT = 14
+# Each line has a marker of its own, so that the plot reads without colour too.
+STYLES = (("braille", "⣿", "blue"), ("•", "•", "green"), ("+", "+", "magenta"), ("x", "x", "cyan"))
+AXES = {"step": "step", "epoch": "epochs trained", "seq": "record"}
+
+
+def plot_lines(curves: Sequence[Record], width: int) -> list[str]:
+    """The curves of one metric on shared axes, then a key."""
+    import plotext
+
+    curves = curves[: len(STYLES)]
+    axis = next(name for name in AXES if all(curve[name] for curve in curves))
+    plotext.terminal.limit(False, False)
+    figure = plotext.figure
+    figure.clear()
+    figure.theme("colorless")
+    figure.plot_size(width, HEIGHT)
+    key, drawn, stars = [], [], []
+    for curve, (marker, sample, colour) in zip(curves, STYLES, strict=False):
+        points = list(zip(curve[axis], curve["value"], strict=True))
+        line = [(x, y) for x, y in points if x is not None and abs(y) < LARGEST]
+        if line:
+            figure.draw(figure.signal(*_unzipped(line), marker=plotext.marker(marker, colour)).lines())
+        drawn += line
+        stars += [points[curve["selected"]]] if curve["selected"] is not None else []
+        broken = "" if all(map(math.isfinite, curve["value"])) else " (has NaN or infinity)"
+        name = printable(f"{curve['split']} {curve['dataset']}".strip())
+        key.append(f"{click.style(sample, fg=colour)} {name}{broken}")
+    if not drawn:
+        return ["No finite value."]
+    if stars := [star for star in stars if star in drawn]:
+        figure.draw(figure.signal(*_unzipped(stars), marker=plotext.marker("★", "red")))
+        key.append(f"{click.style('★', fg='red')} selected")
+    for name, values in zip("xy", _unzipped(drawn), strict=True):
+        ticks = round_ticks(min(values), max(values))
+        figure.ruler(name).lim(ticks[0], ticks[-1])
+        figure.ruler(name).ticks(ticks, [f"{tick:,.7g}" for tick in ticks])
+    picture = figure.build().string(colorless=not sys.stdout.isatty())
+    return [*picture.rstrip().splitlines(), "   ".join([*key, f"x: {AXES[axis]}"])]
+
+
+def _unzipped(points: Sequence[tuple[float, float]]) -> tuple[list[float], list[float]]:
+    return [x for x, _ in points], [y for _, y in points]

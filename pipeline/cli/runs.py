@@ -1,0 +1,42 @@
+"""`epochal runs`"""
+
+import click
+
+from pipeline.cli.options import (
+    experiment_option,
+    format_option,
+    location_options,
+    open_warehouse,
+    task_option,
+)
+from pipeline.cli.printing import print_result
+from pipeline.store.lookups import require_known, rows_of
+
+COLUMNS = ("run_id", "status", "primary_metric", "best_value")
+EXTRAS = ("last_step", "n_epochs", "framework", "duration_s", "last_activity_at", "is_missing", "task")
+
+
+@click.command()
+@click.option(
+    "--status",
+    type=click.Choice(["finished", "running", "crashed", "unknown"]),
+    help="Only runs in this state.",
+)
+@experiment_option
+@task_option
+@format_option
+@location_options
+def runs(
+    status: str | None,
+    experiment: str | None,
+    task: str | None,
+    output_format: str,
+    warehouse: str | None,
+    config_file: str | None,
+) -> None:
+    """List the runs."""
+    names = {"experiment": experiment, "task": task}
+    with open_warehouse(warehouse, config_file) as connection:
+        require_known(connection, "runs", names)
+        result = rows_of(connection, "runs", {**names, "status": status})
+    print_result(result, output_format, COLUMNS, EXTRAS)
