@@ -42,6 +42,8 @@ class TrainerEntries(msgspec.Struct):
     An entry's `step`, `epoch` and `logged_at` (seconds since 1970) place it; each may be absent.
     """
 
+    names: dict[str, str] = {}
+    """The Trainer's own keys for those that a wrapper renames in training entries."""
     summary_has_flos: bool = False
     """Set where it is known. A callback's scores on the training set look like a summary without."""
     is_finished: bool = False
@@ -73,7 +75,8 @@ class TrainerEntries(msgspec.Struct):
     def _points_of(
         self, groups: Sequence[Group], endings: Sequence[Integers]
     ) -> Iterator[tuple[Series, Points]]:
-        shaped = [(group, _shape(tuple(group.numbers), self.summary_has_flos)) for group in groups]
+        renamed = tuple(self.names.items())
+        shaped = [(group, _shape(tuple(group.numbers), self.summary_has_flos, renamed)) for group in groups]
         sessions = self._sessions(shaped, endings)
         late = []
         for group, shape in shaped:
@@ -130,15 +133,19 @@ def _points(group: Group, series: Sequence[Series]) -> Iterator[tuple[Series, Po
 
 
 @lru_cache(maxsize=1024)
-def _shape(keys: tuple[str, ...], summary_has_flos: bool) -> _Shape:
+def _shape(keys: tuple[str, ...], summary_has_flos: bool, renamed: tuple[tuple[str, str], ...]) -> _Shape:
     keys = tuple(key for key in keys if key not in _POSITION_KEYS)
     if "loss" not in keys:
         if _is_summary(keys, summary_has_flos):
             return _Shape("summary", tuple(map(summary_series, keys)))
         if scores := scoring_series(keys):
             return _Shape("scoring", scores)
+    names = _TRAINING_NAMES | dict(renamed)
     series = (
-        _scored(key, prefix[1]) if (prefix := _SCORING_PREFIX.match(key)) else _trained(key) for key in keys
+        _scored(key, prefix[1])
+        if (prefix := _SCORING_PREFIX.match(key))
+        else Series("train", key, names.get(key) or key.removeprefix("train_"))
+        for key in keys
     )
     return _Shape("training", tuple(series))
 
@@ -159,10 +166,6 @@ def _is_summary(keys: tuple[str, ...], summary_has_flos: bool) -> bool:
 def summary_series(key: str) -> Series:
     name = "mean_loss" if key == "train_loss" else key.removeprefix("train_")
     return Series("train", key, f"run_{name}", is_summary=True)
-
-
-def _trained(key: str) -> Series:
-    return Series("train", key, _TRAINING_NAMES.get(key) or key.removeprefix("train_"))
 
 
 def scoring_series(keys: Sequence[str]) -> tuple[Series, ...]:

@@ -1,0 +1,207 @@
+"""JSON lines from a home-made training script: any keys, so long as one gives a step or an epoch."""
+
+import math
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import ClassVar
+
+import msgspec
+import numpy as np
+
+from pipeline.errors import BadFile
+from pipeline.reading.cells import AmbiguousCell, cell_time
+from pipeline.reading.columns import Column, ColumnSeries, names_for, role_of
+from pipeline.reading.entries import Entry, Group, flattened
+from pipeline.reading.format import Format, Probe, Specificity
+from pipeline.reading.json_lines import JsonLinesReader, first_entries
+from pipeline.reading.lookalikes import is_code_or_prose, looks_like_metrics
+from pipeline.reading.output import Output
+from pipeline.reading.settings import flatten
+from pipeline.reading.splits import split_name
+from pipeline.records import Floats, Integers, Mask
+
+MAX_RUNS_IN_A_FILE = 1000
+_CELLS_AT_ONCE = 2_000_000
+_LONGEST_LABEL = 200
+_RUN = "run"
+"""Free to hold each entry's run, once the keys that name it are taken out."""
+_KIND_KEYS = ("event", "type", "kind", "tag", "prefix")
+_NAME_KEYS = ("metric", "metric_name", "name", "key", "tag")
+_WRAPPERS = ("metrics", "data", "logs", "log", "values", "scalars", "stats")
+_SAMPLE_KEY = re.compile(
+    r"(text|sentence|transcript(ion)?|prompt|question|answer|completion|response|instruction|input|output"
+    r"|pred|prediction|hyp|hypothesis|ref|reference|target|label|tokens?|audio|wav|image|observation|action"
+    r"|messages|content|caption|generation|thought)s?(_\w+)?|\w+_(text|filepath)",
+    re.I,
+)
+
+
+def _is_position(key: str) -> bool:
+    return role_of(key) in ("step", "epoch")
+
+
+def _is_quality(key: str) -> bool:
+    return looks_like_metrics(f"{key}: 0.5")
+
+
+def _unwrap(entry: Entry) -> None:
+    """Lifts values out of `{"metrics": {...}}`, and out of `{"name": "loss", "value": 0.5}`."""
+    for key in _WRAPPERS:
+        if isinstance(entry.get(key), dict):
+            entry.update(entry.pop(key) | entry)
+    if "value" in entry and (key := next((k for k in _NAME_KEYS if isinstance(entry.get(k), str)), None)):
+        name = entry.pop(key)
+        entry.setdefault(name, entry.pop("value"))
+
+
+def _time(text: str) -> float:
+    try:
+        return cell_time(text, None) or math.nan
+    except AmbiguousCell:
+        return math.nan
+
+
+def _labels(group: Group) -> list[str]:
+    """What each entry gives as its split. An event's name counts only if it mentions one."""
+    if keys := names_for("split", group.texts):
+        return group.texts[keys[0]]
+    kinds = next((group.texts[key] for key in _KIND_KEYS if key in group.texts), [""] * len(group))
+    return [split_name(kind)[0] or "" for kind in kinds]
+
+
+def _datasets(group: Group) -> list[str]:
+    keys = names_for("dataset", group.texts)
+    return group.texts[keys[0]] if keys else [""] * len(group)
+
+
+def _metrics(group: Group) -> dict[str, Floats]:
+    numbers = group.numbers | {
+        key: np.array([*map(_time, group.texts[key])]) for key in names_for("time", group.texts)
+    }
+    if any(map(_is_position, numbers)):
+        return numbers
+    # With no position it is a closing score, among whatever else the script chose to note.
+    return {key: column for key, column in numbers.items() if _is_quality(key)}
+
+
+def _add_rows(groups: list[Group], series: ColumnSeries, out: Output) -> None:
+    """Lays the groups out as one table in file order."""
+    records = np.concatenate([group.records for group in groups])
+    order = np.argsort(records, kind="stable")
+    places: list[Integers] = np.split(
+        np.argsort(order), np.cumsum([len(group) for group in groups[:-1]], dtype=int)
+    )
+    filled: dict[str, tuple[Floats, Mask]] = {}
+    for group, rows in zip(groups, places, strict=True):
+        for key, column in _metrics(group).items():
+            if key not in filled:
+                filled[key] = np.full(len(order), np.nan), np.zeros(len(order), bool)
+            filled[key][0][rows] = column
+            # A date that cannot be read is no duration either.
+            filled[key][1][rows] = ~np.isnan(column) if key in group.texts else True
+    labels, datasets = (
+        np.array([text[:_LONGEST_LABEL] for group in groups for text in texts_of(group)])[order]
+        for texts_of in (_labels, _datasets)
+    )
+    lines = np.concatenate([group.lines for group in groups])
+    columns = {key: Column(*column) for key, column in filled.items()}
+    series.add(out, records[order], lines[order], columns, labels, datasets)
+
+
+def _in_parts(groups: list[Group], n_rows: int) -> Iterator[list[Group]]:
+    """Bounds memory where entries have few keys in common, and so make a wide table of mostly nothing."""
+    records = np.sort(np.concatenate([group.records for group in groups]))
+    for low, high in pairwise([*records[::n_rows].tolist(), math.inf]):
+        near = (group for group in groups if group.records[0] < high and group.records[-1] >= low)
+        parts = (group[(group.records >= low) & (group.records < high)] for group in near)
+        if filled := [part for part in parts if len(part)]:
+            yield filled
+
+
+class JsonlReader(JsonLinesReader, kw_only=True):
+    allows_chatter: ClassVar[bool] = True
+
+    run_names: dict[str, str] = msgspec.field(default_factory=dict)
+    """The latest value of each key that tells runs apart. Entries may leave them out."""
+    runs: dict[str, ColumnSeries] = msgspec.field(default_factory=dict)
+    header: dict[str, str] = msgspec.field(default_factory=dict)
+    """The settings that a script writes before its first step."""
+    is_in_header: bool = True
+
+    def screen(self, entry: Entry, out: Output) -> bool:
+        _unwrap(entry)
+        if self.is_in_header and not any(_is_position(key) for key, _ in flattened(entry)):
+            for key in ("config", "args", "hparams", "params"):
+                entry = entry[key] if isinstance(entry.get(key), dict) else entry
+            self.header |= flatten(entry)
+            return False
+        self.is_in_header = False
+        for key in [key for key in entry if role_of(key) == "run"]:
+            if isinstance(name := entry.pop(key), str | int):
+                self.run_names[key] = str(name)[:_LONGEST_LABEL] if isinstance(name, str) else f"{key}{name}"
+        entry[_RUN] = "_".join(("run", *self.run_names.values()))
+        return True
+
+    def read_groups(self, groups: list[Group], out: Output) -> None:
+        by_run: dict[str, list[Group]] = {}
+        for group in groups:
+            runs = np.array(group.texts[_RUN])
+            for run in dict.fromkeys(group.texts[_RUN]):
+                by_run.setdefault(run[len("run_") :], []).append(group[runs == run])
+        for run, members in by_run.items():
+            if run not in self.runs:
+                self._begin(run, out)
+            for part in _in_parts(members, max(1, _CELLS_AT_ONCE // max(1, len(self.numeric_keys)))):
+                _add_rows(part, self.runs[run], out)
+
+    def _begin(self, run: str, out: Output) -> None:
+        if len(self.runs) >= MAX_RUNS_IN_A_FILE:
+            raise BadFile(
+                f"its {' and '.join(self.run_names)} keys name more than {MAX_RUNS_IN_A_FILE:,} runs, which is "
+                "the limit for one file; split it, or add it to `exclude`"
+            )
+        self.runs[run] = ColumnSeries(run)
+        track = out.track(run)
+        track.params = dict(self.header)
+        if run:
+            track.label, track.settings = run, {"run": run}
+
+    def close(self, out: Output) -> None:
+        for series in self.runs.values():
+            series.close(out)
+
+
+def _recognise(probe: Probe) -> bool:
+    if b'{"' not in probe.head or is_code_or_prose(probe):
+        return False
+    placed = []
+    for entry in map(dict, first_entries(probe)):
+        _unwrap(entry)
+        try:
+            numbers = {key: value for key, value in flattened(entry) if isinstance(value, float)}
+        except BadFile:
+            continue
+        if any(map(_is_position, numbers)):
+            if any(_SAMPLE_KEY.fullmatch(key) and isinstance(entry[key], str | list) for key in entry):
+                return False
+            placed.append({key: value for key, value in numbers.items() if role_of(key) is None})
+    # One object alone is a result or a checkpoint's note, and a few among much text are a console's.
+    if len(placed) < (1 if probe.name.endswith(".jsonl") else 2) or 2 * len(first_entries(probe)) < len(
+        probe.first_lines
+    ):
+        return False
+    return any(
+        _is_quality(key) or not value.is_integer() for values in placed for key, value in values.items()
+    )
+
+
+FORMATS = [
+    Format(
+        name="jsonl",
+        description="JSON lines with a step or epoch key",
+        recognise=_recognise,
+        reader=JsonlReader,
+        specificity=Specificity.GENERIC,
+    )
+]

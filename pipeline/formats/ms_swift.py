@@ -1,0 +1,90 @@
+"""ms-swift's `logging.jsonl`: the Trainer's entries with progress added, then a closing summary."""
+
+import re
+from dataclasses import replace
+
+import msgspec
+import numpy as np
+
+from pipeline.reading.entries import Entry, Group, grouped
+from pipeline.reading.format import Format, Probe
+from pipeline.reading.json_lines import JsonLinesReader, first_entries
+from pipeline.reading.output import Output
+from pipeline.reading.trainer_claims import claim_in, named_checkpoint
+from pipeline.reading.trainer_entries import TrainerEntries
+from pipeline.records import Track
+
+_STEP_OF_TOTAL = "global_step/max_steps"
+_STEP_KEYS = (_STEP_OF_TOTAL, "global_step", "step")
+_TOTAL = re.compile(r"\d{1,15}/(\d{1,15})", re.ASCII)
+_DURATION_PART = re.compile(r"(?<![\d.])(\d{1,9}(?:\.\d+)?)([dhms])", re.ASCII)
+_SECONDS_IN = {"d": 86_400, "h": 3_600, "m": 60, "s": 1}
+
+
+def _seconds(duration: str) -> float:
+    parts = _DURATION_PART.findall(duration)
+    return sum(float(count) * _SECONDS_IN[unit] for count, unit in parts) if parts else np.nan
+
+
+def _as_trainer_entries(groups: list[Group]) -> list[Group]:
+    """Lines with no step describe the model and the data."""
+    renamed = []
+    for group in groups:
+        if step_key := next((key for key in _STEP_KEYS if key in group.numbers), None):
+            numbers = {key: column for key, column in group.numbers.items() if key not in _STEP_KEYS}
+            if "loss" in numbers and "elapsed_time" in group.texts:
+                numbers["elapsed_time"] = np.array([*map(_seconds, group.texts["elapsed_time"])])
+            renamed.append(replace(group, numbers={**numbers, "step": group.numbers[step_key]}))
+    return renamed
+
+
+def _note_summary(summary: Entry, track: Track) -> None:
+    history = summary["log_history"] if isinstance(summary["log_history"], list) else []
+    entries = [entry for entry in history if isinstance(entry, dict)]
+    places = np.arange(len(entries))
+    # Faults in this copy of the history are reported where the lines themselves are read.
+    groups = grouped(entries, places, places, set(), Output("", ""))
+    track.claim = claim_in(summary, _as_trainer_entries(groups))
+    saves = (named_checkpoint(summary.get(f"{which}_model_checkpoint")) for which in ("best", "last"))
+    track.saves = list(dict.fromkeys(save for save in saves if save))
+
+
+class SwiftReader(JsonLinesReader, kw_only=True):
+    entries: TrainerEntries = msgspec.field(default_factory=TrainerEntries)
+
+    def screen(self, entry: Entry, out: Output) -> bool:
+        if "log_history" in entry:
+            _note_summary(entry, out.track())
+            return False
+        if total := _TOTAL.fullmatch(str(entry.get(_STEP_OF_TOTAL))):
+            out.track().planned_steps = int(total[1])
+        return True
+
+    def read_groups(self, groups: list[Group], out: Output) -> None:
+        for group in groups:
+            if group.numbers.keys() & {"loss", "eval_loss"} and group.numbers.keys().isdisjoint(_STEP_KEYS):
+                group.reject(out, "the record has no global_step; add it, or delete the record")
+        self.entries.add_groups(_as_trainer_entries(groups), out)
+
+
+def _recognise(probe: Probe) -> bool:
+    if b'"global_step' not in probe.head:
+        return False
+    telling = {"train_speed(iter/s)", "train_speed(s/it)"}
+    if probe.name == "logging.jsonl":
+        telling.add("learning_rate")
+    return any(
+        _STEP_OF_TOTAL in entry or ("global_step" in entry and not telling.isdisjoint(entry))
+        for entry in first_entries(probe)
+    )
+
+
+FORMATS = [
+    Format(
+        name="ms-swift",
+        description="ms-swift's logging.jsonl",
+        framework="huggingface",
+        recognise=_recognise,
+        reader=SwiftReader,
+    )
+]
