@@ -7,7 +7,16 @@ from pipeline.reading.layout import WEIGHT_SUFFIXES, Folder, History, Layout
 from pipeline.reading.settings import settings_files
 from pipeline.records import Checkpoint
 
-_PLACES = ("checkpoints", "checkpoint", "ckpt", "ckpts", "weights", "models", "saved_models", "snapshots")
+CHECKPOINT_FOLDERS = (
+    "checkpoints",
+    "checkpoint",
+    "ckpt",
+    "ckpts",
+    "weights",
+    "models",
+    "saved_models",
+    "snapshots",
+)
 _STEP = re.compile(r"(?<![a-z])(?:global_?)?(?:steps?|iter(?:ation)?s?|it|updates?)[-_=]?(\d{1,15})", re.I)
 _EPOCH = re.compile(r"(?<![a-z])(?:epochs?|ep|e)[-_=]?(\d{1,8})(?!\d)", re.I)
 _BARE_NUMBER = re.compile(r"(?:checkpoint|ckpt|chkpt|model|snapshot|weights|net|)[-_.]?(\d{1,15})", re.I)
@@ -31,7 +40,7 @@ def _bare_position(number: int, history: History) -> tuple[int | None, int | Non
 
 
 def find_numbered_checkpoints(run: Folder, history: History) -> Iterator[Checkpoint | None]:
-    for folder in (run, *(run / place for place in _PLACES)):
+    for folder in (run, *(run / place for place in CHECKPOINT_FOLDERS)):
         files = [name for name in folder.files if _SUFFIX.search(name)]
         for name in (*files, *(inner.name for inner in folder.folders())):
             if _NOT_THE_MODEL.search(name):

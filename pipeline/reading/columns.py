@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 from pipeline.reading.output import Output
 from pipeline.reading.positions import Pacing, StepCounter
 from pipeline.reading.splits import split_label, split_name
-from pipeline.records import Floats, Grain, Integers, Mask, Points, Series, Split
+from pipeline.records import Floats, Grain, Integers, Mask, Points, Series, Split, Unit
 
 Role = Literal["step", "epoch", "batch", "time", "split", "dataset", "run"]
 
@@ -33,6 +34,8 @@ _NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
 _LEVEL_SUFFIX = re.compile(r"(.+?)[_/](step|epoch)", re.I)
 _LEVEL_PREFIX = re.compile(r"(step|batch|iter|epoch)[_/ ]((?:\w+_)?(?:loss|acc|accuracy))", re.I)
 _COUNTS_ITS_LEVEL = re.compile(r"(?:.*[\W_])?(per|best|last|max|min|total|start|end|num|n|time|in|of)", re.I)
+_DATALOADER = re.compile(r"/(dataloader_idx_\d+)$", re.I)
+_OPTIMIZERS_LR = re.compile(r"lr-[a-z]+(?:8bit)?", re.I)
 _EARLIEST_CLOCK, _LATEST_CLOCK = 1e9, 4e9
 
 
@@ -40,6 +43,14 @@ class Column(NamedTuple):
     values: Floats
     present: Mask | None = None
     """None if every row has a value. A logged NaN is present; an empty cell is not."""
+    unit: Unit | None = None
+
+    @property
+    def filled(self) -> Mask:
+        return np.ones(len(self.values), bool) if self.present is None else self.present
+
+    def at(self, rows: Mask | Integers) -> "Column":
+        return Column(self.values[rows], self.filled[rows], self.unit)
 
 
 @lru_cache(maxsize=4096)
@@ -70,16 +81,27 @@ def names_for(role: Role, names: Mapping[str, object] | list[str]) -> list[str]:
 @lru_cache(maxsize=4096)
 def series_named(raw_name: str, label: str = "", dataset: str = "", default_split: Split = "train") -> Series:
     """The series for a user's name. `label` is what the row gives as its split, such as `dev_clean`."""
-    split, name = split_name(raw_name)
+    if loader := _DATALOADER.search(raw_name):
+        dataset = loader[1]
+    split, name = split_name(_DATALOADER.sub("", raw_name))
     labelled_split, labelled_dataset = split_label(label)
     split = split or labelled_split or default_split
-    level = ""
-    if (match := _LEVEL_SUFFIX.fullmatch(name)) and not _COUNTS_ITS_LEVEL.fullmatch(match[1]):
-        name, level = match.groups()
-    elif match := _LEVEL_PREFIX.fullmatch(name):
-        level, name = match.groups()
-    grain: Grain = "epoch" if split == "train" and level.lower() == "epoch" else "step"
+    name, grain = _without_level(name, split)
+    name = "lr" if _OPTIMIZERS_LR.fullmatch(name) else name
     return Series(split, raw_name, name, "" if split == "train" else dataset or labelled_dataset, grain=grain)
+
+
+def _without_level(name: str, split: Split) -> tuple[str, Grain]:
+    """`loss_epoch` and `batch_loss` are both `loss`. An evaluation's single batches stay apart from it."""
+    if (match := _LEVEL_SUFFIX.fullmatch(name)) and not _COUNTS_ITS_LEVEL.fullmatch(match[1]):
+        quantity, level = match.groups()
+    elif match := _LEVEL_PREFIX.fullmatch(name):
+        level, quantity = match.groups()
+    else:
+        return name, "step"
+    if level.lower() == "epoch":
+        return quantity, "epoch" if split == "train" else "step"
+    return quantity if split == "train" else f"{quantity}_step", "step"
 
 
 def clock_seconds(values: Floats) -> Floats:
@@ -95,8 +117,7 @@ def _position(role: Role, columns: Mapping[str, Column]) -> Floats | None:
     """Each row's value in the best column that has one."""
     merged = None
     for name in names_for(role, columns):
-        values, present = columns[name]
-        values = values if present is None else np.where(present, values, np.nan)
+        values = np.where(columns[name].filled, columns[name].values, np.nan)
         values = clock_seconds(values) if role == "time" else values
         merged = values if merged is None else np.where(np.isnan(merged), values, merged)
     return merged
@@ -123,18 +144,16 @@ class ColumnSeries(msgspec.Struct):
         rows = self.counter.placed(Points(record, line, np.zeros(len(record)), step, epoch, batch, time))
         rows_in_epoch = self.pacing.count_rows(rows, out.track(self.track))
         groups = _groups(labels, datasets, len(record))
-        for name, (values, present) in columns.items():
-            role = role_of(name)
+        for name, column in columns.items():
+            role, present = role_of(name), column.filled
             if role == "time":
-                is_duration = np.isnan(clock_seconds(values))
-                present = is_duration if present is None else present & is_duration
+                present = present & np.isnan(clock_seconds(column.values))
             elif role is not None:
                 continue
-            points = Points(record, line, values, *rows.columns()[3:])
+            points = replace(rows, value=column.values)
             for (label, dataset), in_group in groups.items():
-                chosen = in_group if present is None else in_group & present
-                if chosen.any():
-                    series = series_named(name, label, dataset)
+                if (chosen := in_group & present).any():
+                    series = msgspec.structs.replace(series_named(name, label, dataset), unit=column.unit)
                     self.pacing.add(out, series, points[chosen], rows_in_epoch[chosen], self.track)
 
     def close(self, out: Output) -> None:

@@ -84,7 +84,7 @@ class Pacing(msgspec.Struct):
         if key not in self.held and not has_epoch_alone.any():
             out.add(series, points, track)
             return
-        rows = np.column_stack([*table, np.where(has_epoch_alone, rows_in_epoch, np.nan)])
+        rows = np.column_stack([*table, np.where(has_epoch_alone, rows_in_epoch, np.nan)]).astype(np.float64)
         if key in self.held:
             rows = np.vstack([self.held.pop(key)[1], rows])
         if key in self.is_frequent or (~np.isnan(rows[:, -1])).sum() >= _POINTS_TO_JUDGE_BY:

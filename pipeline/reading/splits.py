@@ -1,6 +1,7 @@
 """Finds the split in a name that a user chose, such as `val/loss` or `head_train_acc`."""
 
 import re
+import unicodedata
 from functools import lru_cache
 
 from pipeline.records import Split
@@ -14,25 +15,28 @@ _WORD = re.compile(r"[A-Z]?[a-z]+\d*|[A-Z]+(?![a-z])\d*")
 _SEPARATORS = "/_-.: "
 
 
+def _split_words(name: str) -> list[re.Match[str]]:
+    return [word for word in _WORD.finditer(name) if word[0].lower() in SPLIT_WORDS]
+
+
+def splits_in(name: str) -> set[Split]:
+    return {SPLIT_WORDS[word[0].lower()] for word in _split_words(name)}
+
+
 @lru_cache(maxsize=4096)
 def split_name(name: str) -> tuple[Split | None, str]:
     """The split that `name` mentions, and the name without it. `train/valid_loss` is validation."""
-    found: list[tuple[Split, re.Match[str]]] = [
-        (SPLIT_WORDS[word[0].lower()], word)
-        for word in _WORD.finditer(name)
-        if word[0].lower() in SPLIT_WORDS
-    ]
-    if not found:
+    splits = splits_in(name)
+    if not splits:
         return None, name
     rest = name
-    for _, word in reversed(found):
+    for word in reversed(_split_words(name)):
         rest = rest[: word.start()] + rest[word.end() :].lstrip(_SEPARATORS)
-    splits = {split for split, _ in found}
     split: Split = "test" if "test" in splits else "valid" if "valid" in splits else "train"
-    return split, rest.strip(_SEPARATORS) or name
+    return split, rest.replace("()", "").strip(_SEPARATORS) or name
 
 
 def split_label(label: str) -> tuple[Split | None, str]:
     """The split and dataset that a row's label names: `val` names no dataset, `dev_clean` does."""
-    split, _ = split_name(label)
-    return split, "" if label.lower() in SPLIT_WORDS else label
+    label = unicodedata.normalize("NFKC", label).strip(_SEPARATORS)
+    return split_name(label)[0], "" if label.lower() in SPLIT_WORDS else label

@@ -1,0 +1,87 @@
+"""Keras's CSVLogger."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+from pipeline.formats.generic_layout import CHECKPOINT_FOLDERS, GENERIC_LAYOUT, find_numbered_checkpoints
+from pipeline.formats.generic_table import AnyTable
+from pipeline.reading.columns import role_of
+from pipeline.reading.format import Format, Probe
+from pipeline.reading.layout import Evaluation, Folder, History, Layout
+from pipeline.reading.placing import DECIMAL, scored_as
+from pipeline.reading.splits import splits_in
+from pipeline.reading.table_shape import shape_of
+from pipeline.records import Checkpoint
+
+_WEIGHTS = re.compile(r"(.*?)(?:\.weights\.h5|\.h5|\.hdf5|\.keras|(?:\.ckpt)?\.data-00000-of-\d+)")
+_EPOCH = re.compile(r"(?<![a-z])(?:epoch|ep|e)[-_=]?(\d{1,6})(?!\d)", re.I)
+_NUMBER = re.compile(r"(?<![a-z\d])\d{1,6}(?![a-z\d])", re.I)
+# In `weights.03-0.45.h5` the first dot is a separator.
+_SCORE = re.compile(rf"(?<!\d)(?!0\d){DECIMAL}")
+
+
+def _recognise(probe: Probe) -> bool:
+    shape = shape_of(probe)
+    names = shape.lower_names if shape else []
+    if not shape or "epoch" not in names or "loss" not in names:
+        return False
+    metrics = [name for name in names if name != "epoch"]
+    trained = [name for name in metrics if not name.startswith("val_")]
+    if any(role_of(name) or splits_in(name) for name in trained):
+        return False
+    # Keras sorts its columns, validates only what it also trains on, and logs each epoch once, from 0.
+    if any(name.removeprefix("val_") not in trained for name in metrics):
+        return False
+    first, second = (*shape.first_numbers("epoch"), None, None)[:2]
+    if first is None or first == 1 or second not in (None, first + 1):
+        return False
+    return trained == sorted(trained) or (first == 0 and metrics != trained)
+
+
+def _numbered(stem: str, siblings: Counter[str]) -> int | None:
+    """The number for `{epoch}` in a name. A lone `resnet_50` has none."""
+    plain = _SCORE.sub("", stem)
+    if named := _EPOCH.search(plain):
+        return int(named[1])
+    numbers = _NUMBER.findall(plain)
+    is_counter = len(numbers) == 1 and (
+        numbers[0][0] == "0" or plain != stem or siblings[_template(stem)] > 1
+    )
+    return int(numbers[0]) if is_counter else None
+
+
+def _template(stem: str) -> str:
+    return _NUMBER.sub("", _SCORE.sub("", stem))
+
+
+def _epoch(stem: str, number: int | None, first: int, evaluations: list[Evaluation]) -> int | None:
+    scored = {e.epoch for e in scored_as(_SCORE.findall(stem), evaluations)}
+    if number is None:
+        return scored.pop() if len(scored) == 1 else None
+    return number if number in scored and number - first not in scored else number - first
+
+
+def _find_checkpoints(run: Folder, history: History) -> Iterator[Checkpoint | None]:
+    for folder in (run, *(run / place for place in CHECKPOINT_FOLDERS)):
+        stems = {name: match[1] for name in folder.files if (match := _WEIGHTS.fullmatch(name))}
+        siblings = Counter(map(_template, stems.values()))
+        numbers = {name: _numbered(stem, siblings) for name, stem in stems.items()}
+        # ModelCheckpoint counts from 1 where the log counts from 0; a user's own callback may not.
+        first = 0 if 0 in numbers.values() else 1
+        for name, stem in stems.items():
+            yield folder.checkpoint(name, epoch=_epoch(stem, numbers[name], first, history.evaluations()))
+    # Scripts for other frameworks write the same columns.
+    yield from (c for c in find_numbered_checkpoints(run, history) if c and not _WEIGHTS.fullmatch(c.path))
+
+
+FORMATS = [
+    Format(
+        name="keras-csv",
+        description="Keras CSVLogger",
+        framework="keras",
+        recognise=_recognise,
+        reader=AnyTable,
+        layout=Layout(find_checkpoints=_find_checkpoints, read_settings=GENERIC_LAYOUT.read_settings),
+    )
+]

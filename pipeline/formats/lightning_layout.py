@@ -1,0 +1,87 @@
+"""The checkpoints and settings that Lightning and NeMo leave beside any logger's files."""
+
+import re
+from collections.abc import Iterator
+
+from pipeline.reading.columns import series_named
+from pipeline.reading.layout import Evaluation, Folder, History, Layout
+from pipeline.reading.placing import DECIMAL, scored_as
+from pipeline.reading.settings import settings_files
+from pipeline.reading.splits import splits_in
+from pipeline.records import Checkpoint, Claim, Track
+
+_EPOCH = re.compile(r"(?<![a-z])epoch[=_-]?(\d{1,8})(?!\d)")
+_STEP = re.compile(r"(?<![a-z])step[=_-]?(\d{1,15})(?!\d)")
+_SCORE = re.compile(rf"([A-Za-z][\w/@]*)=(-?{DECIMAL})")
+_LAST = re.compile(r"last(?:-v\d+)?\.ckpt")
+_ONE_SAVE_SECONDS = 120
+_read_parameters = settings_files("config.yaml", "hparams.yaml")
+
+
+def _saved_names(folder: Folder) -> list[str]:
+    """A slash in a metric's name makes a directory, and sharded checkpoints are directories."""
+    paths = (path for path, _ in folder.walk()) if folder.name == "checkpoints" else iter(folder.files)
+    names = {match[0] for path in paths if (match := re.match(r".*?\.(?:ckpt|nemo)(?=/|$)", path))}
+    return sorted(name for name in names if f"{name.rpartition('.')[0]}-unfinished" not in folder.files)
+
+
+def _evaluation_of(
+    step: int | None, epoch: int | None, name: str, logged: list[Evaluation]
+) -> Evaluation | None:
+    candidates = [e for e in logged if epoch is None or e.epoch in (None, epoch)]
+    if step is not None:
+        # The name counts the updates made, and the log counts from 0. Before 1.6 they agreed.
+        by_step = {e.step: e for e in candidates}
+        if found := by_step.get(step - 1) or (by_step.get(step) if epoch is not None else None):
+            return found
+    candidates = [e for e in candidates if e.step != 0 or len(candidates) == 1]
+    scores = [value for metric, value in _SCORE.findall(name) if "valid" in splits_in(metric)]
+    if step is None:
+        matching = scored_as(scores, candidates)
+        return matching[0] if len(matching) == 1 else None
+    # With several optimizers the name counts each one's updates, and so runs ahead of the log.
+    if epoch is not None and len(candidates) == 1 and (logged_step := candidates[0].step) is not None:
+        is_epochs_end = (logged_step + 1) % (epoch + 1) == 0
+        return candidates[0] if is_epochs_end and step > logged_step else None
+    return None
+
+
+def _position(name: str, logged: list[Evaluation]) -> tuple[int | None, int | None]:
+    step, epoch = (int(match[1]) if (match := pattern.search(name)) else None for pattern in (_STEP, _EPOCH))
+    if evaluation := _evaluation_of(step, epoch, name, logged):
+        return evaluation.step, epoch if evaluation.epoch is None else evaluation.epoch
+    return step - 1 if step else None, epoch
+
+
+def _checkpoint(folder: Folder, name: str, step: int | None, epoch: int | None) -> Checkpoint | None:
+    *inner, leaf = name.split("/")
+    for part in inner:
+        folder /= part
+    return folder.checkpoint(leaf, step, epoch, is_average="averaged" in leaf)
+
+
+def _find_checkpoints(run: Folder, history: History) -> Iterator[Checkpoint | None]:
+    logged = history.evaluations()
+    for folder in (run / "checkpoints", run):
+        names = _saved_names(folder)
+        lasts = [name for name in names if _LAST.fullmatch(name)]
+        found = [_checkpoint(folder, name, *_position(name, logged)) for name in names if name not in lasts]
+        yield from found
+        newest = max((c.modified_at or 0 for c in found if c), default=-_ONE_SAVE_SECONDS)
+        for name in lasts:
+            # Some versions write it only as a copy of, or link to, a new best. That one stands for it.
+            last = folder.checkpoint(name)
+            is_own_save = last and len(lasts) == 1 and (last.modified_at or 0) >= newest + _ONE_SAVE_SECONDS
+            yield folder.checkpoint(name, *logged[-1][:2]) if is_own_save and logged else last
+
+
+def _read_settings(run: Folder, track: Track) -> None:
+    # Nothing records what ModelCheckpoint monitored, but a lone score in its names shows it.
+    metrics = {metric for name in _saved_names(run / "checkpoints") for metric, _ in _SCORE.findall(name)}
+    scores = [series for series in map(series_named, metrics) if series.split == "valid"]
+    if len(scores) == 1:
+        track.claim = Claim(scores[0].name, scores[0].dataset or None)
+    _read_parameters(run, track)
+
+
+LIGHTNING_LAYOUT = Layout(find_checkpoints=_find_checkpoints, read_settings=_read_settings)

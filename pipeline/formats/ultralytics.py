@@ -1,0 +1,138 @@
+"""The results.csv of Ultralytics YOLO and of YOLOv5."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from pipeline.reading.columns import Column, role_of, series_named
+from pipeline.reading.format import Format, Probe
+from pipeline.reading.layout import Folder, History, Layout
+from pipeline.reading.output import Output
+from pipeline.reading.placing import best_by
+from pipeline.reading.settings import BadSettings, load_settings, settings_files
+from pipeline.reading.table_rows import Rows
+from pipeline.reading.table_shape import Shape, shape_of
+from pipeline.reading.tables import TableReader
+from pipeline.records import Checkpoint, Claim, Points, Series, Track
+
+FITNESS = "fitness"
+"""What chooses best.pt today: mAP50-95, summed over boxes and masks or poses."""
+WEIGHTED_FITNESS = "weighted_fitness"
+"""What chose it until 2025, and in YOLOv5: a tenth of mAP50 and nine tenths of mAP50-95."""
+
+_MAP50 = re.compile(r"metrics/map(?:50|_0\.5)(?:\(\w\))?")
+_MAP50_95 = re.compile(r"metrics/map(?:50-95|_0\.5:0\.95)(?:\(\w\))?")
+_TOP1, _TOP5 = "metrics/accuracy_top1", "metrics/accuracy_top5"
+# Group 0 holds the biases, whose warm-up runs downwards. YOLOv5's classifier logs one group only.
+_WEIGHTS_LR = ("lr/pg1", "x/lr1", "lr/0")
+_HEADS = {"(b)": "{}", "(m)": "mask {}", "(p)": "pose {}"}
+_PERIODIC = re.compile(r"epoch(\d{1,8})\.pt")
+_read_parameters = settings_files("hyp.yaml", "opt.yaml", "args.yaml")
+
+
+def _recognise(probe: Probe) -> bool:
+    shape = shape_of(probe)
+    names = shape.lower_names if shape else []
+    return "epoch" in names and (_TOP1 in names or any(map(_MAP50_95.fullmatch, names)))
+
+
+def _series(raw_name: str) -> Series:
+    name = raw_name.lower()
+    if name.startswith("metrics/"):
+        name = name.removeprefix("metrics/")
+        name = _HEADS[name[-3:]].format(name[:-3]) if name[-3:] in _HEADS else name
+        return Series("valid", raw_name, name, unit="fraction")
+    series = series_named(name)
+    if series.split != "train":
+        # YOLOv5's classifier validates on the folder `test` if there is one, and names the loss so.
+        return Series("valid", raw_name, series.name)
+    name = "elapsed_time" if name == "time" else "lr" if name in _WEIGHTS_LR else series.name
+    return Series("train", raw_name, name, grain="epoch")
+
+
+def _fitness(columns: dict[str, Column]) -> dict[str, Column]:
+    """The scores that may have chosen best.pt, which the file leaves out."""
+
+    def total(parts: list[tuple[float, Column]]) -> Column:
+        values = np.sum([weight * column.values for weight, column in parts], axis=0)
+        return Column(values, np.all([column.filled for _, column in parts], axis=0))
+
+    if _TOP1 in columns:
+        is_top1_alone = "lr/0" in columns or _TOP5 not in columns
+        parts = [(1.0, columns[_TOP1])] if is_top1_alone else [(0.5, columns[_TOP1]), (0.5, columns[_TOP5])]
+        return {FITNESS: total(parts)}
+    loose = [column for name, column in columns.items() if _MAP50.fullmatch(name)]
+    strict = [column for name, column in columns.items() if _MAP50_95.fullmatch(name)]
+    if not strict:
+        return {}
+    scores = {WEIGHTED_FITNESS: total([(0.1, c) for c in loose] + [(0.9, c) for c in strict])}
+    # Only files with a time column are new enough for either.
+    return scores | {FITNESS: total([(1.0, c) for c in strict])} if "time" in columns else scores
+
+
+class UltralyticsReader(TableReader):
+    def read_rows(self, rows: Rows, shape: Shape, out: Output) -> None:
+        columns = {name.lower(): column for name, column in rows.numbers.items()}
+        if "epoch" not in columns:
+            return
+        if "time" in columns:
+            out.track().first_epoch = 1
+        logged = {_series(name): c for name, c in rows.numbers.items() if role_of(name) != "epoch"}
+        derived = {Series("valid", name, name): column for name, column in _fitness(columns).items()}
+        # An epoch that was not validated has zeros throughout, and a loss of zero would win.
+        scores = [column.values != 0 for series, column in logged.items() if series.split == "valid"]
+        is_validated = np.any(scores, axis=0)
+        for series, column in (logged | derived).items():
+            points = Points(rows.record, rows.line, column.values, epoch=columns["epoch"].values)
+            out.add(series, points[column.filled & (is_validated | (series.split == "train"))])
+
+
+def _predates_plain_fitness(arguments: dict[Any, Any]) -> bool:
+    """No file gives the version, but `compile` arrived within days of the change in fitness."""
+    return "close_mosaic" in arguments and "compile" not in arguments and arguments.get("task") != "classify"
+
+
+def _find_checkpoints(run: Folder, history: History) -> Iterator[Checkpoint | None]:
+    weights, evaluations = run / "weights", history.evaluations()
+    counts_from_zero = "opt.yaml" in run.files or any(e.epoch == 0 for e in evaluations)
+    for name in weights.files:
+        if match := _PERIODIC.fullmatch(name):
+            yield weights.checkpoint(name, epoch=int(match[1]) + (not counts_from_zero))
+
+    scores = [FITNESS, WEIGHTED_FITNESS]
+    with suppress(BadSettings):
+        if _predates_plain_fitness(load_settings(run, "args.yaml")):
+            scores.reverse()
+    # An equal score overwrites best.pt, so ties go to the later epoch.
+    best = next(filter(None, (best_by(score, "max", reversed(evaluations)) for score in scores)), None)
+    yield weights.checkpoint("best.pt", epoch=best.epoch if best else None)
+    last = evaluations[-1].epoch if evaluations else None
+    is_best_too = best is not None and best.epoch == last and "best.pt" in weights.files
+    yield weights.checkpoint("last.pt", epoch=None if is_best_too else last)
+
+
+def _read_settings(run: Folder, track: Track) -> None:
+    _read_parameters(run, track)
+    if (epochs := track.params.get("epochs", "")).isdecimal():
+        track.planned_epochs = float(epochs)
+    if _predates_plain_fitness(track.params):
+        track.claim = Claim(WEIGHTED_FITNESS)
+
+
+FORMATS = [
+    Format(
+        name="ultralytics",
+        description="Ultralytics YOLO or YOLOv5 results.csv",
+        framework="ultralytics",
+        recognise=_recognise,
+        reader=UltralyticsReader,
+        layout=Layout(
+            find_checkpoints=_find_checkpoints,
+            read_settings=_read_settings,
+            selects_on=(FITNESS, WEIGHTED_FITNESS),
+        ),
+    )
+]
