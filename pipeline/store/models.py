@@ -17,7 +17,7 @@ from pipeline.store.migrations import migration_files
 
 Kind = Literal["view", "table", "per-run table"]
 SCHEMAS = {"staging": "staged", "intermediate": "derived", "marts": "main"}
-"""By folder. DuckDB cannot tell a schema from a file of its name, and `staging.duckdb` is a likely one."""
+"""By folder. A warehouse cannot have a schema's name, and users may well want `staging.duckdb`."""
 
 TABLE_REFERENCE = re.compile(r"\b(?:from|join) (?P<name>(?:ingested|staged|derived|main)\.\w+)(?P<as> as\b)?")
 _HEADER = re.compile(r"(?:--.*\n)+")

@@ -1,6 +1,6 @@
 -- Where each epoch starts and ends, as far as the log implies it.
 -- grain: run and epoch
--- kind: view
+-- kind: per-run table
 with seen as (
     select
         curve_epochs.run_id,

@@ -20,7 +20,7 @@ with primaries as (
                 when curves.metric = runs.trainer_metric then 1
                 when curves.metric = 'wer' then 2
                 when curves.metric = 'cer' then 3
-                when regexp_matches(curves.metric, '^per$|(^|_)([wcutdsme]er|error_rate)(_|$)') then 4
+                when regexp_matches(curves.metric, '(^|_)(per$|([wcutdsmlje]er|error_rate)(_|$))') then 4
                 when curves.metric = runs.framework_metric then 5
                 when curves.metric = 'loss' then 6
                 else 7

@@ -39,6 +39,10 @@ select
     shippable.step,
     shippable.epoch,
     shippable.logged_at,
+    coalesce(
+        nullif(concat_ws(', ', 'epoch ' || shippable.epoch, 'step ' || shippable.step), ''),
+        'evaluation ' || shippable.seq
+    ) as place, -- Its position in words.
     shippable.value,
     shippable.checkpoint_path,
     coalesce(shippable.checkpoint_status, unsaved_statuses.checkpoint_status) as checkpoint_status, -- `on_disk`; `logged` (named, and no weights at all are here); `missing` (others are here, this one is not); or `unknown`.

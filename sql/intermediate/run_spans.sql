@@ -58,6 +58,7 @@ select
     runs.run_id,
     least(runs.launched_at, reach.first_logged_at) as started_at, -- When it was launched, else its first logged time (UTC); NULL if its logs have no clock.
     reach.last_logged_at,
+    reach.last_trained_at, -- The time of its last training or validation record.
     coalesce(
         nullif(epoch(reach.last_trained_at - started_at), 0), timed.duration_s
     ) as duration_s, -- Seconds from its start to its last training or validation record, else as its own timer says.

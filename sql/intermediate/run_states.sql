@@ -5,7 +5,11 @@ with observed as (
     select
         runs.run_id,
         runs.is_missing,
-        coalesce(runs.outcome, if(run_spans.last_step >= runs.planned_steps, 'finished', null)) as outcome,
+        coalesce(
+            run_spans.last_step >= runs.planned_steps,
+            run_spans.n_epochs >= runs.planned_epochs and epoch_bounds.is_complete
+        ) as has_reached_plan,
+        coalesce(runs.outcome, if(has_reached_plan, 'finished', null)) as outcome,
         epoch(now()) - epoch(runs.modified_at) as silence_s,
         -- A new file time alone shows nothing, since copying gives one too.
         runs.last_grown_at is not null as was_seen_growing,
@@ -22,6 +26,7 @@ with observed as (
     inner join derived.run_spans on runs.run_id = run_spans.run_id
     inner join derived.key_curves on runs.run_id = key_curves.run_id
     left join staged.curves on key_curves.training_curve_id = curves.curve_id
+    left join derived.epoch_bounds on runs.run_id = epoch_bounds.run_id and run_spans.n_epochs = epoch_bounds.nth_epoch
 )
 
 select

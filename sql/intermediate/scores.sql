@@ -15,6 +15,8 @@ totals as (
     select
         curve_id,
         max(value) filter (is_last) as last_value,
+        min(badness) filter (seq <= 0.8 * n_points) as early_badness,
+        count(*) filter (not is_baseline) as n_evaluations,
         count(*) filter (isfinite(value)) as n_finite,
         sum(value) filter (isfinite(value)) as sum_value,
     from staged.evaluation_points
@@ -55,6 +57,8 @@ select
     if(isfinite(standing.value), standing.value, null) as value, -- The best validation value. On a test set, the one at the selected checkpoint, else the last.
     saved_evaluations.checkpoint_path,
     totals.last_value, -- The latest value, finite or not.
+    if(curves.direction = 'min', totals.early_badness, -totals.early_badness) as early_best_value, -- The best in the first four fifths of the curve.
+    totals.n_evaluations, -- Points after the baseline.
     totals.n_finite, -- Points that are neither NaN nor infinite.
     totals.sum_value, -- Their sum.
 from staged.curves

@@ -15,9 +15,9 @@ create table ingested.settings (
 );
 
 -- The directories under the roots, as last seen.
-create table ingested.directories (
-    path varchar not null, -- A directory that was walked.
-    digest varchar not null, -- Of the names and fingerprints of its files.
+create table ingested.roots (
+    root varchar not null, -- A root that was ingested.
+    digest varchar not null, -- Of its files, the configuration and the code. Unchanged means nothing to do.
 );
 
 -- Every version of every file that may be a log.
@@ -32,7 +32,8 @@ create table ingested.files (
     size_bytes bigint not null, -- Size on disk.
     modified_at timestamp not null, -- Modification time.
     fingerprint varchar not null, -- Changes whenever the content may have.
-    state blob, -- Where its reader stopped, and a hash of what was read.
+    seal varchar not null, -- Hash of what was read, which tells growth from rewriting.
+    cursor blob, -- Where its reader stopped; kept for large files only.
 );
 
 -- What each file says about each training in it.

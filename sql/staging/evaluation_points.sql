@@ -14,6 +14,8 @@ select
     points.epoch,
     points.logged_at,
     points.value,
+    points.raw_value,
+    curves.n_points,
     curves.has_baseline and points.seq = 1 as is_baseline, -- Measured before any training, so it cannot win.
     points.seq = curves.n_points as is_last, -- The latest point of its curve.
     case

@@ -1,0 +1,92 @@
+-- The training loss ends non-finite, or far above the level that it had reached.
+-- grain: run that the rule has something to say about
+-- kind: view
+with smoothed as (
+    select
+        *,
+        median(mean_value) over (run rows 2 preceding) as level,
+        abs(mean_value - lag(mean_value) over run) as movement,
+    from derived.loss_windows
+    window run as (partition by run_id order by nth_window)
+),
+
+shapes as (
+    select
+        run_id,
+        bool_and(has_scale) as has_scale,
+        arg_min(mean_value, nth_window) as first_level,
+        min(level) as lowest_level,
+        arg_max(level, nth_window) as last_level,
+        arg_max(mean_value, nth_window) as last_mean,
+        arg_max(last_value, nth_window) as last_value,
+        median(movement) as noise,
+        coalesce(max(nth_window) filter (n_finite = n_points), 0) as last_finite_window,
+        coalesce(max(nth_window) filter (last_value != 0), 0) as last_nonzero_window,
+    from smoothed
+    group by run_id
+),
+
+gradients as (
+    select
+        run_id,
+        sum(n_points - n_finite) > 1 and not isfinite(arg_max(last_value, nth_window)) as ends_nonfinite,
+    from derived.curve_windows
+    where role = 'grad_norm'
+    group by run_id
+),
+
+verdicts as (
+    select
+        shapes.*,
+        thresholds.setting['diverged_factor'] as factor,
+        shapes.last_level - shapes.lowest_level as rise,
+        case
+            when not isfinite(shapes.last_value) then 'nonfinite'
+            -- The Hugging Face Trainer logs a NaN loss as zero.
+            when shapes.last_value = 0 and gradients.ends_nonfinite then 'hidden'
+            when not shapes.has_scale then null
+            when shapes.last_mean > factor ^ 2 * greatest(shapes.first_level, shapes.lowest_level + shapes.noise)
+                then 'high'
+            when
+                least(shapes.last_level, shapes.last_mean) > factor * shapes.lowest_level
+                and rise > thresholds.setting['noise_factor'] * shapes.noise
+                and rise > (shapes.first_level - shapes.lowest_level) / 4
+                then 'high'
+        end as verdict,
+    from shapes
+    cross join derived.thresholds
+    left join gradients on shapes.run_id = gradients.run_id
+),
+
+onsets as (
+    select
+        verdicts.run_id,
+        case verdicts.verdict
+            when 'nonfinite' then verdicts.last_finite_window
+            when 'hidden' then verdicts.last_nonzero_window
+            else max(smoothed.nth_window) filter (smoothed.mean_value <= verdicts.factor * verdicts.lowest_level)
+        end + 1 as nth_window,
+    from verdicts
+    inner join smoothed on verdicts.run_id = smoothed.run_id
+    group by verdicts.run_id, verdicts.verdict, verdicts.last_finite_window, verdicts.last_nonzero_window
+)
+
+select
+    runs.run_id,
+    if(verdicts.run_id is null, 'not_checked', 'error') as severity, -- How much it matters.
+    coalesce(smoothed.first_nonfinite_step, smoothed.first_step) as step, -- The step that it is about.
+    smoothed.first_epoch as epoch, -- The epoch that it is about.
+    if(verdicts.run_id is null, 'The run logs no training loss.', concat(
+        case verdicts.verdict
+            when 'nonfinite' then if(isnan(verdicts.last_value), 'The loss became NaN', 'The loss became infinite')
+            when 'hidden' then 'The gradient norm is not finite, and the loss, which hides NaN as 0, fell to 0'
+            else printf('The loss, down to %.4g and now %.4g, blew up', verdicts.lowest_level, verdicts.last_mean)
+        end,
+        ' at step ' || coalesce(smoothed.first_nonfinite_step, smoothed.first_step),
+        ' and did not recover. Resume from an earlier checkpoint with a lower learning rate or gradient clipping.'
+    )) as message, -- The numbers, and what to do.
+from ingested.runs
+left join verdicts on runs.run_id = verdicts.run_id
+left join onsets on runs.run_id = onsets.run_id
+left join smoothed on onsets.run_id = smoothed.run_id and onsets.nth_window = smoothed.nth_window
+where verdicts.run_id is null or verdicts.verdict is not null

@@ -1,0 +1,54 @@
+-- The training loss jumped far above its level and its usual scatter, and came back.
+-- grain: run that the rule has something to say about
+-- kind: view
+with levelled as (
+    select
+        *,
+        median(mean_value) over (run rows between 5 preceding and 1 preceding) as level,
+        greatest(max_value - lag(mean_value) over run, 0) as rise,
+        min(mean_value) over (run rows between 1 following and unbounded following) as later_low,
+    from derived.loss_windows
+    where has_scale and n_windows >= 5
+    window run as (partition by run_id order by nth_window)
+),
+
+judged as (
+    select
+        levelled.*,
+        quantile_cont(levelled.rise, 0.9) over (
+            partition by levelled.run_id order by levelled.nth_window
+            rows between 30 preceding and 30 following exclude current row
+        ) as usual_rise,
+        levelled.nth_window > 3
+        and levelled.level > 0
+        and levelled.max_value > thresholds.setting['spike_factor'] * levelled.level
+        and levelled.rise > thresholds.setting['noise_factor'] * usual_rise
+        and least(levelled.later_low, levelled.last_value) < sqrt(thresholds.setting['spike_factor']) * levelled.level
+            as is_spike,
+    from levelled
+    cross join derived.thresholds
+),
+
+worst as (
+    select
+        *,
+        count(*) filter (is_spike) over (partition by run_id) as n_spikes,
+    from judged
+    qualify row_number() over (partition by run_id order by is_spike desc, max_value / level desc, nth_window asc) = 1
+)
+
+select
+    runs.run_id,
+    if(worst.run_id is null, 'not_checked', 'warning') as severity, -- How much it matters.
+    worst.peak_step as step, -- The step that it is about.
+    worst.peak_epoch as epoch, -- The epoch that it is about.
+    if(worst.run_id is null, 'It takes five values of a training loss that stays above zero.', concat(
+        printf('The loss jumped from about %.4g to %.4g', worst.level, worst.max_value),
+        ' at step ' || worst.peak_step,
+        ' and recovered',
+        ', the worst of ' || nullif(worst.n_spikes, 1) || ' spikes',
+        '. Look at the data there; if it recurs, clip gradients or lower the learning rate.'
+    )) as message, -- The numbers, and what to do.
+from ingested.runs
+left join worst on runs.run_id = worst.run_id
+where worst.run_id is null or worst.is_spike

@@ -1,0 +1,36 @@
+-- The primary metric ended clearly worse than its best.
+-- grain: run that the rule has something to say about
+-- kind: view
+with judged as (
+    select
+        standings.*,
+        run_costs.after_best_s,
+        run_costs.n_steps_after_best,
+        standings.n_evaluations > 1 and standings.best_value is not null as is_checked,
+        not isfinite(standings.last_value)
+        or abs(standings.last_value - standings.best_value)
+        > thresholds.setting['regressed_share'] * abs(standings.best_value) as has_regressed,
+    from derived.primary_standings as standings
+    cross join derived.thresholds
+    inner join main.run_costs on standings.run_id = run_costs.run_id
+)
+
+select
+    run_id,
+    if(is_checked, 'warning', 'not_checked') as severity, -- How much it matters.
+    if(is_checked, best_step, null) as step, -- The step that it is about.
+    if(is_checked, best_epoch, null) as epoch, -- The epoch that it is about.
+    if(not is_checked, 'It takes two validation results.', concat(
+        printf(
+            'Validation %s was best at %s (%.5g) and ended at %.5g.', primary_metric, best_place, best_value, last_value
+        ),
+        ' The run went on for ' || case
+            when after_best_s >= 3600 then printf('%.1f hours', after_best_s / 3600)
+            when after_best_s >= 120 then printf('%.0f minutes', after_best_s / 60)
+            when after_best_s > 0 then printf('%.0f seconds', after_best_s)
+            else n_steps_after_best || ' steps'
+        end || ' after that.',
+        ' Ship the best checkpoint rather than the last, and stop earlier or regularise more.'
+    )) as message, -- The numbers, and what to do.
+from judged
+where not is_checked or has_regressed

@@ -1,0 +1,51 @@
+-- Training started again, with what that replaced and whether it had scored better.
+-- grain: run that the rule has something to say about
+-- kind: view
+with latest as (
+    select
+        run_id,
+        step,
+        epoch,
+        attempt - 1 as n_restarts,
+    from ingested.restarts
+    qualify row_number() over (partition by run_id order by attempt desc) = 1
+),
+
+abandoned as (
+    select
+        lost.run_id,
+        count(*) as n_superseded,
+        min(standings.sign * lost.value) filter (
+            (lost.split, lost.variant, lost.dataset, lost.metric)
+            = ('valid', '', standings.primary_dataset, standings.primary_metric)
+            and standings.primary_metric is not null
+            and isfinite(lost.value)
+            and lost.step is distinct from 0
+        ) as badness,
+    from main.superseded_metrics as lost
+    inner join derived.primary_standings as standings on lost.run_id = standings.run_id
+    group by lost.run_id
+)
+
+select
+    latest.run_id,
+    if(abandoned.badness < standings.sign * standings.best_value, 'warning', 'info') as severity, -- How much it matters.
+    latest.step, -- The step that it is about.
+    latest.epoch, -- The epoch that it is about.
+    concat(
+        if(latest.n_restarts = 1, 'Restarted once', 'Restarted ' || latest.n_restarts || ' times'),
+        if(latest.n_restarts = 1, ', from ', ', last from ')
+        || coalesce('step ' || latest.step, 'epoch ' || latest.epoch),
+        coalesce('. Superseded values: ' || abandoned.n_superseded || ', in superseded_metrics.', '. Nothing was lost.'),
+        printf(
+            if(
+                severity = 'warning',
+                ' They reached %s %.5g, better than the %.5g since. See whether those weights survive.',
+                ' They reached %s %.5g, no better than the %.5g that counts.'
+            ),
+            standings.primary_metric, standings.sign * abandoned.badness, standings.best_value
+        )
+    ) as message, -- The numbers, and what to do.
+from latest
+inner join derived.primary_standings as standings on latest.run_id = standings.run_id
+left join abandoned on latest.run_id = abandoned.run_id

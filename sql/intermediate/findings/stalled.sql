@@ -1,0 +1,29 @@
+-- A run that was live has gone quiet without ending. Worked out when queried, so it needs no refresh.
+-- grain: run that the rule has something to say about
+-- kind: view
+with quiet as (
+    select
+        run_states.*,
+        run_spans.last_step,
+        not runs.is_missing and (
+            run_states.was_seen_growing
+            or (run_states.is_written_in_place and run_states.silence_s < 86400 * thresholds.setting['stalled_recent_days'])
+        ) as was_live,
+    from derived.run_states
+    cross join derived.thresholds
+    inner join ingested.runs on run_states.run_id = runs.run_id
+    inner join derived.run_spans on run_states.run_id = run_spans.run_id
+    where run_states.status = 'unknown'
+)
+
+select
+    run_id,
+    if(was_live, 'warning', 'not_checked') as severity, -- How much it matters.
+    if(was_live, last_step, null) as step, -- The step that it is about.
+    null::integer as epoch, -- The epoch that it is about.
+    if(not was_live, 'The run is not known to have been live lately.', concat(
+        printf('Nothing has been logged for %.1f hours', silence_s / 3600),
+        printf(', where a record used to come every %.0f s', ceil(cadence_s)),
+        ', and the log shows no end. See whether the job hangs or was killed.'
+    )) as message, -- The numbers, and what to do.
+from quiet

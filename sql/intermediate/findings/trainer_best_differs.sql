@@ -1,0 +1,56 @@
+-- The evaluation that the trainer declared best is worse by the primary metric than the one selected here.
+-- grain: run that the rule has something to say about
+-- kind: view
+with claimed as (
+    select
+        points.run_id,
+        points.seq,
+        points.step,
+        points.epoch,
+    from staged.evaluation_points as points
+    inner join ingested.runs on points.run_id = runs.run_id
+    inner join derived.key_curves on points.run_id = key_curves.run_id
+    where
+        points.split = 'valid'
+        and points.variant = ''
+        and points.metric = coalesce(runs.trainer_metric, key_curves.primary_metric)
+        and points.dataset = coalesce(runs.trainer_dataset, key_curves.primary_dataset)
+        and coalesce(
+            points.step = runs.trainer_best_step,
+            abs(points.raw_value - runs.trainer_best_raw_value) <= 1e-6 * abs(points.raw_value)
+        )
+    qualify row_number() over (partition by points.run_id order by points.seq) = 1
+),
+
+judged as (
+    select
+        standings.*,
+        points.step,
+        points.epoch,
+        points.value,
+        case
+            when points.value is null or standings.selected_value is null then null
+            else not isfinite(points.value) or points.badness > standings.sign * standings.selected_value
+        end as differs,
+    from derived.primary_standings as standings
+    left join claimed on standings.run_id = claimed.run_id
+    left join staged.evaluation_points as points
+        on
+            standings.run_id = points.run_id
+            and standings.primary_curve_id = points.curve_id
+            and coalesce(claimed.step, claimed.seq) = coalesce(points.step, points.seq)
+)
+
+select
+    run_id,
+    if(differs, 'warning', 'not_checked') as severity, -- How much it matters.
+    step, -- The step that it is about.
+    epoch, -- The epoch that it is about.
+    if(differs, printf(
+        'The trainer kept %s, with %s %.5g, but %s has %.5g. Ship that one, and check which metric and direction '
+        || 'the trainer selects on.',
+        coalesce('step ' || step, 'epoch ' || epoch, 'another checkpoint'),
+        primary_metric, value, selected_place, selected_value
+    ), 'The trainer declares no best among the logged evaluations.') as message, -- The numbers, and what to do.
+from judged
+where differs is not false

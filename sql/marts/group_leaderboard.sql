@@ -1,0 +1,99 @@
+-- Groups of runs that differ only in seed, ranked by the mean of the runs' leaderboard values.
+-- grain: board and run group
+-- kind: view
+with totals as (
+    select
+        leaderboard.board,
+        run_groups.run_group,
+        leaderboard.task,
+        leaderboard.split,
+        leaderboard.dataset,
+        leaderboard.variant,
+        leaderboard.metric,
+        leaderboard.direction,
+        count(leaderboard.value) as n_runs,
+        count(*) - n_runs as n_unranked,
+        avg(leaderboard.value order by leaderboard.value) as mean_value,
+        -- Squares of larger values overflow, which some DuckDB versions treat as an error.
+        if(
+            max(abs(leaderboard.value)) < 1e140,
+            stddev_samp(leaderboard.value order by leaderboard.value) filter (abs(leaderboard.value) < 1e140),
+            null
+        ) as stddev_value,
+        list(leaderboard.run_id order by leaderboard.run_id) as run_ids,
+        list(leaderboard.caveat) as run_caveats,
+    from main.leaderboard
+    inner join derived.run_groups on leaderboard.run_id = run_groups.run_id
+    group by
+        leaderboard.board,
+        run_groups.run_group,
+        leaderboard.task,
+        leaderboard.split,
+        leaderboard.dataset,
+        leaderboard.variant,
+        leaderboard.metric,
+        leaderboard.direction
+),
+
+estimates as (
+    select
+        *,
+        printf('%.12g', if(direction = 'min', mean_value, -mean_value))::double as badness,
+        { 'name': run_group, 'mean': mean_value, 'variance': stddev_value ^ 2 / n_runs, 'df': n_runs - 1 } as estimate,
+    from totals
+),
+
+-- The leader is measured against the runner-up, and every other group against the leader.
+paired as (
+    select
+        *,
+        rank() over (partition by board order by badness nulls last) as rank,
+        if(row_number() over ordered = 1, lead(estimate) over ordered, first_value(estimate) over ordered) as rival,
+    from estimates
+    window ordered as (partition by board order by badness nulls last, run_group)
+),
+
+-- Welch's test, which does not assume that two groups vary alike.
+tested as (
+    select
+        *,
+        estimate['variance'] + rival['variance'] as gap_variance,
+        gap_variance ^ 2 / nullif(estimate['variance'] ^ 2 / estimate['df'] + rival['variance'] ^ 2 / rival['df'], 0)
+            as gap_df,
+    from paired
+)
+
+select
+    tested.board,
+    if(tested.n_runs > 0, tested.rank, null) as rank, -- 1 for the best mean. Equal means share a rank; NULL if no run has a value.
+    tested.run_group,
+    tested.task,
+    tested.split,
+    tested.dataset,
+    tested.variant,
+    tested.metric,
+    tested.direction,
+    tested.n_runs, -- Its runs that have a value on this board.
+    tested.mean_value, -- The mean of their values.
+    tested.stddev_value, -- Their sample standard deviation; NULL for one run.
+    tested.mean_value - own.t * sqrt(tested.estimate['variance']) as ci95_low, -- The lower end of the mean's 95% t-interval; NULL for one run.
+    tested.mean_value + own.t * sqrt(tested.estimate['variance']) as ci95_high, -- Its upper end.
+    abs(tested.mean_value - tested.rival['mean']) <= gap.t * sqrt(tested.gap_variance) as is_within_noise, -- The gap to the leader, or the leader's to the runner-up, fails Welch's test at 95%. NULL if either has one run.
+    nullif(concat_ws(
+        '; ',
+        case
+            when is_within_noise and tested.rank = 1 then 'the lead over ' || tested.rival['name'] || ' is within noise'
+            when is_within_noise then 'the gap to ' || tested.rival['name'] || ' is within noise'
+            when tested.n_runs = 1 then 'one run, so its noise is unknown'
+        end,
+        if(tested.n_unranked > 0, tested.n_unranked || ' of its runs left out for having no value', null),
+        nullif(array_to_string(list_sort(list_distinct(list_filter(
+            flatten(list_transform(tested.run_caveats, lambda text: string_split(text, '; '))),
+            lambda part: not starts_with(part, 'not ranked')
+        ))), '; '), '')
+    ), '') as caveat, -- Why to be careful with the rank; else NULL.
+    tested.run_ids, -- All of its runs on this board.
+from tested
+left join derived.t_quantiles as own on least(tested.n_runs - 1, 1000) = own.df
+left join derived.t_quantiles as gap on greatest(floor(least(tested.gap_df, 1000) + 1e-9), 1) = gap.df
+order by tested.board, tested.rank, tested.run_group
