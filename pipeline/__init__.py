@@ -16,4 +16,5 @@ def query(sql: str, warehouse: str | os.PathLike[str] | None = None) -> "pandas.
     from pipeline.store.queries import published, read_only_query
 
     with published(load_config(warehouse=warehouse).warehouse.path) as connection:
-        return read_only_query(connection, sql).df()
+        frame: pandas.DataFrame = read_only_query(connection, sql).df()
+    return frame

@@ -69,7 +69,7 @@ def best(
 
 
 def _print_paths(by_run: dict[str, list[Record]], top: int) -> None:
-    found = []
+    found: list[str] = []
     for run_id, checkpoints in by_run.items():
         paths = dict.fromkeys(row["checkpoint_path"] for row in checkpoints if row["checkpoint_path"])
         if paths and checkpoints[0]["checkpoint_status"] != "on_disk":

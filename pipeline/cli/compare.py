@@ -105,7 +105,7 @@ def _print_sections(sections: dict[str, Section], run_ids: Sequence[str]) -> Non
         if section:
             print_lines(table_lines([title, *labels], section, terminal_width()))
         else:
-            click.echo("No parameter differs." if title == "parameter" else f"No {title}.")
+            click.echo("No known parameter differs." if title == "parameter" else f"No {title}.")
 
 
 def _warn_of_caveats(scores: Result) -> None:

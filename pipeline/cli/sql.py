@@ -1,5 +1,6 @@
 """`epochal sql`"""
 
+import sys
 from pathlib import Path
 
 import click
@@ -27,7 +28,7 @@ def sql(
 
     QUERY is DuckDB SQL, the name of a table, or - to read it from standard input.
     """
-    text = click.get_text_stream("stdin").read() if query == "-" else query
+    text = sys.stdin.read() if query == "-" else query
     path = load_config(config_file, warehouse=warehouse).warehouse.path
     with published(path) as connection:
         result = read_only_query(connection, text)

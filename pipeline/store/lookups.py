@@ -22,7 +22,7 @@ _ORDER = {
 
 def find_run(connection: Connection, name: str) -> str:
     """The run with this id, else the only one that has it as a whole part of its id, else as any part."""
-    run_ids = [run_id for (run_id,) in rows(connection, "select run_id from runs order by run_id")]
+    run_ids: list[str] = [row[0] for row in rows(connection, "select run_id from ingested.runs order by 1")]
     part = name.rstrip("/")
     found = (
         [run_id for run_id in run_ids if run_id == part]
