@@ -78,16 +78,17 @@ class Block:
             self.out.reject(line, f"this {what} is cut or holds no numbers; correct or delete the line")
 
     def lines_before(self, row: int) -> Lines:
-        lines, first = self.lines, self.first_row
-        if row - first == len(lines):
-            return lines
-        data = lines.data[lines.offsets[first] : lines.offsets[row]]
+        """From the last sign of progress on, as only what follows it can be an ending."""
+        lines = self.lines
+        first = max(self.progress) - int(lines.records[0]) if self.progress else self.first_row
+        data = lines.data[lines.offsets[first] : lines.offsets[max(row, first + 1)]]
         return Lines(data, int(lines.records[first]), int(lines.numbers[first]))
 
     def redraws_before(self, row: int) -> Floats:
         start, end = np.searchsorted(self.usual_redraws[bars.ROW], (self.first_row, row))
-        others = np.array(self.other_redraws, np.float64).reshape(-1, bars.N_FIELDS).T
-        redraws = np.concatenate((self.usual_redraws[:, start:end], others), axis=1)
+        if not self.other_redraws:
+            return self.usual_redraws[:, start:end]
+        redraws = np.concatenate((self.usual_redraws[:, start:end], np.array(self.other_redraws).T), axis=1)
         return redraws.take(np.argsort(redraws[bars.ROW], kind="stable"), axis=1)
 
 
@@ -100,8 +101,9 @@ class WenetReader(LineReader):
     def read_lines(self, lines: Lines, out: Output) -> None:
         if not len(lines):
             return
-        block = Block(lines, out, bars.usual_redraws(lines), openings=[self.launch.opening])
-        for line in candidates(lines, block.usual_redraws[bars.ROW].astype(np.int64)):
+        redraws, unread = bars.usual_redraws(lines)
+        block = Block(lines, out, redraws, openings=[self.launch.opening])
+        for line in candidates(lines, unread):
             if bars.MARKER in line.text:
                 self._read_bars(line, block)
             for message in messages_in(line):
@@ -119,7 +121,7 @@ class WenetReader(LineReader):
     def _read_bars(self, line: Line, block: Block) -> None:
         launch = self.launch
         for redraw in bars.redraws_in(line.text, block.row(line)):
-            if not redraw.is_opening:
+            if redraw.fields:
                 block.other_redraws.append(redraw.fields)
             elif launch.has_other_ranks:
                 launch.n_opening_bars += 1
@@ -217,6 +219,7 @@ class WenetReader(LineReader):
         launch.last_result, launch.has_trained = position, True
         track = self._track(block.out)
         is_midway = "save_interval" in track.params or any(step and s.step == step for s in track.saves[-1:])
+        time = message.time
         for name, value in values.items():
             if name != "rank" and name.partition("_")[0] != "lr" and not is_placeholder(name, value):
                 block.out.add_value(
@@ -226,7 +229,7 @@ class WenetReader(LineReader):
                     step=step,
                     epoch=epoch,
                     batch=step if is_midway else None,
-                    time=message.time,
+                    time=time,
                     track=self._key(block.out),
                 )
         launch.is_complete = epoch + 1 == track.planned_epochs

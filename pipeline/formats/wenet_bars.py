@@ -28,7 +28,7 @@ N_FIELDS = LOSS + len(NAMES)
 Bytes = NDArray[np.uint8]
 _MAX_DIGITS = 8
 _BAR = re.compile(
-    r"Epoch (?P<epoch>\d{1,8}) TRAIN: [^\[\]:]{0,2000}?(?<!\d)(?P<counter>\d{1,8})(?:it|/\d{1,8}) "
+    r"Epoch (?P<epoch>\d{1,8}) TRAIN: (?:[^|\[]{0,9}\|[^|\[]{0,2000}+\|)? *(?P<counter>\d{1,8})(?:it|/\d{1,8}) "
     r"\[(?P<elapsed>(?:\d{1,8}:)?\d\d:\d\d)(?P<postfix>[^\[\]]{0,2000})(?P<end>\])?",
     re.ASCII,
 )
@@ -36,9 +36,8 @@ _KEYS = (b", epoch=", b"ad_norm=", b", loss=", b", lr=")
 
 
 class Redraw(NamedTuple):
-    fields: tuple[float, ...]
-    is_opening: bool
-    """Drawn before the first batch, and so without values."""
+    fields: tuple[float, ...] | None
+    """None for the empty bar that is drawn before the first batch."""
     is_damaged: bool
     """Whole, yet its values are no numbers. A bar that is merely cut short is not damaged."""
 
@@ -46,6 +45,9 @@ class Redraw(NamedTuple):
 def redraws_in(text: str, row: int) -> Iterator[Redraw]:
     """The general path, for one record."""
     for bar in _BAR.finditer(text):
+        if bar["end"] and "=" not in bar["postfix"]:
+            yield Redraw(None, is_damaged=False)
+            continue
         postfix = pairs(bar["postfix"], ",", "=") if bar["end"] else {}
         values = [number(postfix.get(name, "nan")) for name in NAMES]
         is_damaged = bool(postfix) and (None in values or "loss" not in postfix)
@@ -53,25 +55,24 @@ def redraws_in(text: str, row: int) -> Iterator[Redraw]:
         elapsed = sum(int(part) * 60**i for i, part in enumerate(reversed(bar["elapsed"].split(":"))))
         known = (value if shown and value is not None else math.nan for value in values)
         fields = (row, int(bar["epoch"]), int(bar["counter"]), elapsed, shown, *known)
-        yield Redraw(fields, bool(bar["end"]) and not postfix, is_damaged)
+        yield Redraw(fields, is_damaged)
 
 
-def usual_redraws(lines: Lines) -> Floats:
-    """The fast path: the records that are one bar of the usual shape and nothing else."""
+def usual_redraws(lines: Lines) -> tuple[Floats, Integers]:
+    """The fast path: bars of the usual shape that open a record, and where the rest of each record starts."""
     import pyarrow as pa
 
-    none = np.empty((N_FIELDS, 0))
+    none = np.empty((N_FIELDS, 0)), lines.offsets[:-1]
     if len(lines.data) < 64 or MARKER.encode() not in lines.data:
         return none
     codes = np.frombuffer(lines.data, np.uint8)
     marks = _marks(codes)
     first_marks = np.searchsorted(marks, lines.offsets)
     rows = np.flatnonzero(np.diff(first_marks) == 2 + len(_KEYS))
-    first_marks, starts, ends = first_marks[rows], lines.offsets[rows], lines.offsets[rows + 1] - 1
+    first_marks, starts = first_marks[rows], lines.offsets[rows]
     opening, *equals, closing = (marks[first_marks + i] for i in range(2 + len(_KEYS)))
 
-    # One space may follow, with which tqdm wipes out the end of a longer bar.
-    is_usual = (codes[closing] == ord("]")) & (ends - closing - (codes[ends - 1] == ord(" ")) == 1)
+    is_usual = codes[closing] == ord("]")
     is_usual &= _follows(codes, starts + len(b"Epoch "), b"Epoch ") & _follows(codes, opening + 1, b" [")
     for key, at in zip(_KEYS, equals, strict=True):
         is_usual &= _follows(codes, at + 1, key)
@@ -97,7 +98,10 @@ def usual_redraws(lines: Lines) -> Floats:
     except pa.ArrowInvalid:
         return none
     shown = np.full(len(loss), (1 << len(NAMES)) - 1)
-    return np.stack([rows[kept], epoch[kept], counter[kept], elapsed[kept], shown, loss, grad_norm, lr])
+    unread = lines.offsets[:-1].copy()
+    unread[rows[kept]] = closing[kept] + 1
+    fields = [rows[kept], epoch[kept], counter[kept], elapsed[kept], shown, loss, grad_norm, lr]
+    return np.stack(fields), unread
 
 
 def number_batches(redraws: Floats, is_first: Mask, n_done: int) -> tuple[Integers, Mask]:

@@ -20,7 +20,7 @@ _STARTS = {
     "save": r"Checkpoint: save to checkpoint ",
     "load": r"Checkpoint: loading from checkpoint ",
     "config": r"\{'\w{1,40}': ",
-    "averaging": r"(?:do model average and final checkpoint is|Saving to) ",
+    "averaging": r"do model average and final checkpoint is ",
 }
 _START = re.compile("|".join(f"{start}(?P<{kind}>)" for kind, start in _STARTS.items()), re.ASCII)
 _WORTH_A_LOOK = "|".join((*_STARTS.values(), wenet_bars.MARKER))
@@ -53,16 +53,25 @@ class Message(NamedTuple):
         return int(found[1]), int(found[2]) if found[2] else None
 
 
-def candidates(lines: Lines, except_rows: Integers) -> Iterator[Line]:
-    """The records that may hold a message or a bar."""
+def candidates(lines: Lines, unread: Integers) -> Iterator[Line]:
+    """The records that may hold a message or a bar, each from its offset in `unread` on."""
     import pyarrow as pa
     import pyarrow.compute as pc
 
-    rows = np.delete(np.arange(len(lines)), except_rows)
-    texts = lines.array.take(pa.Array.from_buffers(pa.int64(), len(rows), [None, pa.py_buffer(rows)]))
-    bits = np.frombuffer(pc.match_substring_regex(texts, _WORTH_A_LOOK).buffers()[1], np.uint8)
-    is_found = np.unpackbits(bits, count=len(rows), bitorder="little").view(bool)
-    return map(lines.__getitem__, rows[is_found].tolist())
+    ends = lines.offsets[1:] - 1
+    rows = np.flatnonzero(ends - unread > len(wenet_bars.MARKER))
+    if not len(rows):
+        return iter(())
+    bounds = np.stack((unread[rows], ends[rows]), axis=1).ravel()
+    with_gaps = pa.LargeStringArray.from_buffers(
+        len(bounds) - 1, pa.py_buffer(bounds), pa.py_buffer(lines.data)
+    )
+    texts = with_gaps.take(pa.arange(0, len(with_gaps), 2))
+    found = pc.indices_nonzero(pc.match_substring_regex(texts, _WORTH_A_LOOK))
+    rows = rows[np.from_dlpack(found)]
+    return map(
+        Line, lines.records[rows].tolist(), lines.numbers[rows].tolist(), texts.take(found).to_pylist()
+    )
 
 
 def messages_in(line: Line) -> Iterator[Message]:
