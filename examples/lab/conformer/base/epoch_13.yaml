@@ -1,0 +1,23 @@
+accum_grad: 1
+encoder: conformer
+encoder_conf:
+  num_blocks: 12
+  output_size: 256
+epoch: 13
+log_interval: 100
+loss_dict:
+  acc: 0.8301015
+  loss: 20.46357
+lrs:
+- 0.000771494
+max_epoch: 20
+model_dir: conformer/base
+optim: adam
+optim_conf:
+  lr: 0.002
+save_time: 02/03/2026 11:53:53
+scheduler: warmuplr
+scheduler_conf:
+  warmup_steps: 2500
+step: 16800
+tag: epoch_13

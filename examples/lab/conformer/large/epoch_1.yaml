@@ -1,0 +1,23 @@
+accum_grad: 1
+encoder: conformer
+encoder_conf:
+  num_blocks: 18
+  output_size: 256
+epoch: 1
+log_interval: 100
+loss_dict:
+  acc: 0.6913373
+  loss: 40.71855
+lrs:
+- 0.0019208
+max_epoch: 20
+model_dir: conformer/large
+optim: adam
+optim_conf:
+  lr: 0.002
+save_time: 02/03/2026 14:47:51
+scheduler: warmuplr
+scheduler_conf:
+  warmup_steps: 2500
+step: 2400
+tag: epoch_1

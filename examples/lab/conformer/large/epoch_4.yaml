@@ -1,0 +1,23 @@
+accum_grad: 1
+encoder: conformer
+encoder_conf:
+  num_blocks: 18
+  output_size: 256
+epoch: 4
+log_interval: 100
+loss_dict:
+  acc: 0.8090779
+  loss: 23.42247
+lrs:
+- 0.00129089
+max_epoch: 20
+model_dir: conformer/large
+optim: adam
+optim_conf:
+  lr: 0.002
+save_time: 02/03/2026 15:38:03
+scheduler: warmuplr
+scheduler_conf:
+  warmup_steps: 2500
+step: 6000
+tag: epoch_4
