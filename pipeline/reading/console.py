@@ -4,15 +4,20 @@ import re
 from bisect import bisect_left
 from collections.abc import Mapping
 from datetime import UTC, datetime
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, ClassVar
 
+from msgspec import field
+
+from pipeline import storage
 from pipeline.reading.endings import FAILURE_NEEDLES, note_failure, note_progress
+from pipeline.reading.format import Format, Precision, Specificity
 from pipeline.reading.lines import Line, Lines
 from pipeline.reading.output import Output
+from pipeline.reading.pairs import quantity
 from pipeline.reading.readers import LineReader
 from pipeline.reading.settings import flatten
-from pipeline.records import Restart, Series, Track
+from pipeline.records import Checkpoint, Restart, Series, Track
 
 PREFIX_CHARACTERS = 300
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
@@ -25,6 +30,8 @@ _CLOCK = re.compile(
 )
 # srun --label, torchrun, mpirun --tag-output, and loggers that name the rank.
 _RANK = re.compile(r" {0,5}(\d{1,5}): |\[(?:default|rank ?|Rank )(\d{1,5})\]:? ?|\[\d+,(\d{1,5})\]<std\w+>:")
+_NO_VALUE = ("None", "null", "N/A")
+_WANDB_COPY = re.compile(r"run-\d{8}_\d{6}-[^/]+/files/output\.log$")
 
 
 def clock(text: str) -> float | None:
@@ -91,6 +98,9 @@ class ConsoleReader(LineReader, kw_only=True):
     rank: int | None = None
     """Of the line being read."""
     followed_rank: int | None = None
+    is_relaunching: bool = False
+    """The last restart has had no training after it yet."""
+    numeric_names: set[str] = field(default_factory=set)
 
     def read_line(self, line: Line, out: Output) -> None:
         """`line` comes without its launcher's prefix."""
@@ -107,14 +117,14 @@ class ConsoleReader(LineReader, kw_only=True):
             record, number, text = lines[row]
             self.rank, text = split_rank(text)
             line = Line(record, number, text.rstrip())
-            if row in failures:
-                note_failure(self.track(out), line)
             if not lines.is_tail:
                 self.read_line(line, out)
             elif self.WHOLE_TAIL.search(line.text[-PREFIX_CHARACTERS:]):
                 n_rejections = len(out.rejections)
                 self.read_line(line, out)
                 del out.rejections[n_rejections:]
+            if row in failures:
+                note_failure(self.track(out), line)
             row = row + 1 if self.wants_every_line else rows[bisect_left(rows, row + 1)]
 
     def track(self, out: Output) -> Track:
@@ -123,13 +133,25 @@ class ConsoleReader(LineReader, kw_only=True):
         return out.tracks[self.track_key]
 
     def is_followed(self) -> bool:
-        """Whether this record counts. Of the ranks that print records, the lowest is followed.
+        """Whether this line counts, where several ranks print the same things. The lowest is followed.
 
-        That is rank 0 where all print, but schedulers may give a lone writer any number.
+        That is rank 0, unless the file holds only others or the scheduler numbers tasks its own way.
         """
         if self.rank is not None and (self.followed_rank is None or self.rank < self.followed_rank):
             self.followed_rank = self.rank
         return self.rank is None or self.rank == self.followed_rank
+
+    def numbers(self, out: Output, line: Line, cells: Mapping[str, str]) -> dict[str, float]:
+        """The cells that are numbers. Text where a number belongs rejects the record, and gives none."""
+        values = {}
+        for name, cell in cells.items():
+            if (value := quantity(cell)) is not None:
+                values[name] = value
+            elif cell not in _NO_VALUE and (name in self.numeric_names or name.endswith("loss")):
+                out.reject(line, f"{name[:60]} is not a number; correct or delete the line")
+                return {}
+        self.numeric_names.update(values)
+        return values
 
     def add(
         self,
@@ -142,36 +164,62 @@ class ConsoleReader(LineReader, kw_only=True):
         batch: float | None = None,
         time: float | None = None,
     ) -> None:
-        """Adds one record. A training record also shows that an earlier ending was not the end."""
+        """Adds one record. It also shows that an earlier failure was not the end."""
         track = self.track(out)
         for series, value in values.items():
             out.add_value(
                 series, line, value, step=step, epoch=epoch, batch=batch, time=time, track=self.track_key
             )
-        if track.outcome == "crashed" or any(s.split == "train" and not s.is_summary for s in values):
+        if any(series.split == "train" for series in values):
+            self.note_training(out)
+        elif values and track.outcome == "crashed":
             note_progress(track)
 
-    def launch(
-        self, out: Output, line: Line, printed: Mapping[str, Any], defining: re.Pattern[str] | None = None
-    ) -> Track:
+    def note_training(self, out: Output) -> None:
+        self.is_relaunching = False
+        note_progress(self.track(out))
+
+    def launch(self, out: Output, line: Line, printed: Mapping[str, Any], defining: re.Pattern[str]) -> Track:
         """Starts a launch with the settings it printed. Those that match `defining` tell runs apart.
 
         Different ones open a new track, which still joins the run if it turns out to be a resume.
         """
         params = flatten(printed)
-        settings = {name: value for name, value in params.items() if defining and defining.fullmatch(name)}
+        settings = {name: value for name, value in params.items() if defining.fullmatch(name)}
         track = self.track(out)
         if track.series and any(track.settings.get(name, value) != value for name, value in settings.items()):
-            self.track_key = f"line {line.number}"
+            self.track_key, self.is_relaunching = f"line {line.number}", False
             self.track(out).order, self.track(out).rank = track.order, track.rank
             track = self.track(out)
         elif track.series:
             self.restart(out, line)
         track.params |= params
         track.settings |= settings
-        self.followed_rank = None
         return track
 
     def restart(self, out: Output, line: Line, step: int | None = None, epoch: int | None = None) -> None:
         """Notes a relaunch, with the first step or epoch that is done again if the log says."""
-        self.track(out).restarts.append(Restart(line.record, step, epoch))
+        restarts = self.track(out).restarts
+        if self.is_relaunching:
+            restarts.pop()
+        restarts.append(Restart(line.record, step, epoch))
+        self.is_relaunching = True
+
+    def overwrite(self, out: Output, checkpoint: Checkpoint) -> None:
+        """Notes a save to a name that is used again and again, and so holds only the latest weights."""
+        track = self.track(out)
+        track.saves = [*(save for save in track.saves if save.path != checkpoint.path), checkpoint]
+
+
+def console_dir(path: str) -> str:
+    """W&B keeps a copy of the console in `files/`, inside its folder for the run."""
+    return storage.parent(path.removesuffix("/output.log") if _WANDB_COPY.search(path) else path)
+
+
+console_format = partial(
+    Format,
+    specificity=Specificity.CONSOLE,
+    precision=Precision.ROUNDED,
+    has_file_per_launch=True,
+    run_dir=console_dir,
+)

@@ -36,6 +36,12 @@ def number(text: str) -> float | None:
     return float(wrapped[1]) if wrapped else None
 
 
+def count(value: object) -> int | None:
+    """A setting as a whole number above zero, such as a planned length. None for anything else."""
+    found = number(str(value))
+    return int(found) if found and 0 < found < 2**53 and found.is_integer() else None
+
+
 def quantity(text: str) -> float | None:
     """A number that may have a unit. Times become seconds and sizes bytes; `31%` is 31."""
     value = number(text)

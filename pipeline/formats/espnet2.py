@@ -1,0 +1,152 @@
+"""ESPnet2's `train.log`, and the older launches that it rotates to `train.N.log`."""
+
+import re
+from functools import lru_cache
+
+from pipeline.reading.console import ConsoleReader, clock, console_format
+from pipeline.reading.endings import note_finished
+from pipeline.reading.layout import Folder, Layout, checkpoints_named
+from pipeline.reading.lines import Line
+from pipeline.reading.lookalikes import prints
+from pipeline.reading.output import Output
+from pipeline.reading.pairs import count, pairs, quantity
+from pipeline.reading.settings import flatten, load_settings
+from pipeline.records import Claim, Grain, Series, Split, Track
+
+_PROGRESS = re.compile(r"(?<!\d)(\d{1,8})epoch:train:\d+-(\d{1,15})batch: ")
+_RESULTS = re.compile(r"(?<!\d)(\d{1,8})epoch results: (?=\[)")
+_SECTION = re.compile(r"\[(\w+)\] ([^\[]*)")
+_STARTED = re.compile(r"(?<!\d)(\d{1,8})/(\d{1,8})epoch started")
+_COMMAND = re.compile(r"espnet2[./]bin[./]\w+_train(?:\.py)? (?=--)")
+_RANK = re.compile(r"\[[^\]:]{1,100}:(\d{1,5})/\d+\] ")
+_DURATION = re.compile(r"(?<![\w.])time=((?:[\d.]+ [a-z]+(?:, | and )?)+)")
+_DURATION_PART = re.compile(r"[\d.]+ [a-z]+")
+_IMPROVED = re.compile(r"The best model has been updated: (?:.{0,500}?, )??valid\.([\w/]+)")
+_ENDED = re.compile(r"# Ended \(code (\d+)\)")
+_FINISHED = ("The training was finished", "[Early stopping]", "The training has already reached")
+_ROTATION = re.compile(r"\.(\d{1,8})\.log$")
+_DEFINING = re.compile(r"config|output_dir|seed|train_data_path_and_name_and_type|\w+_conf|batch_\w+")
+_FRACTION = re.compile(r"(acc|cer|wer)(_.*)?")
+_NAMES = {"optim0_lr0": "lr", "lr_0": "lr", "train_time": "step_time"}
+_SPLITS: dict[str, Split] = {"train": "train", "valid": "valid"}
+# Vocabularies, and where this launch happened to run.
+_NOT_PARAMS = re.compile(r"\w*token_list|dist_\w+|local_rank|required")
+
+
+@lru_cache(maxsize=1024)
+def _series(key: str, split: Split, grain: Grain) -> Series:
+    name = {"train": "epoch_time", "valid": "runtime"}[split] if key == "time" else _NAMES.get(key, key)
+    return Series(split, key, name, grain=grain, unit="fraction" if _FRACTION.fullmatch(key) else None)
+
+
+def _in_seconds(duration: re.Match[str]) -> str:
+    """`1 hour, 2 minutes and 3 seconds` holds the commas that otherwise part the values."""
+    parts = [quantity(part) for part in _DURATION_PART.findall(duration[1])]
+    return "" if None in parts else f"time={sum(filter(None, parts))}, "
+
+
+class Espnet2Reader(ConsoleReader, kw_only=True):
+    NEEDLES = (
+        *(b"epoch:train:", b"epoch results", b"epoch started", b"espnet2", b"The training"),
+        *(b"The best model", b"[Early stopping]", b"# Ended"),
+    )
+    WHOLE_TAIL = re.compile(
+        r"((train_time|_GB)=\S+\.\d{3}(e[-+]\d\d)?|total_count=\d+|seconds|epochs)$|^# Ended \(code \d+\)"
+    )
+    FIRST_EPOCH = 1
+
+    epoch: int = 0
+    step: float = 0
+    """The last epoch that has results, and the batches trained by its end."""
+    is_resuming: bool = False
+
+    def read_line(self, line: Line, out: Output) -> None:
+        text, track = line.text, self.track(out)
+        if rotated := _ROTATION.search(out.path):
+            track.order = -int(rotated[1])
+        if found := _RANK.match(text):
+            self.rank = int(found[1])
+        if found := _PROGRESS.search(text):
+            self._read_progress(found, line, out)
+        elif found := _RESULTS.search(text):
+            self._read_results(found, line, out)
+        elif found := _STARTED.search(text):
+            track.planned_epochs = count(found[2])
+            if self.is_resuming:
+                self.restart(out, line, epoch=int(found[1]))
+            self.is_resuming = False
+        elif found := _COMMAND.search(text):
+            self._read_command(text[found.end() :], line, out)
+        elif "The training was resumed" in text:
+            self.is_resuming = True
+        elif (found := _IMPROVED.search(text)) and self.epoch:
+            name = track.claim.name if track.claim else found[1]
+            if re.search(rf"valid\.{name}(,|$)", text):
+                track.claim = Claim(name, step=count(self.step))
+        elif any(words in text for words in _FINISHED):
+            note_finished(track)
+        elif (found := _ENDED.match(text)) and found[1] != "0" and not track.outcome:
+            track.outcome, track.error, track.error_line = "crashed", found[0], line.number
+
+    def _read_command(self, arguments: str, line: Line, out: Output) -> None:
+        options: dict[str, str] = {}
+        for name, _, value in (option.partition(" ") for option in f" {arguments}".split(" --")[1:]):
+            options[name] = f"{options.get(name, '')} {value}".replace("'", "").strip()
+        self.launch(out, line, options, _DEFINING).output_dir = options.get("output_dir")
+
+    def _read_progress(self, found: re.Match[str], line: Line, out: Output) -> None:
+        if not self.is_followed():
+            return
+        epoch, batch = int(found[1]), int(found[2])
+        # A resumed launch does not say how many batches came before it.
+        step = batch if epoch == 1 else self.step + batch if epoch == self.epoch + 1 else None
+        values = self.numbers(out, line, pairs(line.text[found.end() :], ",", "="))
+        record = {_series(key, "train", "step"): value for key, value in values.items()}
+        self.add(out, line, record, step=step, epoch=epoch, batch=batch, time=clock(line.text))
+
+    def _read_results(self, found: re.Match[str], line: Line, out: Output) -> None:
+        if not self.is_followed():
+            return
+        epoch, step, record = int(found[1]), None, {}
+        for section, body in _SECTION.findall(line.text, found.end()):
+            if split := _SPLITS.get(section):
+                values = self.numbers(out, line, pairs(_DURATION.sub(_in_seconds, body), ",", "="))
+                # Under [valid] it counts validation batches.
+                n_batches = values.pop("total_count", None)
+                step = n_batches if split == "train" else step
+                grain: Grain = "epoch" if split == "train" else "step"
+                record |= {_series(key, split, grain): value for key, value in values.items()}
+        self.epoch, self.step = (epoch, step) if step else (0, 0)
+        self.add(out, line, record, step=step, epoch=epoch, time=clock(line.text))
+
+
+def _read_settings(run: Folder, track: Track) -> None:
+    config = load_settings(run, "config.yaml")
+    track.params = flatten({k: v for k, v in config.items() if not _NOT_PARAMS.fullmatch(str(k))})
+    track.planned_epochs = count(config.get("max_epoch"))
+    criteria = config.get("best_model_criterion")
+    for criterion in criteria if isinstance(criteria, list) else ():
+        match criterion:
+            case ["valid", str(name), "min" | "max" as direction] if track.claim is None:
+                track.claim = Claim(name, direction="min" if direction == "min" else "max")
+
+
+FORMATS = [
+    console_format(
+        name="espnet2-log",
+        description="ESPnet2 training log (train.log, train.N.log)",
+        framework="espnet2",
+        recognise=prints(
+            re.compile(rf"{_PROGRESS.pattern}\w+=|{_RESULTS.pattern}|INFO: {_STARTED.pattern}"),
+            *(b"epoch:train:", b"epoch results: [", b"epoch started"),
+        ),
+        reader=Espnet2Reader,
+        layout=Layout(
+            find_checkpoints=checkpoints_named(
+                r"(?P<epoch>\d{1,8})epoch\.pth", r"\w+\.[\w.]+\.(?P<average>ave_\d+best)(?:\.\w+)?\.pth"
+            ),
+            read_settings=_read_settings,
+            selects_on=("acc", "loss"),
+        ),
+    )
+]

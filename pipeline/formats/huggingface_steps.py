@@ -1,0 +1,98 @@
+"""Works out the step of an entry that the Hugging Face Trainer printed, which never includes one.
+
+A wrong step would name the wrong checkpoint, so each source is checked, and doubt gives None.
+"""
+
+import re
+from typing import Any
+
+from msgspec import Struct, field
+
+from pipeline.reading.pairs import count
+
+BAR = re.compile(r"(?<![\w:] )(?<![\d ]) *\d{1,3}%\|[^|]{0,500}\| *(\d{1,15})/(\d{1,15}) \[([^\]]{0,200})\]")
+"""The Trainer's bars have no description."""
+
+_RATE = re.compile(r"([\d]+)\.\d+it/s")
+# A bar is redrawn at most ten times a second, so a quick one may be behind.
+_QUICK_RATE = 4
+_EPOCH_ROUNDING = 0.011
+# An epoch's last update may be short, so epochs are not quite in proportion to steps.
+_PROPORTION_TOLERANCE = 0.2
+_BARS_REDRAWN = 2
+
+
+def is_in_proportion(step: int, epoch: float, other_step: int, other_epoch: float) -> bool:
+    slack = _EPOCH_ROUNDING * (step + other_step) + _PROPORTION_TOLERANCE * other_epoch * step
+    return abs(epoch * other_step - other_epoch * step) <= slack
+
+
+class Bars(Struct):
+    """Printing an entry redraws the bars, so one that stands between bars has its step beside it.
+
+    Buffered output puts many entries in a row instead, and the bars then say nothing.
+    """
+
+    counts: dict[int, int] = field(default_factory=dict)
+    """The last count of the bars since the last entry, by their total."""
+    before: dict[int, int] = field(default_factory=dict)
+    after: list[tuple[int, int, bool]] = field(default_factory=list)
+    """The count, the total, and whether it runs quickly, of the first bars after the entry."""
+    training_total: int | None = None
+
+    def draw(self, bar: re.Match[str]) -> None:
+        n_done, total, rate = int(bar[1]), int(bar[2]), _RATE.search(bar[3])
+        self.counts[total] = n_done
+        if len(self.after) < _BARS_REDRAWN:
+            self.after.append((n_done, total, bool(rate and int(rate[1]) >= _QUICK_RATE)))
+
+    def mark_entry(self) -> None:
+        self.before, self.counts, self.after = self.counts, {}, []
+
+    def step_of_entry(self, is_training: bool, is_redrawn: bool) -> int | None:
+        """`is_redrawn` is false for an entry that a logger wrote, past the bars' knowledge."""
+        steps = []
+        for n_done, total, is_quick in self.after if self.before else ():
+            # An evaluation's own bar is full by the time its scores are printed.
+            is_training_bar = total == self.training_total or (
+                self.training_total is None and (is_training or n_done < total)
+            )
+            last = self.before.get(total)
+            if is_training_bar and (n_done == last or (is_redrawn and (is_quick or not is_training))):
+                self.training_total = total
+                steps.append(n_done)
+        return min(steps, default=None)
+
+
+class Counter(Struct):
+    """Counts entries, where the settings were printed and say how many steps lie between them."""
+
+    interval: int | None = None
+    eval_interval: int | None = None
+    logs_first_step: bool = False
+    step: int = 0
+
+    @classmethod
+    def of(cls, settings: dict[str, Any], resumed_step: int) -> "Counter":
+        def interval(kind: str, *strategy_names: str, default: str) -> int | None:
+            strategy = next((settings[name] for name in strategy_names if settings.get(name)), default)
+            return count(settings.get(f"{kind}_steps")) if str(strategy).lower().endswith("steps") else None
+
+        return cls(
+            interval("logging", "logging_strategy", default="steps"),
+            interval("eval", "eval_strategy", "evaluation_strategy", default="no"),
+            settings.get("logging_first_step") is True,
+            resumed_step,
+        )
+
+    def following(self) -> int | None:
+        if self.interval is None:
+            return None
+        return (
+            1 if self.logs_first_step and not self.step else (self.step // self.interval + 1) * self.interval
+        )
+
+    def advance(self) -> int | None:
+        step = self.following()
+        self.step = step or 0
+        return step

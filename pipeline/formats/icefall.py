@@ -1,0 +1,264 @@
+"""k2 icefall's training logs, and the summaries that its decoding scripts write."""
+
+import re
+from functools import lru_cache
+from typing import Any
+
+from msgspec import field
+
+from pipeline import storage
+from pipeline.reading.console import ConsoleReader, clock, console_dir, console_format
+from pipeline.reading.endings import note_finished
+from pipeline.reading.format import Format, Probe
+from pipeline.reading.layout import Layout, checkpoints_named
+from pipeline.reading.lines import Line, Lines
+from pipeline.reading.lookalikes import prints
+from pipeline.reading.output import Output
+from pipeline.reading.pairs import count, number, pairs, printed_settings
+from pipeline.reading.readers import LineReader
+from pipeline.reading.splits import split_name
+from pipeline.records import Checkpoint, Series
+
+_MESSAGE = re.compile(r"\[[\w.-]{1,100}\.py:\d+\] (?:\((\d{1,5})/\d+\) )?")
+_TRAINING = re.compile(r"Epoch (\d{1,8}), batch (\d{1,15}), (?=.{0,200}loss\[)")
+_VALIDATION = re.compile(
+    r"(?:Validation on (?P<set>[^:]{1,80}): )?Epoch (?P<epoch>\d{1,8}), (?:global_batch_idx: (?P<step>\d{1,15}), )?"
+    r"validation(?: on (?P<later_set>[^:]{1,80})|[ _]?\((?P<noted_set>[^)]{1,80})\))?: "
+)
+_BRACKET = re.compile(r"(?<!\w)(\w{1,80})\[([^\[\]]*)\]")
+_CELL = re.compile(r"(?<!\w)(\w{1,80})=([^\s,]*)")
+_UTTERANCES = re.compile(r"over ([\d.]{1,20}) utterances")
+_SAVED = re.compile(
+    r"Saving checkpoint to (.*(?:epoch-(?P<epoch>\d{1,8})|checkpoint-(?P<step>\d{1,15}))\.pt)"
+)
+_LOG_NAME = re.compile(r"/log-train-\d{4}(?:-\d\d){5}(?:-(\d{1,5}))?$")
+_NOT_PARAMS = re.compile(r"env_info|best_\w+|\w*batch_idx_train|master_port")
+_DEFINING = re.compile(
+    r"(?!(start_\w+|num_epochs|num_workers|tensorboard|\w+_interval|save_every_n|keep_last_k|inf_check)$).*"
+)
+_MAX_SETTINGS_LINES = 2000
+
+_SUMMARY_HEADER = re.compile(r"settings\s+([WCP]ER)", re.IGNORECASE)
+_SUMMARY_NAME = re.compile(r"(?:[wcp]er-summary-)?(?P<set>.*?)(?:-(?P<model>(?:epoch|iter)-\d.*))?")
+_METHOD_FOLDER = re.compile(r"(?!exp).*(search|decod|rescor|[1n]best|oracle).*|streaming")
+
+
+@lru_cache(maxsize=1024)
+def _training_series(bracket: str, key: str) -> Series:
+    """`tot_loss[...]` averages recent batches and is the curve; `loss[...]` is the current batch alone."""
+    prefix = {"tot_loss": "", "loss": "current_"}.get(bracket, bracket.removesuffix("loss"))
+    return Series("train", f"{bracket}[{key}]", prefix + key)
+
+
+class IcefallReader(ConsoleReader, kw_only=True):
+    NEEDLES = (
+        b"] Epoch ",
+        b") Epoch ",
+        b"Validation on",
+        b"] {",
+        b") {",
+        b"Saving checkpoint",
+        b"Done!",
+        b"Training started",
+    )
+    WHOLE_TAIL = re.compile(
+        r"(e-\d\d,?|grad_scale: \d+\.\d+|batch size: \d+,?|frames\.|utterances\.|\.pt|Done!)$"
+    )
+
+    settings_lines: list[str] = field(default_factory=list)
+    started_at: float | None = None
+    epoch: int | None = None
+    batch: int | None = None
+    step: int | None = None
+    """Of the last training record, which is where a validation stands."""
+    resumed_step: int | None = None
+    """`start_batch`, until the epoch that it interrupted is over."""
+    batch_offset: int = 0
+
+    def read_line(self, line: Line, out: Output) -> None:
+        prefix = _MESSAGE.search(line.text)
+        if self.wants_every_line and not prefix:
+            self._collect_settings(line.text, line, out)
+            return
+        self.wants_every_line = False
+        if prefix and prefix[1]:
+            self.rank = int(prefix[1])
+        if not prefix or not self.is_followed():
+            return
+        named = _LOG_NAME.search(out.path)
+        self.track(out).rank = int(named[1] or 0) if named else int(prefix[1] or 0)
+        message = line.text[prefix.end() :]
+        if found := _TRAINING.match(message):
+            self._read_training(found, line, out)
+        elif found := _VALIDATION.match(message):
+            self._read_validation(found, line, out)
+        elif found := _SAVED.fullmatch(message):
+            epoch = int(found["epoch"]) if found["epoch"] else None
+            self.track(out).saves.append(
+                Checkpoint(found[1], count(found["step"]), epoch, record=line.record)
+            )
+        elif message.startswith("{"):
+            self.settings_lines = []
+            self._collect_settings(message, line, out)
+        elif message == "Training started":
+            self.started_at = clock(line.text)
+        elif message == "Done!" and self.epoch is not None:
+            note_finished(self.track(out))
+
+    def _collect_settings(self, text: str, line: Line, out: Output) -> None:
+        self.settings_lines.append(text)
+        is_last = text == "}" or (len(self.settings_lines) == 1 and text != "{")
+        self.wants_every_line = not is_last and len(self.settings_lines) < _MAX_SETTINGS_LINES
+        if not self.wants_every_line:
+            settings = printed_settings("\n".join(self.settings_lines))
+            self.settings_lines = []
+            if settings and "start_epoch" in settings:
+                self._launch(settings, line, out)
+
+    def _launch(self, settings: dict[str, Any], line: Line, out: Output) -> None:
+        params = {name: value for name, value in settings.items() if not _NOT_PARAMS.fullmatch(name)}
+        track = self.launch(out, line, params, _DEFINING)
+        track.output_dir = track.params.get("exp_dir")
+        track.planned_epochs = count(settings.get("num_epochs"))
+        if self.started_at is not None:
+            track.launches.append(self.started_at)
+        self.epoch = self.batch = self.step = self.started_at = None
+        self.resumed_step, self.batch_offset = count(settings.get("start_batch")), 0
+        start_epoch = count(settings["start_epoch"]) or 0
+        if self.resumed_step:
+            self.restart(out, line)
+        elif start_epoch > 1:
+            self.restart(out, line, epoch=start_epoch)
+
+    def _read_training(self, found: re.Match[str], line: Line, out: Output) -> None:
+        epoch, batch, body = int(found[1]), int(found[2]), found.string[found.end() :]
+        if self.epoch is None and self.resumed_step and not batch:
+            # The count starts again in mid-epoch, and must not look like a return to the epoch's start.
+            self.batch_offset = self.resumed_step
+        elif self.epoch not in (None, epoch):
+            self.resumed_step, self.batch_offset = None, 0
+        if epoch == 0:
+            self.track(out).first_epoch = 0
+        series, cells = {}, pairs(_BRACKET.sub("", body), ",", ":")
+        self.epoch, self.batch = epoch, batch + self.batch_offset
+        self.step = count(cells.pop("global_batch_idx", None))
+        for bracket, inside in _BRACKET.findall(body):
+            for key, cell in _CELL.findall(inside):
+                found_series = _training_series(bracket, key)
+                series[found_series.raw_name], cells[found_series.raw_name] = found_series, cell
+        values = self.numbers(out, line, cells)
+        record = {
+            series.get(key) or Series("train", key, "lr" if key == "cur_lr" else key): value
+            for key, value in values.items()
+        }
+        self.add(out, line, record, step=self.step, epoch=epoch, batch=self.batch, time=clock(line.text))
+
+    def _read_validation(self, found: re.Match[str], line: Line, out: Output) -> None:
+        body = found.string[found.end() :]
+        cells = dict(_CELL.findall(body))
+        if size := _UTTERANCES.search(body):
+            cells["utterances"] = size[1]
+        dataset = found["set"] or found["later_set"] or found["noted_set"] or ""
+        record = {
+            Series("valid", key, "n_examples" if key == "utterances" else key, dataset): value
+            for key, value in self.numbers(out, line, cells).items()
+        }
+        step, epoch, batch = self._weights_measured(int(found["epoch"]), count(found["step"]), out)
+        self.add(out, line, record, step=step, epoch=epoch, batch=batch, time=clock(line.text))
+
+    def _weights_measured(
+        self, epoch: int, step: int | None, out: Output
+    ) -> tuple[int | None, int, int | None]:
+        """One batch into an epoch, the weights are in effect those that the epoch started from."""
+        if self.epoch != epoch:
+            # Only recipes that log by global batch can validate before an epoch's first record.
+            return step, epoch, 0
+        step = step or self.step
+        if self.batch_offset and self.batch == self.batch_offset:
+            return self.resumed_step, epoch, self.batch
+        if self.batch:
+            return step, epoch, self.batch
+        if epoch == 0 or (epoch == 1 and self.track(out).first_epoch != 0):
+            return 0, epoch, 0
+        return step and step - 1, epoch - 1, None
+
+
+class SummaryReader(LineReader, kw_only=True):
+    """Each row scores one decoding setting. The file's name gives the set and the model."""
+
+    metric: str = ""
+
+    def read_lines(self, lines: Lines, out: Output) -> None:
+        for line in lines:
+            words = line.text.split()
+            if header := _SUMMARY_HEADER.fullmatch(line.text.strip()):
+                self.metric = header[1]
+            elif len(words) == 2 and self.metric and (value := number(words[1])) is not None:
+                out.add_value(self._series(words[0], out.path), line, value)
+            elif words and self.metric and not lines.is_tail:
+                out.reject(line, "the row is not a setting and a score; correct or delete it")
+
+    def _series(self, setting: str, path: str) -> Series:
+        name = _SUMMARY_NAME.fullmatch(storage.basename(path).removesuffix(".txt").replace("\n", " "))
+        assert name
+        dataset = name["set"].removesuffix(f"-{setting}")
+        method = storage.basename(storage.parent(path))
+        is_method_news = _METHOD_FOLDER.fullmatch(method) and method not in setting
+        variant = " ".join(filter(None, (method if is_method_news else "", setting, name["model"])))
+        split = split_name(dataset.lower())[0]
+        return Series(
+            "valid" if split == "valid" else "test",
+            self.metric,
+            self.metric,
+            dataset,
+            variant,
+            unit="percent",
+        )
+
+
+def _is_summary(probe: Probe) -> bool:
+    return b"ER" in probe.head[:200].upper() and any(
+        _SUMMARY_HEADER.fullmatch(line.strip()) for line in probe.first_lines[:2]
+    )
+
+
+def _log_dir(path: str) -> str:
+    folder = console_dir(path)
+    return storage.parent(folder) if storage.basename(folder) == "log" and "/log-train" in path else folder
+
+
+def _summary_dir(path: str) -> str:
+    folder = storage.parent(path)
+    for _ in ("method", "streaming"):
+        if _METHOD_FOLDER.fullmatch(storage.basename(folder)):
+            folder = storage.parent(folder)
+    return folder
+
+
+FORMATS = [
+    console_format(
+        name="icefall-log",
+        description="k2 icefall training log (log/log-train-*) or console output",
+        framework="icefall",
+        recognise=prints(re.compile(_MESSAGE.pattern + _TRAINING.pattern), b"loss["),
+        reader=IcefallReader,
+        run_dir=_log_dir,
+        layout=Layout(
+            find_checkpoints=checkpoints_named(
+                r"epoch-(?P<epoch>\d{1,8})\.pt",
+                r"checkpoint-(?P<step>\d{1,15})\.pt",
+                r"(?:epoch|iter)-\d+[-_](?P<average>avg-\d+)\.pt",
+            ),
+            selects_on=("loss",),
+        ),
+    ),
+    Format(
+        name="icefall-wer-summary",
+        description="Scores from icefall's decoding (wer-summary-*.txt)",
+        framework="icefall",
+        recognise=_is_summary,
+        reader=SummaryReader,
+        run_dir=_summary_dir,
+        is_companion=True,
+    ),
+]

@@ -1,0 +1,125 @@
+"""Megatron-LM's console, and that of its forks."""
+
+import re
+from functools import lru_cache
+from typing import Any
+
+from msgspec import field
+
+from pipeline.reading.console import ConsoleReader, clock, console_format
+from pipeline.reading.endings import note_finished
+from pipeline.reading.layout import Layout, checkpoints_named
+from pipeline.reading.lines import Line
+from pipeline.reading.lookalikes import prints
+from pipeline.reading.output import Output
+from pipeline.reading.pairs import count, pairs, printed_value
+from pipeline.records import AFTER_TRAINING, Checkpoint, Series, Split
+
+_ITERATION = re.compile(r"iteration {1,12}(?P<step>\d{1,15})/ {0,12}(?P<total>\d{1,15}) \|(?= [a-z])")
+_EVALUATION = re.compile(
+    r"(?<!\S)(?P<set>[\w./-]{1,80}) (?:loss|results) at (?:iteration (?P<step>\d{1,15})|the end of training)"
+    r"(?: (?:on|for) (?P<final>val|test)\w* \w+)? \|"
+)
+_SAVED = re.compile(r"successfully saved checkpoint (?:at|from) iteration +(\d{1,15}) to (\S+)")
+_LOADED = re.compile(r"successfully loaded checkpoint from .{1,1000} at iteration (\d{1,15})")
+_ARGUMENT = re.compile(r"  (\w+) \.{3,} (.*)")
+_DEFINING = re.compile(
+    r"save|seed|lr|min_lr|lr_decay_style|weight_decay|global_batch_size|num_layers|hidden_size|seq_length"
+    r"|num_attention_heads|num_experts|optimizer|data_path"
+)
+_NAMES = {"lm loss": "loss", "lm loss ppl": "perplexity", "learning rate": "lr"}
+_STEP_TIME = "elapsed time per iteration"
+_STEP_TIME_UNITS = {"ms": 1000, "s": 1}
+_PLAIN_SETS = ("validation", "valid", "test")
+
+
+@lru_cache(maxsize=1024)
+def _series(key: str, split: Split = "train", dataset: str = "", variant: str = "") -> Series:
+    plain = re.sub("[-_]", " ", key.removesuffix(" value")).lower()
+    name = "step_time" if key == _STEP_TIME else _NAMES.get(plain, plain)
+    return Series(split, key, name, dataset, variant)
+
+
+class MegatronReader(ConsoleReader, kw_only=True):
+    """Records come from the last rank alone, so no rank is left out."""
+
+    NEEDLES = (b"iteration ", b"the end of training", b"- arguments -", b"[after training is done]")
+    WHOLE_TAIL = re.compile(r"(nan iterations: +\d+|PPL: \S+|TFLOPs: \S+) \|$|datetime: .{19}$")
+
+    arguments: dict[str, Any] = field(default_factory=dict)
+    step: int | None = None
+    validated_step: int | None = None
+
+    def read_line(self, line: Line, out: Output) -> None:
+        text = line.text
+        if found := _ITERATION.search(text):
+            self.wants_every_line = False
+            self._read_training(found, line, out)
+        elif self.wants_every_line or "- arguments -" in text:
+            self._read_argument(line, out)
+        elif found := _EVALUATION.search(text):
+            self._read_evaluation(found, line, out)
+        elif found := _SAVED.search(text):
+            path = f"{found[2].rstrip('/')}/iter_{int(found[1]):07d}"
+            saves = self.track(out).saves
+            if not saves or saves[-1].path != path:
+                saves.append(Checkpoint(path, int(found[1]), record=line.record))
+        elif (found := _LOADED.search(text)) and int(found[1]):
+            self.step = int(found[1])
+            self.restart(out, line, step=self.step + 1)
+        elif "[after training is done]" in text:
+            note_finished(self.track(out))
+
+    def _read_argument(self, line: Line, out: Output) -> None:
+        self.wants_every_line = "end of arguments" not in line.text
+        if found := _ARGUMENT.fullmatch(line.text):
+            self.arguments[found[1]] = printed_value(found[2])
+        elif not self.wants_every_line:
+            track = self.launch(out, line, self.arguments, _DEFINING)
+            save = self.arguments.get("save")
+            track.output_dir = save if isinstance(save, str) else None
+            self.arguments, self.validated_step = {}, None
+
+    def _values(self, found: re.Match[str], line: Line, out: Output) -> dict[str, float]:
+        # Other ranks glue their memory reports to the end.
+        body = line.text[found.end() :].partition("[Rank ")[0].rpartition("|")[0]
+        return self.numbers(out, line, pairs(body, "|", ":"))
+
+    def _read_training(self, found: re.Match[str], line: Line, out: Output) -> None:
+        values = self._values(found, line, out)
+        for unit, per_second in _STEP_TIME_UNITS.items():
+            if (duration := values.pop(f"{_STEP_TIME} ({unit})", None)) is not None:
+                values[_STEP_TIME] = duration / per_second
+        self.step, self.track(out).planned_steps = int(found["step"]), count(found["total"])
+        record = {_series(key): value for key, value in values.items()}
+        self.add(out, line, record, step=self.step, time=clock(line.text[: found.start()]))
+
+    def _read_evaluation(self, found: re.Match[str], line: Line, out: Output) -> None:
+        step = int(found["step"]) if found["step"] else self.step
+        split: Split = "test" if "test" in (found["final"], found["set"]) else "valid"
+        dataset = "" if found["set"] in _PLAIN_SETS else found["set"]
+        # The closing validation draws other batches than the one at the same step in training.
+        is_repeat = split == "valid" and found["final"] and step == self.validated_step
+        if not found["final"]:
+            self.validated_step = step
+        variant = AFTER_TRAINING if is_repeat else ""
+        values = self._values(found, line, out)
+        record = {_series(key, split, dataset, variant): value for key, value in values.items()}
+        self.add(out, line, record, step=step, time=clock(line.text[: found.start()]))
+
+
+FORMATS = [
+    console_format(
+        name="megatron-console",
+        description="Megatron-LM console output",
+        framework="megatron",
+        recognise=prints(re.compile(rf"{_ITERATION.pattern}.{{0,200}}{_STEP_TIME}"), _STEP_TIME.encode()),
+        reader=MegatronReader,
+        layout=Layout(
+            find_checkpoints=checkpoints_named(
+                r"(?:iter_|global_step)(?P<step>\d{1,15})", within=("", "checkpoints")
+            ),
+            selects_on=("loss",),
+        ),
+    )
+]
