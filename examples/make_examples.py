@@ -43,7 +43,7 @@ def falling(progress: float, start: float, floor: float, speed: float) -> float:
 
 
 def overfit(progress: float, after: float, strength: float) -> float:
-    return 1 + strength * max(0, progress - after) ** 1.5
+    return 1 + strength * math.pow(max(0, progress - after), 1.5)
 
 
 def linear_rate(peak: float, step: int, n_warmup: int, n_steps: int) -> float:
@@ -215,7 +215,8 @@ def wenet_run(name: str, n_blocks: int, floor: float, hour: float, is_cut_in: in
         loss = trainer.near(falling(progress, 140, floor, 13) * overfit(progress, 0.6, n_blocks / 45), 0.008)
         accuracy = trainer.near(math.exp(-loss / 110), 0.001)
         log(
-            f"INFO Epoch {epoch} Step {step} CV info lr {rate(step):.4e} cv_loss {loss} rank 0 acc {accuracy}",
+            f"INFO Epoch {epoch} Step {step} CV info lr {rate(step):.4e} "
+            f"cv_loss {loss} rank 0 acc {accuracy}",
             35,
         )
         log(f"INFO [Rank 0] Checkpoint: save to checkpoint {directory}/epoch_{epoch}.pt")

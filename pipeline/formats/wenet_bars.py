@@ -28,7 +28,7 @@ N_FIELDS = LOSS + len(NAMES)
 Bytes = NDArray[np.uint8]
 _MAX_DIGITS = 8
 _BAR = re.compile(
-    r"Epoch (?P<epoch>\d{1,8}) TRAIN: (?:[^|\[]{0,9}\|[^|\[]{0,2000}+\|)? *(?P<counter>\d{1,8})(?:it|/\d{1,8}) "
+    r"Epoch (?P<epoch>\d{1,8}) TRAIN: (?:: )?[^\[\]:]{0,2000}?(?<!\d)(?P<counter>\d{1,8})(?:it|/\d{1,8}) "
     r"\[(?P<elapsed>(?:\d{1,8}:)?\d\d:\d\d)(?P<postfix>[^\[\]]{0,2000})(?P<end>\])?",
     re.ASCII,
 )

@@ -1,0 +1,1 @@
+"""Times whole `epochal` processes beside their rivals. Run `python -m benchmarks --help`."""

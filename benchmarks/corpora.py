@@ -1,0 +1,83 @@
+"""The benchmarks' data, generated once for each scale and then kept."""
+
+import shutil
+import sys
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from benchmarks import event_files, json_logs, wenet_logs
+
+Files = Iterable[tuple[str, Iterable[bytes]]]
+"""Paths, each with its content in pieces."""
+EPOCHS_PER_WENET_LOG = 100
+
+
+@dataclass(frozen=True)
+class Corpora:
+    directory: Path
+    scale: float
+
+    def text(self) -> Path:
+        return self._kept("text", self._text_files)
+
+    def growing_log(self) -> tuple[Path, int, bytes]:
+        """A log in the text corpus, its size as generated, and the epoch that comes next."""
+        *written, following = wenet_logs.epochs("run_0000", 0, EPOCHS_PER_WENET_LOG + 1)
+        return self.text() / "wenet/run_0000/train.log", sum(map(len, written)), following
+
+    def events(self, n_runs: int) -> Path:
+        """100,000 scalars a run at full scale. Where runs would be too few, they get shorter instead."""
+        n_scaled = max(n_runs // 10, 1) if self.scale < 0.1 else self._scaled(n_runs)
+        n_steps = max(1, round(20_000 * self.scale * n_runs / n_scaled))
+
+        def files() -> Files:
+            for seed in range(n_scaled):
+                name, content = event_files.event_file(seed, n_steps)
+                yield f"run_{seed:04}/{name}", [content]
+
+        return self._kept(f"events-{n_runs}", files)
+
+    def small_runs(self) -> Path:
+        def files() -> Files:
+            for seed in range(self._scaled(10_000)):
+                run = f"sweep_{seed // 100:03}/run_{seed:05}"
+                yield f"{run}/trainer_state.json", [json_logs.trainer_state(seed, 60).encode()]
+                yield f"{run}/config.json", [b'{"model_type": "whisper", "d_model": %d}\n' % (64 << seed % 4)]
+
+        return self._kept("small-runs", files)
+
+    def console_log(self, megabytes: int) -> Path:
+        """One log of about that size."""
+        n_batches = self._scaled(megabytes * 5850)
+        length = min(13_600, max(136, n_batches // 20))
+        pieces = wenet_logs.epochs("long", 1, max(1, round(n_batches / length)), length)
+        return self._kept(f"console-{megabytes}", lambda: [("long/train.log", pieces)])
+
+    def _text_files(self) -> Files:
+        for seed in range(self._scaled(200)):
+            name = f"run_{seed:04}"
+            yield f"wenet/{name}/train.log", wenet_logs.epochs(name, seed, EPOCHS_PER_WENET_LOG)
+        for seed in range(self._scaled(100)):
+            yield (
+                f"fairseq2/run_{seed:04}/metrics/train.jsonl",
+                [json_logs.fairseq2_metrics(seed, 2000).encode()],
+            )
+        for seed in range(self._scaled(1000)):
+            yield f"trainer/run_{seed:04}/trainer_state.json", [json_logs.trainer_state(seed, 500).encode()]
+
+    def _scaled(self, count: int) -> int:
+        return max(1, round(count * self.scale))
+
+    def _kept(self, name: str, files: Callable[[], Files]) -> Path:
+        root = self.directory / f"{name}-x{self.scale:g}"
+        if not root.exists():
+            print(f"Generating {root}", file=sys.stderr)
+            partial = root.with_name(f"{root.name}.partial")
+            shutil.rmtree(partial, ignore_errors=True)
+            for path, pieces in files():
+                (partial / path).parent.mkdir(parents=True, exist_ok=True)
+                with open(partial / path, "wb") as file:
+                    file.writelines(pieces)
+            partial.rename(root)
+        return root

@@ -1,0 +1,184 @@
+"""The benchmarks. Each runs Epochal and a rival in turn, and yields rows of the result."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from benchmarks import contenders
+from benchmarks.contenders import Reading, cold_ingest, refresh
+from benchmarks.corpora import Corpora
+from benchmarks.measure import BenchmarkFailed, Cost, read_bytes, typical
+
+CURVE = "select step, value from metrics where run_id = 'run_0000' and split = 'train' and metric = 'loss'"
+
+
+@dataclass(frozen=True)
+class Row:
+    work: str
+    rival: str
+    cost: Cost
+    rival_cost: Cost
+    result: str
+    target: str
+    n_points: int
+    n_bytes: int
+    read_seconds: float
+
+
+@dataclass(frozen=True)
+class Bench:
+    corpora: Corpora
+    scratch: Path
+    n_repeats: int
+
+    @property
+    def warehouse(self) -> Path:
+        return self.scratch / "experiments.duckdb"
+
+    @property
+    def other_warehouse(self) -> Path:
+        return self.scratch / "other.duckdb"
+
+    def in_turn(self, *steps: Callable[[], Reading]) -> list[Reading]:
+        """Taking turns spreads the machine's moods evenly over the contenders."""
+        rounds = [[step() for step in steps] for _ in range(self.n_repeats)]
+        results = []
+        for readings in zip(*rounds, strict=True):
+            _expect_equal(readings)
+            results.append(Reading(typical([reading.cost for reading in readings]), readings[0].n_points))
+        return results
+
+
+def _expect_equal(readings: Sequence[Reading]) -> None:
+    counts = [reading.n_points for reading in readings]
+    if len(set(counts)) > 1 or not counts[0]:
+        raise BenchmarkFailed(f"The contenders must read the same number of points, and read {counts}.")
+
+
+def _race(bench: Bench, work: str, root: Path, name: str, rival: Callable[[], Reading], target: str) -> Row:
+    reading = read_bytes(root)
+    ours, theirs = bench.in_turn(partial(cold_ingest, root, bench.warehouse), rival)
+    _expect_equal((ours, theirs))
+    result = f"{theirs.cost.seconds / ours.cost.seconds:.2f}x faster"
+    return Row(work, name, ours.cost, theirs.cost, result, target, ours.n_points, *reading)
+
+
+def _share_of_cold(work: str, warm: Reading, cold: Reading, target: str, reading: tuple[int, float]) -> Row:
+    result = f"{warm.cost.seconds / cold.cost.seconds:.1%} of the time"
+    return Row(work, "its own cold ingest", warm.cost, cold.cost, result, target, warm.n_points, *reading)
+
+
+def _multiple(work: str, large: Reading, small: Reading, target: str, reading: tuple[int, float]) -> Row:
+    result = f"{large.cost.seconds / small.cost.seconds:.2f}x the time"
+    rival = f"itself on {small.n_points:,} points"
+    return Row(work, rival, large.cost, small.cost, result, target, large.n_points, *reading)
+
+
+def _tenfold(bench: Bench, work: str, large_root: Path, small_root: Path) -> tuple[Row, int]:
+    read_bytes(small_root)
+    reading = read_bytes(large_root)
+    large, small = bench.in_turn(
+        partial(cold_ingest, large_root, bench.warehouse),
+        partial(cold_ingest, small_root, bench.other_warehouse),
+    )
+    return _multiple(work, large, small, "at most 12x, under 2 GB", reading), small.n_points
+
+
+def text(bench: Bench) -> Iterator[Row]:
+    """Cold ingest of 700 MB of text logs, against a pandas script."""
+    root = bench.corpora.text()
+    baseline = partial(contenders.pandas_baseline, root, bench.other_warehouse)
+    yield _race(bench, "Cold ingest of text logs", root, "pandas script", baseline, "4x, under 1.5 GB")
+
+
+def incremental(bench: Bench) -> Iterator[Row]:
+    """Refreshes of the text logs: nothing changed, and one epoch appended to one run."""
+    root = bench.corpora.text()
+    log, size, epoch = bench.corpora.growing_log()
+
+    def after_append() -> Reading:
+        try:
+            with open(log, "ab") as file:
+                file.write(epoch)
+            return refresh(root, bench.warehouse)
+        finally:
+            os.truncate(log, size)
+
+    reading = read_bytes(root)
+    cold, unchanged, appended = bench.in_turn(
+        partial(cold_ingest, root, bench.warehouse), partial(refresh, root, bench.warehouse), after_append
+    )
+    _expect_equal((cold, unchanged))
+    if appended.n_points <= cold.n_points:
+        raise BenchmarkFailed(f"The epoch appended to {log} was not loaded.")
+    yield _share_of_cold("Text logs, nothing changed", unchanged, cold, "at most 5%", reading)
+    yield _share_of_cold("Text logs, one run appended to", appended, cold, "at most 15%", reading)
+
+
+def events(bench: Bench) -> Iterator[Row]:
+    """Cold ingest of 10 million event-file scalars, against TensorBoard's Rust server."""
+    root = bench.corpora.events(100)
+    server = partial(contenders.tensorboard_server, root)
+    yield _race(bench, "Cold ingest of event files", root, "TensorBoard's Rust server", server, "1.25x")
+
+
+def tbparse(bench: Bench) -> Iterator[Row]:
+    """The same against tbparse, which is given a twentieth: per point, and on that subset alone."""
+    root, subset = bench.corpora.events(100), bench.corpora.events(5)
+    reading, subset_reading = read_bytes(root), read_bytes(subset)
+    whole, ours, theirs = bench.in_turn(
+        partial(cold_ingest, root, bench.warehouse),
+        partial(cold_ingest, subset, bench.other_warehouse),
+        partial(contenders.tbparse, subset),
+    )
+    _expect_equal((ours, theirs))
+    rival = f"tbparse on {theirs.n_points:,} points"
+    for work, (cost, n_points), size in (("all", whole, reading), ("the subset", ours, subset_reading)):
+        result = f"{theirs.cost.seconds / theirs.n_points / (cost.seconds / n_points):.1f}x faster per point"
+        yield Row(
+            f"Cold ingest of event files, {work}", rival, cost, theirs.cost, result, "30x", n_points, *size
+        )
+
+
+def small_runs(bench: Bench) -> Iterator[Row]:
+    """A refresh of 10,000 small runs of which none changed."""
+    root = bench.corpora.small_runs()
+    reading = read_bytes(root)
+    cold, unchanged = bench.in_turn(
+        partial(cold_ingest, root, bench.warehouse), partial(refresh, root, bench.warehouse)
+    )
+    _expect_equal((cold, unchanged))
+    yield _share_of_cold("Small runs, nothing changed", unchanged, cold, "at most 5%", reading)
+
+
+def many_points(bench: Bench) -> Iterator[Row]:
+    """Ingest of 100 million scalars (5 GB) against 10 million, then queries on both."""
+    row, n_small = _tenfold(
+        bench, "Ten times the event files", bench.corpora.events(1000), bench.corpora.events(100)
+    )
+    yield row
+
+    def ask(warehouse: Path, n_points: int, arguments: Sequence[str]) -> Reading:
+        cost, rows = contenders.query(warehouse, *arguments)
+        if not rows:
+            raise BenchmarkFailed(f"`epochal {' '.join(arguments)}` gave no rows.")
+        return Reading(cost, n_points)
+
+    for work, arguments in (("`leaderboard`", ["leaderboard"]), ("One run's curve", ["sql", CURVE])):
+        large, small = bench.in_turn(
+            partial(ask, bench.warehouse, row.n_points, arguments),
+            partial(ask, bench.other_warehouse, n_small, arguments),
+        )
+        yield _multiple(work, large, small, "at most 2x", read_bytes(bench.warehouse))
+
+
+def huge_log(bench: Bench) -> Iterator[Row]:
+    """Ingest of one 5 GB console log against one of a tenth the size."""
+    large, small = bench.corpora.console_log(5000), bench.corpora.console_log(500)
+    yield _tenfold(bench, "One console log of ten times the size", large, small)[0]
+
+
+USUAL = (text, incremental, events, tbparse, small_runs)
+LARGE = (many_points, huge_log)
