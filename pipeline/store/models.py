@@ -23,7 +23,11 @@ TABLE_REFERENCE = re.compile(r"\b(?:from|join) (?P<name>(?:ingested|staged|deriv
 _HEADER = re.compile(r"(?:--.*\n)+")
 _FIELD = re.compile(r"^-- (grain|kind|guards): (.*)\n", re.MULTILINE)
 _COMMENT = re.compile(r"(?:^| )-- .*", re.MULTILINE)
-_OUTPUT_COLUMN = re.compile(r"^    (?:(\w+)\.|\S.* as )?(\w+),(?: -- (.*))?$", re.MULTILINE)
+_OUTPUT_COLUMN = re.compile(
+    r"^(?P<above>(?:    -- .*\n)*)(?:    [\w(].*(?<!,)\n(?:     .*\n)+)?"
+    r"    (?:(?P<table>\w+)\.|\S.* as )?(?P<name>\w+),(?P<beside> -- .*)?$",
+    re.MULTILINE,
+)
 _STORED_TABLE = re.compile(r"^-- (.*)\ncreate table (\S+) \(\n((?:    .*\n)+)", re.MULTILINE)
 _STORED_COLUMN = re.compile(r"^    (\w+) .* -- (.*)$", re.MULTILINE)
 
@@ -123,11 +127,12 @@ def _tables_read(sql: str) -> tuple[str, ...]:
 
 
 def _output_columns(model: Model, documented: Mapping[str, Mapping[str, str]]) -> dict[str, str]:
-    """A column with no comment is described as in the table that it names, else the first that has it."""
+    """A column with no comment above or beside it is described as in the table that it comes from."""
     select_list = f"\n{model.sql}".rpartition("\nselect\n")[2].partition("\nfrom ")[0]
     columns = {}
-    for qualifier, column, comment in _OUTPUT_COLUMN.findall(select_list):
-        named = [name for name in model.depends_on if name.endswith(f".{qualifier}")]
-        inherited = (documented[name].get(column) for name in [*named, *model.depends_on])
-        columns[column] = comment or next(filter(None, inherited), "")
+    for column in _OUTPUT_COLUMN.finditer(select_list):
+        comment = " ".join(f"{column['above']}{column['beside'] or ''}".replace(" -- ", " ").split())
+        named = [name for name in model.depends_on if name.endswith(f".{column['table']}")]
+        inherited = (documented[name].get(column["name"]) for name in [*named, *model.depends_on])
+        columns[column["name"]] = comment or next(filter(None, inherited), "")
     return columns

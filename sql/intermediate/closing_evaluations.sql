@@ -18,6 +18,7 @@ select
     curve_epochs.epoch,
     curve_epochs.last_seq as seq, -- The evaluation's place in its curve.
     curve_epochs.last_step as step, -- Its step.
+    curve_epochs.last_value as value, -- Its value.
     curve_epochs.n_points,
     curve_epochs.last_logged_epoch is not null as states_epoch, -- It gives its epoch, rather than borrowing training's.
 from staged.curve_epochs

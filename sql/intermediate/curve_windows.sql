@@ -12,7 +12,10 @@ with watched as (
             when curves.split = 'train' and curves.metric in ('grad_norm', 'step_time', 'elapsed_time')
                 then curves.metric
         end as role,
-        least(if(role in ('lr', 'grad_norm'), 20, 100), curves.n_points) / curves.n_points as windows_per_point,
+        role = 'elapsed_time' as is_timer,
+        least(curves.n_points, 100) as n_windows,
+        -- A few points a window are enough to tell which way these two go.
+        if(role in ('lr', 'grad_norm'), curves.n_points // 400 + 1, 1) as stride,
     from staged.curves
     inner join derived.key_curves on curves.run_id = key_curves.run_id
     where curves.is_own and role is not null
@@ -22,34 +25,48 @@ with watched as (
     ) = 1
 ),
 
-totals as (
+windowed as (
     select
-        watched.curve_id,
-        floor((points.seq - 0.5::double) * watched.windows_per_point)::integer + 1 as nth_window,
-        count(*) as n_points,
-        count(if(isfinite(points.value), points.value, null)) as n_finite,
-        avg(if(isfinite(points.value), points.value, null)) as mean_value,
-        min(if(isfinite(points.value), points.value, null)) as min_value,
-        max(if(isfinite(points.value), points.value, null)) as max_value,
-        arg_max(points.value, points.seq) as last_value,
-        arg_max(points.step, if(isfinite(points.value), points.value, null)) as peak_step,
-        arg_max(points.epoch, if(isfinite(points.value), points.value, null)) as peak_epoch,
-        min(points.step) as first_step,
-        min(if(isfinite(points.value), null, points.step)) as first_nonfinite_step,
-        min(points.epoch) as first_epoch,
-        max(points.logged_at) as last_logged_at,
-        max(if(points.logged_at is not null or watched.role = 'elapsed_time', coalesce(points.step, points.seq), null))
-            as last_timed_step,
+        points.curve_id,
+        floor((points.seq - 0.5::double) * watched.n_windows / watched.n_points)::integer + 1 as nth_window,
+        points.seq,
+        points.step,
+        points.epoch,
+        points.logged_at,
+        points.value,
+        if(isfinite(points.value), points.value, null) as finite_value,
+        points.logged_at is not null or watched.is_timer as is_timed,
     from staged.points
     inner join watched on points.curve_id = watched.curve_id
-    group by watched.curve_id, nth_window
+    where watched.stride = 1 or (watched.n_points - points.seq) % watched.stride = 0
+),
+
+totals as (
+    select
+        curve_id,
+        nth_window,
+        count(*) as n_points,
+        count(finite_value) as n_finite,
+        avg(finite_value) as mean_value,
+        min(finite_value) as min_value,
+        max(finite_value) as max_value,
+        arg_max(value, seq) as last_value,
+        arg_max(step, finite_value) as peak_step,
+        arg_max(epoch, finite_value) as peak_epoch,
+        min(step) as first_step,
+        min(if(finite_value is null, step, null)) as first_nonfinite_step,
+        min(epoch) as first_epoch,
+        max(logged_at) as last_logged_at,
+        max(if(is_timed, coalesce(step, seq), null)) as last_timed_step,
+    from windowed
+    group by curve_id, nth_window
 )
 
 select
     watched.run_id,
     watched.role, -- `training` for the run's training curve; else `lr`, `grad_norm`, `step_time` or `elapsed_time`.
-    totals.nth_window, -- From 1, up to 100; up to 20 for `lr` and `grad_norm`.
-    round(watched.windows_per_point * watched.n_points)::integer as n_windows, -- Windows in the curve.
+    totals.nth_window, -- From 1, up to 100.
+    watched.n_windows, -- Windows in the curve.
     totals.n_points, -- Points in the window.
     totals.n_finite, -- Those that are neither NaN nor infinite.
     totals.mean_value, -- Mean of the finite values.

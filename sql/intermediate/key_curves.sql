@@ -39,7 +39,7 @@ training as (
     where is_own and split = 'train'
     qualify row_number() over (
         partition by run_id
-        order by metric != 'loss', not contains(metric, 'loss'), n_points desc, grain desc, logging_order
+        order by metric = 'loss' desc, contains(metric, 'loss') desc, n_points desc, grain desc, logging_order asc
     ) = 1
 )
 

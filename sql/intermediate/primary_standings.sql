@@ -8,9 +8,9 @@ select
     key_curves.primary_dataset,
     key_curves.primary_direction,
     if(key_curves.primary_direction = 'min', 1, -1) as sign, -- A value times this is lower when better.
-    coalesce(scores.n_evaluations, 0) as n_evaluations,
-    scores.last_value,
-    scores.early_best_value,
+    coalesce(totals.n_evaluations, 0) as n_evaluations, -- Its evaluations after the baseline.
+    totals.last_value,
+    totals.early_best_value,
     best.value as best_value, -- The best value.
     best.seq as best_seq, -- Its `seq`.
     best.step as best_step, -- Its step.
@@ -22,6 +22,6 @@ select
     selected.place as selected_place, -- Its position in words.
     selected.checkpoint_status as selected_status, -- Its status.
 from derived.key_curves
-left join derived.scores on key_curves.primary_curve_id = scores.curve_id
+left join derived.evaluation_totals as totals on key_curves.primary_curve_id = totals.curve_id
 left join derived.ranked_evaluations as best on key_curves.primary_curve_id = best.curve_id and best.rank = 1
 left join derived.ranked_evaluations as selected on key_curves.run_id = selected.run_id and selected.is_selected

@@ -1,53 +1,61 @@
--- The best validation points of each quality metric, and all whose weights are on disk.
+-- The best validation points of each quality metric, and the best whose weights are on disk.
 -- NaN, infinity and baselines are left out.
 -- grain: validation curve and rank
 -- kind: per-run table
-with ranked as (
+with best_on_disk as (
     select
-        points.run_id,
-        points.curve_id,
-        points.seq,
-        points.step,
-        points.epoch,
-        points.logged_at,
-        points.value,
-        saved.checkpoint_path,
-        saved.checkpoint_status,
-        row_number() over (partition by points.curve_id order by points.badness, points.seq) as rank,
-    from staged.evaluation_points as points
-    left join derived.saved_evaluations as saved on points.curve_id = saved.curve_id and points.seq = saved.seq
-    where points.split = 'valid' and points.badness is not null
+        saved.curve_id,
+        arg_min(saved.seq, (if(curves.direction = 'min', saved.value, -saved.value), saved.seq)) as seq,
+        min(if(curves.direction = 'min', saved.value, -saved.value)) as badness,
+    from derived.saved_evaluations as saved
+    inner join staged.curves on saved.curve_id = curves.curve_id
+    where saved.checkpoint_status = 'on_disk' and isfinite(saved.value) and not (curves.has_baseline and saved.seq = 1)
+    group by saved.curve_id
 ),
 
-shippable as (
+cutoffs as (
     select
-        *,
-        rank = coalesce(
-            min(rank) filter (checkpoint_status = 'on_disk') over (partition by curve_id), 1
-        ) as is_choice,
-    from ranked
-    where
-        checkpoint_status = 'on_disk'
-        or rank <= (select settings.value from ingested.settings where settings.name = 'top_checkpoints')
+        totals.curve_id,
+        greatest(totals.cutoff, best_on_disk.badness) as badness,
+        best_on_disk.seq as on_disk_seq,
+    from derived.evaluation_totals as totals
+    left join best_on_disk on totals.curve_id = best_on_disk.curve_id
+),
+
+ranked as (
+    select
+        points.*,
+        row_number() over (partition by points.curve_id order by points.badness, points.seq) as rank,
+        coalesce(points.seq = cutoffs.on_disk_seq, rank = 1) as is_choice,
+    from staged.evaluation_points as points
+    inner join cutoffs on points.curve_id = cutoffs.curve_id
+    where points.split = 'valid' and points.badness <= cutoffs.badness
 )
 
 select
-    shippable.run_id,
-    shippable.curve_id,
-    shippable.rank, -- 1 for the best value; ties go to the earlier evaluation.
-    shippable.seq,
-    shippable.step,
-    shippable.epoch,
-    shippable.logged_at,
+    ranked.run_id,
+    ranked.curve_id,
+    ranked.rank, -- 1 for the best value; ties go to the earlier evaluation.
+    ranked.seq,
+    ranked.step,
+    ranked.epoch,
+    ranked.logged_at,
     coalesce(
-        nullif(concat_ws(', ', 'epoch ' || shippable.epoch, 'step ' || shippable.step), ''),
-        'evaluation ' || shippable.seq
+        nullif(concat_ws(', ', 'epoch ' || ranked.epoch, 'step ' || ranked.step), ''), 'evaluation ' || ranked.seq
     ) as place, -- Its position in words.
-    shippable.value,
-    shippable.checkpoint_path,
-    coalesce(shippable.checkpoint_status, unsaved_statuses.checkpoint_status) as checkpoint_status, -- `on_disk`; `logged` (named, and no weights at all are here); `missing` (others are here, this one is not); or `unknown`.
-    shippable.curve_id is not distinct from key_curves.primary_curve_id as is_primary, -- Of the run's primary metric and dataset.
-    is_primary and shippable.is_choice as is_selected, -- The one to ship: the best primary row on disk, or the best of all if none is on disk.
-from shippable
-inner join derived.key_curves on shippable.run_id = key_curves.run_id
-inner join derived.unsaved_statuses on shippable.run_id = unsaved_statuses.run_id
+    ranked.value,
+    saved_evaluations.checkpoint_path,
+    -- `on_disk`; `logged` (named, and no weights at all are here); `missing` (others are here, this one is not); or
+    -- `unknown`.
+    coalesce(saved_evaluations.checkpoint_status, unsaved_statuses.checkpoint_status) as checkpoint_status,
+    -- Of the run's primary metric and dataset.
+    coalesce(ranked.curve_id = key_curves.primary_curve_id, false) as is_primary,
+    -- The one to ship: the best primary row on disk, or the best of all if none is on disk.
+    is_primary and ranked.is_choice as is_selected,
+from ranked
+inner join derived.key_curves on ranked.run_id = key_curves.run_id
+inner join derived.unsaved_statuses on ranked.run_id = unsaved_statuses.run_id
+inner join ingested.settings on settings.name = 'top_checkpoints'
+left join derived.saved_evaluations
+    on ranked.curve_id = saved_evaluations.curve_id and ranked.seq = saved_evaluations.seq
+where ranked.rank <= settings.value or is_selected

@@ -56,7 +56,8 @@ attempts as (
 
 select
     runs.run_id,
-    least(runs.launched_at, reach.first_logged_at) as started_at, -- When it was launched, else its first logged time (UTC); NULL if its logs have no clock.
+    -- When it was launched, else its first logged time (UTC); NULL if its logs have no clock.
+    least(runs.launched_at, reach.first_logged_at) as started_at,
     reach.last_logged_at,
     reach.last_trained_at, -- The time of its last training or validation record.
     coalesce(
@@ -64,7 +65,8 @@ select
     ) as duration_s, -- Seconds from its start to its last training or validation record, else as its own timer says.
     reach.last_step, -- The highest step that training reached.
     reach.last_logged_epoch,
-    epochs.last_epoch - runs.first_epoch + 1 as n_epochs, -- Epochs that training reached, counting an incomplete one; NULL if it logs none.
+    -- Epochs that training reached, counting an incomplete one; NULL if it logs none.
+    epochs.last_epoch - runs.first_epoch + 1 as n_epochs,
     coalesce(epochs.has_fractional_epochs, false) as has_fractional_epochs, -- Its epochs count the part completed.
     coalesce(attempts.n_attempts, 1) as n_attempts, -- 1, plus the number of restarts.
 from ingested.runs

@@ -32,13 +32,15 @@ with observed as (
 select
     run_id,
     was_seen_growing, -- A refresh has seen it gain points.
-    coalesce(clock_gap_s <= patience_s, false) as is_written_in_place, -- Its files' time agrees with its own clock, so they are no later copy.
+    -- Its files' time agrees with its own clock, so they are no later copy.
+    coalesce(clock_gap_s <= patience_s, false) as is_written_in_place,
     silence_s, -- Seconds since its logs last changed.
     cadence_s, -- Mean seconds between its training records.
     patience_s, -- The longest silence that is normal for it.
+    -- `finished`, `crashed` or `running` where there is evidence, else `unknown`. Worked out when queried.
     case
         when outcome is not null then outcome
         when not is_missing and (was_seen_growing or is_written_in_place) and silence_s <= patience_s then 'running'
         else 'unknown'
-    end as status, -- `finished`, `crashed` or `running` where there is evidence, else `unknown`. Worked out when queried.
+    end as status,
 from observed

@@ -16,6 +16,7 @@ matches as (
     select
         points.curve_id,
         points.seq,
+        points.value,
         snapshots.*,
         true as is_by_step,
     from staged.points
@@ -25,6 +26,7 @@ matches as (
     select
         closing.curve_id,
         closing.seq,
+        closing.value,
         snapshots.*,
         false as is_by_step,
     from derived.closing_evaluations as closing
@@ -36,7 +38,8 @@ select
     run_id,
     curve_id,
     seq,
-    checkpoint_path, -- The weights that were measured.
+    value,
+    checkpoint_path, -- The weights that were measured, where a checkpoint matches.
     checkpoint_status,
 from matches
 qualify row_number() over (

@@ -11,18 +11,6 @@ with selected as (
     where is_selected
 ),
 
-totals as (
-    select
-        curve_id,
-        max(value) filter (is_last) as last_value,
-        min(badness) filter (seq <= 0.8 * n_points) as early_badness,
-        count(*) filter (not is_baseline) as n_evaluations,
-        count(*) filter (isfinite(value)) as n_finite,
-        sum(value) filter (isfinite(value)) as sum_value,
-    from staged.evaluation_points
-    group by curve_id
-),
-
 standing as (
     select
         curve_id,
@@ -49,20 +37,17 @@ standing as (
 )
 
 select
-    curves.run_id,
-    curves.curve_id,
+    evaluation_totals.run_id,
+    evaluation_totals.curve_id,
     standing.seq,
     standing.step,
     standing.epoch,
-    if(isfinite(standing.value), standing.value, null) as value, -- The best validation value. On a test set, the one at the selected checkpoint, else the last.
+    -- The best validation value. On a test set, the one at the selected checkpoint, else the last.
+    if(isfinite(standing.value), standing.value, null) as value,
     saved_evaluations.checkpoint_path,
-    totals.last_value, -- The latest value, finite or not.
-    if(curves.direction = 'min', totals.early_badness, -totals.early_badness) as early_best_value, -- The best in the first four fifths of the curve.
-    totals.n_evaluations, -- Points after the baseline.
-    totals.n_finite, -- Points that are neither NaN nor infinite.
-    totals.sum_value, -- Their sum.
-from staged.curves
-inner join totals on curves.curve_id = totals.curve_id
-left join standing on curves.curve_id = standing.curve_id
+    evaluation_totals.last_value,
+    evaluation_totals.n_finite,
+from derived.evaluation_totals
+left join standing on evaluation_totals.curve_id = standing.curve_id
 left join derived.saved_evaluations
     on standing.curve_id = saved_evaluations.curve_id and standing.seq = saved_evaluations.seq

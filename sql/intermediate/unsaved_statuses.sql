@@ -3,7 +3,9 @@
 -- kind: view
 select
     runs.run_id,
-    if(count(checkpoints.size_bytes) > 0, 'missing', 'unknown') as checkpoint_status, -- `on_disk`; `logged` (named, and no weights at all are here); `missing` (others are here, this one is not); or `unknown`.
+    -- `on_disk`; `logged` (named, and no weights at all are here); `missing` (others are here, this one is not); or
+    -- `unknown`.
+    if(count(checkpoints.size_bytes) > 0, 'missing', 'unknown') as checkpoint_status,
 from ingested.runs
 left join ingested.checkpoints on runs.run_id = checkpoints.run_id
 group by runs.run_id

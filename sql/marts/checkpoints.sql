@@ -7,11 +7,13 @@ select
     kind,
     step,
     epoch,
+    -- `on_disk`; `logged` (named, and no weights at all are here); `missing` (others are here); `unknown` (here,
+    -- but from an abandoned attempt).
     case
         when size_bytes is not null then if(is_abandoned, 'unknown', 'on_disk')
         when count(size_bytes) over (partition by run_id) > 0 then 'missing'
         else 'logged'
-    end as checkpoint_status, -- `on_disk`; `logged` (named, and no weights at all are here); `missing` (others are here); `unknown` (here, but from an abandoned attempt).
+    end as checkpoint_status,
     size_bytes,
     is_abandoned,
 from ingested.checkpoints

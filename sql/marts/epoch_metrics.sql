@@ -11,9 +11,11 @@ select
     curve_epochs.metric,
     curve_epochs.n_points,
     curve_epochs.n_nonfinite,
+    -- The framework's summary, else the mean of the finite values. fairseq2's training loss is weighted by
+    -- examples.
     coalesce(
         max(curve_epochs.mean_value) filter (curve_epochs.grain = 'epoch') over grains, curve_epochs.mean_value
-    ) as mean_value, -- The framework's summary, else the mean of the finite values. fairseq2's training loss is weighted by examples.
+    ) as mean_value,
     curve_epochs.min_value,
     curve_epochs.max_value,
     curve_epochs.stddev_value,

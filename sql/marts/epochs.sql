@@ -54,8 +54,10 @@ select
     timed.run_id,
     timed.epoch,
     timed.nth_epoch,
-    if(timed.n_steps >= 0, timed.n_steps, null) as n_steps, -- Optimizer updates in it so far; NULL if the log does not imply where it starts and ends.
-    if(timed.duration_s > 0, timed.duration_s, null) as duration_s, -- Seconds that it took, with its evaluations, as closely as the logged times tell.
+    -- Optimizer updates in it so far; NULL if the log does not imply where it starts and ends.
+    if(timed.n_steps >= 0, timed.n_steps, null) as n_steps,
+    -- Seconds that it took, with its evaluations, as closely as the logged times tell.
+    if(timed.duration_s > 0, timed.duration_s, null) as duration_s,
     timed.is_complete,
     readings.train_loss, -- The mean training loss, as in `epoch_metrics`.
     readings.valid_loss, -- Its last validation loss on the primary dataset.

@@ -65,7 +65,8 @@ tested as (
 
 select
     tested.board,
-    if(tested.n_runs > 0, tested.rank, null) as rank, -- 1 for the best mean. Equal means share a rank; NULL if no run has a value.
+    -- 1 for the best mean. Equal means share a rank; NULL if no run has a value.
+    if(tested.n_runs > 0, tested.rank, null) as rank,
     tested.run_group,
     tested.task,
     tested.split,
@@ -76,9 +77,12 @@ select
     tested.n_runs, -- Its runs that have a value on this board.
     tested.mean_value, -- The mean of their values.
     tested.stddev_value, -- Their sample standard deviation; NULL for one run.
-    tested.mean_value - own.t * sqrt(tested.estimate['variance']) as ci95_low, -- The lower end of the mean's 95% t-interval; NULL for one run.
+    -- The lower end of the mean's 95% t-interval; NULL for one run.
+    tested.mean_value - own.t * sqrt(tested.estimate['variance']) as ci95_low,
     tested.mean_value + own.t * sqrt(tested.estimate['variance']) as ci95_high, -- Its upper end.
-    abs(tested.mean_value - tested.rival['mean']) <= gap.t * sqrt(tested.gap_variance) as is_within_noise, -- The gap to the leader, or the leader's to the runner-up, fails Welch's test at 95%. NULL if either has one run.
+    -- The gap to the leader, or the leader's to the runner-up, fails Welch's test at 95%. NULL if either has one
+    -- run.
+    abs(tested.mean_value - tested.rival['mean']) <= gap.t * sqrt(tested.gap_variance) as is_within_noise,
     nullif(concat_ws(
         '; ',
         case

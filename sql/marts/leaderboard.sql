@@ -9,6 +9,7 @@ with entries as (
         curves.* exclude (n_points),
         scores.* exclude (run_id, curve_id),
         sizes.n_logged,
+        coalesce(curves.curve_id = key_curves.primary_curve_id, false) as is_primary,
         concat(
             nullif(runs.task, '') || ': ',
             curves.split || ' ' || curves.metric,
@@ -21,6 +22,7 @@ with entries as (
     from derived.scores
     inner join staged.curves on scores.curve_id = curves.curve_id
     inner join ingested.runs on curves.run_id = runs.run_id
+    inner join derived.key_curves on curves.run_id = key_curves.run_id
     left join derived.evaluation_sizes as sizes
         on
             curves.run_id = sizes.run_id
@@ -44,8 +46,10 @@ ranked as (
 )
 
 select
-    title || if(has_both_directions, ', ' || direction, '') as board, -- Names what is compared: one task, split, dataset, variant and metric, and for a loss one framework.
-    if(value is not null, rank, null) as rank, -- 1 for the best on the board. Equal values share a rank; NULL with no value.
+    -- Names what is compared: one task, split, dataset, variant and metric, and for a loss one framework.
+    title || if(has_both_directions, ', ' || direction, '') as board,
+    -- 1 for the best on the board. Equal values share a rank; NULL with no value.
+    if(value is not null, rank, null) as rank,
     run_id,
     experiment,
     task,
@@ -77,6 +81,6 @@ select
         if(may_be_cer, 'this WER may be a CER', null),
         if(is_unit_in_doubt, 'the unit was inferred, and both percent and fraction fit', null)
     ), '') as caveat, -- Why the row has no rank, or why to be careful with it; else NULL.
-    curve_id in (select key_curves.primary_curve_id from derived.key_curves) is true as is_primary, -- Of the run's primary metric and dataset.
+    is_primary, -- Of the run's primary metric and dataset.
 from ranked
-order by board, ranked.rank, run_id
+order by board, badness, run_id

@@ -4,9 +4,9 @@
 with evaluating as (
     select
         curves.run_id,
-        sum(scores.sum_value) as evaluation_s,
+        sum(totals.sum_value) as evaluation_s,
     from staged.curves
-    inner join derived.scores on curves.curve_id = scores.curve_id
+    inner join derived.evaluation_totals as totals on curves.curve_id = totals.curve_id
     where curves.is_own and curves.split = 'valid' and curves.metric = 'runtime'
     group by curves.run_id
 )

@@ -12,7 +12,8 @@ select
     run_states.status,
     runs.is_missing,
     run_spans.started_at,
-    coalesce(run_spans.last_logged_at, runs.modified_at) as last_activity_at, -- Its latest logged time, else when its logs last changed (UTC).
+    -- Its latest logged time, else when its logs last changed (UTC).
+    coalesce(run_spans.last_logged_at, runs.modified_at) as last_activity_at,
     run_spans.duration_s,
     run_spans.last_step,
     run_spans.n_epochs,

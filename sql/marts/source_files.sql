@@ -22,7 +22,8 @@ owners as (
 select
     files.source_path,
     files.format,
-    if(files.status = 'loaded' and counts.is_duplicate, 'duplicate', files.status) as status, -- `loaded`, `duplicate`, `unrecognised` or `failed`.
+    -- `loaded`, `duplicate`, `unrecognised` or `failed`.
+    if(files.status = 'loaded' and counts.is_duplicate, 'duplicate', files.status) as status,
     case
         when files.status = 'loaded' and counts.is_duplicate
             then 'Every value is also in another file of the run, which counts instead.'

@@ -48,7 +48,7 @@ weighted as (
         count(*) as n_finite,
     from staged.points
     inner join staged.loss_weights on points.run_id = loss_weights.run_id and points.step = loss_weights.step
-    where points.split = 'train' and points.metric = 'loss' and isfinite(points.value) and loss_weights.weight > 0
+    where points.split = 'train' and points.metric = 'loss' and isfinite(points.value)
     group by points.curve_id, points.epoch
 )
 

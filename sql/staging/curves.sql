@@ -15,6 +15,7 @@ with totals as (
         bool_or(series.is_unit_in_doubt) as is_unit_in_doubt,
         bool_or(series.may_be_cer) as may_be_cer,
         min(series.series_id) as logging_order,
+        count(*) as n_series,
         sum(series_totals.n_loaded)::bigint as n_points,
         max(series_totals.last_step) as last_step,
         max(series_totals.last_logged_epoch) as last_logged_epoch,
@@ -32,6 +33,7 @@ first_points as (
         step,
         epoch,
         logged_epoch,
+        source_path,
         -- Lightning numbers its first update 0, so an evaluation logged after that one measured trained weights.
         source_line > min(source_line) filter (
             split = 'train' and step = 0 and logged_epoch = epoch
@@ -55,6 +57,9 @@ select
     totals.logging_order, -- Lower for the curves that the run logged first.
     totals.n_points, -- Points in the curve, and so its last `seq`.
     first_points.step as first_step, -- The step of the first point.
+    first_points.epoch as first_epoch, -- Its epoch.
+    first_points.source_path as first_source_path, -- Its file.
+    totals.n_series, -- Series that the curve is joined from.
     totals.last_step,
     totals.last_logged_epoch,
     totals.first_logged_at,

@@ -2,7 +2,7 @@
 -- grain: logged value
 -- kind: view
 select
-    curves.run_id,
+    points.run_id,
     curves.curve_id,
     curves.split,
     curves.dataset,
@@ -17,7 +17,6 @@ select
     points.raw_value,
     curves.n_points,
     curves.has_baseline and points.seq = 1 as is_baseline, -- Measured before any training, so it cannot win.
-    points.seq = curves.n_points as is_last, -- The latest point of its curve.
     case
         when not isfinite(points.value) or (curves.has_baseline and points.seq = 1) then null
         when curves.direction = 'min' then points.value

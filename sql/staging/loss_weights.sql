@@ -13,4 +13,5 @@ where
     and points.variant = ''
     and points.metric = 'n_examples'
     and isfinite(points.value)
+    and points.value > 0
 group by points.run_id, points.step

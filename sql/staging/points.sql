@@ -16,7 +16,8 @@ select
     points.logged_epoch,
     points.batch,
     points.logged_at,
-    points.raw_value * series.multiplier / series.divisor as value, -- Error rates in percent, accuracies as fractions. May be NaN or infinite.
+    -- Error rates in percent, accuracies as fractions. May be NaN or infinite.
+    points.raw_value * series.multiplier / series.divisor as value,
     series.raw_name,
     points.raw_value,
     series.source_path,

@@ -29,7 +29,8 @@ shapes as (
 gradients as (
     select
         run_id,
-        sum(n_points - n_finite) > 1 and not isfinite(arg_max(last_value, nth_window)) as ends_nonfinite,
+        not isfinite(arg_max(last_value, nth_window)) as ends_nonfinite,
+        sum(n_points - n_finite) as n_nonfinite,
     from derived.curve_windows
     where role = 'grad_norm'
     group by run_id
@@ -43,7 +44,8 @@ verdicts as (
         case
             when not isfinite(shapes.last_value) then 'nonfinite'
             -- The Hugging Face Trainer logs a NaN loss as zero.
-            when shapes.last_value = 0 and gradients.ends_nonfinite then 'hidden'
+            when shapes.last_value = 0 and gradients.ends_nonfinite and (shapes.has_scale or gradients.n_nonfinite > 1)
+                then 'hidden'
             when not shapes.has_scale then null
             when shapes.last_mean > factor ^ 2 * greatest(shapes.first_level, shapes.lowest_level + shapes.noise)
                 then 'high'

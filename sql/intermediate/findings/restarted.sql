@@ -29,14 +29,15 @@ abandoned as (
 
 select
     latest.run_id,
-    if(abandoned.badness < standings.sign * standings.best_value, 'warning', 'info') as severity, -- How much it matters.
+    -- How much it matters.
+    if(abandoned.badness < standings.sign * standings.best_value, 'warning', 'info') as severity,
     latest.step, -- The step that it is about.
     latest.epoch, -- The epoch that it is about.
     concat(
         if(latest.n_restarts = 1, 'Restarted once', 'Restarted ' || latest.n_restarts || ' times'),
         if(latest.n_restarts = 1, ', from ', ', last from ')
         || coalesce('step ' || latest.step, 'epoch ' || latest.epoch),
-        coalesce('. Superseded values: ' || abandoned.n_superseded || ', in superseded_metrics.', '. Nothing was lost.'),
+        '. Values moved to superseded_metrics: ' || coalesce(abandoned.n_superseded, 0) || '.',
         printf(
             if(
                 severity = 'warning',

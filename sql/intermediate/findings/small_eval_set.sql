@@ -7,7 +7,8 @@ select
     null::bigint as step, -- The step that it is about.
     null::integer as epoch, -- The epoch that it is about.
     if(sizes.n_examples is null, 'The log does not give the size of a validation set.', printf(
-        'The validation set has %s%.0f examples, so small differences in %s are noise. Confirm the choice on a larger set.',
+        'The validation set has %s%.0f examples, so small differences in %s are noise. '
+        || 'Confirm the choice on a larger set.',
         if(sizes.n_logged is null, 'about ', ''), sizes.n_examples, key_curves.primary_metric
     )) as message, -- The numbers, and what to do.
 from derived.key_curves

@@ -5,10 +5,9 @@ with quiet as (
     select
         run_states.*,
         run_spans.last_step,
-        not runs.is_missing and (
-            run_states.was_seen_growing
-            or (run_states.is_written_in_place and run_states.silence_s < 86400 * thresholds.setting['stalled_recent_days'])
-        ) as was_live,
+        run_states.silence_s < 86400 * thresholds.setting['stalled_recent_days'] as is_recent,
+        not runs.is_missing
+        and (run_states.was_seen_growing or (run_states.is_written_in_place and is_recent)) as was_live,
     from derived.run_states
     cross join derived.thresholds
     inner join ingested.runs on run_states.run_id = runs.run_id
