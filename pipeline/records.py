@@ -128,12 +128,14 @@ class Track(msgspec.Struct):
     """Epochs count the part completed, so that 1.0 closes the first."""
     has_utc_clock: bool = False
     rank: int = 0
-    order: float = 0
+    order: float = 0.0
     """Among a run's files of this format, higher is later. Used where times do not tell."""
     identity: str | None = None
     """A tracker's run id. Tracks with different ones are never one run."""
     output_dir: str | None = None
     """Where the log says that checkpoints go. Links it to that directory, and tells launches apart."""
+    levels_up: int = 0
+    """How far above `Format.run_dir` the run's directory is, where only the content shows that."""
     label: str | None = None
     """Names the run where it shares a directory."""
     experiment: str | None = None

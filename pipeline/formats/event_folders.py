@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 from pipeline import storage
+from pipeline.formats.mmengine import work_dir_of
 
 _TRAIN = "train|training"
 _HELD_OUT = "val|valid|validation|eval|evaluation|dev|test|testing"
@@ -28,7 +29,7 @@ _BOARD_FOLDER = re.compile(rf"/{_BOARD}$", re.I)
 _HPARAMS_FOLDER = re.compile(r"/\d{10}\.\d+$")
 _YOLO_RUN = re.compile(r"/(?:detect|segment|classify|pose|obb)/[^/]+$")
 _MLFLOW_RUN = re.compile(rf"(.*/({_HEX_ID}))/artifacts(?:/|$)")
-_DATED_RUN = re.compile(r"(.+)/runs/[^/]+_\d\d-\d\d-\d\d_[^/]*$")
+_DATED_RUN = re.compile(r"/runs/[^/]+_\d\d-\d\d-\d\d_[^/]*$")
 
 
 class Place(NamedTuple):
@@ -36,13 +37,15 @@ class Place(NamedTuple):
     label: str
     """What the folders below `run_dir` say about the tags, or empty."""
     mlflow_run: str | None = None
-    trainer_dir: str | None = None
-    """The output directory, should the Hugging Face Trainer be the writer. PyTorch names folders alike."""
+    is_dated: bool = False
+    """It is `runs/<date>_<host>`: one launch for the Hugging Face Trainer, but a whole run for PyTorch."""
 
 
 def place_of(path: str) -> Place:
     """Where in doubt, the file's own folder is the run."""
     folder, label = storage.parent(path), ""
+    if folder.endswith("/vis_data"):
+        return Place(work_dir_of(path), label)
     if match := _HPARAMS_FOLDER.search(folder):
         folder, label = folder[: match.start()], HPARAMS_LABEL
     if not _YOLO_RUN.search(folder) and (
@@ -52,5 +55,4 @@ def place_of(path: str) -> Place:
     folder = _BOARD_FOLDER.sub("", folder) or "/"
     if mlflow := _MLFLOW_RUN.match(folder):
         return Place(mlflow[1], label, mlflow_run=mlflow[2])
-    dated = _DATED_RUN.match(folder)
-    return Place(folder, label, trainer_dir=dated[1] if dated else None)
+    return Place(folder, label, is_dated=bool(_DATED_RUN.search(folder)))

@@ -17,7 +17,7 @@ from pipeline.reading.tables import TableReader
 from pipeline.records import AFTER_TRAINING, Floats, Mask, Points, Split
 
 _LOGGER_FOLDER = re.compile(r"(?:lightning_logs/[^/]+|version_\d+)/[^/]+$")
-_NEVER_A_SCORE = re.compile(r"lr(?:[-_/].*)?|learning_rate|hp_metric", re.I)
+NEVER_A_SCORE = re.compile(r"lr(?:[-_/].*)?|learning_rate|hp_metric", re.I)
 _ROWS_EXAMINED = 2000
 _KINDS_COMPARED = 20
 
@@ -77,7 +77,7 @@ class LightningReader(TableReader):
             filled = column.filled & ((column.values != -1) | (name != "hp_metric"))
             # A name with no split word belongs to the call that logged it.
             by_split: dict[Split, Mask] = {"train": filled}
-            if split_name(name)[0] is None and not _NEVER_A_SCORE.fullmatch(name):
+            if split_name(name)[0] is None and not NEVER_A_SCORE.fullmatch(name):
                 by_split = {"train": ~(is_valid | is_test), "valid": is_valid, "test": is_test}
             for default_split, in_split in by_split.items():
                 series, own = series_named(name, default_split=default_split), filled & in_split

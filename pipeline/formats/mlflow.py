@@ -6,6 +6,7 @@ import numpy as np
 
 from pipeline.formats.conventions import convention_of
 from pipeline.reading.columns import clock_seconds
+from pipeline.reading.convention import Clues
 from pipeline.reading.format import Format, Probe
 from pipeline.reading.layout import Folder, Layout
 from pipeline.reading.lines import Line, Lines
@@ -13,6 +14,7 @@ from pipeline.reading.output import EXCERPT_CHARACTERS, Output
 from pipeline.reading.readers import LineReader
 from pipeline.reading.scalars import Scalars
 from pipeline.reading.settings import flatten, load_settings
+from pipeline.reading.trainer_entries import SUMMARY_KEYS, summary_series
 from pipeline.records import Floats, Points, Track
 
 _STATUSES = {1: "RUNNING", 2: "SCHEDULED", 3: "FINISHED", 4: "FAILED", 5: "KILLED"}
@@ -110,8 +112,12 @@ class MetricReader(LineReader):
         assert parts
         key, track = parts["key"], out.track()
         track.has_utc_clock, track.identity = True, parts["id"] or None
-        convention = convention_of({key})
+        convention = convention_of(Clues({key}))
         convention.describe(track)
+        if self.has_steps is None and step[0] > 0 and key in (*SUMMARY_KEYS, "total_flos"):
+            # Logged once, at the end: the Hugging Face Trainer's `train_loss` is the mean of its `loss`.
+            out.add(summary_series(key), points)
+            return
         for series, placed in convention.interpret(Scalars({key: points}), {key: points}):
             out.add(series, placed)
 

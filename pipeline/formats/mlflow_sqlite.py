@@ -15,6 +15,7 @@ from pipeline.errors import BadFile
 from pipeline.formats.conventions import convention_of
 from pipeline.formats.mlflow import describe_run
 from pipeline.reading.columns import clock_seconds
+from pipeline.reading.convention import Clues
 from pipeline.reading.format import Format, Probe
 from pipeline.reading.output import Output
 from pipeline.reading.readers import DocumentReader
@@ -122,7 +123,7 @@ class StoreReader(DocumentReader):
                 describe_run(track, status, started_ms)
                 params = database.execute("select key, value from params where run_uuid = ?", (run,))
                 track.params = flatten(dict(params.fetchall()))
-                convention = convention_of(set(scalars.by_name))
+                convention = convention_of(Clues(set(scalars.by_name), track.params))
                 convention.describe(track)
                 for series, points in convention.interpret(scalars, scalars.by_name):
                     out.add(series, points, run)

@@ -2,20 +2,24 @@
 
 import re
 from dataclasses import replace
+from functools import partial
+
+import msgspec
 
 from pipeline import limits, storage
 from pipeline.errors import BadFile
 from pipeline.formats.conventions import CONVENTIONS, convention_of
-from pipeline.formats.event_folders import place_of
+from pipeline.formats.event_folders import HPARAMS_LABEL, place_of
 from pipeline.reading.columns import clock_seconds
+from pipeline.reading.convention import Clues
 from pipeline.reading.events import Events, decode_events
 from pipeline.reading.format import Format, Precision, Probe
 from pipeline.reading.output import Output
 from pipeline.reading.readers import StreamReader
-from pipeline.reading.scalars import Scalars, steps_of
+from pipeline.reading.scalars import Scalars, last_of
 from pipeline.reading.settings import flatten, load_json
 from pipeline.reading.tfrecords import HEADER_BYTES, Records, find_records, is_cut_short, payload_length
-from pipeline.records import Floats, Integers, Points, Restart, Track
+from pipeline.records import Floats, Integers, Restart, Series, Track
 
 # A point's epoch, and what shows the framework, can come after it. So the end of each block is
 # only looked at, and is read with the next.
@@ -39,12 +43,16 @@ def _times(seconds: Floats | None) -> Floats | None:
     return seconds if seconds is None or is_plausible else clock_seconds(seconds)
 
 
+def _horizon(ends: Integers, first_record: int, records: Integers) -> Integers:
+    return ends.searchsorted(ends[records - first_record] + LOOKAHEAD_BYTES, side="right") - 1 + first_record
+
+
 class EventReader(StreamReader):
     next_record: int = 1
     convention: str | None = None
     """Chosen at the first scalar."""
-    last_points: dict[str, tuple[float, float]] = {}  # noqa: RUF012
-    other_tags: set[str] = set()  # noqa: RUF012
+    last_points: dict[str, tuple[float, float, float]] = msgspec.field(default_factory=dict)
+    other_tags: set[str] = msgspec.field(default_factory=set)
     """Those of plugins whose numbers are not scalars."""
 
     def feed(self, data: bytes, out: Output) -> int:
@@ -87,30 +95,30 @@ class EventReader(StreamReader):
     def _add_scalars(self, events: Events, ends: Integers, n_ready: int, out: Output) -> None:
         self.other_tags |= {tag for tag, plugin in events.plugins.items() if plugin not in ("", "scalars")}
         place = place_of(out.path)
-        scalars = Scalars(
-            {tag: points for tag, points in events.scalars.items() if tag not in self.other_tags},
-            place.label,
-            self.last_points,
-            lambda records: ends.searchsorted(ends[records] + LOOKAHEAD_BYTES, side="right") - 1,
-        )
-        ready = {
-            tag: points[: points.record.searchsorted(n_ready)]
-            for tag, points in scalars.by_name.items()
-            if points.record[0] < n_ready
+        end = self.next_record + n_ready
+        by_tag = {
+            tag: replace(points, record=number, line=number, time=_times(points.time))
+            for tag, points in events.scalars.items()
+            if tag not in self.other_tags
+            for number in [points.record + self.next_record]
         }
+        scalars = Scalars(by_tag, place.label, self.last_points, partial(_horizon, ends, self.next_record))
+        ready = {tag: p[: p.record.searchsorted(end)] for tag, p in by_tag.items() if p.record[0] < end}
         if not ready:
             return
         if self.convention is None:
             first = int(next(iter(ready.values())).record[0])
-            self.convention = convention_of(scalars.names_by(first), place.label).framework
+            clues = Clues(scalars.names_by(first), out.track().params, out.path, place.label)
+            self.convention = convention_of(clues).framework
         convention = CONVENTIONS[self.convention]
         convention.describe(out.track())
         for series, points in convention.interpret(scalars, ready):
-            number = points.record + self.next_record
-            out.add(series, replace(points, record=number, line=number, time=_times(points.time)))
-        self.last_points |= {tag: (float(steps_of(p)[-1]), float(p.value[-1])) for tag, p in ready.items()}
-        if convention.framework == "huggingface":
-            out.track().output_dir = place.trainer_dir
+            if place.label == HPARAMS_LABEL:
+                series, points = _reported_result(series), replace(points, step=None, epoch=None)
+            out.add(series, points)
+        self.last_points |= {tag: last_of(points) for tag, points in ready.items()}
+        if convention.framework == "huggingface" and place.is_dated:
+            out.track().levels_up = 2
 
 
 def _opened_track(out: Output) -> Track:
@@ -135,6 +143,13 @@ def _note_parameters(events: Events, n_ready: int, track: Track) -> None:
     for index, settings in sorted(found, key=lambda item: item[0]):
         if index < n_ready and isinstance(settings, dict):
             track.params.update(flatten(settings))
+
+
+def _reported_result(series: Series) -> Series:
+    """`add_hparams` takes figures for the whole run, which may be its last or its best."""
+    if series.split == "train":
+        return msgspec.structs.replace(series, name=f"run_{series.name}", is_summary=True)
+    return msgspec.structs.replace(series, variant=HPARAMS_LABEL)
 
 
 def _reject_damage(record: int, n_bytes: int, out: Output) -> None:

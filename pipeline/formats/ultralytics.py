@@ -39,7 +39,7 @@ def _recognise(probe: Probe) -> bool:
     return "epoch" in names and (_TOP1 in names or any(map(_MAP50_95.fullmatch, names)))
 
 
-def _series(raw_name: str) -> Series:
+def yolo_series(raw_name: str) -> Series:
     name = raw_name.lower()
     if name.startswith("metrics/"):
         name = name.removeprefix("metrics/")
@@ -80,7 +80,7 @@ class UltralyticsReader(TableReader):
             return
         if "time" in columns:
             out.track().first_epoch = 1
-        logged = {_series(name): c for name, c in rows.numbers.items() if role_of(name) != "epoch"}
+        logged = {yolo_series(name): c for name, c in rows.numbers.items() if role_of(name) != "epoch"}
         derived = {Series("valid", name, name): column for name, column in _fitness(columns).items()}
         # An epoch that was not validated has zeros throughout, and a loss of zero would win.
         scores = [column.values != 0 for series, column in logged.items() if series.split == "valid"]

@@ -14,7 +14,8 @@ from pipeline import limits, storage
 from pipeline.errors import BadFile
 from pipeline.formats.conventions import convention_of
 from pipeline.reading.columns import Column, ColumnSeries, clock_seconds, names_for, role_of, series_named
-from pipeline.reading.format import Format, Probe
+from pipeline.reading.convention import Clues
+from pipeline.reading.format import Format, Precision, Probe
 from pipeline.reading.output import Output
 from pipeline.reading.protobuf import Message
 from pipeline.reading.readers import DocumentReader
@@ -105,7 +106,7 @@ def _training_steps(history: _History, is_resumed: bool, n_damaged: int) -> Floa
 def _add_history(history: _History, steps: Floats, out: Output) -> None:
     records, times = np.array(history.records), clock_seconds(history.dense("_timestamp"))
     sparse = {name: history.sparse(name) for name in history.cells if not name.startswith("_")}
-    convention = convention_of(set(sparse))
+    convention = convention_of(Clues(set(sparse), out.track().params))
     if convention.framework:
         convention.describe(out.track())
         steps = history.dense("_step") if np.isnan(steps).all() else steps
@@ -133,7 +134,7 @@ def _add_history(history: _History, steps: Floats, out: Output) -> None:
 
 def _describe_run(run: Message, track: Track) -> None:
     track.identity = run.text(1) or track.identity
-    track.label = run.text(8) or track.label
+    track.label = run.text(8) or track.label or track.identity
     track.experiment = run.text(3) or track.experiment
     track.params.update(flatten(_nested(run.child(4).children(1))))
     if 1e9 <= (started := run.child(17).integer(1)) <= 4e9:
@@ -187,7 +188,7 @@ def _add_results(summary: dict[str, tuple[int, float]], history: _History, out: 
 
 def _identified_track(out: Output) -> Track:
     folder = _RUN_FOLDER.fullmatch(out.path)
-    out.track().identity = folder[2] if folder else None
+    out.track().identity = out.track().label = folder[2] if folder else None
     return out.track()
 
 
@@ -237,6 +238,7 @@ FORMATS = [
         description="The last values of a Weights & Biases run",
         recognise=lambda probe: _is_in_run_folder(probe, "wandb-summary.json"),
         reader=SummaryReader,
+        precision=Precision.ROUNDED,  # Below the log's, which then names the run.
         run_dir=_run_dir,
         has_file_per_launch=True,
         is_always_labelled=True,

@@ -1,8 +1,8 @@
 """How the names and steps that a program gives a tracker become series."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import msgspec
 import numpy as np
@@ -15,6 +15,16 @@ from pipeline.records import AFTER_TRAINING, Floats, Mask, Points, Series, Track
 Placed = Iterator[tuple[Series, Points]]
 
 
+class Clues(NamedTuple):
+    """What may show which framework was logging."""
+
+    names: set[str]
+    params: Collection[str] = ()
+    path: str = ""
+    folder: str = ""
+    """As in `Scalars`."""
+
+
 class Convention:
     """A user's own names, with the step as it was logged. A framework overrides what it does otherwise."""
 
@@ -22,7 +32,7 @@ class Convention:
     first_epoch: ClassVar[int | None] = None
     has_fractional_epochs: ClassVar[bool] = False
 
-    def is_shown_by(self, names: set[str], folder: str) -> bool:
+    def is_shown_by(self, clues: Clues) -> bool:
         return True
 
     def series(self, name: str, points: Points, scalars: Scalars) -> Series | None:
@@ -70,6 +80,23 @@ def _without_default_steps(name: str, points: Points, scalars: Scalars) -> Point
     steps = steps.copy()
     steps[: len(zeros)][is_default] = np.nan
     return replace(points, step=steps)
+
+
+def by_epoch(points: Points) -> Points:
+    """For a writer whose step is the epoch's number."""
+    return replace(points, step=None, epoch=points.step)
+
+
+def stands_alone(name: str, points: Points, scalars: Scalars, is_training: Callable[[str], bool]) -> bool:
+    """Whether a score has its file to itself, as one does that is taken after the trainer closed its log."""
+    step = steps_of(points)[0]
+    if name in scalars.earlier or not step > 0:
+        return False
+    whole = scalars.by_name[name]
+    in_sight = whole[whole.record <= scalars.horizon(points.record[:1])]
+    return bool((steps_of(in_sight) == step).all()) and not any(
+        map(is_training, scalars.names_by(points.record[0]))
+    )
 
 
 def parted(series: Series, points: Points, is_other: Mask, **changes: object) -> Placed:

@@ -14,6 +14,7 @@ _END = np.iinfo(np.int64).max
 class Neighbours(NamedTuple):
     """For each of some points, the nearest point of another name. NaN where there is none."""
 
+    record: Floats
     step: Floats
     value: Floats
 
@@ -22,31 +23,39 @@ def steps_of(points: Points) -> Floats:
     return np.full(len(points), np.nan) if points.step is None else points.step
 
 
+def _columns(points: Points) -> tuple[Integers, Floats, Floats]:
+    return points.record, steps_of(points), points.value
+
+
+def last_of(points: Points) -> tuple[float, float, float]:
+    """What `Scalars.earlier` keeps of a name."""
+    record, step, value = (float(column[-1]) for column in _columns(points))
+    return record, step, value
+
+
 @dataclass(frozen=True)
 class Scalars:
     by_name: dict[str, Points]
     """Each with the tracker's own step, whatever that counts."""
     folder: str = ""
     """What the file's place adds to the names, such as `validation`."""
-    earlier: dict[str, tuple[float, float]] = field(default_factory=dict)
-    """The last step and value of each name before these."""
+    earlier: dict[str, tuple[float, float, float]] = field(default_factory=dict)
+    """The last record, step and value of each name before these."""
     horizon: Callable[[Integers], Integers] = lambda records: np.full(len(records), _END)
     """The last record that can be seen from each record. A stream cannot wait for the file's end."""
 
     def before(self, name: str, points: Points) -> Neighbours:
-        step, value = self.earlier.get(name, (np.nan, np.nan))
-        if (marks := self.by_name.get(name)) is None:
-            return Neighbours(np.full(len(points), step), np.full(len(points), value))
+        marks = self.by_name.get(name, points[:0])
         rows = marks.record.searchsorted(points.record)
-        return Neighbours(np.append(step, steps_of(marks))[rows], np.append(value, marks.value)[rows])
+        columns = zip(self.earlier.get(name, (np.nan,) * 3), _columns(marks), strict=True)
+        return Neighbours(*(np.append(first, column)[rows] for first, column in columns))
 
     def after(self, name: str, points: Points, *, or_beside: bool = False) -> Neighbours:
         """`or_beside` also counts a point in the same record."""
-        if (marks := self.by_name.get(name)) is None:
-            return Neighbours(np.full(len(points), np.nan), np.full(len(points), np.nan))
+        marks = self.by_name.get(name, points[:0])
         rows = marks.record.searchsorted(points.record, side="left" if or_beside else "right")
         rows[np.append(marks.record, _END)[rows] > self.horizon(points.record)] = len(marks)
-        return Neighbours(np.append(steps_of(marks), np.nan)[rows], np.append(marks.value, np.nan)[rows])
+        return Neighbours(*(np.append(column, np.nan)[rows] for column in _columns(marks)))
 
     def at_same_step(self, name: str, points: Points) -> Floats:
         """The value that `name` has at each point's step, whether logged just after it or before."""

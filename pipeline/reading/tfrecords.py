@@ -103,7 +103,8 @@ class _ShortRecords:
         trailers, places = windows(self._patched, 4), ends - 4
         rotated = trailers[places].view("<u4") - np.uint32(_MASK_DELTA)
         trailers[places] = ((rotated << 15 | rotated >> 17) ^ patches[lengths]).view("V4")
-        self._starts, self._ends = starts, ends
+        self._starts: Integers = starts
+        self._ends: Integers = ends
         self._last_of_stretch = [*np.flatnonzero(ends[:-1] != starts[1:]).tolist(), len(starts) - 1]
 
     def ends_from(self, start: int) -> Integers:

@@ -15,7 +15,7 @@ from pipeline.reading.splits import split_name
 from pipeline.records import AFTER_TRAINING, Integers, Points, Series, Split
 
 _POSITION_KEYS = ("step", "epoch", "logged_at")
-_SUMMARY_KEYS = {
+SUMMARY_KEYS = {
     *("train_loss", "train_runtime", "train_samples", "train_samples_per_second"),
     *("train_steps_per_second", "train_tokens_per_second"),
 }
@@ -140,11 +140,11 @@ def _shape(keys: tuple[str, ...], summary_has_flos: bool, renamed: tuple[tuple[s
             return _Shape("summary", tuple(map(summary_series, keys)))
         if scores := scoring_series(keys):
             return _Shape("scoring", scores)
-    names = _TRAINING_NAMES | dict(renamed)
+    names = dict(renamed)
     series = (
         _scored(key, prefix[1])
         if (prefix := _SCORING_PREFIX.match(key))
-        else Series("train", key, names.get(key) or key.removeprefix("train_"))
+        else Series("train", key, names.get(key) or training_name(key))
         for key in keys
     )
     return _Shape("training", tuple(series))
@@ -158,9 +158,13 @@ def _is_summary(keys: tuple[str, ...], summary_has_flos: bool) -> bool:
     # An evaluation puts its loss first; the summary, last.
     is_ordered_as_evaluation = keys[0] == "train_loss" and "train_samples_per_second" in keys
     has_scores = any(
-        key.startswith("train_") and key not in _SUMMARY_KEYS and "_mem_" not in key for key in keys
+        key.startswith("train_") and key not in SUMMARY_KEYS and "_mem_" not in key for key in keys
     )
     return not (summary_has_flos or is_ordered_as_evaluation or has_scores)
+
+
+def training_name(key: str) -> str:
+    return _TRAINING_NAMES.get(key) or key.removeprefix("train_")
 
 
 def summary_series(key: str) -> Series:
