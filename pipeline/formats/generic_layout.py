@@ -18,7 +18,7 @@ CHECKPOINT_FOLDERS = (
     "snapshots",
 )
 _STEP = re.compile(r"(?<![a-z])(?:global_?)?(?:steps?|iter(?:ation)?s?|it|updates?)[-_=]?(\d{1,15})", re.I)
-_EPOCH = re.compile(r"(?<![a-z])(?:epochs?|ep|e)[-_=]?(\d{1,8})(?!\d)", re.I)
+EPOCH_IN_NAME = re.compile(r"(?:(?<![a-z])(?:epochs?|ep)[-_=]?|(?<![a-z\d])e)(\d{1,8})(?!\d)", re.I)
 _BARE_NUMBER = re.compile(r"(?:checkpoint|ckpt|chkpt|model|snapshot|weights|net|)[-_.]?(\d{1,15})", re.I)
 _AVERAGE = re.compile(r"(?<![a-z])(?:avg|ave|average|averaged|swa)(?![a-z])", re.I)
 _SUFFIX = re.compile(rf"(?:\.weights)?(?:{'|'.join(map(re.escape, WEIGHT_SUFFIXES))})$")
@@ -49,7 +49,7 @@ def find_numbered_checkpoints(run: Folder, history: History) -> Iterator[Checkpo
             if _AVERAGE.search(stem) and name in files:
                 yield folder.checkpoint(name, is_average=True)
                 continue
-            step, epoch = _number(_STEP, stem), _number(_EPOCH, stem)
+            step, epoch = _number(_STEP, stem), _number(EPOCH_IN_NAME, stem)
             if bare := _BARE_NUMBER.fullmatch(stem):
                 step, epoch = _bare_position(int(bare[1]), history)
             if name in files or step is not None or epoch is not None:

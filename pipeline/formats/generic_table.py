@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from pipeline import storage
 from pipeline.errors import BadFile
-from pipeline.reading.columns import Column, ColumnSeries, Role, names_for, role_of
+from pipeline.reading.cells import NO_VALUE
+from pipeline.reading.columns import Column, ColumnSeries, Role, is_measure, names_for, role_of
 from pipeline.reading.format import Format, Probe, Specificity
 from pipeline.reading.output import Output
 from pipeline.reading.splits import split_name, splits_in
@@ -24,11 +25,6 @@ _LONG_ROWS_AT_ONCE = 5000
 _NAME_COLUMNS = ("metric", "metric_name", "tag", "key", "variable", "name")
 _VALUE_COLUMNS = ("value", "metric_value", "scalar")
 _RANK_COLUMNS = ("rank", "global_rank", "local_rank")
-_MEASURE = re.compile(
-    r"loss|acc(?!e|ou)|perplexity|reward|error|score|(?<![a-z])"
-    r"(lr|[wcu]er|ppl|bleu|f1|auc|m?iou|dice|m?ap|r?mse|mae|psnr|top_?1|train|val|valid|eval)(?![a-z])",
-    re.I,
-)
 _ABOUT_ONE_EXAMPLE = re.compile(
     r"(\w+_)?(label|target|pred|prediction|predicted|true|hyp|hypothesis|reference|text|sentence|prompt"
     r"|transcript|audio|wav|image|file|filename|path)s?|((sample|example|image|utt|patient|user)_?)?id"
@@ -53,14 +49,18 @@ def _run_columns(shape: Shape) -> list[str]:
     return [name for name in cells if 0 < len(set(cells[name])) <= max(1, len(cells[name]) // 2)]
 
 
+def _has_text(shape: Shape, name: str) -> bool:
+    return not NO_VALUE.issuperset(shape.opening.get(name, ()))
+
+
 def _recognise(probe: Probe) -> bool:
     shape = shape_of(probe)
     if shape is None:
         return False
     others = [name for name in shape.names if name and role_of(name) is None]
     metric_column = _metric_column(shape)
-    measures = [name for name in others if shape.is_numeric.get(name, True)]
-    has_measure = any(map(_MEASURE.search, measures + shape.opening.get(metric_column or "", [])))
+    measures = [name for name in others if shape.is_numeric.get(name, not _has_text(shape, name))]
+    has_measure = any(map(is_measure, measures + shape.opening.get(metric_column or "", [])))
     is_about_examples = any(_ABOUT_ONE_EXAMPLE.fullmatch(name.lower()) for name in others)
     if has_measure and not is_about_examples:
         return True

@@ -4,7 +4,12 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from pipeline.formats.generic_layout import CHECKPOINT_FOLDERS, GENERIC_LAYOUT, find_numbered_checkpoints
+from pipeline.formats.generic_layout import (
+    CHECKPOINT_FOLDERS,
+    EPOCH_IN_NAME,
+    GENERIC_LAYOUT,
+    find_numbered_checkpoints,
+)
 from pipeline.formats.generic_table import AnyTable
 from pipeline.reading.columns import role_of
 from pipeline.reading.format import Format, Probe
@@ -15,7 +20,6 @@ from pipeline.reading.table_shape import shape_of
 from pipeline.records import Checkpoint
 
 _WEIGHTS = re.compile(r"(.*?)(?:\.weights\.h5|\.h5|\.hdf5|\.keras|(?:\.ckpt)?\.data-00000-of-\d+)")
-_EPOCH = re.compile(r"(?<![a-z])(?:epoch|ep|e)[-_=]?(\d{1,6})(?!\d)", re.I)
 _NUMBER = re.compile(r"(?<![a-z\d])\d{1,6}(?![a-z\d])", re.I)
 # In `weights.03-0.45.h5` the first dot is a separator.
 _SCORE = re.compile(rf"(?<!\d)(?!0\d){DECIMAL}")
@@ -42,7 +46,7 @@ def _recognise(probe: Probe) -> bool:
 def _numbered(stem: str, siblings: Counter[str]) -> int | None:
     """The number for `{epoch}` in a name. A lone `resnet_50` has none."""
     plain = _SCORE.sub("", stem)
-    if named := _EPOCH.search(plain):
+    if named := EPOCH_IN_NAME.search(plain):
         return int(named[1])
     numbers = _NUMBER.findall(plain)
     is_counter = len(numbers) == 1 and (

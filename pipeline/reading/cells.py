@@ -49,7 +49,8 @@ def cell_number(cell: str, mark: DecimalMark | None, is_count: bool = False) -> 
     """None if the cell is no number. A count, such as a step, is whole and may read `3/50`."""
     if len(cell) > _LONGEST_NUMBER:
         return None
-    text = _normalised(cell).removeprefix("[").removesuffix("]")
+    text = _normalised(cell)
+    text = text if "," in text else text.removeprefix("[").removesuffix("]")
     if match := _DURATION.fullmatch(text):
         days, hours, minutes, seconds = (float(part or 0) for part in match.groups())
         return ((days * 24 + hours) * 60 + minutes) * 60 + seconds

@@ -31,9 +31,14 @@ _NAMES: dict[Role, str] = {
 }
 _ROLES = {name: (role, i) for role, names in _NAMES.items() for i, name in enumerate(names.split())}
 _NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
-_LEVEL_SUFFIX = re.compile(r"(.+?)[_/](step|epoch)", re.I)
+_LEVEL_SUFFIX = re.compile(r"(.+?)[_/ ](step|epoch)", re.I)
 _LEVEL_PREFIX = re.compile(r"(step|batch|iter|epoch)[_/ ]((?:\w+_)?(?:loss|acc|accuracy))", re.I)
 _COUNTS_ITS_LEVEL = re.compile(r"(?:.*[\W_])?(per|best|last|max|min|total|start|end|num|n|time|in|of)", re.I)
+_MEASURE = re.compile(
+    r"loss|acc(?!e|ou)|perplexity|reward|error|score|(?<![a-z])"
+    r"(lr|[wcu]er|ppl|bleu|f1|auc|m?iou|dice|m?ap|r?mse|mae|psnr|top_?1|train|val|valid|eval)(?![a-z])",
+    re.I,
+)
 _DATALOADER = re.compile(r"/(dataloader_idx_\d+)$", re.I)
 _OPTIMIZERS_LR = re.compile(r"lr-[a-z]+(?:8bit)?", re.I)
 _EARLIEST_CLOCK, _LATEST_CLOCK = 1e9, 4e9
@@ -73,6 +78,16 @@ def role_of(name: str) -> Role | None:
     return found[0] if (found := _ranked_role(name)) else None
 
 
+def folded(name: str) -> str:
+    """For comparing with a framework's own spelling, whatever a spreadsheet's user made of it."""
+    return name.lower().replace(" ", "_")
+
+
+def is_measure(name: str) -> bool:
+    """Whether the name sounds like something that a training logs."""
+    return bool(_MEASURE.search(name))
+
+
 def names_for(role: Role, names: Mapping[str, object] | list[str]) -> list[str]:
     """Those of `names` that have the role, the most trustworthy first."""
     return sorted((name for name in names if role_of(name) == role), key=lambda n: _ranked_role(n) or ())
@@ -81,14 +96,16 @@ def names_for(role: Role, names: Mapping[str, object] | list[str]) -> list[str]:
 @lru_cache(maxsize=4096)
 def series_named(raw_name: str, label: str = "", dataset: str = "", default_split: Split = "train") -> Series:
     """The series for a user's name. `label` is what the row gives as its split, such as `dev_clean`."""
+    named_split, name = split_name(_DATALOADER.sub("", raw_name))
+    described = [split_label(text) for text in (dataset, label)]
+    split = named_split or described[1][0] or described[0][0] or default_split
+    # `train_loss` is one curve whichever set its row was scored on.
+    is_shared = named_split == "train"
+    dataset = next((text for of, text in described if text and of in (None, split) and not is_shared), "")
     if loader := _DATALOADER.search(raw_name):
         dataset = loader[1]
-    split, name = split_name(_DATALOADER.sub("", raw_name))
-    labelled_split, labelled_dataset = split_label(label)
-    split = split or labelled_split or default_split
     name, grain = _without_level(name, split)
-    name = "lr" if _OPTIMIZERS_LR.fullmatch(name) else name
-    return Series(split, raw_name, name, "" if split == "train" else dataset or labelled_dataset, grain=grain)
+    return Series(split, raw_name, "lr" if _OPTIMIZERS_LR.fullmatch(name) else name, dataset, grain=grain)
 
 
 def _without_level(name: str, split: Split) -> tuple[str, Grain]:

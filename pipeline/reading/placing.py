@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 
+from pipeline.reading.columns import folded
 from pipeline.reading.layout import Evaluation
 from pipeline.records import Direction
 
@@ -30,6 +31,6 @@ def best_by(raw_name: str, direction: Direction, evaluations: Iterable[Evaluatio
         (sign * value, evaluation)
         for evaluation in evaluations
         for name, value in evaluation.raw_values.items()
-        if name.lower() == raw_name.lower() and math.isfinite(value)
+        if folded(name) == folded(raw_name) and math.isfinite(value)
     ]
     return min(scored, key=lambda pair: pair[0])[1] if scored else None

@@ -9,9 +9,11 @@ from pipeline.records import Split
 SPLIT_WORDS: dict[str, Split] = {
     **dict.fromkeys(("train", "training", "trn", "tr"), "train"),
     **dict.fromkeys(("val", "valid", "validation", "validate", "eval", "evaluation", "dev", "cv"), "valid"),
+    **dict.fromkeys(("holdout", "heldout"), "valid"),
     **dict.fromkeys(("test", "testing", "predict"), "test"),
 }
-_WORD = re.compile(r"[A-Z]?[a-z]+\d*|[A-Z]+(?![a-z])\d*")
+_GLUED = r"(?i:(?:train|valid|val|eval|dev|test)(?=loss|acc|[wc]er|err))"
+_WORD = re.compile(_GLUED + r"|[A-Z]?[a-z]+\d*|[A-Z]+(?![a-z])\d*")
 _SEPARATORS = "/_-.: "
 
 

@@ -1,18 +1,20 @@
 """Parses a table's rows into columns: a block at once where it is plain, else cell by cell."""
 
 import math
+import re
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pipeline.reading.cells import NO_VALUE, AmbiguousCell
-from pipeline.reading.columns import Column, role_of
+from pipeline.reading.columns import Column, is_measure, role_of
 from pipeline.reading.lines import Line, Lines
 from pipeline.reading.table_shape import DIGIT, SPACES, Shape, is_date, is_position
 from pipeline.records import Integers, Mask
 
 _LONGEST_TEXT = 200
+_SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]")
 _REMEDY = "correct or delete the row"
 
 
@@ -88,9 +90,10 @@ class RowParser:
                 raise BadRow(f"{name} {doubt}") from None
             self.undated.append((line, str(doubt)))
             return None
-        if value is None and (is_numeric or is_position(name)):
+        if value is None and (is_numeric or is_position(name) or _SPREADSHEET_ERROR.fullmatch(cell)):
             raise BadRow(f"{name} is '{cell[:40]}', which is not a number; {_REMEDY}")
-        self._shape.is_numeric[name] = value is not None
+        if value is not None or not is_measure(name):
+            self._shape.is_numeric[name] = value is not None
         return value
 
     def rows(self) -> Rows:

@@ -2,6 +2,7 @@
 
 import csv
 import re
+import unicodedata
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import lru_cache
@@ -18,7 +19,7 @@ from pipeline.reading.cells import (
     is_day_first,
     spreadsheet_time,
 )
-from pipeline.reading.columns import role_of
+from pipeline.reading.columns import folded, is_measure, role_of
 from pipeline.reading.format import Probe
 from pipeline.reading.lookalikes import is_code_or_prose
 
@@ -28,6 +29,7 @@ SPACES = " "
 """As a separator: any run of white space."""
 
 _SEPARATORS = (",", ";", "\t", "|", SPACES)
+_CELLS_TO_JUDGE_BY = 9
 _MAY_BE_HEADER = re.compile(r"ep|ite?r|update|val_loss", re.I)
 
 
@@ -42,11 +44,11 @@ class Shape(msgspec.Struct):
     mark: DecimalMark | None = None
     day_first: bool | None = None
     is_numeric: dict[str, bool] = {}
-    """A column is absent until it has held something."""
+    """A column is absent until it has held a number, or text under a name that is no measure's."""
 
     @property
     def lower_names(self) -> list[str]:
-        return [name.lower() for name in self.names if name]
+        return [folded(name) for name in self.names if name]
 
     def cells(self, line: str) -> list[str]:
         """A row's cells, less any empty ones past the header's end."""
@@ -56,6 +58,11 @@ class Shape(msgspec.Struct):
         if len(cells) < len(self.names) and not any(self.names[len(cells) :]):
             cells += [""] * (len(self.names) - len(cells))
         return cells
+
+    def later_header(self, line: str) -> list[str] | None:
+        """The names in `line` if it is this table's header again, perhaps with other columns."""
+        names = _header_names(line, self.separator) or []
+        return names if any(is_position(name) and name in self.names for name in names) else None
 
     def number(self, name: str, cell: str) -> float | None:
         """None if the cell is text. Raises AmbiguousCell."""
@@ -99,12 +106,12 @@ def is_date(name: str) -> bool:
     return name.lower() in ("date", "datetime", "timestamp")
 
 
-def header_names(line: str, separator: str) -> list[str] | None:
+def _header_names(line: str, separator: str) -> list[str] | None:
     """The names in `line`, if it is the header of a table with a step or epoch."""
     if not _MAY_BE_HEADER.search(line) or line.startswith(("{", *CONFLICT_MARKERS)):
         return None
     # numpy writes its header as a comment.
-    names = split_cells(line.lstrip("# "), separator)
+    names = split_cells(unicodedata.normalize("NFKC", line).lstrip("# "), separator)
     if not any(map(is_position, names)):
         # A Keras history saved through pandas keeps its epochs in the unnamed index.
         if names[0] or not {"loss", "val_loss"} <= set(names):
@@ -126,7 +133,7 @@ def find_shape(lines: Sequence[str]) -> Shape | None:
     """The table that most of `lines` belong to, from its header on. They must not be blank."""
     for index, line in enumerate(lines):
         for separator in _SEPARATORS:
-            if names := header_names(line, separator):
+            if names := _header_names(line, separator):
                 shape = Shape(separator, names, index)
                 if _fits(shape, lines[index + 1 :]):
                     return shape
@@ -158,8 +165,10 @@ def _fits(shape: Shape, lines: Sequence[str]) -> bool:
         shape.mark = ","
     shape.day_first = is_day_first(every_cell)
     for name, cells in shape.opening.items():
-        if filled := [cell for cell in cells if cell not in NO_VALUE][:9]:
-            shape.is_numeric[name] = 2 * sum(shape.holds_number(name, cell) for cell in filled) >= len(filled)
+        filled = [cell for cell in cells if cell not in NO_VALUE][:_CELLS_TO_JUDGE_BY]
+        n_numbers = sum(shape.holds_number(name, cell) for cell in filled)
+        if n_numbers or (filled and not is_measure(name)):
+            shape.is_numeric[name] = is_measure(name) or 2 * n_numbers >= len(filled)
     return True
 
 

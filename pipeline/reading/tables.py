@@ -11,12 +11,13 @@ from pipeline.reading.lines import Line, Lines
 from pipeline.reading.output import Output
 from pipeline.reading.readers import LineReader
 from pipeline.reading.table_rows import BadRow, RowParser, Rows, parse_in_bulk
-from pipeline.reading.table_shape import CONFLICT_MARKERS, DIGIT, Shape, find_shape, header_names
+from pipeline.reading.table_shape import CONFLICT_MARKERS, DIGIT, Shape, find_shape
 
 OPENING_LINES = 50
 MIN_ROWS_IN_BULK = 2000
 _CELLS_AT_ONCE = 500_000
 _MOST_LINES_IN_A_CELL = 50
+_OPENS_CELL = re.compile(r'(?:^|[,;|\t]) ?"')
 _CUT_NUMBER = re.compile(r"\d(\.|[eE][-+]0)$")
 _CONFLICT = "git left a merge conflict here, so both sides are read and the later one wins; resolve it"
 
@@ -66,7 +67,7 @@ class TableReader(LineReader, kw_only=True):
         opening, self.opening = self.opening, []
         self.shape = find_shape([line.text for line in opening])
         if self.shape is None:
-            if self.tail_record is not None:
+            if len(opening) < OPENING_LINES:
                 return
             raise BadFile("no header with a step or epoch column fits its first rows; repair the header")
         titles = [line for line in opening[: self.shape.header_row] if line.text.startswith(CONFLICT_MARKERS)]
@@ -83,7 +84,7 @@ class TableReader(LineReader, kw_only=True):
                 parser.add(line, cells)
                 self.has_rows = True
             except BadRow as fault:
-                names = header_names(line.text, shape.separator)
+                names = shape.later_header(line.text)
                 if line.text.startswith(CONFLICT_MARKERS[0]):
                     out.reject(line, _CONFLICT)
                 elif not (names or is_tail or self._is_chatter(line, cells, shape)):
@@ -104,7 +105,7 @@ class TableReader(LineReader, kw_only=True):
     def _joined(self, line: Line, shape: Shape) -> list[Line]:
         """The rows that `line` completes. A stray quote must not swallow the rows after it."""
         has_odd_quotes = line.text.count('"') % 2 == 1
-        if not self.unclosed and not has_odd_quotes:
+        if not self.unclosed and not (has_odd_quotes and _OPENS_CELL.search(line.text)):
             return [line]
         held, self.unclosed = self.unclosed, []
         if held and has_odd_quotes:
