@@ -11,9 +11,9 @@ from pipeline.reading.format import Format, Probe
 from pipeline.reading.json_lines import JsonLinesReader, first_entries
 from pipeline.reading.layout import Folder, History, Layout, checkpoints_named
 from pipeline.reading.output import Output
-from pipeline.reading.splits import split_name
-from pipeline.records import Checkpoint, Points, Series
+from pipeline.records import Checkpoint, Points, Series, Unit
 
+_KEY = re.compile(r"(?P<model>ema_)?(?P<split>train|test|val|valid|eval)_(?P<name>.+)")
 _COCO_LIST = re.compile(r"(?:coco_eval_)?(?P<kind>bbox|masks|segm)\[(?P<place>\d|1[01])\]")
 _COCO_NAMES = (
     *("mAP50-95", "mAP50", "mAP75", "mAP_small", "mAP_medium", "mAP_large"),
@@ -29,17 +29,18 @@ _numbered_checkpoints = checkpoints_named(r"checkpoint[-_]?(?P<epoch>\d{1,8})\.p
 @lru_cache(maxsize=4096)
 def _series(key: str, has_own_validation: bool) -> Series:
     """`test_` names the validation set, unless a fork logs both."""
-    split, name = split_name(key)
+    match = _KEY.fullmatch(key)
+    split, name = (match["split"], (match["model"] or "") + match["name"]) if match else ("train", key)
     if coco := _COCO_LIST.fullmatch(name):
         name = ("" if coco["kind"] == "bbox" else "mask_") + _COCO_NAMES[int(coco["place"])]
-    unit = "percent" if _PERCENTAGES.fullmatch(name) else None
-    if split in (None, "train"):
+    unit: Unit | None = "percent" if _PERCENTAGES.fullmatch(name) else None
+    if split == "train":
         return Series("train", key, name, grain="epoch", unit=unit)
     return Series("test" if split == "test" and has_own_validation else "valid", key, name, unit=unit)
 
 
 def _points(group: Group) -> Iterator[tuple[Series, Points]]:
-    has_own_validation = any(split_name(key)[0] == "valid" for key in group.numbers)
+    has_own_validation = any(key.startswith(("val_", "valid_")) for key in group.numbers)
     for key in group.numbers:
         if key not in ("epoch", "n_parameters"):
             points = group.points(key, epoch=group.numbers["epoch"])

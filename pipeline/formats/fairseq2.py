@@ -94,7 +94,8 @@ class Fairseq2Reader(JsonLinesReader, kw_only=True):
         groups = [usable for group in groups if (usable := self._timed(group, out))]
         self._note_launches(groups, track)
 
-        training, scoring = [], []
+        training: list[Group] = []
+        scoring: list[Group] = []
         for group in groups:
             is_training = name == "train.jsonl" or any(key in group.numbers for key in _TRAINING_KEYS)
             (training if is_training else scoring).append(group)

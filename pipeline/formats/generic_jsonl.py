@@ -47,9 +47,9 @@ def _is_quality(key: str) -> bool:
 
 def _unwrap(entry: Entry) -> None:
     """Lifts values out of `{"metrics": {...}}`, and out of `{"name": "loss", "value": 0.5}`."""
-    for key in _WRAPPERS:
-        if isinstance(entry.get(key), dict):
-            entry.update(entry.pop(key) | entry)
+    for wrapper in _WRAPPERS:
+        if isinstance(entry.get(wrapper), dict):
+            entry.update(entry.pop(wrapper) | entry)
     if "value" in entry and (key := next((k for k in _NAME_KEYS if isinstance(entry.get(k), str)), None)):
         name = entry.pop(key)
         entry.setdefault(name, entry.pop("value"))
@@ -158,8 +158,8 @@ class JsonlReader(JsonLinesReader, kw_only=True):
     def _begin(self, run: str, out: Output) -> None:
         if len(self.runs) >= MAX_RUNS_IN_A_FILE:
             raise BadFile(
-                f"its {' and '.join(self.run_names)} keys name more than {MAX_RUNS_IN_A_FILE:,} runs, which is "
-                "the limit for one file; split it, or add it to `exclude`"
+                f"its {' and '.join(self.run_names)} keys name more than {MAX_RUNS_IN_A_FILE:,} runs, "
+                "which is the limit for one file; split it, or add it to `exclude`"
             )
         self.runs[run] = ColumnSeries(run)
         track = out.track(run)

@@ -42,32 +42,24 @@ def _document(data: bytes) -> Any:
         raise BadFile(str(error)) from None
 
 
-def _entry_lines(data: bytes, start: int, entries: list[Entry]) -> tuple[Integers, Integers]:
+def _entry_lines(data: bytes, start: int, n_entries: int) -> tuple[Integers, Integers]:
     """The lines on which each object of the list at `start` opens and closes."""
-    lines_before = data.count(b"\n", 0, start)
-    text = data[start:]
-    # Strings hold no newline, so they can go if a brace in one might be taken for an object's.
-    last_entry_end = _flat_entries_end(text, len(entries))
-    if last_entry_end is None:
-        text = _STRING.sub(b"", text)
-    codes = np.frombuffer(text, np.uint8)[:last_entry_end]
+    lines = _outermost_braces(data[start : data.find(b"]", start)])
+    if not len(lines[0]) == len(lines[1]) == n_entries:
+        # An entry holds a list, or a brace in a string. Strings hold no newline, so they can go.
+        lines = _outermost_braces(_STRING.sub(b"", data[start:]))
+    first_line = data.count(b"\n", 0, start) + 1
+    return lines[0][:n_entries] + first_line, lines[1][:n_entries] + first_line
+
+
+def _outermost_braces(text: bytes) -> tuple[Integers, Integers]:
+    """How many newlines come before each opening brace, and before each closing one."""
+    codes = np.frombuffer(text, np.uint8)
     braces = np.flatnonzero((codes == ord("{")) | (codes == ord("}")))
     is_opening = codes[braces] == ord("{")
     depth = np.cumsum(np.where(is_opening, 1, -1))
-    opens, closes = (
-        braces[kind][: len(entries)] for kind in (is_opening & (depth == 1), ~is_opening & (depth == 0))
-    )
-    newlines = np.flatnonzero(codes == ord("\n"))
-    return lines_before + 1 + np.searchsorted(newlines, opens), lines_before + 1 + np.searchsorted(
-        newlines, closes
-    )
-
-
-def _flat_entries_end(text: bytes, n_entries: int) -> int | None:
-    """Where the list ends, if each brace up to there is an entry's own."""
-    end = text.find(b"]")
-    is_flat = text.count(b"{", 0, end) == text.count(b"}", 0, end) == n_entries
-    return end if is_flat else None
+    n_newlines = np.searchsorted(np.flatnonzero(codes == ord("\n")), braces)
+    return n_newlines[is_opening & (depth == 1)], n_newlines[~is_opening & (depth == 0)]
 
 
 def _history(data: bytes, history: list[Any], start: int, out: Output) -> list[Group]:
@@ -75,8 +67,8 @@ def _history(data: bytes, history: list[Any], start: int, out: Output) -> list[G
     records = np.arange(1, len(entries) + 1)
     if len(entries) < len(history):
         records = np.flatnonzero([isinstance(entry, dict) for entry in history]) + 1
-    is_one_line = data.count(b"\n", 0, len(data.rstrip())) == 0
-    opens, closes = (records, records) if is_one_line else _entry_lines(data, start, entries)
+    is_one_line = b"\n" not in data.strip()
+    opens, closes = (records, records) if is_one_line else _entry_lines(data, start, len(entries))
     if not len(opens) == len(closes) == len(entries):
         raise BadFile("it has more than one log_history; keep one state in each file")
     for number, entry in enumerate(history if len(entries) < len(history) else (), 1):

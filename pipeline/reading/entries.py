@@ -1,10 +1,11 @@
 """Turns log entries, which are dictionaries, into columns of numbers."""
 
 import re
+import struct
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from itertools import chain
+from itertools import chain, groupby
 from typing import Any
 
 import numpy as np
@@ -70,9 +71,9 @@ class Group:
         return Points(self.records, lines, self.numbers[key], step, epoch, batch, time)
 
     def reject(self, out: Output, reason: str) -> None:
+        columns: dict[str, Any] = self.texts | self.numbers
         for row, line in enumerate(self.lines.tolist()):
-            cells = chain(self.texts.items(), self.numbers.items())
-            out.reject(line, reason, ", ".join(f"{key}: {column[row]}" for key, column in cells))
+            out.reject(line, reason, ", ".join(f"{key}: {column[row]}" for key, column in columns.items()))
 
 
 def grouped(
@@ -84,7 +85,7 @@ def grouped(
     """
     groups = []
     for keys, rows in _rows_by(map(tuple, entries)).items():
-        members = [entries[row] for row in rows]
+        members = [entries[row] for row in rows.tolist()]
         if columns := _plain_columns(keys, members):
             groups.append(Group(records[rows], lines[rows], *columns, keys))
             continue
@@ -92,10 +93,10 @@ def grouped(
         for places in _rows_by((*entry, *map(type, entry.values())) for entry in flat).values():
             columns = _plain_columns(tuple(flat[places[0]]), [flat[place] for place in places])
             assert columns
-            alike = [rows[place] for place in places]
+            alike = rows[places]
             groups.append(Group(records[alike], lines[alike], *columns, keys))
     groups.sort(key=_first_record)
-    return _without_misplaced_text(groups, numeric_keys, out)
+    return without_misplaced_text(groups, numeric_keys, out)
 
 
 def add_in_order(found: Iterable[tuple[Series, Points]], out: Output, track: str = "") -> None:
@@ -136,15 +137,13 @@ def _scalar(key: str, text: str) -> float | str | None:
     return None if bare.lower() in _NO_VALUE else text
 
 
-def _rows_by(shapes: Iterable[tuple[Any, ...]]) -> dict[tuple[Any, ...], list[int]]:
+def _rows_by(shapes: Iterable[tuple[Any, ...]]) -> dict[tuple[Any, ...], Integers]:
     found: dict[tuple[Any, ...], list[int]] = {}
-    last: tuple[Any, ...] | None = None
-    rows: list[int] = []
-    for row, shape in enumerate(shapes):
-        if shape != last:
-            last, rows = shape, found.setdefault(shape, [])
-        rows.append(row)
-    return found
+    end = 0
+    for shape, alike in groupby(shapes):
+        start, end = end, end + len(list(alike))
+        found.setdefault(shape, []).extend(range(start, end))
+    return {shape: np.array(rows) for shape, rows in found.items()}
 
 
 def _plain_columns(
@@ -158,14 +157,26 @@ def _plain_columns(
         types = set(map(type, column))
         if types <= {float, int}:
             try:
-                numbers[key] = np.fromiter(column, np.float64, len(column))
-            except OverflowError:
+                numbers[key] = as_floats(column)
+            except struct.error:
                 return None
-        elif types == {str} and all(_scalar(key, text) is text for text in set(column)):
+        elif types == {str} and is_plain_text(key, column):
             texts[key] = column
         else:
             return None
     return numbers, texts
+
+
+def as_floats(numbers: Sequence[float]) -> Floats:
+    """Twice as quick as `np.array`."""
+    floats = np.empty(len(numbers))
+    struct.pack_into(f"{len(numbers)}d", floats.data, 0, *numbers)
+    return floats
+
+
+def is_plain_text(key: str, texts: Sequence[str]) -> bool:
+    """Whether none of the texts stands for a number or a null."""
+    return all(_scalar(key, text) is text for text in set(texts) if ":" not in text or "(" in text)
 
 
 def _first_record(group: Group) -> int:
@@ -177,7 +188,8 @@ def _is_always_numeric(key: str) -> bool:
     return bool(_COUNTER.fullmatch(key) or _MEASURE.fullmatch(split_name(key)[1]))
 
 
-def _without_misplaced_text(groups: list[Group], numeric_keys: set[str], out: Output) -> list[Group]:
+def without_misplaced_text(groups: list[Group], numeric_keys: set[str], out: Output) -> list[Group]:
+    """Rejects entries with text under a key that names a metric or has held a number before."""
     numeric_since: dict[str, int] = {}
     for group in reversed(groups):
         numeric_since.update(dict.fromkeys(group.numbers, _first_record(group)))

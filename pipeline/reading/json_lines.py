@@ -1,21 +1,24 @@
 """Reads files that hold one JSON object a line."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import lru_cache
+from itertools import chain, pairwise
 from typing import ClassVar
 
 import msgspec
 import numpy as np
 
 from pipeline.errors import BadFile
-from pipeline.reading.entries import Entry, Group, grouped
+from pipeline.reading.entries import Entry, Group, as_floats, grouped, is_plain_text, without_misplaced_text
 from pipeline.reading.format import Probe
 from pipeline.reading.lines import Line, Lines
 from pipeline.reading.output import Output
 from pipeline.reading.readers import LineReader
 from pipeline.reading.settings import TOO_DEEP, load_json
 
+MIN_UNIFORM_LINES = 64
 _decode_entry = msgspec.json.Decoder(dict).decode
 # A process that was killed mid-line leaves the next launch's first record on that line.
 _GLUED_START = re.compile(r'(?<![:,\[])(?<![:,\[] )(?=\{")')
@@ -37,6 +40,15 @@ class JsonLinesReader(LineReader, kw_only=True):
         return True
 
     def read_lines(self, lines: Lines, out: Output) -> None:
+        is_screened = type(self).screen is not JsonLinesReader.screen
+        if not is_screened and (group := _uniform_group(lines)):
+            groups = without_misplaced_text([group], self.numeric_keys, out)
+        else:
+            groups = self._groups(lines, out)
+        if groups:
+            self.read_groups(groups, out)
+
+    def _groups(self, lines: Lines, out: Output) -> list[Group]:
         entries, rows = [], []
         for row, text in enumerate(lines.data.splitlines()):
             try:
@@ -48,9 +60,7 @@ class JsonLinesReader(LineReader, kw_only=True):
                     entries.append(entry)
                     rows.append(row)
         places = np.array(rows, np.int64)
-        groups = grouped(entries, lines.records[places], lines.numbers[places], self.numeric_keys, out)
-        if groups:
-            self.read_groups(groups, out)
+        return grouped(entries, lines.records[places], lines.numbers[places], self.numeric_keys, out)
 
     def _recovered(self, line: Line, is_tail: bool, out: Output) -> Iterator[Entry]:
         """What the strict decoder refused: bare NaN and Infinity, glued records, or damage."""
@@ -65,6 +75,38 @@ class JsonLinesReader(LineReader, kw_only=True):
             damaged = [piece for piece in damaged if piece.startswith('{"') or '": ' in piece]
         if damaged and not is_tail:
             out.reject(line, "the line is not a whole JSON object; correct or delete it")
+
+
+@lru_cache(maxsize=64)
+def _row_decoder(keys: tuple[str, ...], types: tuple[type, ...]) -> Callable[[memoryview], msgspec.Struct]:
+    fields = [(f"field_{place}", str if kind is str else float) for place, kind in enumerate(types)]
+    rename = {field: key for (field, _), key in zip(fields, keys, strict=True)}
+    row = msgspec.defstruct("Row", fields, rename=rename, forbid_unknown_fields=True, gc=False)
+    return msgspec.json.Decoder(row).decode
+
+
+def _uniform_group(lines: Lines) -> Group | None:
+    """The quick way, for a block in which every line has the first one's keys and types."""
+    if len(lines) < MIN_UNIFORM_LINES:
+        return None
+    content = memoryview(lines.data)
+    texts = [content[start:end] for start, end in pairwise(lines.offsets.tolist())]
+    try:
+        first = _decode_entry(texts[0])
+        decode = _row_decoder(tuple(first), tuple(map(type, first.values())))
+        cells = list(chain.from_iterable(map(msgspec.structs.astuple, map(decode, texts))))
+    except (msgspec.DecodeError, ValueError, RecursionError):
+        return None
+    group = Group(lines.records, lines.numbers, {}, {}, tuple(first))
+    for place, key in enumerate(first):
+        column = cells[place :: len(first)]
+        if isinstance(column[0], float):
+            group.numbers[key] = as_floats(column)
+        elif is_plain_text(key, column):
+            group.texts[key] = column
+        else:
+            return None
+    return group
 
 
 def _entry_in(text: str) -> Entry | None:
@@ -82,8 +124,8 @@ def _entry_in(text: str) -> Entry | None:
 @lru_cache(maxsize=1)
 def first_entries(probe: Probe) -> list[Entry]:
     """The objects on a file's first lines, for telling formats apart."""
-    try:
-        found = (_entry_in(line.strip()) for line in probe.first_lines)
-        return [entry for entry in found if entry is not None]
-    except BadFile:
-        return []
+    entries = []
+    for line in probe.first_lines:
+        with suppress(BadFile):
+            entries.append(_entry_in(line.strip()))
+    return [entry for entry in entries if entry is not None]

@@ -38,4 +38,6 @@ def _value(node: ast.expr) -> Any:
             return [_value(item) for item in node.elts]
         case ast.Constant():
             return node.value
+        case ast.UnaryOp(op=ast.USub(), operand=ast.Constant(value=int() | float() as number)):
+            return -number
     return ast.unparse(node)

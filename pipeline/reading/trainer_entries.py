@@ -135,16 +135,18 @@ def _points(group: Group, series: Sequence[Series]) -> Iterator[tuple[Series, Po
 @lru_cache(maxsize=1024)
 def _shape(keys: tuple[str, ...], summary_has_flos: bool, renamed: tuple[tuple[str, str], ...]) -> _Shape:
     keys = tuple(key for key in keys if key not in _POSITION_KEYS)
-    if "loss" not in keys:
+    # TRL's PPO logs no plain loss, and its `val/` keys are about the value function.
+    is_ppo = "objective/kl" in keys
+    if "loss" not in keys and not is_ppo:
         if _is_summary(keys, summary_has_flos):
             return _Shape("summary", tuple(map(summary_series, keys)))
         if scores := scoring_series(keys):
             return _Shape("scoring", scores)
-    names = dict(renamed)
+    names = _TRAINING_NAMES | dict(renamed)
     series = (
         _scored(key, prefix[1])
-        if (prefix := _SCORING_PREFIX.match(key))
-        else Series("train", key, names.get(key) or training_name(key))
+        if (prefix := _SCORING_PREFIX.match(key)) and not is_ppo
+        else Series("train", key, names.get(key) or key.removeprefix("train_"))
         for key in keys
     )
     return _Shape("training", tuple(series))
