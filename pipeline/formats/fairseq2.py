@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import lru_cache
 
@@ -10,6 +11,7 @@ import msgspec
 import numpy as np
 
 from pipeline import storage
+from pipeline.reading.cells import AmbiguousCell, cell_time
 from pipeline.reading.entries import Group, add_in_order
 from pipeline.reading.format import Format, Probe
 from pipeline.reading.json_lines import JsonLinesReader, first_entries
@@ -75,6 +77,8 @@ def _seconds(text: str) -> float:
             time - (_START_OF_1970.replace(tzinfo=UTC) if time.tzinfo else _START_OF_1970)
         ).total_seconds()
     except ValueError:
+        with suppress(AmbiguousCell):
+            return cell_time(text, None) or math.nan
         return math.nan
 
 
@@ -115,7 +119,9 @@ class Fairseq2Reader(JsonLinesReader, kw_only=True):
             return group
         times = np.fromiter(map(_seconds, group.texts["Time"]), np.float64, len(group))
         if (is_bad := np.isnan(times)).any():
-            group[is_bad].reject(out, "Time is not a date and time; correct or delete the record")
+            group[is_bad].reject(
+                out, "Time is not a date, or not clearly one; write it as 2025-01-31T10:00:00"
+            )
             group, times = group[~is_bad], times[~is_bad]
         group.numbers["Time"] = times
         return group

@@ -55,13 +55,6 @@ def _unwrap(entry: Entry) -> None:
         entry.setdefault(name, entry.pop("value"))
 
 
-def _time(text: str) -> float:
-    try:
-        return cell_time(text, None) or math.nan
-    except AmbiguousCell:
-        return math.nan
-
-
 def _labels(group: Group) -> list[str]:
     """What each entry gives as its split. An event's name counts only if it mentions one."""
     if keys := names_for("split", group.texts):
@@ -76,9 +69,7 @@ def _datasets(group: Group) -> list[str]:
 
 
 def _metrics(group: Group) -> dict[str, Floats]:
-    numbers = group.numbers | {
-        key: np.array([*map(_time, group.texts[key])]) for key in names_for("time", group.texts)
-    }
+    numbers = group.numbers
     if any(map(_is_position, numbers)):
         return numbers
     # With no position it is a closing score, among whatever else the script chose to note.
@@ -128,6 +119,7 @@ class JsonlReader(JsonLinesReader, kw_only=True):
     header: dict[str, str] = msgspec.field(default_factory=dict)
     """The settings that a script writes before its first step."""
     is_in_header: bool = True
+    has_noted_dates: bool = False
 
     def screen(self, entry: Entry, out: Output) -> bool:
         _unwrap(entry)
@@ -144,6 +136,7 @@ class JsonlReader(JsonLinesReader, kw_only=True):
         return True
 
     def read_groups(self, groups: list[Group], out: Output) -> None:
+        self._read_dates(groups, out)
         by_run: dict[str, list[Group]] = {}
         for group in groups:
             runs = np.array(group.texts[_RUN])
@@ -154,6 +147,20 @@ class JsonlReader(JsonLinesReader, kw_only=True):
                 self._begin(run, out)
             for part in _in_parts(members, max(1, _CELLS_AT_ONCE // max(1, len(self.numeric_keys)))):
                 _add_rows(part, self.runs[run], out)
+
+    def _read_dates(self, groups: list[Group], out: Output) -> None:
+        doubts = []
+        for group in groups:
+            for key in names_for("time", group.texts):
+                times = group.numbers[key] = np.full(len(group), np.nan)
+                for row, text in enumerate(group.texts[key]):
+                    try:
+                        times[row] = cell_time(text, None) or math.nan
+                    except AmbiguousCell as doubt:
+                        doubts.append((int(group.lines[row]), str(doubt), text))
+        if doubts and not self.has_noted_dates:
+            self.has_noted_dates = True
+            out.reject(*min(doubts))
 
     def _begin(self, run: str, out: Output) -> None:
         if len(self.runs) >= MAX_RUNS_IN_A_FILE:

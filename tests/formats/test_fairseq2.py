@@ -36,7 +36,7 @@ def test_a_renamed_file_shows_its_split_and_its_launch(record, split, variant):
     assert found.track.launches == [START]
 
 
-@pytest.mark.parametrize("time", ["2025-03-01T08:00:00", "2025-03-01T08:00:00+00:00"])
+@pytest.mark.parametrize("time", ["2025-03-01T08:00:00", "2025-03-01T08:00:00+00:00", "1 Mar 2025 08:00:00"])
 def test_time_is_utc(time):
     assert read_text(json_lines(fairseq2_trained(1, 9.0) | {"Time": time})).series("CTC Loss").time == [START]
 

@@ -53,3 +53,12 @@ def test_a_closing_score_needs_no_position_and_chatter_is_passed_over():
     found = read_text(text + b"Done!\n" + b'{"step": 3, "lo\n')
     assert [series.raw_name for series in found.track.series] == ["loss", "test_acc"]
     assert [rejection.line for rejection in found.rejections] == [5]
+
+
+def test_ambiguous_dates_are_noted_once_and_cost_only_the_time(tmp_path):
+    rows = ({"step": step, "loss": 0.5, "time": "01/03/2025 08:00:00"} for step in (1, 2))
+    path = write(tmp_path, {"log.jsonl": json_lines(*rows)})
+    (rejection,) = read(path).rejections
+    assert "day or its month first" in rejection.reason
+    assert (read(path).series("loss").step, read(path).series("loss").time) == ([1, 2], [None, None])
+    assert_streams(path)
