@@ -125,10 +125,14 @@ def load_config(
     timeout = loaded.warehouse.lock_timeout if lock_timeout is None else lock_timeout
     return replace(
         loaded,
-        roots=tuple(_absolute(root, here if roots else base) for root in roots or loaded.roots),
+        roots=load_roots(roots) if roots else load_roots(loaded.roots, base),
         warehouse=replace(loaded.warehouse, path=warehouse_path, lock_timeout=timeout),
         ingest=Ingest(workers or loaded.ingest.workers, scheduler or loaded.ingest.scheduler),
     )
+
+
+def load_roots(roots: Iterable[str | os.PathLike[str]], base: Path | None = None) -> tuple[str, ...]:
+    return tuple(_absolute(root, base or Path.cwd()) for root in roots)
 
 
 def nearest(word: str, choices: Iterable[str]) -> str | None:

@@ -11,12 +11,19 @@ from pipeline import limits
 from pipeline.config import PatternFormat
 from pipeline.errors import UsageError
 from pipeline.reading.format import Format, Probe, Specificity
+from pipeline.reading.readers import DocumentReader
 from pipeline.reading.source import Source, plain_name
 
 ENTRY_POINT_GROUP = "epochal.formats"
 FIRST_LOOK_BYTES = 32 * 1024
 SECOND_LOOK_BYTES = 2 * limits.MIB
 SAMPLE_BYTES = 128 * 1024
+
+
+class _Formats(dict[str, Format]):
+    def __missing__(self, name: str) -> Format:
+        """The warehouse may remember files that were read with a pattern or plug-in since removed."""
+        return Format(name=name, description="", recognise=lambda _: False, reader=DocumentReader)
 
 
 @cache
@@ -52,7 +59,7 @@ def known_formats(patterns: tuple[PatternFormat, ...] = ()) -> dict[str, Format]
                 raise UsageError(f"The format name '{pattern.name}' is taken; choose another in [[formats]].")
             taken.add(pattern.name)
             formats.append(pattern_format(pattern))
-    return {f.name: f for f in sorted(formats, key=lambda f: -f.specificity)}
+    return _Formats({f.name: f for f in sorted(formats, key=lambda f: -f.specificity)})
 
 
 def first_look(source: Source) -> Probe:

@@ -77,6 +77,7 @@ create table ingested.runs (
     trainer_best_step bigint, -- The step that it declared best.
     framework_metric varchar, -- The metric that the framework selects on by default.
     signature varchar not null, -- Digest of all that the run was built from.
+    settings_read blob, -- What its settings files said, for when they are gone.
 );
 
 -- The quantities that each file logs, with their names and units settled.

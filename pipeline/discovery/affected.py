@@ -1,0 +1,91 @@
+"""Narrows a refresh to the runs that a change can have reached."""
+
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+
+import xxhash
+
+from pipeline import storage
+from pipeline.catalog import Catalog, RunEntry, TrackEntry
+from pipeline.config import Config
+from pipeline.digests import digest
+from pipeline.discovery.changes import Changes
+from pipeline.discovery.grouping import LOSS_TOLERANCE
+from pipeline.discovery.survey import SETTINGS_SUFFIXES, Survey, is_weights
+
+# The deepest that a framework keeps weights, counted from the run's directory.
+CHECKPOINT_DEPTH = 6
+
+
+class Contexts:
+    """Digests of what a run depends on besides its logs: checkpoints, settings files, rules."""
+
+    def __init__(self, survey: Survey, catalog: Catalog, config: Config, rules: str) -> None:
+        self._config, self._rules = config, rules
+        logs = {file.source_path for file in catalog.files.values() if file.status == "loaded"}
+        self._own: dict[str, int] = {}
+        self._below: dict[str, int] = defaultdict(int)
+        for directory, files in survey.listing.items():
+            found = [
+                (name, info.fingerprint)
+                for name, info in files.items()
+                if is_weights(name)
+                or (name.endswith(SETTINGS_SUFFIXES) and f"{directory}/{name}" not in logs)
+            ]
+            if found:
+                self._own[directory] = share = xxhash.xxh3_64_intdigest(
+                    repr((directory, sorted(found))).encode()
+                )
+                for _ in range(CHECKPOINT_DEPTH):
+                    self._below[directory] ^= share
+                    directory = storage.parent(directory)
+
+    def of(self, run: RunEntry) -> str:
+        around = self._below.get(run.run_dir), self._own.get(storage.parent(run.run_dir))
+        return digest(
+            around, self._rules, self._config.settings_for(run.run_id) if self._config.runs else None
+        )
+
+
+def affected_tracks(
+    catalog: Catalog, changes: Changes, survey: Survey, contexts: Contexts
+) -> list[TrackEntry]:
+    """Every track of every directory that changed, or that shares a run with one or may come to."""
+    entries = catalog.entries()
+    homes = changes.homes | _lookalike_homes(entries, changes.fresh)
+    for run in catalog.runs.values():
+        is_surveyed = survey.covers(run.run_dir) or run.root in survey.roots
+        if is_surveyed and not run.signature.startswith(contexts.of(run)):
+            homes.add(run.run_dir)
+
+    neighbours: dict[object, set[str]] = defaultdict(set)
+    bonds: dict[str, list[object]] = defaultdict(list)
+    for entry in entries:
+        for bond in (entry.run_id, entry.identity and (entry.identity, storage.parent(entry.home))):
+            if bond:
+                neighbours[bond].add(entry.home)
+                bonds[entry.home].append(bond)
+    waiting = list(homes)
+    while waiting:
+        for bond in bonds.pop(waiting.pop(), ()):
+            reached = neighbours.pop(bond, set()) - homes
+            homes |= reached
+            waiting += reached
+    return [entry for entry in entries if entry.home in homes]
+
+
+def _lookalike_homes(entries: list[TrackEntry], fresh: list[TrackEntry]) -> set[str]:
+    """Where the same training may be recorded in another format."""
+    if len(fresh) == len(entries):
+        return set()
+    ranked = sorted(
+        ((e.first_loss, e.home, e.file.format or "") for e in entries if e.first_loss is not None)
+    )
+    losses = [loss for loss, _, _ in ranked]
+    homes: set[str] = set()
+    for loss in {entry.first_loss for entry in fresh if entry.first_loss is not None}:
+        margin = LOSS_TOLERANCE * abs(loss)
+        nearby = ranked[bisect_left(losses, loss - margin) : bisect_right(losses, loss + margin)]
+        if len({name for _, _, name in nearby}) > 1:
+            homes.update(home for _, home, _ in nearby)
+    return homes

@@ -1,0 +1,95 @@
+"""Gives each group of tracks its run: the one that it was before, or a new one."""
+
+import os
+from collections.abc import Iterator, Mapping
+from itertools import count
+
+from pipeline import storage
+from pipeline.catalog import RunEntry, TrackEntry
+from pipeline.digests import digest
+from pipeline.discovery.grouping import Group
+from pipeline.discovery.survey import Survey
+from pipeline.reading.format import Format
+from pipeline.reading.source import plain_name
+
+
+def leading_track(group: Group, formats: Mapping[str, Format]) -> TrackEntry:
+    """The one that gives the run its directory: a framework's own record beats a tracker's."""
+
+    def standing(entry: TrackEntry) -> tuple[object, ...]:
+        log_format = formats[entry.file.format or ""]
+        has_curves = bool(entry.outline.n_points) and not log_format.is_companion
+        return has_curves, bool(log_format.framework), not entry.identity, log_format.precision
+
+    return max(group, key=standing)
+
+
+def _label(group: Group, leader: TrackEntry) -> str:
+    named = next((e.track.label for e in (leader, *group) if e.track.label), leader.track.saved_with)
+    name = storage.basename(plain_name(leader.file.source_path))
+    return named or name.rpartition(".")[0] or name
+
+
+def _possible_ids(
+    run: RunEntry, top: str, label: str, holders: Mapping[str, str], is_labelled: bool
+) -> Iterator[str]:
+    top_name = storage.basename(top) or "root"
+    is_below = run.run_dir != top and storage.is_within(run.run_dir, top)
+    base = (
+        run.run_dir.removeprefix(top).lstrip("/") if is_below else storage.basename(run.run_dir) or top_name
+    )
+    if holders.get(base, run.run_dir) != run.run_dir:
+        base = f"{top_name if is_below else storage.basename(storage.parent(run.run_dir))}/{base}"
+    if not is_labelled:
+        yield base
+    yield f"{base}#{label}"
+    yield from (f"{base}#{label}-{number}" for number in count(2))
+
+
+def _is_same_place(one: str, other: str) -> bool:
+    return one == other or (not storage.is_url(one) and os.path.realpath(one) == os.path.realpath(other))
+
+
+def assign_runs(
+    groups: list[Group],
+    before: Mapping[str, RunEntry],
+    untouched: Mapping[str, RunEntry],
+    survey: Survey,
+    formats: Mapping[str, Format],
+) -> list[tuple[Group, RunEntry, RunEntry | None]]:
+    """Each group with its run and what that run was. `before` holds the runs that the groups came from."""
+    heirs: dict[int, RunEntry] = {}
+    unclaimed = dict(before)
+    # Where runs merge or split, the oldest file decides who carries on.
+    seniority = sorted((e.file.file_id, i, e.run_id) for i, g in enumerate(groups) for e in g if e.run_id)
+    for _, index, run_id in seniority:
+        if index not in heirs and run_id in unclaimed:
+            heirs[index] = unclaimed.pop(run_id)
+
+    assigned = []
+    for index, group in enumerate(groups):
+        leader, old = leading_track(group, formats), heirs.get(index)
+        present = next((e for e in group if e.home == leader.home and e.file.presence == "present"), leader)
+        run = RunEntry("", old.run_key if old else "", present.file.root, leader.home)
+        if old and _is_same_place(old.run_dir, run.run_dir):
+            run.run_id, run.root = old.run_id, old.root
+        assigned.append((group, run, old))
+
+    settled = [*untouched.values(), *(run for _, run, _ in assigned if run.run_id)]
+    holders = {run.run_id: run.run_dir for run in settled}
+    keys = {run.run_key for run in (*untouched.values(), *before.values())}
+    roots = {root: place for place, root in enumerate(survey.roots)}
+    for group, run, old in sorted(assigned, key=lambda a: (a[2] is None, roots.get(a[1].root, -1))):
+        leader = leading_track(group, formats)
+        if not run.run_id:
+            is_labelled = formats[leader.file.format or ""].is_always_labelled
+            top = survey.roots.get(run.root, run.root)
+            options = _possible_ids(run, top, _label(group, leader), holders, is_labelled)
+            run.run_id = next(option for option in options if option not in holders)
+            holders[run.run_id] = run.run_dir
+        if old is None:
+            run.run_key = next(
+                key for n in count() if (key := digest(run.run_dir, run.run_id, n)) not in keys
+            )
+            keys.add(run.run_key)
+    return assigned

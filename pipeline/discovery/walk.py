@@ -1,0 +1,152 @@
+"""Lists the roots. Files are examined, never opened."""
+
+import os
+import stat
+from collections import deque
+
+from pipeline import storage
+from pipeline.config import Config
+from pipeline.discovery.survey import Survey, exclusion, is_of_interest, is_skipped_directory, is_weights
+from pipeline.errors import EpochalError, PassingError, UsageError
+from pipeline.storage import FileInfo
+
+# Beside a root that is one file, checkpoints and settings are looked for this far down.
+DEPTH_BESIDE_A_FILE = 3
+
+
+def walk(config: Config) -> Survey:
+    if not config.roots:
+        raise UsageError("No root is given; name a directory of logs, or set `roots` in epochal.toml.")
+    walker = _LocalWalk(config)
+    # A root inside another adds nothing, and the outer one names its runs.
+    roots = dict.fromkeys(config.roots)
+    for root in [r for r in roots if not any(r != other and storage.is_within(r, other) for other in roots)]:
+        if storage.is_url(root):
+            from pipeline.discovery.remote import list_remote
+
+            list_remote(root, walker.excluded, walker.survey)
+        else:
+            walker.add_root(root)
+    walker.follow_links()
+    return walker.survey
+
+
+def _is_storable(name: str) -> bool:
+    return name.isascii() or not any("\ud800" <= character <= "\udfff" for character in name)
+
+
+class _LocalWalk:
+    """Links are followed last, so that whatever they lead to keeps its own path and is seen once."""
+
+    def __init__(self, config: Config) -> None:
+        self.survey = Survey()
+        self.excluded = exclusion(config.exclude)
+        self._own_prefix = config.warehouse.path
+        self._own_history = storage.join(storage.parent(config.warehouse.path), "dagster")
+        self._seen: set[tuple[int, int]] = set()
+        self._links: deque[tuple[str, str, os.stat_result]] = deque()
+
+    def add_root(self, root: str) -> None:
+        try:
+            details = os.stat(root)
+            if stat.S_ISDIR(details.st_mode):
+                self.survey.roots[root] = root
+                self._descend(root, root)
+            elif stat.S_ISREG(details.st_mode):
+                os.close(os.open(root, os.O_RDONLY))
+                self.survey.roots[root] = storage.parent(root)
+                self._list_beside(storage.parent(root), DEPTH_BESIDE_A_FILE)
+                self._add_file(root, details, root)
+            else:
+                raise EpochalError(f"The root {root} is neither a directory nor a file; give one of those.")
+        except OSError as error:
+            is_lasting = isinstance(error, FileNotFoundError | PermissionError | NotADirectoryError)
+            raise (EpochalError if is_lasting else PassingError)(
+                f"Cannot read the root {root} ({error.strerror}); check the path, its mount and its "
+                "permissions. The warehouse is unchanged."
+            ) from None
+
+    def follow_links(self) -> None:
+        while self._links:
+            path, root, details = self._links.popleft()
+            if stat.S_ISREG(details.st_mode):
+                is_new = (details.st_dev, details.st_ino) not in self._seen
+                self._add_file(path, details, root if is_new else None, is_link=True)
+            elif not storage.is_within(root, os.path.realpath(path)):
+                self._descend(path, root)
+
+    def _descend(self, top: str, root: str) -> None:
+        waiting = [top]
+        while waiting:
+            directory = waiting.pop()
+            try:
+                details = os.stat(directory)
+                if (details.st_dev, details.st_ino) not in self._seen or directory == root:
+                    self._seen.add((details.st_dev, details.st_ino))
+                    waiting += reversed(self._list(directory, root))
+            except OSError as error:
+                if directory == root:
+                    raise
+                if not isinstance(error, FileNotFoundError):
+                    self._note_unreadable(directory, error)
+
+    def _list_beside(self, directory: str, depth: int) -> None:
+        try:
+            folders = self._list(directory, None)
+        except OSError:
+            return
+        for folder in folders if depth else ():
+            self._list_beside(folder, depth - 1)
+
+    def _list(self, directory: str, root: str | None) -> list[str]:
+        """Adds the directory's files, as candidates if there is a root, and returns its directories."""
+        with os.scandir(directory) as scan:
+            entries = sorted(scan, key=lambda entry: entry.name)
+        self.survey.listing.setdefault(directory, {})
+        folders = []
+        for entry in entries:
+            try:
+                is_folder = entry.is_dir()
+                if not self._is_wanted(entry, is_folder):
+                    continue
+                if entry.is_symlink():
+                    details = entry.stat()
+                    if root and (is_folder or stat.S_ISREG(details.st_mode)):
+                        self._links.append((entry.path, root, details))
+                elif is_folder:
+                    folders.append(entry.path)
+                elif entry.is_file():
+                    self._add_file(entry.path, entry.stat(), root)
+            except OSError as error:
+                is_dangling = isinstance(error, FileNotFoundError) or entry.is_symlink()
+                if not is_dangling:
+                    self._note_unreadable(entry.path, error)
+        return folders
+
+    def _is_wanted(self, entry: os.DirEntry[str], is_folder: bool) -> bool:
+        if is_skipped_directory(entry.name) if is_folder else not is_of_interest(entry.name):
+            return False
+        if entry.path.startswith(self._own_prefix) or entry.path == self._own_history:
+            return False
+        if self.excluded and self.excluded.fullmatch(entry.path):
+            return False
+        if not _is_storable(entry.name):
+            self.survey.warnings.append(f"Skipped {entry.path!a}: its name is not UTF-8; rename it.")
+            return False
+        return True
+
+    def _add_file(self, path: str, details: os.stat_result, root: str | None, is_link: bool = False) -> None:
+        directory, _, name = path.rpartition("/")
+        # The change time catches a replacement that keeps the size and the modification time.
+        fingerprint = f"{details.st_ino}:{details.st_size}:{details.st_mtime_ns}:{details.st_ctime_ns}"
+        info = FileInfo(details.st_size, details.st_mtime, fingerprint, is_link)
+        self.survey.listing.setdefault(directory or "/", {})[name] = info
+        if root and not is_weights(name):
+            self._seen.add((details.st_dev, details.st_ino))
+            self.survey.candidates[path] = root, info
+
+    def _note_unreadable(self, path: str, error: OSError) -> None:
+        self.survey.unreadable.append(path)
+        self.survey.warnings.append(
+            f"Cannot read {path} ({error.strerror}); its runs stay as they were. Check its permissions."
+        )

@@ -1,0 +1,79 @@
+"""Hands files to workers in batches, and spools what comes back."""
+
+from collections import deque
+from collections.abc import Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from dataclasses import dataclass, field, replace
+
+from pipeline import limits
+from pipeline.config import Config
+from pipeline.outcomes import Progress
+from pipeline.parsing.executors import cost_in_bytes, executor_for
+from pipeline.parsing.jobs import Job, Reading, read_files
+from pipeline.parsing.parcel import Parcel
+from pipeline.spool import Chunk, Spool
+
+BATCH_BYTES = 12 * limits.MIB
+IN_FLIGHT_PER_WORKER = 2
+
+
+@dataclass
+class Parsed:
+    """All the passes over one file."""
+
+    reading: Reading
+    chunks: dict[str, dict[int, list[Chunk]]] = field(default_factory=dict)
+    """By track key and series index."""
+
+
+def _batches(jobs: Sequence[Job]) -> deque[list[Job]]:
+    batches: deque[list[Job]] = deque()
+    size = BATCH_BYTES
+    for job in sorted(jobs, key=cost_in_bytes, reverse=True):
+        if size >= BATCH_BYTES:
+            batches.append([])
+            size = 0
+        batches[-1].append(job)
+        size += cost_in_bytes(job)
+    return batches
+
+
+def _continued(before: Parsed | None, reading: Reading) -> Parsed:
+    if before is None or reading.status == "failed":
+        return Parsed(reading)
+    reading.has_grown, reading.is_resumed = before.reading.has_grown, before.reading.is_resumed
+    reading.n_bytes += before.reading.n_bytes
+    reading.rejections = before.reading.rejections + reading.rejections
+    return Parsed(reading, before.chunks)
+
+
+def parse(jobs: Sequence[Job], config: Config, spool: Spool, progress: Progress) -> dict[str, Parsed]:
+    """By path. Results in flight are bounded, so the number of files does not set memory."""
+    results: dict[str, Parsed] = {}
+    if not jobs:
+        return results
+    waiting, n_done, n_total = _batches(jobs), 0, sum(job.size for job in jobs)
+    running: dict[Future[tuple[list[Reading], Parcel]], list[Job]] = {}
+    with executor_for(jobs, config.ingest) as (executor, n_workers):
+        while waiting or running:
+            progress("parse", min(n_done, n_total), n_total)
+            while waiting and len(running) < IN_FLIGHT_PER_WORKER * n_workers:
+                batch = waiting.popleft()
+                running[executor.submit(read_files, batch, config.formats)] = batch
+            for future in wait(running, return_when=FIRST_COMPLETED).done:
+                readings, parcel = future.result()
+                items = iter(parcel.items)
+                for job, reading in zip(running.pop(future), readings, strict=True):
+                    n_done += reading.n_bytes if job.paused or not reading.is_done else job.size
+                    parsed = results[job.path] = _continued(results.get(job.path), reading)
+                    for key, index in reading.series:
+                        parsed.chunks.setdefault(key, {}).setdefault(index, []).append(
+                            spool.hold(next(items))
+                        )
+                    if not reading.is_done:
+                        paused = Reading(
+                            "loaded", format=reading.format, seal=reading.seal, cursor=reading.cursor
+                        )
+                        waiting.appendleft([replace(job, earlier=None, paused=paused)])
+    progress("parse", n_total, n_total)
+    return results

@@ -1,0 +1,122 @@
+"""What validation hands to the store. Fields are named after the columns in `sql/migrations/`."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from msgspec import Struct
+from numpy.typing import NDArray
+
+from pipeline.records import Floats, Integers, Points, Rejection
+
+
+class RunRow(Struct, kw_only=True):
+    run_id: str
+    run_key: str
+    root: str
+    run_dir: str
+    experiment: str
+    task: str
+    configured_group: str | None
+    framework: str
+    first_epoch: int
+    is_missing: bool
+    outcome: str | None
+    error: str | None
+    error_path: str | None
+    error_line: int | None
+    launched_at: float | None
+    modified_at: float
+    last_grown_at: float | None
+    planned_steps: int | None
+    planned_epochs: float | None
+    configured_metric: str | None
+    configured_dataset: str | None
+    trainer_metric: str | None
+    trainer_dataset: str | None
+    trainer_best_raw_value: float | None
+    trainer_best_step: int | None
+    framework_metric: str | None
+    signature: str
+    settings_read: bytes | None
+
+
+class SeriesRow(Struct, kw_only=True):
+    series_id: int = 0
+    curve_id: int
+    """Counted within the run, until the store makes it unique."""
+    run_id: str
+    split: str
+    dataset: str
+    variant: str
+    metric: str
+    grain: str
+    is_summary: bool
+    direction: str | None
+    raw_name: str
+    multiplier: float
+    divisor: float
+    is_unit_in_doubt: bool
+    may_be_cer: bool
+    source_path: str
+    file_id: int
+    track_key: str
+    series_index: int
+    n_read: int
+
+
+class RestartRow(Struct):
+    run_id: str
+    attempt: int
+    step: int | None
+    epoch: int | None
+    logged_at: float | None
+    source_path: str
+    source_line: int
+
+
+class CheckpointRow(Struct):
+    run_id: str
+    checkpoint_path: str
+    kind: str
+    step: int | None
+    epoch: int | None
+    size_bytes: int | None
+    is_abandoned: bool
+
+
+class RejectionRow(Struct):
+    file_id: int
+    run_id: str | None
+    source_line: int
+    reason: str
+    excerpt: str
+
+    @staticmethod
+    def of(file_id: int, run_id: str | None, rejection: Rejection) -> "RejectionRow":
+        return RejectionRow(file_id, run_id, rejection.line, rejection.reason, rejection.excerpt)
+
+
+@dataclass(slots=True)
+class PointRows:
+    """Points of one series that share a fate."""
+
+    points: Points
+    seq: int | Integers
+    """The first point's, with the rest counting on, or each point's."""
+    fate: str | None = None
+    """None for the points that count."""
+    attempt: int | NDArray[np.int32] = 1
+    epoch: Floats | None = None
+    """Whole, and borrowed where none was logged."""
+
+
+@dataclass
+class RunRows:
+    run: RunRow
+    series: Iterator[tuple[SeriesRow, Iterator[PointRows]]]
+    """Lazy, so that a run larger than memory streams through."""
+    restarts: list[RestartRow]
+    checkpoints: list[CheckpointRow]
+    params: dict[str, str]
+    rejections: list[RejectionRow]

@@ -1,0 +1,78 @@
+"""Holds points between parsing and loading: in memory up to a budget, and on disk beyond it."""
+
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from os import PathLike
+from typing import BinaryIO
+
+import numpy as np
+
+from pipeline import limits
+from pipeline.records import Points
+
+MEMORY_BUDGET_BYTES = 512 * limits.MIB
+CHUNK_POINTS = 1_000_000
+
+
+@dataclass(frozen=True, slots=True)
+class Chunk:
+    """Consecutive points of one series."""
+
+    size: int
+    load: Callable[[], Points]
+
+    @staticmethod
+    def of(points: Points) -> "Chunk":
+        return Chunk(len(points), lambda: points)
+
+    def head(self, size: int) -> "Chunk":
+        return self if size >= self.size else Chunk(size, lambda: self.load()[:size])
+
+
+def coalesced(chunks: Sequence[Chunk]) -> list[Chunk]:
+    """Joins small neighbours, so that results do not depend on where reading happened to pause."""
+    groups: list[list[Chunk]] = []
+    size = 0
+    for chunk in chunks:
+        if not groups or size + chunk.size > CHUNK_POINTS:
+            groups.append([])
+            size = 0
+        groups[-1].append(chunk)
+        size += chunk.size
+    return [g[0] if len(g) == 1 else Chunk(sum(c.size for c in g), partial(_joined, g)) for g in groups]
+
+
+def _joined(chunks: list[Chunk]) -> Points:
+    return Points.concat([chunk.load() for chunk in chunks])
+
+
+class Spool:
+    def __init__(self, file: BinaryIO, budget_bytes: int = MEMORY_BUDGET_BYTES) -> None:
+        self._file = file
+        self._free_bytes = budget_bytes
+
+    def hold(self, points: Points) -> Chunk:
+        columns = points.columns()
+        self._free_bytes -= 8 * len(points) * sum(column is not None for column in columns)
+        if self._free_bytes >= 0:
+            return Chunk.of(points)
+        offset = self._file.seek(0, 2)
+        for column in columns:
+            if column is not None:
+                self._file.write(np.ascontiguousarray(column).data)
+        types = [None if column is None else column.dtype.str for column in columns]
+        return Chunk(len(points), partial(self._read, offset, len(points), types))
+
+    def _read(self, offset: int, size: int, types: list[str | None]) -> Points:
+        self._file.seek(offset)
+        columns = (None if kind is None else np.frombuffer(self._file.read(8 * size), kind) for kind in types)
+        return Points(*columns)  # type: ignore[arg-type]
+
+
+@contextmanager
+def spool_in(directory: str | PathLike[str]) -> Iterator[Spool]:
+    with tempfile.TemporaryFile(dir=directory) as file:
+        yield Spool(file, MEMORY_BUDGET_BYTES)

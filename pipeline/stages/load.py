@@ -1,0 +1,64 @@
+"""Validates the planned runs, and replaces their rows in the ingested tables."""
+
+from contextlib import closing
+
+from pipeline.outcomes import Refresh
+from pipeline.reading.layout import Folder
+from pipeline.rows import RunRows
+from pipeline.stages.plan import Plan, PlannedRun
+from pipeline.stages.workspace import Workspace
+from pipeline.store.catalog_tables import settings_read
+from pipeline.store.loading import Loader, delete_runs
+from pipeline.store.restoring import stored_chunks
+from pipeline.validation.run import RunValidation
+
+
+def load_runs(work: Workspace, plan: Plan) -> int:
+    """Returns how many values the runs' rules rejected."""
+    lacking = [entry for item in plan.builds for entry in item.group if entry.chunks is None]
+    for entry, chunks in stored_chunks(work.connection, lacking, work.spool).items():
+        entry.chunks = chunks
+    remembered = settings_read(work.connection, plan.outdated)
+    n_rejected = 0
+    with closing(Loader(work.connection)) as loader:
+        delete_runs(work.connection, plan.outdated)
+        for n_done, item in enumerate(plan.builds):
+            work.progress("validate", n_done, len(plan.builds))
+            item.run.settings_read = remembered[item.old.run_id] if item.old else None
+            rows = _validated(work, item)
+            loader.add(rows)
+            n_rejected += len(rows.rejections)
+            _report(item, work.outcome)
+            for entry in item.group:
+                entry.chunks = {}
+        loader.finish()
+    work.outcome.n_points_loaded = loader.n_points
+    return n_rejected
+
+
+def _validated(work: Workspace, item: PlannedRun) -> RunRows:
+    run, old = item.run, item.old
+    validation = RunValidation(run, item.group, work.rules)
+    for entry in validation.spent_tracks:
+        work.catalog.remove_track(entry)
+    run.signature = item.signature(validation.group)
+    run.modified_at = max(entry.file.modified_at for entry in validation.group)
+    if old:
+        has_grown = run.run_dir == old.run_dir and run.modified_at > old.modified_at + 1e-3
+        run.last_grown_at = run.modified_at if has_grown else old.last_grown_at
+    folder = Folder(run.run_dir, work.survey.listing, work.survey.subfolders)
+    rows = validation.rows(folder, [group for group in item.neighbours if group is not item.group])
+    work.outcome.warnings += validation.warnings
+    return rows
+
+
+def _report(item: PlannedRun, outcome: Refresh) -> None:
+    run, old = item.run, item.old
+    if old is None:
+        outcome.new_runs.append(run.run_id)
+    elif old.run_id != run.run_id:
+        outcome.moved_runs[old.run_id] = run.run_id
+    elif run.is_missing and not old.is_missing:
+        outcome.missing_runs.append(run.run_id)
+    else:
+        outcome.changed_runs.append(run.run_id)

@@ -1,0 +1,79 @@
+"""Groups the tracks that a change reached into runs, and decides which runs must be built again."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from pipeline.catalog import Catalog, RunEntry, TrackEntry
+from pipeline.digests import digest
+from pipeline.discovery.affected import Contexts, affected_tracks
+from pipeline.discovery.changes import Changes
+from pipeline.discovery.grouping import Group, group_tracks
+from pipeline.discovery.run_ids import assign_runs
+from pipeline.stages.workspace import Workspace
+from pipeline.store.catalog_tables import describe
+
+
+@dataclass(frozen=True)
+class PlannedRun:
+    run: RunEntry
+    old: RunEntry | None
+    group: Group
+    neighbours: list[Group]
+    """The runs of its framework in its directory, itself included."""
+    context: str
+
+    def signature(self, group: Group) -> str:
+        """Starts with the context, which can be checked without looking at any track."""
+        run = self.run
+        files = sorted(
+            (e.file.file_id, e.key, e.file.source_path, e.file.presence, e.file.seal) for e in group
+        )
+        return self.context + digest(run.run_id, run.run_dir, run.is_missing, len(self.neighbours) > 1, files)
+
+
+@dataclass(frozen=True)
+class Plan:
+    builds: list[PlannedRun]
+    outdated: set[str]
+    """The ids of the stored runs that these replace."""
+
+
+def plan_runs(work: Workspace, changes: Changes) -> Plan:
+    catalog, formats = work.catalog, work.rules.formats
+    contexts = Contexts(work.survey, catalog, work.config, work.digests.rules)
+    entries = affected_tracks(catalog, changes, work.survey, contexts)
+    describe(work.connection, entries)
+    unreached = {entry.run_id for entry in catalog.entries()} - {entry.run_id for entry in entries}
+    before = {run_id: run for run_id, run in catalog.runs.items() if run_id not in unreached}
+    untouched = {run_id: run for run_id, run in catalog.runs.items() if run_id in unreached}
+    assigned = assign_runs(group_tracks(entries, formats), before, untouched, work.survey, formats)
+    _record_membership(catalog, entries, {entry: run.run_id for group, run, _ in assigned for entry in group})
+
+    sharing: dict[tuple[str, str], list[Group]] = defaultdict(list)
+    on_disk = {file.source_path for file in catalog.files.values() if file.presence == "present"}
+    planned = []
+    for group, run, old in assigned:
+        neighbours = sharing[run.run_dir, work.rules.framework(group)]
+        neighbours.append(group)
+        run.is_missing = not any(entry.file.source_path in on_disk for entry in group)
+        planned.append(PlannedRun(run, old, group, neighbours, contexts.of(run)))
+    current = {item.run.run_id for item in planned if _is_current(item, work)}
+    return Plan([item for item in planned if item.run.run_id not in current], before.keys() - current)
+
+
+def _is_current(item: PlannedRun, work: Workspace) -> bool:
+    if item.old is None or any(entry.chunks is not None for entry in item.group):
+        return False
+    stored, wanted = item.old.signature, item.signature(item.group)
+    # The walk did not see the surroundings of a run under another root, so they cannot have changed.
+    is_surveyed = work.survey.covers(item.run.run_dir) or item.run.root in work.survey.roots
+    return stored == wanted if is_surveyed else stored.endswith(wanted.removeprefix(item.context))
+
+
+def _record_membership(catalog: Catalog, entries: list[TrackEntry], run_ids: dict[TrackEntry, str]) -> None:
+    for entry in entries:
+        if entry.run_id != run_ids.get(entry):
+            entry.run_id = run_ids.get(entry)
+            catalog.edited.add(entry.file.file_id)
+        if entry.run_id is None and entry.file.presence != "present":
+            catalog.remove_track(entry)

@@ -1,0 +1,44 @@
+"""Reads the files that changed, and enters them in the catalog."""
+
+from functools import partial
+
+from pipeline.catalog import Description
+from pipeline.discovery.changes import Changes, Ledger
+from pipeline.discovery.moves import follow_moves
+from pipeline.discovery.outline import first_loss, outline_of
+from pipeline.parsing.dispatch import parse
+from pipeline.spool import Chunk
+from pipeline.stages.workspace import Workspace
+from pipeline.store.catalog_tables import describe
+from pipeline.store.restoring import stored_chunks
+
+
+def read_changed_files(work: Workspace, full_refresh: bool) -> Changes:
+    ledger = Ledger(work.catalog, work.survey, work.rules.formats, work.digests.readers)
+    ledger.enter(parse(ledger.jobs(full_refresh), work.config, work.spool, work.progress))
+    changes = ledger.changes
+    _prepend_stored_points(work, changes)
+    for entry in changes.fresh:
+        entry.description = Description(entry.track, outline_of(entry.track, entry.chunks or {}))
+        entry.first_loss = first_loss(entry.outline)
+    follow_moves(work.catalog, changes, work.survey, partial(describe, work.connection))
+    work.outcome.n_files_parsed, work.outcome.n_bytes_parsed = changes.n_files_parsed, changes.n_bytes_parsed
+    return changes
+
+
+def _prepend_stored_points(work: Workspace, changes: Changes) -> None:
+    """A log that only grew was read on from its cursor, so its earlier points come from the warehouse."""
+    grown = [entry for entry in changes.fresh if entry.file.file_id in changes.resumed]
+    for entry, stored in stored_chunks(work.connection, grown, work.spool).items():
+        assert entry.chunks is not None
+        for index, size in changes.resumed[entry.file.file_id].n_points.get(entry.key, {}).items():
+            entry.chunks[index] = _first_points(stored[index], size) + entry.chunks.get(index, [])
+
+
+def _first_points(chunks: list[Chunk], size: int) -> list[Chunk]:
+    kept = []
+    for chunk in chunks:
+        if size > 0:
+            kept.append(chunk.head(size))
+        size -= chunk.size
+    return kept

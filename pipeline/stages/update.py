@@ -1,0 +1,59 @@
+"""Brings the ingested tables up to date: read, plan, load."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from pipeline.config import Config
+from pipeline.digests import Digests
+from pipeline.discovery.survey import Survey
+from pipeline.formats.registry import known_formats
+from pipeline.outcomes import Progress, Refresh
+from pipeline.spool import spool_in
+from pipeline.stages.load import load_runs
+from pipeline.stages.plan import plan_runs
+from pipeline.stages.read import read_changed_files
+from pipeline.stages.workspace import Workspace
+from pipeline.store.catalog_tables import read_catalog, write_catalog
+from pipeline.store.connection import Connection
+from pipeline.validation.run import Rules
+
+# Up to this many files that turned out to be no logs are looked at again rather than recorded.
+MOST_UNRECORDED_FILES = 100
+
+
+@dataclass(frozen=True)
+class Update:
+    run_ids: set[str]
+    """The runs that were added, rewritten or removed."""
+    n_rejected: int
+    is_visible: bool
+    """Whether any public table changed."""
+    is_worth_keeping: bool
+    is_complete: bool
+    """False if a file could not be read for a reason that may pass."""
+
+
+def update_ingested(
+    connection: Connection,
+    config: Config,
+    digests: Digests,
+    survey: Survey,
+    scratch: Path,
+    *,
+    full_refresh: bool,
+    progress: Progress,
+    outcome: Refresh,
+) -> Update:
+    catalog, rules = read_catalog(connection), Rules(config, known_formats(config.formats))
+    with spool_in(scratch) as spool:
+        work = Workspace(connection, config, digests, survey, catalog, rules, spool, progress, outcome)
+        changes = read_changed_files(work, full_refresh)
+        plan = plan_runs(work, changes)
+        n_rejected = load_runs(work, plan) + sum(map(len, catalog.rejections.values()))
+    write_catalog(
+        connection, catalog, {file: cursor.n_rejections for file, cursor in changes.resumed.items()}
+    )
+    run_ids = plan.outdated | {item.run.run_id for item in plan.builds}
+    is_visible = changes.is_visible or bool(run_ids)
+    is_worth_keeping = is_visible or len(catalog.edited) > MOST_UNRECORDED_FILES
+    return Update(run_ids, n_rejected, is_visible, is_worth_keeping, not changes.should_retry)

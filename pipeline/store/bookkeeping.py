@@ -1,0 +1,84 @@
+"""Small facts about the warehouse as a whole. An idle refresh needs only this module."""
+
+from collections.abc import Collection, Mapping
+from datetime import UTC, datetime
+
+import msgspec
+
+from pipeline import storage
+from pipeline.config import Config
+from pipeline.outcomes import Problem, Refresh
+from pipeline.store.connection import Connection, rows, scalar
+
+MOST_PROBLEMS = 10
+_UNDER_ROOTS = "list_bool_or([source_path = r or starts_with(source_path, rtrim(r, '/') || '/') for r in $1])"
+
+
+def root_digests(connection: Connection) -> dict[str, str]:
+    return dict(rows(connection, "select root, digest from ingested.roots"))
+
+
+def write_root_digests(connection: Connection, digests: Mapping[str, str]) -> None:
+    """A root that overlaps one of these can no longer be assumed to be up to date."""
+    for known in root_digests(connection):
+        if any(storage.is_within(known, root) or storage.is_within(root, known) for root in digests):
+            connection.execute("delete from ingested.roots where root = ?", [known])
+    for root, digest in digests.items():
+        connection.execute("insert into ingested.roots values (?, ?)", [root, digest])
+
+
+def forget_root_digests(connection: Connection) -> None:
+    connection.execute("delete from ingested.roots")
+
+
+def write_settings(connection: Connection, config: Config) -> None:
+    settings = {"top_checkpoints": config.checkpoints.top, **msgspec.structs.asdict(config.findings)}
+    connection.execute("delete from ingested.settings")
+    connection.execute(
+        "insert into ingested.settings select unnest(?), unnest(?)",
+        [list(settings), [float(value) for value in settings.values()]],
+    )
+
+
+def add_ingestion(
+    connection: Connection, started_at: float, done: Refresh, n_rejected: int, n_runs: int
+) -> None:
+    connection.execute(
+        "insert into ingested.ingestions values (?, ?, ?, ?, ?, ?, ?)",
+        [
+            datetime.fromtimestamp(started_at, UTC).replace(tzinfo=None),
+            *(done.duration_s, done.n_files_parsed, done.n_bytes_parsed, done.n_points_loaded),
+            *(n_rejected, n_runs),
+        ],
+    )
+
+
+def note_problems(connection: Connection, roots: Collection[str], outcome: Refresh) -> None:
+    """Fills in the rejected records and failed files that stand under these roots."""
+    found = rows(
+        connection,
+        f"""
+        with problems as (
+            select source_path, null as source_line, reason from ingested.files where status = 'failed'
+            union all
+            select source_path, source_line, rejections.reason
+            from ingested.rejections join ingested.files using (file_id)
+            where presence = 'present'
+        )
+        select *, count(source_line) over (), count(*) over ()
+        from problems
+        where {_UNDER_ROOTS}
+        order by source_line is not null, source_path, source_line
+        limit {MOST_PROBLEMS}
+        """,
+        [list(roots)],
+    )
+    outcome.problems = [Problem(*row[:3]) for row in found]
+    outcome.n_rejected = found[0][3] if found else 0
+    outcome.n_failed_files = found[0][4] - found[0][3] if found else 0
+
+
+def count_runs(connection: Connection, root: str) -> tuple[int, int]:
+    """How many runs lie under the root, and how many of them are missing."""
+    under = "select count(*) from ingested.runs where (root = $1 or starts_with(run_dir || '/', $1 || '/'))"
+    return scalar(connection, under, [root]), scalar(connection, f"{under} and is_missing", [root])

@@ -1,0 +1,64 @@
+"""Bulk inserts and deletes. Row-by-row statements are a thousand times slower."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import msgspec
+import pyarrow as pa
+
+from pipeline.store.connection import Connection, rows
+
+_ARROW_TYPES = {
+    "VARCHAR": pa.string(),
+    "BLOB": pa.binary(),
+    "BOOLEAN": pa.bool_(),
+    "INTEGER": pa.int32(),
+    "BIGINT": pa.int64(),
+    "DOUBLE": pa.float64(),
+    "TIMESTAMP": pa.timestamp("us"),
+}
+_LARGEST = {"INTEGER": 2**31, "BIGINT": 2**63, "TIMESTAMP": 2e11}
+
+
+def insert_arrow(connection: Connection, table: str, data: pa.Table) -> None:
+    connection.register("incoming", data)
+    try:
+        connection.execute(f"insert into {table} by name select * from incoming")
+    finally:
+        connection.unregister("incoming")
+
+
+def insert_rows(
+    connection: Connection, table: str, records: Sequence[msgspec.Struct | Mapping[str, Any]]
+) -> None:
+    """Times are given in seconds since 1970."""
+    if not records:
+        return
+    mappings = [r if isinstance(r, Mapping) else msgspec.structs.asdict(r) for r in records]
+    columns = {
+        name: _array([mapping[name] for mapping in mappings], kind)
+        for name, kind, *_ in rows(connection, f"describe {table}")
+        if name in mappings[0]
+    }
+    insert_arrow(connection, table, pa.table(columns))
+
+
+def _array(values: list[Any], kind: str) -> pa.Array:
+    if kind in _LARGEST:
+        # Settings and file names can hold any number; one that does not fit is unknown.
+        scale = 1_000_000 if kind == "TIMESTAMP" else 1
+        values = [round(v * scale) if v is not None and abs(v) < _LARGEST[kind] else None for v in values]
+    try:
+        return pa.array(values, _ARROW_TYPES[kind])
+    except UnicodeEncodeError:
+        return pa.array([v and v.encode(errors="replace").decode() for v in values], _ARROW_TYPES[kind])
+
+
+def among(column: str, kind: str = "varchar") -> str:
+    """A condition that takes one parameter, made by `listed`."""
+    return f"{column} in (select unnest(?::json::{kind}[]))"
+
+
+def listed(values: Iterable[str | int]) -> str:
+    """As JSON, since DuckDB converts a long Python list one slow item at a time."""
+    return msgspec.json.encode(list(values)).decode()

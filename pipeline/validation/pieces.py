@@ -1,0 +1,149 @@
+"""A run's points while their fate is being decided."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pipeline.catalog import TrackEntry
+from pipeline.config import RunSettings
+from pipeline.reading.format import Format
+from pipeline.records import Direction, Floats, Grain, Mask, Points, Series, Split
+from pipeline.spool import Chunk, coalesced
+from pipeline.validation.names import Vocabulary, snake_case
+from pipeline.validation.positions import epoch_positions
+from pipeline.validation.units import Scale, has_unit, scale_of
+
+
+class Fate(IntEnum):
+    LIVE = 0
+    SUPERSEDED = 1
+    DUPLICATE = 2
+    REJECTED = 3
+    REPEATED = 4
+    """A duplicate that a later file of the same format holds to the digit."""
+
+
+class Curve(NamedTuple):
+    split: Split
+    dataset: str
+    variant: str
+    metric: str
+    grain: Grain
+    is_summary: bool
+
+    @property
+    def is_training(self) -> bool:
+        return self.split == "train" and not self.variant and not self.is_summary
+
+
+@dataclass(slots=True, eq=False)
+class Strand:
+    """One series of one track, named and scaled."""
+
+    entry: TrackEntry
+    index: int
+    series: Series
+    curve: Curve
+    log_format: Format
+    order: int
+    """Of its track. Higher is later, among tracks of one format."""
+    direction: Direction | None
+    scale: Scale = field(default_factory=Scale)
+    pieces: list["Piece"] = field(default_factory=list)
+
+
+@dataclass(slots=True, eq=False)
+class Piece:
+    """A chunk of a strand. Its points are loaded when needed, so a run need not fit in memory."""
+
+    strand: Strand
+    chunk: Chunk
+    fates: NDArray[np.uint8] | None = None
+    """None while every point is live."""
+    attempts: NDArray[np.int32] | None = None
+
+    def condemn(self, rows: Mask, fate: Fate) -> None:
+        """The first fate that a point is given stands."""
+        if rows.any():
+            if self.fates is None:
+                self.fates = np.zeros(self.chunk.size, np.uint8)
+            self.fates[rows & (self.fates == Fate.LIVE)] = fate
+
+    def condemn_all(self, fate: Fate) -> None:
+        self.condemn(np.ones(self.chunk.size, bool), fate)
+
+    def having(self, fate: Fate) -> Mask:
+        if self.fates is None:
+            return np.full(self.chunk.size, fate == Fate.LIVE)
+        rows: Mask = self.fates == fate
+        return rows
+
+    def has_live_points(self) -> bool:
+        return self.fates is None or not self.fates.all()
+
+    def live(self) -> Points:
+        points = self.chunk.load()
+        return points if self.fates is None else points[self.having(Fate.LIVE)]
+
+    def epochs(self, points: Points) -> Floats | None:
+        return epoch_positions(points, self.strand.entry.track)
+
+    def values(self, points: Points) -> Floats:
+        return points.value * self.strand.scale.multiplier / self.strand.scale.divisor
+
+
+def strands_of(
+    group: Sequence[TrackEntry], formats: Mapping[str, Format], names: Vocabulary, settings: RunSettings
+) -> list[Strand]:
+    strands = []
+    for order, entry in enumerate(group):
+        assert entry.chunks is not None
+        taken: set[Curve] = set()
+        for index, chunks in sorted(entry.chunks.items()):
+            series = entry.track.series[index]
+            curve = _free_curve(series, names, settings, taken)
+            direction = None if series.is_summary else names.direction(curve.metric)
+            strand = Strand(entry, index, series, curve, formats[entry.file.format or ""], order, direction)
+            strand.pieces = [Piece(strand, chunk) for chunk in coalesced(chunks)]
+            strands.append(strand)
+    _set_scales(strands, {names.metric_name(name): unit for name, unit in settings.units.items()})
+    return strands
+
+
+def _free_curve(series: Series, names: Vocabulary, settings: RunSettings, taken: set[Curve]) -> Curve:
+    """Two series of one file are never merged, even if their names mean the same."""
+    dataset = series.dataset or (settings.dataset or "" if series.split == "valid" else "")
+    curve = Curve(
+        series.split, dataset, series.variant, names.metric_name(series.name), series.grain, series.is_summary
+    )
+    metric, number = curve.metric, 1
+    while curve in taken:
+        curve = curve._replace(metric=snake_case(series.raw_name) if number == 1 else f"{metric}_{number}")
+        number += 1
+    taken.add(curve)
+    return curve
+
+
+def _set_scales(strands: list[Strand], configured: Mapping[str, str]) -> None:
+    """One program logs a metric in one unit, so all its files and splits are weighed together."""
+    alike: dict[object, list[Strand]] = {}
+    for strand in strands:
+        if has_unit(strand.curve.metric):
+            key = (
+                strand.log_format.name,
+                strand.curve.metric,
+                strand.series.unit,
+                strand.curve.split == "train",
+            )
+            alike.setdefault(key, []).append(strand)
+    for same in alike.values():
+        metric = same[0].curve.metric
+        unit = configured.get(metric, same[0].series.unit)
+        values = [] if unit else [piece.chunk.load().value for strand in same for piece in strand.pieces]
+        scale = scale_of(metric, unit, np.concatenate(values or [np.empty(0)]))  # type: ignore[arg-type]
+        for strand in same:
+            strand.scale = scale

@@ -1,0 +1,171 @@
+"""Finds where training went back, in the files of one format."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from pipeline.catalog import Mark
+from pipeline.records import Floats, Points, Restart
+from pipeline.validation.pieces import Curve, Piece, Strand
+from pipeline.validation.positions import EPOCH_END, distance, is_complete, known, mark_at
+
+
+@dataclass(frozen=True, slots=True)
+class Moment:
+    """One training point."""
+
+    strand: Strand
+    record: int
+    line: int
+    time: float | None
+    mark: Mark
+
+    @staticmethod
+    def at(piece: Piece, points: Points, row: int) -> "Moment":
+        mark = mark_at(points, piece.strand.entry.track, row)
+        return Moment(
+            piece.strand, int(points.record[row]), int(points.line[row]), known(points.time, row), mark
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Rewind:
+    """The seam between two attempts."""
+
+    last: Moment
+    first: Moment
+    marker: Restart | None
+    is_afresh: bool
+
+    @property
+    def start(self) -> Mark:
+        """Earlier points from here on are superseded."""
+        marker, mark = self.marker, self.first.mark
+        step, epoch = mark.step, mark.epoch
+        if marker and marker.step is not None:
+            step = marker.step if step is None or step >= marker.step - 1 else step
+        if marker and marker.epoch is not None:
+            epoch = marker.epoch if epoch is None else min(epoch, marker.epoch)
+        return Mark(step, epoch)
+
+
+def leading_strands(strands: Sequence[Strand]) -> list[Strand]:
+    """For each file that has it, the one curve that best shows where training stood, in file order."""
+    sizes: Counter[Curve] = Counter()
+    for strand in strands:
+        if not strand.curve.variant and not strand.curve.is_summary and strand.curve.split != "test":
+            sizes[strand.curve] += sum(piece.chunk.size for piece in strand.pieces)
+    ranked = sorted(
+        sizes, key=lambda c: (not c.is_training, c.metric != "loss", "loss" not in c.metric, -sizes[c])
+    )
+    for curve in ranked:
+        found = sorted(
+            (strand for strand in strands if strand.curve == curve), key=lambda strand: strand.order
+        )
+        points = found[-1].pieces[0].chunk.load()
+        if points.step is not None or points.epoch is not None:
+            return found
+    return []
+
+
+def find_rewinds(leads: Sequence[Strand]) -> list[Rewind]:
+    rewinds: list[Rewind] = []
+    origin = last = None
+    for strand in leads:
+        markers = sorted(strand.entry.track.restarts, key=lambda marker: marker.record)
+        for piece in strand.pieces:
+            if not piece.has_live_points():
+                continue
+            points = piece.live()
+            first = Moment.at(piece, points, 0)
+            origin = origin or first
+            seams: dict[int, Restart | None] = dict.fromkeys(_backward_rows(piece, points))
+            if last and _goes_back(last, first):
+                seams[0] = None
+            while markers and markers[0].record <= points.record[-1]:
+                marker = markers.pop(0)
+                row = int(np.searchsorted(points.record, marker.record))
+                if seams.get(row) is None or marker.step is not None or marker.epoch is not None:
+                    seams[row] = marker
+            for row, cause in sorted(seams.items()):
+                if before := (Moment.at(piece, points, row - 1) if row else last):
+                    moment = Moment.at(piece, points, row)
+                    gap = distance(origin.mark, moment.mark)
+                    rewinds.append(
+                        Rewind(before, moment, cause, gap is not None and gap <= 0 and _is_origin(origin))
+                    )
+            last = Moment.at(piece, points, -1)
+    return rewinds
+
+
+def _is_origin(moment: Moment) -> bool:
+    """False for a log that itself starts at a resume, and so has history before it elsewhere."""
+    marks = moment.strand.entry.outline.openings[0].marks
+    stride = distance(marks[0], marks[1]) if len(marks) > 1 else None
+    return stride is None or (distance(Mark(0, 1), moment.mark) or 0) <= 2 * stride
+
+
+def _goes_back(last: Moment, first: Moment) -> bool:
+    gap = distance(last.mark, first.mark)
+    is_rewritten = last.strand.entry.file.source_path == first.strand.entry.file.source_path
+    is_second_writer = last.time is not None and first.time is not None and first.time < last.time
+    return gap is not None and gap < 0 and (is_rewritten or not is_second_writer)
+
+
+def _backward_rows(piece: Piece, points: Points) -> Iterator[int]:
+    epochs = None if is_complete(points.step) else piece.epochs(points)
+    positions = epochs if is_complete(epochs) or points.step is None else points.step
+    if positions is None or not (positions[1:] < positions[:-1]).any() and is_complete(positions):  # noqa: RUF021
+        return
+    rows = np.flatnonzero(~np.isnan(positions))
+    if positions is epochs and points.batch is not None:
+        positions = _evenly_spaced(positions)
+    yield from (int(rows[jump]) for jump in _resumes(positions[rows]))
+
+
+def _evenly_spaced(epochs: Floats) -> Floats:
+    """Makes the gap between two epochs as wide as that between two logged batches."""
+    whole, part = np.divmod(epochs, 1)
+    inside = np.unique(part[part < EPOCH_END])
+    if len(inside) < 2:
+        return epochs
+    length = inside[-1] - inside[0] + np.median(np.diff(inside))
+    spaced: Floats = whole * length + np.minimum(part, inside[-1])
+    return spaced
+
+
+def _resumes(positions: Floats) -> Iterator[int]:
+    """The backward jumps that are not a second writer's, whose lines lag but leave the first going."""
+    jumps = np.flatnonzero(positions[1:] < positions[:-1]) + 1
+    if not len(jumps):
+        return
+    stride = float(np.median(np.diff(np.unique(positions))))
+    lagging: list[float] = []
+    for jump, end in zip(jumps.tolist(), [*jumps[1:].tolist(), len(positions)], strict=True):
+        ahead, run = positions[jump - 1], positions[jump:end]
+        # The writer that was ahead shows itself by a leap to just past where it stopped.
+        back = int(np.searchsorted(run, ahead, "right"))
+        returns = (
+            back < len(run) and run[back] - run[back - 1] > 1.5 * stride and run[back] - ahead <= 2 * stride
+        )
+        writer = next((i for i, head in enumerate(lagging) if 0 < run[0] - head <= 2 * stride), None)
+        if writer is not None:
+            lagging.pop(writer)
+        if returns or writer is not None or _returns_later(positions[end : end + 64], ahead, run[-1], stride):
+            leaps = np.flatnonzero(np.diff(run) > 1.5 * stride)
+            lagging = [*lagging[-64:], float(run[leaps[0] if len(leaps) else -1])]
+        else:
+            lagging.clear()
+            yield jump
+
+
+def _returns_later(following: Floats, ahead: float, reached: float, stride: float) -> bool:
+    """With three writers or more, others may come between."""
+    past = np.flatnonzero(following > ahead)
+    if not len(past) or reached > ahead:
+        return False
+    previous = following[past[0] - 1] if past[0] else math.inf
+    return bool(following[past[0]] - ahead <= 2 * stride and following[past[0]] - previous > 1.5 * stride)
