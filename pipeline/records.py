@@ -136,6 +136,8 @@ class Track(msgspec.Struct):
     """Where the log says that checkpoints go. Links it to that directory, and tells launches apart."""
     levels_up: int = 0
     """How far above `Format.run_dir` the run's directory is, where only the content shows that."""
+    is_deleted: bool = False
+    """Its owner deleted it in the tracker, which keeps the files."""
     label: str | None = None
     """Names the run where it shares a directory."""
     experiment: str | None = None

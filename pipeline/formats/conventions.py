@@ -5,12 +5,12 @@ Their series must come out as they do from the framework's own logs, so that a v
 
 import re
 from dataclasses import replace
-from typing import ClassVar
 
 import msgspec
 import numpy as np
 
 from pipeline.formats.lightning_convention import Lightning
+from pipeline.formats.megatron import megatron_series
 from pipeline.formats.mmengine import mmengine_series, validation_position
 from pipeline.formats.speech_conventions import SPEECH_CONVENTIONS
 from pipeline.formats.ultralytics import yolo_series
@@ -124,22 +124,18 @@ class Ultralytics(Convention):
 
 class Megatron(Convention):
     framework = "megatron"
-    _NAME = re.compile(
-        r"(?:[\w-]+/)?(?P<quantity>.*?)(?P<validation> validation)?(?P<perplexity> ppl)?", re.DOTALL
-    )
-    _NAMES: ClassVar = {"lm loss": "loss", "iteration-time": "step_time"}
 
     def is_shown_by(self, clues: Clues) -> bool:
         return any(name.endswith(("lm loss", "lm loss validation")) for name in clues.names)
 
     def series(self, name: str, points: Points, scalars: Scalars) -> Series | None:
-        parts = self._NAME.fullmatch(name)
-        if not parts or " vs " in name:  # The same values against samples or tokens.
+        if " vs " in name:  # The same values against samples or tokens.
             return None
-        plain = self._NAMES.get(parts["quantity"], parts["quantity"])
-        if parts["perplexity"]:
-            plain = "perplexity" if plain == "loss" else f"{plain} perplexity"
-        return Series("valid" if parts["validation"] else "train", name, plain)
+        key = name.rpartition("/")[2].replace(" validation", "")
+        series = megatron_series(key, "valid" if " validation" in name else "train")
+        return msgspec.structs.replace(
+            series, raw_name=name, name="step_time" if key == "iteration-time" else series.name
+        )
 
 
 class MMEngine(Convention):

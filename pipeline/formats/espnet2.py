@@ -34,7 +34,7 @@ _NOT_PARAMS = re.compile(r"\w*token_list|dist_\w+|local_rank|required")
 
 
 @lru_cache(maxsize=1024)
-def _series(key: str, split: Split, grain: Grain) -> Series:
+def espnet_series(key: str, split: Split, grain: Grain) -> Series:
     name = {"train": "epoch_time", "valid": "runtime"}[split] if key == "time" else _NAMES.get(key, key)
     return Series(split, key, name, grain=grain, unit="fraction" if _FRACTION.fullmatch(key) else None)
 
@@ -101,7 +101,7 @@ class Espnet2Reader(ConsoleReader, kw_only=True):
         # A resumed launch does not say how many batches came before it.
         step = batch if epoch == 1 else self.step + batch if epoch == self.epoch + 1 else None
         values = self.numbers(out, line, pairs(line.text[found.end() :], ",", "="))
-        record = {_series(key, "train", "step"): value for key, value in values.items()}
+        record = {espnet_series(key, "train", "step"): value for key, value in values.items()}
         self.add(out, line, record, step=step, epoch=epoch, batch=batch, time=clock(line.text))
 
     def _read_results(self, found: re.Match[str], line: Line, out: Output) -> None:
@@ -115,7 +115,7 @@ class Espnet2Reader(ConsoleReader, kw_only=True):
                 n_batches = values.pop("total_count", None)
                 step = n_batches if split == "train" else step
                 grain: Grain = "epoch" if split == "train" else "step"
-                record |= {_series(key, split, grain): value for key, value in values.items()}
+                record |= {espnet_series(key, split, grain): value for key, value in values.items()}
         self.epoch, self.step = (epoch, step) if step else (0, 0)
         self.add(out, line, record, step=step, epoch=epoch, time=clock(line.text))
 

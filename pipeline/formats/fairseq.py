@@ -51,6 +51,18 @@ class _Validation(Struct):
     epoch: float
 
 
+def fairseq_series(raw_name: str, key: str, kind: str, split: Split, dataset: str) -> Series:
+    """`kind` is the logger's name, or the TensorBoard folder's."""
+    return Series(
+        split,
+        raw_name,
+        _NAMES.get(key, key),
+        dataset,
+        grain="epoch" if kind == _SUMMARY else "step",
+        unit="percent" if _ERROR_RATE.fullmatch(key) else None,
+    )
+
+
 def _json_record(text: str) -> tuple[str, dict[str, str]]:
     """Whose record it is, and its cells. A summary puts its own name before each key, once."""
     cells = {key: str(value) for key, value in load_json(text).items()}
@@ -148,14 +160,7 @@ class FairseqReader(ConsoleReader, kw_only=True):
             return
         split, dataset = self._split_of(kind)
         record = {
-            Series(
-                split,
-                f"{kind}_{key}" if is_prefixed else key,
-                _NAMES.get(key, key),
-                dataset,
-                grain="epoch" if kind == _SUMMARY else "step",
-                unit="percent" if _ERROR_RATE.fullmatch(key) else None,
-            ): value
+            fairseq_series(f"{kind}_{key}" if is_prefixed else key, key, kind, split, dataset): value
             for key, value in values.items()
         }
         if kind == self.first_subset:

@@ -34,7 +34,7 @@ _PLAIN_SETS = ("validation", "valid", "test")
 
 
 @lru_cache(maxsize=1024)
-def _series(key: str, split: Split = "train", dataset: str = "", variant: str = "") -> Series:
+def megatron_series(key: str, split: Split = "train", dataset: str = "", variant: str = "") -> Series:
     plain = re.sub("[-_]", " ", key.removesuffix(" value")).lower()
     name = "step_time" if key == _STEP_TIME else _NAMES.get(plain, plain)
     return Series(split, key, name, dataset, variant)
@@ -91,7 +91,7 @@ class MegatronReader(ConsoleReader, kw_only=True):
             if (duration := values.pop(f"{_STEP_TIME} ({unit})", None)) is not None:
                 values[_STEP_TIME] = duration / per_second
         self.step, self.track(out).planned_steps = int(found["step"]), count(found["total"])
-        record = {_series(key): value for key, value in values.items()}
+        record = {megatron_series(key): value for key, value in values.items()}
         self.add(out, line, record, step=self.step, time=clock(line.text[: found.start()]))
 
     def _read_evaluation(self, found: re.Match[str], line: Line, out: Output) -> None:
@@ -104,7 +104,7 @@ class MegatronReader(ConsoleReader, kw_only=True):
             self.validated_step = step
         variant = AFTER_TRAINING if is_repeat else ""
         values = self._values(found, line, out)
-        record = {_series(key, split, dataset, variant): value for key, value in values.items()}
+        record = {megatron_series(key, split, dataset, variant): value for key, value in values.items()}
         self.add(out, line, record, step=step, time=clock(line.text[: found.start()]))
 
 

@@ -1,26 +1,34 @@
 """MLflow's file store: a directory for each run, and in it a file for each metric."""
 
 import re
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
+from pipeline import limits, storage
+from pipeline.errors import BadFile
 from pipeline.formats.conventions import convention_of
-from pipeline.reading.columns import clock_seconds
+from pipeline.reading.columns import clock_seconds, role_of
 from pipeline.reading.convention import Clues
 from pipeline.reading.format import Format, Probe
-from pipeline.reading.layout import Folder, Layout
 from pipeline.reading.lines import Line, Lines
 from pipeline.reading.output import EXCERPT_CHARACTERS, Output
-from pipeline.reading.readers import LineReader
+from pipeline.reading.readers import DocumentReader, LineReader
 from pipeline.reading.scalars import Scalars
-from pipeline.reading.settings import flatten, load_settings
+from pipeline.reading.settings import flatten, load_yaml
+from pipeline.reading.source import Source, decode, open_source
 from pipeline.reading.trainer_entries import SUMMARY_KEYS, summary_series
-from pipeline.records import Floats, Points, Track
+from pipeline.records import Floats, Points, Series, Track
 
-_STATUSES = {1: "RUNNING", 2: "SCHEDULED", 3: "FINISHED", 4: "FAILED", 5: "KILLED"}
-_METRIC_PATH = re.compile(r"(?P<run_dir>.*/(?P<id>[0-9a-f]{32}))/metrics/(?P<key>.+)", re.DOTALL)
-_COPIED_METRIC_PATH = re.compile(r"(?P<run_dir>.*)(?P<id>)/metrics/(?P<key>.+)", re.DOTALL)
-_NOT_A_RUN = re.compile(r"/\.trash/|/models/m-[0-9a-f]{32}/")
+_STATUSES = {"3": "FINISHED", "4": "FAILED", "5": "KILLED"}
+_RUN_FILE = re.compile(
+    r"(?P<run_dir>.*/(?P<id>[0-9a-f]{32}))/(?P<kind>metrics/|params/|tags/|meta\.yaml$)(?P<key>.*)", re.DOTALL
+)
+_COPIED_METRIC = re.compile(r"(?P<run_dir>.*)(?P<id>)/(?P<kind>metrics/)(?P<key>.+)", re.DOTALL)
+_LOGGED_MODEL = re.compile(r"/models/m-[0-9a-f]{32}/")
+_NAME_TAG = "mlflow.runName"
 _METRIC_LINE = re.compile(r"\d{13} [-+.\w]+(?: -?\d+(?: .*)?)?")
 
 Row = tuple[float, float, float, float, float]
@@ -38,18 +46,27 @@ def describe_run(track: Track, status: str, started_ms: object) -> None:
         track.outcome, track.error = "crashed", f"MLflow records the run as {status}"
 
 
-def _parts_of(path: str) -> re.Match[str] | None:
-    return _METRIC_PATH.fullmatch(path) or _COPIED_METRIC_PATH.fullmatch(path)
+def _parts_of(path: str) -> re.Match[str]:
+    """Call it only on the path of a file that was recognised."""
+    parts = _RUN_FILE.fullmatch(path) or _COPIED_METRIC.fullmatch(path)
+    assert parts
+    return parts
 
 
-def _recognise(probe: Probe) -> bool:
-    if "/metrics/" not in probe.path or _NOT_A_RUN.search(probe.path):
+def _is_metric(probe: Probe) -> bool:
+    if "/metrics/" not in probe.path or _LOGGED_MODEL.search(probe.path):
         return False
     return any(_METRIC_LINE.fullmatch(line.strip()) for line in probe.first_lines[:3])
 
 
+def _is_description(probe: Probe) -> bool:
+    if not (parts := _RUN_FILE.fullmatch(probe.path)):
+        return False
+    return parts["kind"] in ("meta.yaml", "params/") or parts["kind"] + parts["key"] == f"tags/{_NAME_TAG}"
+
+
 def _run_dir(path: str) -> str:
-    return parts["run_dir"] if (parts := _parts_of(path)) else path
+    return _parts_of(path)["run_dir"]
 
 
 def _row(line: Line) -> Row:
@@ -109,46 +126,65 @@ class MetricReader(LineReader):
             record.astype(np.int64), line.astype(np.int64), value, step, time=clock_seconds(milliseconds)
         )
         parts = _parts_of(out.path)
-        assert parts
         key, track = parts["key"], out.track()
         track.has_utc_clock, track.identity = True, parts["id"] or None
         convention = convention_of(Clues({key}))
         convention.describe(track)
-        if self.has_steps is None and step[0] > 0 and key in (*SUMMARY_KEYS, "total_flos"):
+        if role_of(key) == "epoch":
+            # The other metrics are in other files, and borrow their epochs from this one by step.
+            track.has_fractional_epochs |= bool((np.floor(value) < value).any())
+            out.add(Series("train", key, "epoch"), replace(points, epoch=value))
+        elif self.has_steps is None and step[0] > 0 and key in (*SUMMARY_KEYS, "total_flos"):
             # Logged once, at the end: the Hugging Face Trainer's `train_loss` is the mean of its `loss`.
             out.add(summary_series(key), points)
-            return
-        for series, placed in convention.interpret(Scalars({key: points}), {key: points}):
-            out.add(series, placed)
+        else:
+            for series, placed in convention.interpret(Scalars({key: points}), {key: points}):
+                out.add(series, placed)
 
 
-def _read_settings(run: Folder, track: Track) -> None:
-    meta = load_settings(run, "meta.yaml")
-    status = meta.get("status")
-    describe_run(
-        track, _STATUSES.get(status, "") if isinstance(status, int) else str(status), meta.get("start_time")
-    )
-    params = run / "params"
-    track.params.update(flatten({name: _text(params, name) for name, _ in params.walk()}))
-    tags = run / "tags"
-    name = tags.read_text("mlflow.runName") if "mlflow.runName" in tags.files else meta.get("run_name")
-    track.label = str(name).strip() if name else None
-    if "experiment_id" in (experiment := load_settings(run.parent, "meta.yaml")):
-        track.experiment = str(experiment.get("name") or "") or None
+def _mapping_in(source: Source) -> dict[Any, Any]:
+    mapping = load_yaml(decode(source.whole(limits.MAX_SETTINGS_BYTES)))
+    return mapping if isinstance(mapping, dict) else {}
 
 
-def _text(folder: Folder, path: str) -> str:
-    below, _, name = path.rpartition("/")
-    return (folder / below if below else folder).read_text(name)
+def _experiment_of(run_dir: str) -> dict[Any, Any]:
+    """Empty for a run that was copied out of its store."""
+    path = storage.join(storage.parent(run_dir), "meta.yaml")
+    with suppress(OSError, BadFile), open_source(path, limits.MAX_SETTINGS_BYTES) as source:
+        return _mapping_in(source)
+    return {}
+
+
+class DescriptionReader(DocumentReader):
+    def read(self, source: Source, out: Output) -> None:
+        parts, track = _parts_of(out.path), out.track()
+        track.identity = parts["id"]
+        if parts["kind"] == "meta.yaml":
+            meta, experiment = _mapping_in(source), _experiment_of(parts["run_dir"])
+            status = str(meta.get("status"))
+            describe_run(track, _STATUSES.get(status, status), meta.get("start_time"))
+            track.is_deleted = "deleted" in (meta.get("lifecycle_stage"), experiment.get("lifecycle_stage"))
+            track.experiment = str(experiment.get("name") or "") or None
+            # The run's id is its directory's, so its name would otherwise be nowhere.
+            track.params = flatten({_NAME_TAG: meta["run_name"]} if meta.get("run_name") else {})
+        else:
+            track.params = flatten({parts["key"]: decode(source.whole(limits.MAX_SETTINGS_BYTES))})
 
 
 FORMATS = [
     Format(
         name="mlflow-files",
         description="One metric of a run in MLflow's file store",
-        recognise=_recognise,
+        recognise=_is_metric,
         reader=MetricReader,
         run_dir=_run_dir,
-        layout=Layout(read_settings=_read_settings),
-    )
+    ),
+    Format(
+        name="mlflow-description",
+        description="The status, name or a parameter of a run in MLflow's file store",
+        recognise=_is_description,
+        reader=DescriptionReader,
+        run_dir=_run_dir,
+        is_companion=True,
+    ),
 ]

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from pipeline import storage
+from pipeline import limits, storage
 from pipeline.errors import BadFile
 from pipeline.formats.conventions import convention_of
 from pipeline.formats.mlflow import describe_run
@@ -27,6 +27,7 @@ from pipeline.records import Points
 if TYPE_CHECKING:
     from sqlite3 import Connection
 
+_SCHEMA_WITHIN_BYTES = 2 * limits.MIB
 _JOURNALS = ("-wal", "-journal")
 _TABLES = {"experiments", "runs", "metrics", "params", "tags"}
 _RUNS = """
@@ -46,9 +47,13 @@ _METRICS = """
 
 
 def _recognise(probe: Probe) -> bool:
-    return probe.head.startswith(b"SQLite format 3\0") and (
-        b"run_uuid" in probe.head or b"experiment_id" in probe.head or "mlflow" in probe.name.lower()
-    )
+    if not probe.head.startswith(b"SQLite format 3\0"):
+        return False
+    if "mlflow" in probe.name.lower():  # A new store's schema may still be in its journal.
+        return True
+    with suppress(FileNotFoundError), storage.open_bytes(probe.path) as file:
+        return b"run_uuid" in file.read(_SCHEMA_WITHIN_BYTES)
+    return False
 
 
 @contextmanager

@@ -3,13 +3,16 @@
 import re
 from dataclasses import replace
 
+import msgspec
 import numpy as np
 
+from pipeline.formats.espnet2 import espnet_series
+from pipeline.formats.fairseq import fairseq_series
 from pipeline.formats.fairseq2 import is_scored, series_displayed
 from pipeline.reading.convention import Clues, Convention, Placed, parted
 from pipeline.reading.scalars import Scalars, steps_of
-from pipeline.reading.splits import split_label, split_name
-from pipeline.records import Points, Series, Split
+from pipeline.reading.splits import split_name
+from pipeline.records import AFTER_TRAINING, Points, Series, Split
 
 
 class Icefall(Convention):
@@ -24,10 +27,18 @@ class Icefall(Convention):
         key = name.removeprefix("train/")
         if key.startswith("valid_"):
             return Series("valid", name, key.removeprefix("valid_"))
-        return Series("train", name, key.removeprefix("tot_").replace("current_", "batch_"))
+        return Series("train", name, key.removeprefix("tot_"))
 
     def place(self, series: Series, points: Points, scalars: Scalars) -> Placed:
-        yield series, replace(points, epoch=scalars.before("train/epoch", points).value)
+        """`train/epoch` opens an epoch, at the step on which the one before ended."""
+        step, opened = steps_of(points), scalars.before("train/epoch", points)
+        epoch, batch = opened.value, step - opened.step - 1
+        if series.split == "valid":
+            # One batch into an epoch, the weights are in effect those that the last one ended with.
+            is_late = (batch == 0) & (step > 1) & (epoch > 0)
+            is_at_end = is_late | (scalars.after("train/epoch", points).step == step)
+            epoch, batch = epoch - is_late, np.where(is_at_end, np.nan, batch)
+        yield series, replace(points, epoch=epoch, batch=np.where(batch < 0, np.nan, batch))
 
 
 class Espnet2(Convention):
@@ -40,7 +51,7 @@ class Espnet2(Convention):
 
     def series(self, name: str, points: Points, scalars: Scalars) -> Series | None:
         split: Split = "valid" if scalars.folder == "valid" else "train"
-        return None if name == "iter_epoch" else Series(split, name, name, unit="fraction")
+        return None if name == "iter_epoch" else espnet_series(name, split, "step")
 
     def place(self, series: Series, points: Points, scalars: Scalars) -> Placed:
         """`iter_epoch` closes an epoch, and that epoch's means follow it under the tags of the windows."""
@@ -60,9 +71,9 @@ class Fairseq(Convention):
         return bool(clues.folder) and clues.names >= {"wpb", "bsz"}
 
     def series(self, name: str, points: Points, scalars: Scalars) -> Series | None:
-        if scalars.folder in ("train", "train_inner"):
-            return Series("train", name, name, grain="epoch" if scalars.folder == "train" else "step")
-        return Series("valid", name, name, split_label(scalars.folder)[1])
+        kind = scalars.folder
+        split = split_name(kind)[0] or "valid"
+        return fairseq_series(name, name, kind, split, "" if split in ("train", kind) else kind)
 
 
 class Fairseq2(Convention):
@@ -77,7 +88,8 @@ class Fairseq2(Convention):
         split: Split = "train" if category == "train" else "valid" if category == "valid" else "test"
         losses = sorted(other for other in scalars.names_by(points.record[0]) if other.endswith("Loss"))
         key = re.sub(r" \((\d+)\)$", r"[\1]", name)
-        return series_displayed((key, *losses), split, dataset).get(key)
+        series = series_displayed((key, *losses), split, dataset).get(key)
+        return series and msgspec.structs.replace(series, raw_name=name)
 
     def place(self, series: Series, points: Points, scalars: Scalars) -> Placed:
         step = None if series.split == "test" else points.step
@@ -102,6 +114,8 @@ class SpeechBrain(Convention):
         split, plain = split_name(name)
         if name.lower().startswith("epoch"):
             return None
+        if split == "test":
+            return Series(split, name, plain, variant=AFTER_TRAINING)
         return Series(split or "train", name, plain, grain="epoch" if split in (None, "train") else "step")
 
     def place(self, series: Series, points: Points, scalars: Scalars) -> Placed:
