@@ -1,0 +1,156 @@
+"""Runs Dagster for a warehouse with no set-up: one recorded refresh, or the UI and its daemon."""
+
+import fcntl
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import dagster as dg
+import psutil
+
+from pipeline.config import Config, load_config
+from pipeline.errors import EpochalError
+from pipeline.orchestration.assets import STEP, RefreshOptions
+from pipeline.orchestration.history import is_alive, prepare_history
+from pipeline.orchestration.refresher import JOB, Refresher
+from pipeline.orchestration.wiring import ROOTS_VARIABLE, definitions_for
+from pipeline.outcomes import Refresh
+
+HOST = "127.0.0.1"
+_POLL_S = 0.5
+_GRACE_S = 10
+
+
+def run_job(config: Config, config_file: Path | None, full_refresh: bool) -> Refresh:
+    """Returns and raises what `refresh` does."""
+    refresher = Refresher(lambda: config)
+    job = definitions_for(refresher).resolve_job_def(JOB)
+    # Whoever waits at a terminal has chosen a lock timeout, which retries would multiply.
+    options = RefreshOptions(full_refresh=full_refresh, retries=0)
+    run_config = dg.RunConfig(ops={STEP: options}, loggers={"console": {"config": {"log_level": "CRITICAL"}}})
+    tags = {"epochal/config": str(config_file)} if config_file else {}
+    with dg.DagsterInstance.from_config(str(prepare_history(config))) as instance:
+        try:
+            job.execute_in_process(run_config, instance=instance, tags=tags)
+        except dg.Failure as failure:
+            raise failure.__cause__ or failure from None
+        except dg.DagsterExecutionInterruptedError:
+            raise KeyboardInterrupt from None
+    assert refresher.outcome is not None
+    return refresher.outcome
+
+
+def serve_ui(config: Config, config_file: Path | None, port: int) -> None:
+    """Returns on Ctrl-C, SIGTERM or SIGHUP, once every process that it started has ended."""
+    # A mistake such as a bad cron expression is a sentence here, and a traceback in a child.
+    definitions_for(Refresher(lambda: config))
+    _require_free(port)
+    history = prepare_history(config)
+    log = history / "ui.log"
+    command = [sys.executable, "-m", "dagster", "dev", "--module-name", "pipeline.definitions"]
+    with _sole_daemon(history), _stop_signals() as stop, log.open("w") as output:
+        server = psutil.Popen(
+            [*command, "--host", HOST, "--port", str(port), "--log-level", "warning"],
+            cwd=history,
+            env=_environment(config, config_file, history),
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+        )
+        with _family_of(server) as family:
+            print(f"Starting Dagster; its log is {log}", file=sys.stderr)
+            is_announced = False
+            while not stop.wait(_POLL_S):
+                if server.poll() is not None:
+                    raise EpochalError(f"Dagster stopped by itself; the cause is at the end of {log}.")
+                _update(family)
+                if not is_announced and _is_listening(port):
+                    print(f"Open http://{HOST}:{port}/asset-groups (Ctrl-C stops it)", flush=True)
+                    is_announced = True
+
+
+def _environment(config: Config, config_file: Path | None, history: Path) -> dict[str, str]:
+    # Only roots given as arguments are pinned, so that edits to the file take effect.
+    pinned_roots = () if config.roots == load_config(config_file).roots else config.roots
+    return os.environ | {
+        "DAGSTER_HOME": str(history),
+        "DAGSTER_DISABLE_TELEMETRY": "1",
+        "EPOCHAL_CONFIG": str(config_file or ""),
+        "EPOCHAL_WAREHOUSE": config.warehouse.path,
+        ROOTS_VARIABLE: json.dumps(pinned_roots),
+    }
+
+
+def _require_free(port: int) -> None:
+    try:
+        socket.create_server((HOST, port)).close()
+    except OSError as error:
+        cause = os.strerror(error.errno or 0)
+        raise EpochalError(f"Cannot serve on port {port} ({cause}); choose another with --port.") from None
+
+
+def _is_listening(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex((HOST, port)) == 0
+
+
+@contextmanager
+def _sole_daemon(history: Path) -> Iterator[None]:
+    """Two daemons on one history would launch every refresh twice."""
+    with (history / "ui.lock").open("w") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise EpochalError(
+                "`epochal ui` already runs for this warehouse; use that one, or stop it."
+            ) from None
+        yield
+
+
+@contextmanager
+def _stop_signals() -> Iterator[threading.Event]:
+    stop = threading.Event()
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup keeps its meaning
+        numbers.append(signal.SIGHUP)
+    previous = {number: signal.signal(number, lambda *_: stop.set()) for number in numbers}
+    try:
+        yield stop
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+
+
+@contextmanager
+def _family_of(server: psutil.Process) -> Iterator[set[psutil.Process]]:
+    """Ends them all on leaving. Dagster's own shutdown leaves code servers and runs behind."""
+    family = {server}
+    try:
+        yield family
+    finally:
+        for end in (psutil.Process.terminate, psutil.Process.kill):
+            _update(family)
+            for process in family:
+                with suppress(psutil.NoSuchProcess):
+                    end(process)
+            deadline = time.monotonic() + _GRACE_S
+            while family and time.monotonic() < deadline:
+                time.sleep(0.1)
+                _update(family)
+
+
+def _update(family: set[psutil.Process]) -> None:
+    """Remembers descendants while their parents live, since an orphan cannot be traced."""
+    for process in psutil.process_iter():
+        with suppress(psutil.NoSuchProcess):
+            if process.ppid() in {member.pid for member in family}:
+                family.add(process)
+    family -= {process for process in family if not is_alive(process)}

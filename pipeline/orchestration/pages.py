@@ -1,0 +1,69 @@
+"""What the UI shows on the page of an asset or a check."""
+
+from base64 import b64encode
+from typing import Any
+
+import dagster as dg
+
+from pipeline.markup import markdown_table, markdown_text
+from pipeline.outcomes import Refresh
+from pipeline.report.sketch import curves_svg
+from pipeline.store.connection import Connection, rows, scalar
+from pipeline.store.models import Table
+from pipeline.store.previews import N_ANSWER_ROWS, preview, training_chart, validation_chart
+from pipeline.store.queries import Result
+
+Metadata = dict[str, Any]
+
+_CHARTS = {
+    "main.leaderboard": validation_chart,
+    "main.best_checkpoints": validation_chart,
+    "main.evaluations": validation_chart,
+    "main.runs": training_chart,
+    "main.metrics": training_chart,
+}
+
+
+def table_page(connection: Connection, table: Table) -> Metadata:
+    page: Metadata = {}
+    if table.name in _CHARTS and (chart := _CHARTS[table.name](connection)):
+        image = b64encode(curves_svg(*chart).encode()).decode()
+        page["chart"] = dg.MetadataValue.md(f"![Curves](data:image/svg+xml;base64,{image})")
+    columns = [
+        dg.TableColumn(name, type_name.lower(), table.columns.get(name))
+        for name, type_name, *_ in rows(connection, f"describe {table.name}")
+    ]
+    return page | {
+        "preview": shown(preview(connection, table.name)),
+        "dagster/row_count": scalar(connection, f"select count(*) from {table.name}"),
+        "dagster/column_schema": dg.TableSchema(columns),
+    }
+
+
+def refresh_page(outcome: Refresh) -> Metadata:
+    changes = {
+        "new_runs": outcome.new_runs,
+        "changed_runs": outcome.changed_runs,
+        "moved_runs": [f"{old} to {new}" for old, new in outcome.moved_runs.items()],
+        "missing_runs": outcome.missing_runs,
+        "warnings": outcome.warnings,
+    }
+    return {
+        "is_published": outcome.is_published,
+        "n_files_parsed": outcome.n_files_parsed,
+        "n_points_loaded": outcome.n_points_loaded,
+        "n_rejected": outcome.n_rejected,
+        "n_failed_files": outcome.n_failed_files,
+        "duration_s": round(outcome.duration_s, 2),
+        **{label: _listed(items) for label, items in changes.items() if items},
+    }
+
+
+def shown(result: Result) -> dg.MarkdownMetadataValue:
+    values = ([record[column] for column in result.columns] for record in result.records)
+    return dg.MetadataValue.md(markdown_table(result.columns, values) if result.records else "No rows.")
+
+
+def _listed(items: list[str]) -> dg.MarkdownMetadataValue:
+    more = f" and {len(items) - N_ANSWER_ROWS:,} more" if len(items) > N_ANSWER_ROWS else ""
+    return dg.MetadataValue.md(", ".join(map(markdown_text, items[:N_ANSWER_ROWS])) + more)

@@ -1,0 +1,17 @@
+"""What the assets, the sensor and the schedule share: the configuration, and the names of the job."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from pipeline.config import Config
+from pipeline.outcomes import Refresh
+
+JOB = "ingest"
+
+
+@dataclass
+class Refresher:
+    load_config: Callable[[], Config]
+    """Called at each use, so that an edited file counts without a restart."""
+    outcome: Refresh | None = None
+    """Of the last refresh in this process."""
