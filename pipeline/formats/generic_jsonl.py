@@ -24,8 +24,9 @@ from pipeline.records import Floats, Integers, Mask
 MAX_RUNS_IN_A_FILE = 1000
 _CELLS_AT_ONCE = 2_000_000
 _LONGEST_LABEL = 200
-_RUN = "run"
-"""Free to hold each entry's run, once the keys that name it are taken out."""
+_RUN = "\nrun"
+"""Added to each entry, under a key that no script writes."""
+_NAMES_A_CHECKPOINT = re.compile(r"(checkpoint|ckpt|step|iter|epoch)[-_=]?\d+(\.\w+)?/?$|\.(pth?|ckpt|bin)$")
 _KIND_KEYS = ("event", "type", "kind", "tag", "prefix")
 _NAME_KEYS = ("metric", "metric_name", "name", "key", "tag")
 _WRAPPERS = ("metrics", "data", "logs", "log", "values", "scalars", "stats")
@@ -114,7 +115,7 @@ class JsonlReader(JsonLinesReader, kw_only=True):
     allows_chatter: ClassVar[bool] = True
 
     run_names: dict[str, str] = msgspec.field(default_factory=dict)
-    """The latest value of each key that tells runs apart. Entries may leave them out."""
+    """The latest value of each key that tells runs apart. The first step sets which keys do."""
     runs: dict[str, ColumnSeries] = msgspec.field(default_factory=dict)
     header: dict[str, str] = msgspec.field(default_factory=dict)
     """The settings that a script writes before its first step."""
@@ -128,10 +129,13 @@ class JsonlReader(JsonLinesReader, kw_only=True):
                 entry = entry[key] if isinstance(entry.get(key), dict) else entry
             self.header |= flatten(entry)
             return False
+        for key in filter(lambda key: role_of(key) == "run", entry) if self.is_in_header else self.run_names:
+            name = entry.get(key)
+            if type(name) is int:
+                self.run_names[key] = f"{key}{name}"
+            elif isinstance(name, str) and not _NAMES_A_CHECKPOINT.search(name):
+                self.run_names[key] = name[:_LONGEST_LABEL]
         self.is_in_header = False
-        for key in [key for key in entry if role_of(key) == "run"]:
-            if isinstance(name := entry.pop(key), str | int):
-                self.run_names[key] = str(name)[:_LONGEST_LABEL] if isinstance(name, str) else f"{key}{name}"
         entry[_RUN] = "_".join(("run", *self.run_names.values()))
         return True
 

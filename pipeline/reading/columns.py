@@ -168,9 +168,13 @@ class ColumnSeries(msgspec.Struct):
             elif role is not None:
                 continue
             points = replace(rows, value=column.values)
+            # Several labels may name one series, whose points must still come in file order.
+            by_series: dict[Series, Mask] = {}
             for (label, dataset), in_group in groups.items():
-                if (chosen := in_group & present).any():
-                    series = msgspec.structs.replace(series_named(name, label, dataset), unit=column.unit)
+                series = msgspec.structs.replace(series_named(name, label, dataset), unit=column.unit)
+                by_series[series] = in_group | by_series.get(series, False)
+            for series, in_series in by_series.items():
+                if (chosen := in_series & present).any():
                     self.pacing.add(out, series, points[chosen], rows_in_epoch[chosen], self.track)
 
     def close(self, out: Output) -> None:

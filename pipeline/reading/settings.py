@@ -16,6 +16,8 @@ from pipeline.records import Track
 
 MAX_VALUE_CHARACTERS = 2000
 TOO_DEEP = f"it nests deeper than {limits.MAX_NESTING} levels, which is the limit; add it to `exclude`"
+# Half a surrogate pair, which is group 1, cannot be stored as UTF-8.
+_ESCAPE = re.compile(r"\\(?:\\|ud[89ab]\w\w\\ud[c-f]\w\w|(ud[89a-f]\w\w))", re.I)
 _SECRET = re.compile(r"(^|[._-])((hub|hf|auth|access|api)[_-]?(token|key)|password|secret(_\w+)?)$", re.I)
 
 
@@ -25,7 +27,8 @@ def load_json(data: bytes | str) -> Any:
         try:
             return msgspec.json.decode(data)
         except (msgspec.DecodeError, UnicodeError):
-            return json.loads(decode(data) if isinstance(data, bytes) else data)
+            text = decode(data) if isinstance(data, bytes) else data
+            return json.loads(_ESCAPE.sub(lambda found: "\ufffd" if found[1] else found[0], text))
     except RecursionError:
         raise ValueError(TOO_DEEP) from None
 

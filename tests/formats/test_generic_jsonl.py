@@ -62,3 +62,14 @@ def test_ambiguous_dates_are_noted_once_and_cost_only_the_time(tmp_path):
     assert "day or its month first" in rejection.reason
     assert (read(path).series("loss").step, read(path).series("loss").time) == ([1, 2], [None, None])
     assert_streams(path)
+
+
+@pytest.mark.parametrize("models", [("step_1.pt", "step_2.pt"), (None, "ema")])
+def test_a_model_key_that_names_no_run_parts_nothing(models):
+    rows = ({"step": step, "loss": 0.5, "model": model} for step, model in enumerate(models))
+    assert list(read_text(json_lines(*rows)).tracks) == [""]
+
+
+def test_labels_that_mean_one_split_keep_file_order():
+    rows = ({"step": n, "loss": 0.5, "split": label} for n, label in enumerate(("val", "valid", "val")))
+    assert read_text(json_lines(*rows)).series("loss").step == [0, 1, 2]

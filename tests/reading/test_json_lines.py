@@ -113,3 +113,8 @@ def test_data_and_notes_are_not_logs(tmp_path, rows):
 def test_unrelated_results_are_not_the_trainers(tmp_path):
     results = json.dumps({"epoch": 3, "accuracy": 0.9, "runtime": 4.0}, indent=2).encode()
     assert format_of(write(tmp_path, {"all_results.json": results})) is None
+
+
+def test_half_a_surrogate_pair_becomes_text_that_can_be_stored():
+    found = read_text(json_lines(fairseq2_trained(1, math.nan, **{"a\ud83d \U0001f600 \\ud83d": 1.0})))
+    assert found.series("a\ufffd \U0001f600 \\ud83d").value == [1.0]
