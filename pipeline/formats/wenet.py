@@ -1,4 +1,4 @@
-"""WeNet's console output, in every version. Each launch of a training is a track."""
+"""WeNet's console output, in every version. Each experiment in a log is a track."""
 
 import re
 from dataclasses import dataclass, field
@@ -7,18 +7,17 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
-from pipeline import storage
 from pipeline.formats import wenet_bars as bars
-from pipeline.formats.wenet_curves import Bar, Batch, Opening, is_placeholder, series_for, training_curves
-from pipeline.formats.wenet_directory import LAYOUT, apply_config, checkpoint_named, set_output_dir
+from pipeline.formats.wenet_curves import Batch, Opening, is_placeholder, series_for, training_curves
+from pipeline.formats.wenet_directory import LAYOUT, checkpoint_named
+from pipeline.formats.wenet_launches import Launch, set_output_dir
 from pipeline.formats.wenet_messages import Message, candidates, messages_in, named_values
 from pipeline.reading.endings import note_ending, note_finished
 from pipeline.reading.format import Format, Precision, Probe, Specificity
 from pipeline.reading.lines import Line, Lines
 from pipeline.reading.output import Output
-from pipeline.reading.pairs import printed_settings
 from pipeline.reading.readers import LineReader
-from pipeline.records import Floats, Restart, Track
+from pipeline.records import Floats
 
 _SIGNATURE = re.compile(
     r"Epoch \d+ (?:Step \d+ )?(?:TRAIN|CV) info |TRAIN (?:\|[^\n]{1,40}\| )?Batch \d+/\d+ loss "
@@ -30,30 +29,6 @@ _ACCUMULATION = re.compile(r"([1-9]\d{0,8}) times", re.ASCII)
 _PATH = re.compile(r"\S.{0,1000}\.pt")
 # Ranks move in lockstep, so one that stays silent for this many lines of another writes elsewhere.
 _LINES_TO_WAIT_FOR_RANK_0 = 20
-
-
-class Launch(msgspec.Struct):
-    """What is known about one start of `train.py`."""
-
-    config: str = ""
-    """As printed, until there is a track to keep it."""
-    loaded_from: str | None = None
-    track: str | None = None
-    """Set once the process turns out to train, as decoding loads checkpoints too."""
-    has_trained: bool = False
-    is_complete: bool = False
-    has_other_ranks: bool = False
-    opening: Opening = Opening()
-    bar: Bar = msgspec.field(default_factory=Bar)
-    n_opening_bars: int = 0
-    last_batch: tuple[int, int, int] | None = None
-    """Record, epoch and batch."""
-    last_result: tuple[int, int | None] | None = None
-    """Epoch and step."""
-    n_batches_per_epoch: int | None = None
-    """Known in 1.x only, whose lines read `Batch number/total` and not `Batch epoch/number`."""
-    waiting: list[Batch] = []
-    """Lines of a rank other than 0, held back in case a lower one follows."""
 
 
 @dataclass
@@ -113,10 +88,10 @@ class WenetReader(LineReader):
     def close(self, out: Output) -> None:
         launch = self.launch
         for series, points in training_curves({}, launch.waiting):
-            out.add(series, points, self._key(out))
+            out.add(series, points, launch.key(out))
         launch.waiting = []
-        if launch.is_complete and self._track(out).outcome is None:
-            note_finished(self._track(out))
+        if launch.is_complete and launch.track(out).outcome is None:
+            note_finished(launch.track(out))
 
     def _read_bars(self, line: Line, block: Block) -> None:
         launch = self.launch
@@ -126,8 +101,8 @@ class WenetReader(LineReader):
             elif launch.has_other_ranks:
                 launch.n_opening_bars += 1
                 # Bars name no rank, so where every rank draws one they cannot be told apart.
-                launch.opening = replace(launch.opening, has_usable_bars=launch.n_opening_bars == 1)
-                block.openings.append(replace(launch.opening, record=line.record))
+                is_alone = launch.n_opening_bars == 1
+                self._open(replace(launch.opening, record=line.record, has_usable_bars=is_alone), block)
             if redraw.is_damaged:
                 block.reject(line, "progress bar")
 
@@ -140,15 +115,10 @@ class WenetReader(LineReader):
         if rank and before.epoch is not None and epoch <= before.epoch:
             self._end_launch(message.line, block)
         self.is_rank_settled |= bool(rank)
-        launch, track = self.launch, self._track(block.out)
+        launch = self.launch
         launch.n_opening_bars = 0
         self._open(Opening(message.line.record, epoch, step, message.time, before.accumulation), block)
-        if launch.loaded_from and (epoch or step) and not track.restarts:
-            # After a resume from an epoch's checkpoint, `Step` is already one past it.
-            redone = {"epoch": epoch} if step is None else {"step": step + (epoch == 0)}
-            track.restarts.append(Restart(message.line.record, **redone))
-            if track.output_dir is None:
-                set_output_dir(track, storage.parent(launch.loaded_from))
+        launch.first_opening = launch.first_opening or launch.opening
 
     def _read_accumulation(self, message: Message, block: Block) -> None:
         found = _ACCUMULATION.match(message.body)
@@ -169,7 +139,7 @@ class WenetReader(LineReader):
             block.reject(line, "training line")
             return
         values.pop("rank", None)
-        epoch, batch = self._batch_position(int(found[1]), int(found[2]), "grad_norm" in values)
+        epoch, batch = self.launch.batch_position(int(found[1]), int(found[2]), "grad_norm" in values)
         opening, last = self.launch.opening, self.launch.last_batch
         if last and last[0] < opening.record and (epoch or 0, batch) < last[1:]:
             n_batches = self.launch.n_batches_per_epoch
@@ -177,10 +147,12 @@ class WenetReader(LineReader):
             self.launch.n_batches_per_epoch = n_batches
             self._open(opening, block)
         launch = self.launch
-        launch.last_batch, launch.has_trained = (line.record, epoch or 0, batch), True
+        params = launch.track(block.out).params
+        launch.last_batch = (line.record, epoch or 0, batch)
         if opening.accumulation > 1 and values.get("grad_norm") == 0:
             del values["grad_norm"]
-        step = opening.step_of(epoch, batch)
+        # With `save_interval` there is only epoch 0, and its batches count on through a resume.
+        step = opening.step_of(epoch, batch, "save_interval" in params if params else epoch == 0)
         launch.waiting.append(
             Batch(
                 line.record, line.number, step, epoch, batch if step is None else None, message.time, values
@@ -191,17 +163,6 @@ class WenetReader(LineReader):
         if self.is_rank_settled:
             block.batches += launch.waiting
             launch.waiting = []
-
-    def _batch_position(self, first: int, second: int, is_recent: bool) -> tuple[int | None, int]:
-        launch = self.launch
-        if launch.last_batch is None and not is_recent:
-            # A log that starts mid-epoch gives one hint: logging intervals are round, and totals seldom are.
-            starts_midway = launch.opening.epoch is None and first % 10 == 0 and second % 10 != 0
-            launch.n_batches_per_epoch = second if first < second and (first == 0 or starts_midway) else None
-        if second == launch.n_batches_per_epoch:
-            return launch.opening.epoch, first
-        launch.n_batches_per_epoch = None
-        return first, second
 
     def _read_result(self, message: Message, block: Block) -> None:
         body, launch = message.body, self.launch
@@ -216,8 +177,8 @@ class WenetReader(LineReader):
         last = launch.last_result
         if last and not rank and (position == last or (launch.has_other_ranks and epoch < last[0])):
             return
-        launch.last_result, launch.has_trained = position, True
-        track = self._track(block.out)
+        launch.last_result = position
+        track = launch.track(block.out)
         is_midway = "save_interval" in track.params or any(step and s.step == step for s in track.saves[-1:])
         time = message.time
         for name, value in values.items():
@@ -230,7 +191,7 @@ class WenetReader(LineReader):
                     epoch=epoch,
                     batch=step if is_midway else None,
                     time=time,
-                    track=self._key(block.out),
+                    track=launch.key(block.out),
                 )
         launch.is_complete = epoch + 1 == track.planned_epochs
         block.progress.append(message.line.record)
@@ -238,15 +199,24 @@ class WenetReader(LineReader):
     def _read_save(self, message: Message, block: Block) -> None:
         if not (path := _PATH.match(message.body)):
             return
-        if storage.basename(path[0]) == "init.pt":
+        directory, _, name = path[0].rpartition("/")
+        if name == "init.pt":
             self._end_launch(message.line, block)
-        track = self._track(block.out)
-        if not track.saves and "/" in path[0]:
-            set_output_dir(track, storage.parent(path[0]))
-        if saved := checkpoint_named(path[0]):
+            self.launch.directory = directory
+        elif saved := checkpoint_named(path[0]):
+            track = self.launch.track(block.out)
+            if directory and not track.saves:
+                set_output_dir(track, directory)
             epoch, step = self.launch.last_result or (None, None)
             step = step if saved.step is None and saved.epoch == epoch else saved.step
             track.saves.append(replace(saved, step=step, record=message.line.record))
+
+    def _read_rendezvous(self, message: Message, block: Block) -> None:
+        """Recipes up to 2.x name the directory here, which a resume does not do before its first save."""
+        directory, _, name = message.body.strip().rpartition("/")
+        if name == "ddp_init":
+            self._end_launch(message.line, block)
+            self.launch.directory = directory
 
     def _read_load(self, message: Message, block: Block) -> None:
         if path := _PATH.match(message.body):
@@ -261,14 +231,10 @@ class WenetReader(LineReader):
 
     def _read_averaging(self, message: Message, block: Block) -> None:
         """The recipe's next stage, whose failures are not the training's."""
-        path = _PATH.match(message.body)
-        saved = checkpoint_named(path[0]) if path else None
-        if saved and saved.kind == "average":
-            self._add_points(block, block.row(message.line))
-            if self.launch.has_trained:
-                track = self._track(block.out)
-                self.launch.is_complete |= track.planned_epochs is None
-                self._end_launch(message.line, block)
+        launch = self.launch
+        if launch.last_result:
+            launch.is_complete |= launch.track(block.out).planned_epochs is None
+            self._end_launch(message.line, block)
 
     def _follows(self, rank: int) -> bool:
         if self.rank is not None and rank != self.rank:
@@ -281,24 +247,11 @@ class WenetReader(LineReader):
         self.launch.opening = opening
         block.openings.append(opening)
 
-    def _key(self, out: Output) -> str:
-        if self.launch.track is None:
-            self.launch.track = str(len(out.tracks) or "")
-            track = out.track(self.launch.track)
-            track.first_epoch, track.order = 0, float(len(out.tracks))
-        return self.launch.track
-
-    def _track(self, out: Output) -> Track:
-        track = out.track(self._key(out))
-        if self.launch.config:
-            apply_config(printed_settings(self.launch.config) or {}, track)
-            self.launch.config = ""
-        return track
-
     def _end_launch(self, line: Line, block: Block) -> None:
         """Another process starts at `line`, unless this one has yet to train."""
         self._add_points(block, block.row(line))
-        if self.launch.has_trained:
+        self.launch.first_opening = None
+        if self.launch.track_key is not None:
             self.close(block.out)
             self.launch = Launch()
             block.openings = [self.launch.opening]
@@ -307,14 +260,12 @@ class WenetReader(LineReader):
         launch, out = self.launch, block.out
         from_bars = launch.bar.advance(block.redraws_before(end_row), block.openings, block.lines)
         for series, points in training_curves(from_bars, block.batches):
-            out.add(series, points, self._key(out))
+            out.add(series, points, launch.key(out))
             block.progress.append(int(points.record[-1]))
-        launch.has_trained |= bool(block.progress)
-        if launch.has_trained or launch.track is not None:
-            track = self._track(out)
-            track.rank = self.rank or 0
+        if launch.track_key is not None:
+            launch.track(out).rank = self.rank or 0
             if block.first_row < end_row:
-                note_ending(track, block.lines_before(end_row), max(block.progress, default=None))
+                note_ending(launch.track(out), block.lines_before(end_row), max(block.progress, default=None))
         block.first_row, block.openings = end_row, [launch.opening]
         block.other_redraws, block.batches, block.progress = [], [], []
 

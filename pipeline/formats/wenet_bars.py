@@ -28,8 +28,8 @@ N_FIELDS = LOSS + len(NAMES)
 Bytes = NDArray[np.uint8]
 _MAX_DIGITS = 8
 _BAR = re.compile(
-    r"Epoch (?P<epoch>\d{1,8}) TRAIN: (?:: )?[^\[\]:]{0,2000}?(?<!\d)(?P<counter>\d{1,8})(?:it|/\d{1,8}) "
-    r"\[(?P<elapsed>(?:\d{1,8}:)?\d\d:\d\d)(?P<postfix>[^\[\]]{0,2000})(?P<end>\])?",
+    r"Epoch (?P<epoch>\d{1,8}) TRAIN: [^\[\]]{0,2000}?(?<!\d)(?P<counter>\d{1,8})(?:it|/\d{1,8}) "
+    r"\[(?P<elapsed>\d{1,8}(?::\d\d){1,2})(?P<postfix>[^\[\]]{0,2000})(?P<end>\])?",
     re.ASCII,
 )
 _KEYS = (b", epoch=", b"ad_norm=", b", loss=", b", lr=")
@@ -146,8 +146,9 @@ def _marks(codes: Bytes, piece_bytes: int = 1 << 17) -> Integers:
 def _follows(codes: Bytes, at: Integers, text: bytes) -> Mask:
     """Whether each place comes right after `text`, which has at most eight bytes."""
     words = np.ndarray(len(codes) - 7, "<u8", codes.data, strides=(1,))
-    found = words[np.clip(at - len(text), 0, len(words) - 1)] << np.uint64(64 - 8 * len(text))
-    matches: Mask = found == np.uint64(int.from_bytes(text.rjust(8, b"\0"), "little"))
+    found = words[np.minimum(at - len(text), len(words) - 1)]
+    found &= (1 << 8 * len(text)) - 1
+    matches: Mask = found == int.from_bytes(text, "little")
     return matches
 
 

@@ -37,12 +37,11 @@ class Opening(msgspec.Struct, frozen=True):
     accumulation: int = 1
     has_usable_bars: bool = True
 
-    def step_of(self, epoch: int | None, batch: int) -> int | None:
+    def step_of(self, epoch: int | None, batch: int, is_cumulative: bool) -> int | None:
         """The update that a `TRAIN Batch` line is part of."""
         if self.step is None or epoch != self.epoch:
             return None
-        # With `save_interval` there is only epoch 0, and its batches count on through a resume.
-        return (self.step if epoch else 0) + math.ceil(batch / self.accumulation)
+        return (0 if is_cumulative else self.step) + math.ceil(batch / self.accumulation)
 
 
 class Batch(msgspec.Struct):

@@ -39,11 +39,6 @@ def checkpoint_named(path: str) -> Checkpoint | None:
     return Checkpoint(path, epoch=int(epoch)) if epoch else Checkpoint(path, kind="average")
 
 
-def set_output_dir(track: Track, directory: str) -> None:
-    track.output_dir = directory.rstrip("/")
-    track.label = storage.basename(track.output_dir)
-
-
 def apply_config(config: Mapping[Any, Any], track: Track) -> None:
     track.params = flatten({key: value for key, value in config.items() if key not in _PROGRESS_KEYS})
     track.settings = {name: value for name, value in track.params.items() if _DEFINING.fullmatch(name)}
@@ -82,7 +77,7 @@ class SidecarReader(DocumentReader):
         # Only the epochs of 3.1 and later, which brought `lrs`, count the last update.
         step += is_midway or "lrs" not in saved
         track = out.track()
-        track.first_epoch, track.order = 0, step
+        track.first_epoch, track.order = 0, float(step)
         stem = saved.get("tag") or epoch
         track.saved_with = f"{stem}.pt"
         results = saved.get("loss_dict")

@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
+from datetime import datetime
+from functools import lru_cache
 
+import msgspec
 import numpy as np
 
 from pipeline.formats import wenet_bars
@@ -20,37 +22,41 @@ _STARTS = {
     "save": r"Checkpoint: save to checkpoint ",
     "load": r"Checkpoint: loading from checkpoint ",
     "config": r"\{'\w{1,40}': ",
+    "rendezvous": r"init method is file://",
     "averaging": r"do model average and final checkpoint is ",
 }
 _START = re.compile("|".join(f"{start}(?P<{kind}>)" for kind, start in _STARTS.items()), re.ASCII)
 _WORTH_A_LOOK = "|".join((*_STARTS.values(), wenet_bars.MARKER))
-_NEXT_MESSAGE = re.compile(r"\d{4}-\d\d-\d\d \d\d:|Epoch \d+ TRAIN: |CV: ", re.ASCII)
-_NUMBERS = re.compile(r"Epoch (\d+) (?:Step (\d+))?")
+_GLUED = re.compile(r"\d{4}-\d\d-\d\d \d\d:|Epoch \d+ TRAIN: |CV: ", re.ASCII)
+_USUAL_CLOCK = re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d,\d{3}(?= [A-Z]+ $)", re.ASCII)
+_MORE_RATES = re.compile(r" lr((?: \d\S*){2,})", re.ASCII)
 _CLOCK_CHARACTERS = 48
+_UNIX_EPOCH = datetime(1970, 1, 1)
 
 
-class Message(NamedTuple):
+class Message(msgspec.Struct):
     kind: str
     line: Line
     start: int
-    end: int
-    """Of the words that announce it."""
-
-    @property
-    def body(self) -> str:
-        """What follows those words, up to any message glued on."""
-        following = _NEXT_MESSAGE.search(self.line.text, self.end)
-        return self.line.text[self.end : following.start() if following else None]
+    words: str
+    """Those that announce it."""
+    body: str
+    """What follows them, up to any message glued on."""
 
     @property
     def time(self) -> float | None:
-        return clock(self.line.text[max(0, self.start - _CLOCK_CHARACTERS) : self.start])
+        before = self.line.text[max(0, self.start - _CLOCK_CHARACTERS) : self.start]
+        if usual := _USUAL_CLOCK.search(before):
+            try:
+                return (datetime.fromisoformat(usual[0]) - _UNIX_EPOCH).total_seconds()
+            except ValueError:
+                return None
+        return clock(before)
 
     @property
     def epoch_and_step(self) -> tuple[int, int | None]:
-        found = _NUMBERS.match(self.line.text, self.start)
-        assert found
-        return int(found[1]), int(found[2]) if found[2] else None
+        words = self.words.split()
+        return int(words[1]), int(words[3]) if words[2] == "Step" else None
 
 
 def candidates(lines: Lines, unread: Integers) -> Iterator[Line]:
@@ -68,34 +74,42 @@ def candidates(lines: Lines, unread: Integers) -> Iterator[Line]:
     )
     texts = with_gaps.take(pa.arange(0, len(with_gaps), 2))
     found = pc.indices_nonzero(pc.match_substring_regex(texts, _WORTH_A_LOOK))
-    rows = rows[np.from_dlpack(found)]
+    rows = rows[np.from_dlpack(found).astype(np.int64)]
     return map(
         Line, lines.records[rows].tolist(), lines.numbers[rows].tolist(), texts.take(found).to_pylist()
     )
 
 
 def messages_in(line: Line) -> Iterator[Message]:
-    for found in _START.finditer(line.text):
-        yield Message(found.lastgroup or "", line, *found.span())
-        if found.lastgroup == "config":
-            return
+    text = line.text
+    found = _START.search(text)
+    while found:
+        start, end = found.span()
+        following = None if found.lastgroup == "config" else _START.search(text, end)
+        body = text[end : following.start() if following else None]
+        if ":" in body and (glued := _GLUED.search(body)):
+            body = body[: glued.start()]
+        yield Message(found.lastgroup or "", line, start, found[0], body)
+        found = following
 
 
 def named_values(text: str) -> dict[str, float] | None:
     """Reads `loss 2.5 lr 1e-03 2e-03`, where the second rate becomes `lr_1`. None for any other text."""
-    values: dict[str, float] = {}
-    name, n_values = "", 1
-    for word in text.split():
-        if word[0].isalpha() and word not in ("nan", "inf"):
-            if not n_values or word in values:
-                return None
-            name, n_values = word, 0
-            continue
-        if n_values and name != "lr":
+    words = text.split()
+    if not _are_names(names := tuple(words[::2])) or len(words) % 2:
+        words = _MORE_RATES.sub(_named_rates, text).split()
+        if not _are_names(names := tuple(words[::2])):
             return None
-        try:
-            values[f"{name}_{n_values}" if n_values else name] = float(word)
-        except ValueError:
-            return None
-        n_values += 1
-    return values if n_values else None
+    try:
+        return dict(zip(names, map(float, words[1::2]), strict=True))
+    except ValueError:
+        return None
+
+
+@lru_cache(maxsize=64)
+def _are_names(words: tuple[str, ...]) -> bool:
+    return len(set(words)) == len(words) and all(word[0].isalpha() for word in words)
+
+
+def _named_rates(found: re.Match[str]) -> str:
+    return "".join(f" lr_{i} {rate}" if i else f" lr {rate}" for i, rate in enumerate(found[1].split()))

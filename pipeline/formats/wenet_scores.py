@@ -27,7 +27,10 @@ def _run_dir(path: str) -> str:
     name = storage.basename(folder)
     if _MODE.fullmatch(name) and _RESULTS_FOLDER.fullmatch(storage.basename(storage.parent(folder))):
         return storage.parent(storage.parent(folder))
-    return storage.parent(folder) if _MODE.search(name) or _RESULTS_FOLDER.fullmatch(name) else folder
+    mode = _MODE.search(name)
+    # Experiments are often named after their attention too.
+    has_mode = mode and (mode[0] != "attention" or name.endswith(mode[0]))
+    return storage.parent(folder) if has_mode or _RESULTS_FOLDER.fullmatch(name) else folder
 
 
 def _dataset_and_variant(path: str) -> tuple[str, str]:

@@ -32,12 +32,21 @@ def cleaned(data: bytes) -> bytes:
         data = _ESCAPE_CODE.sub(b"", data)
     if b"\r" in data:
         data = data.replace(b"\r\n", b"\n")
-    if not data.isascii():
-        try:
-            data.decode()
-        except UnicodeDecodeError:
-            data = decode(data).encode()
-    return data
+    return data if data.isascii() or _is_large_utf8(data) else decode(data).encode()
+
+
+def _is_large_utf8(data: bytes) -> bool:
+    """Arrow validates six times faster than Python decodes, which repays its import on a large block."""
+    if len(data) < 1 << 18:
+        return False
+    import pyarrow as pa
+
+    bounds = pa.py_buffer(np.array([0, len(data)], np.int64))
+    try:
+        pa.LargeStringArray.from_buffers(1, bounds, pa.py_buffer(data)).validate(full=True)
+    except pa.ArrowInvalid:
+        return False
+    return True
 
 
 class Lines:
