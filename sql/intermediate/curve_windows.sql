@@ -7,10 +7,10 @@ with watched as (
         curves.curve_id,
         curves.n_points,
         case
-            when curves.curve_id = key_curves.training_curve_id then 'training'
             when regexp_matches(curves.metric, '^lr(_|$)') then 'lr'
             when curves.split = 'train' and curves.metric in ('grad_norm', 'step_time', 'elapsed_time')
                 then curves.metric
+            when curves.curve_id = key_curves.training_curve_id then 'training'
         end as role,
         role = 'elapsed_time' as is_timer,
         least(curves.n_points, 100) as n_windows,

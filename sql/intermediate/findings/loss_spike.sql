@@ -12,20 +12,30 @@ with levelled as (
     window run as (partition by run_id order by nth_window)
 ),
 
+-- Scatter is taken both as it is and in proportion to the level, since it shrinks as some losses fall.
+scattered as (
+    select
+        *,
+        greatest(
+            quantile_cont(rise, 0.9) over neighbours,
+            level * quantile_cont(rise / nullif(level, 0), 0.9) over neighbours
+        ) as usual_rise,
+    from levelled
+    window neighbours as (
+        partition by run_id order by nth_window rows between 30 preceding and 30 following exclude current row
+    )
+),
+
 judged as (
     select
-        levelled.*,
-        quantile_cont(levelled.rise, 0.9) over (
-            partition by levelled.run_id order by levelled.nth_window
-            rows between 30 preceding and 30 following exclude current row
-        ) as usual_rise,
-        levelled.nth_window > 3
-        and levelled.level > 0
-        and levelled.max_value > thresholds.setting['spike_factor'] * levelled.level
-        and levelled.rise > thresholds.setting['noise_factor'] * usual_rise
-        and least(levelled.later_low, levelled.last_value) < sqrt(thresholds.setting['spike_factor']) * levelled.level
-            as is_spike,
-    from levelled
+        scattered.*,
+        thresholds.setting['spike_factor'] as factor,
+        scattered.nth_window > 3
+        and scattered.level > 0
+        and scattered.max_value > factor * scattered.level
+        and scattered.rise > thresholds.setting['noise_factor'] * scattered.usual_rise
+        and least(scattered.later_low, scattered.last_value) < sqrt(factor) * scattered.level as is_spike,
+    from scattered
     cross join derived.thresholds
 ),
 

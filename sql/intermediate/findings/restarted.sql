@@ -41,7 +41,7 @@ select
         printf(
             if(
                 severity = 'warning',
-                ' They reached %s %.5g, better than the %.5g since. See whether those weights survive.',
+                ' They reached %s %.5g, better than the %.5g that counts. See whether those weights survive.',
                 ' They reached %s %.5g, no better than the %.5g that counts.'
             ),
             standings.primary_metric, standings.sign * abandoned.badness, standings.best_value
