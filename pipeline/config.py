@@ -30,6 +30,10 @@ class Warehouse(Table, frozen=True):
     read_only: bool = False
     lock_timeout: Annotated[float, msgspec.Meta(ge=0)] = 60.0
 
+    @property
+    def dagster_home(self) -> str:
+        return f"{os.path.splitext(self.path)[0]}-dagster"
+
 
 class Schedule(Table, frozen=True):
     cron: str = "*/15 * * * *"

@@ -42,7 +42,7 @@ class _LocalWalk:
         self.survey = Survey()
         self.excluded = exclusion(config.exclude)
         self._own_prefix = config.warehouse.path
-        self._own_history = storage.join(storage.parent(config.warehouse.path), "dagster")
+        self._own_history = config.warehouse.dagster_home
         self._seen: set[tuple[int, int]] = set()
         self._links: deque[tuple[str, str, os.stat_result]] = deque()
 

@@ -20,7 +20,7 @@ _PACKAGE = Path(pipeline.__file__).parent
 
 def prepare_history(config: Config) -> Path:
     """Makes a Dagster home beside the warehouse, with this release's instance settings."""
-    home = _home(config)
+    home = Path(config.warehouse.dagster_home)
     shipped = _PACKAGE / "_dagster.yaml"
     settings = (shipped if shipped.exists() else _PACKAGE.parent / "dagster.yaml").read_text(encoding="utf-8")
     with explain_write_errors(Path(config.warehouse.path)):
@@ -33,7 +33,7 @@ def prepare_history(config: Config) -> Path:
 
 
 def is_own_history(instance: dg.DagsterInstance, config: Config) -> bool:
-    return Path(instance.root_directory).resolve() == _home(config)
+    return Path(instance.root_directory).resolve() == Path(config.warehouse.dagster_home)
 
 
 def record_process(instance: dg.DagsterInstance, run_id: str) -> None:
@@ -65,11 +65,6 @@ def is_alive(process: psutil.Process) -> bool:
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False
-
-
-def _home(config: Config) -> Path:
-    warehouse = Path(config.warehouse.path)
-    return warehouse.with_name(f"{warehouse.stem}-dagster")
 
 
 def _has_lived_since(pid: int, moment: float) -> bool:
