@@ -12,7 +12,7 @@ from pipeline.formats.registry import first_look, known_formats, recognise
 from pipeline.reading.layout import Folder
 from pipeline.reading.passes import read_pass
 from pipeline.reading.source import open_source
-from pipeline.records import Points
+from pipeline.records import Points, Track
 from pipeline.storage import FileInfo
 
 
@@ -54,7 +54,8 @@ class Read:
             (key, self.tracks[key].series[index]): [c if c is None else c.tobytes() for c in found.columns()]
             for (key, index), found in self.points.items()
         }
-        tracks = {key: repr(msgspec.structs.replace(t, series=[])) for key, t in self.tracks.items()}
+        stored = msgspec.msgpack.decode(msgspec.msgpack.encode(self.tracks), type=dict[str, Track])
+        tracks = {key: repr(msgspec.structs.replace(t, series=[])) for key, t in stored.items()}
         return points, tracks, sorted(self.rejections, key=lambda r: (r.line, r.reason))
 
 

@@ -73,7 +73,7 @@ class Espnet2Reader(ConsoleReader, kw_only=True):
         elif found := _STARTED.search(text):
             track.planned_epochs = count(found[2])
             if self.is_resuming:
-                self.restart(out, line, epoch=int(found[1]))
+                self.resume(out, line, epoch=int(found[1]))
             self.is_resuming = False
         elif found := _COMMAND.search(text):
             self._read_command(text[found.end() :], line, out)
@@ -107,7 +107,7 @@ class Espnet2Reader(ConsoleReader, kw_only=True):
     def _read_results(self, found: re.Match[str], line: Line, out: Output) -> None:
         if not self.is_followed():
             return
-        epoch, step, record = int(found[1]), None, {}
+        epoch, step, record = int(found[1]), None, dict[Series, float]()
         for section, body in _SECTION.findall(line.text, found.end()):
             if split := _SPLITS.get(section):
                 values = self.numbers(out, line, pairs(_DURATION.sub(_in_seconds, body), ",", "="))

@@ -92,7 +92,7 @@ class FairseqReader(ConsoleReader, kw_only=True):
         *(b"num_updates", b'{"epoch": ', b" | loss ", b" loss=", b" updates", b"Namespace(", b"'common': "),
         *(b"done training in", b"nan_detector"),
     )
-    WHOLE_TAIL = re.compile(r"([})\]]|seconds|[ ,|]wall[= ]\d+|best\w* [-\d.]+)$")
+    WHOLE_TAIL = re.compile(r"([})\]]|seconds|[ ,|]wall[= ]\d+|best\w* [-\d.]+)$|nan_detector")
     FIRST_EPOCH = 1
 
     first_subset: str | None = None
@@ -195,7 +195,7 @@ class FairseqReader(ConsoleReader, kw_only=True):
         if found[1].lower() == "loaded":
             self.close(out)
             if step:
-                self.restart(out, line, step=step + 1)
+                self.resume(out, line, step=step + 1)
             return
         self.exact_step = step
         self.close(out)

@@ -46,7 +46,7 @@ class Fairseq2LogReader(ConsoleReader, kw_only=True):
             self.held, self.wants_every_line = line, True
         elif found := _RESUMED.search(line.text):
             self.round_step = None
-            self.restart(out, line, step=int(found[1]) + 1)
+            self.resume(out, line, step=int(found[1]) + 1)
         elif _FINISHED.search(line.text):
             note_finished(self.track(out))
 
@@ -74,7 +74,7 @@ class Fairseq2LogReader(ConsoleReader, kw_only=True):
 
 def _cells(body: str) -> dict[str, str]:
     """`<1` is no value, and a list has one value for each parameter group."""
-    cells = {}
+    cells: dict[str, str] = {}
     for key, cell in pairs(body, "|", ": ").items():
         if ", " in cell:
             cells |= {f"{key}[{index}]": item for index, item in enumerate(cell.split(", "))}

@@ -16,9 +16,13 @@ from pipeline.reading.lookalikes import prints
 from pipeline.reading.output import Output
 from pipeline.reading.pairs import count, number, printed_settings, printed_value
 from pipeline.reading.trainer_entries import TrainerEntries
-from pipeline.records import Checkpoint, Claim
+from pipeline.records import Checkpoint, Claim, Direction
 
-_ENTRY = re.compile(r"(?<!metrics=)\{'(?=.{0,3000}?(?:loss|_runtime)': )")
+# The Trainer puts the loss first or the epoch last, which dumps of arguments do not.
+_ENTRY = re.compile(
+    r"(?<!metrics=)\{'(?=(?:loss|[a-z]+_[\w/.-]{0,100}(?:loss|runtime))': '?[-\dnit]"
+    r"|.{0,3000}?(?:'loss|_runtime)': .{0,3000}?'epoch': [^,]{1,30}\})"
+)
 _SIGNATURE = re.compile(
     r"\{'(?=[^\n]{0,3000}?'epoch': '?\d)(?:loss': [^\n]{1,3000}?'learning_rate': "
     r"|(?:eval_[^\n]{1,3000}?|train)_runtime': |eval_loss': )"
@@ -46,6 +50,7 @@ _CHECKPOINT = re.compile(
 )
 _SCORES_OPEN = re.compile(r"\*{5} (?!train )\w+ metrics \*{5}")
 _SCORE = re.compile(r"(?<!\S)([\w/@.-]+) += +(\S+)$")
+_DIRECTIONS: dict[str, Direction] = {"True": "max", "False": "min"}
 _STEP_KEYS = ("step", "global_step", "global_step/max_steps")
 
 
@@ -170,15 +175,15 @@ class TrainerConsoleReader(ConsoleReader, kw_only=True):
         # The launch must come before the entry on this line, which belongs to it.
         start = line._replace(record=line.record - 1)
         track = self.launch(out, start, settings, _DEFINING)
-        if self.resumed_step:
-            self.restart(out, start, step=self.resumed_step + 1)
         track.output_dir = track.params.get("output_dir", track.output_dir)
         track.planned_steps = count(settings.get("total_optimization_steps") or settings.get("max_steps"))
         if not count(settings.get("max_steps")):
             track.planned_epochs = count(settings.get("num_train_epochs"))
         if isinstance(metric := settings.get("metric_for_best_model"), str):
-            direction = {True: "max", False: "min"}.get(settings.get("greater_is_better") is True)
-            track.claim = Claim(metric.removeprefix("eval_"), direction="max" if direction == "max" else None)
+            direction = _DIRECTIONS.get(str(settings.get("greater_is_better")))
+            track.claim = Claim(metric.removeprefix("eval_"), direction=direction)
+        if self.resumed_step:
+            self.resume(out, start, step=self.resumed_step + 1)
         self.counter, self.last_placed = Counter.of(settings, self.resumed_step), None
         self.bars.training_total, self.resumed_step = track.planned_steps, 0
         self.entries, self.recent_texts, self.has_finished = TrainerEntries(), [], False
@@ -193,8 +198,8 @@ class TrainerConsoleReader(ConsoleReader, kw_only=True):
                 out.reject(line, "the entry is not a Python dictionary; correct or delete the line")
             return
         # A printed history or result wraps entries that have been read already.
-        is_wrapped = line.text[:start].endswith(("[", "(", ", ")) or "epoch" not in printed
-        if is_wrapped or self._is_echo(text, printed):
+        is_wrapped = line.text[:start].endswith(("[", "(", ", "))
+        if is_wrapped or "epoch" not in printed or self._is_echo(text, printed):
             return
         self._launch_if_announced(line, out)
         new = _Printed(line, dict(flattened(printed)))
@@ -248,14 +253,14 @@ class TrainerConsoleReader(ConsoleReader, kw_only=True):
     def _counted_step(self, held: _Printed, epoch: float, following: _Printed | None) -> int | None:
         counter = self.counter
         if "loss" not in held.entry:
-            step, last_epoch = self.last_placed or (0, None)
-            is_due = counter.eval_interval and step % counter.eval_interval == 0
-            return step if is_due and epoch == last_epoch and not self.has_finished else None
+            last_step, last_epoch = self.last_placed or (0, None)
+            is_due = counter.eval_interval and last_step % counter.eval_interval == 0
+            return last_step if is_due and epoch == last_epoch and not self.has_finished else None
         step, next_step = held.counted_step, counter.following()
-        if step and next_step and following and "loss" in following.entry and following.epoch is not None:
-            # An unannounced resume shows as epochs that are too far on for the count.
-            if not is_in_proportion(next_step, following.epoch, step, epoch):
-                counter.interval = None
+        next_epoch = following.epoch if following and "loss" in following.entry else None
+        # An unannounced resume shows as epochs that are too far on for the count.
+        if step and next_step and next_epoch and not is_in_proportion(next_step, next_epoch, step, epoch):
+            counter.interval = None
         return step if counter.interval else None
 
     def _flush(self, out: Output) -> None:

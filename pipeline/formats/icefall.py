@@ -22,7 +22,8 @@ from pipeline.records import Checkpoint, Series
 _MESSAGE = re.compile(r"\[[\w.-]{1,100}\.py:\d+\] (?:\((\d{1,5})/\d+\) )?")
 _TRAINING = re.compile(r"Epoch (\d{1,8}), batch (\d{1,15}), (?=.{0,200}loss\[)")
 _VALIDATION = re.compile(
-    r"(?:Validation on (?P<set>[^:]{1,80}): )?Epoch (?P<epoch>\d{1,8}), (?:global_batch_idx: (?P<step>\d{1,15}), )?"
+    r"(?:Validation on (?P<set>[^:]{1,80}): )?Epoch (?P<epoch>\d{1,8}), "
+    r"(?:global_batch_idx: (?P<step>\d{1,15}), )?"
     r"validation(?: on (?P<later_set>[^:]{1,80})|[ _]?\((?P<noted_set>[^)]{1,80})\))?: "
 )
 _BRACKET = re.compile(r"(?<!\w)(\w{1,80})\[([^\[\]]*)\]")
@@ -46,7 +47,7 @@ _METHOD_FOLDER = re.compile(r"(?!exp).*(search|decod|rescor|[1n]best|oracle).*|s
 @lru_cache(maxsize=1024)
 def _training_series(bracket: str, key: str) -> Series:
     """`tot_loss[...]` averages recent batches and is the curve; `loss[...]` is the current batch alone."""
-    prefix = {"tot_loss": "", "loss": "current_"}.get(bracket, bracket.removesuffix("loss"))
+    prefix = {"tot_loss": "", "loss": "batch_"}.get(bracket, bracket.removesuffix("loss"))
     return Series("train", f"{bracket}[{key}]", prefix + key)
 
 
@@ -126,9 +127,9 @@ class IcefallReader(ConsoleReader, kw_only=True):
         self.resumed_step, self.batch_offset = count(settings.get("start_batch")), 0
         start_epoch = count(settings["start_epoch"]) or 0
         if self.resumed_step:
-            self.restart(out, line)
+            self.resume(out, line)
         elif start_epoch > 1:
-            self.restart(out, line, epoch=start_epoch)
+            self.resume(out, line, epoch=start_epoch)
 
     def _read_training(self, found: re.Match[str], line: Line, out: Output) -> None:
         epoch, batch, body = int(found[1]), int(found[2]), found.string[found.end() :]

@@ -66,7 +66,7 @@ class MegatronReader(ConsoleReader, kw_only=True):
                 saves.append(Checkpoint(path, int(found[1]), record=line.record))
         elif (found := _LOADED.search(text)) and int(found[1]):
             self.step = int(found[1])
-            self.restart(out, line, step=self.step + 1)
+            self.resume(out, line, step=self.step + 1)
         elif "[after training is done]" in text:
             note_finished(self.track(out))
 

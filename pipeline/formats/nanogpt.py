@@ -19,15 +19,15 @@ from pipeline.reading.splits import split_name
 from pipeline.records import Checkpoint, Series
 
 # Logs may open with the whole training script, so only a clock or a tag may stand before a record.
-_START = (
-    r"^(?:[^\n\"'(#=]{0,100}?(?:\d\d:\d\d:\d\d|INFO)[^\n\"'#=]{0,60}? |\[\w{1,20}\]:? ?| {0,5}\d{1,5}: ){0,2}"
-)
+_LOGGER_PREFIX = r"[^\n\"'(#=]{0,100}?(?:\d\d:\d\d:\d\d|INFO)[^\n\"'#=]{0,60}? "
+_START = rf"^(?:\[\w{{1,20}}\]:? ?| {{0,5}}\d{{1,5}}: ){{0,3}}(?:{_LOGGER_PREFIX})?"
 _RECORD = re.compile(
     rf"{_START}(?:(?:iter|[Ss]tep)[: ] {{0,8}}(?P<step>\d{{1,15}})(?:/(?P<total>\d{{1,15}}))?(?=[:| ])"
     r"|(?P<bare>\d{1,15})(?= \| loss | (?:train|val|hella) \S+$))"
 )
 _SIGNATURE = re.compile(
-    rf"{_START}(?:iter \d+: loss \S+ (?:iter )?time|step \d+: train loss \S+ val loss |iter \d+: train \S+ val "
+    rf"{_START}(?:iter \d+: loss \S+ (?:iter )?time|step \d+: train loss \S+ val loss "
+    r"|iter \d+: train \S+ val "
     r"|step:\d+/\d+ (?:(?:val|train)_loss|train_time):\d|step +\d+/\d+(?:: train| \|) loss .{1,200}\d ms"
     r"|step +\d+(?:/\d+ \S+)? \| loss: .{1,200}\| dt: |\d+ \| loss \S+ \| lr .{1,100}\| mfu "
     r"|\d+ val \d+\.\d{4}\n(?:\d+ hella \S+\n)?\d+ train \d)",
@@ -92,7 +92,7 @@ class NanogptReader(ConsoleReader, kw_only=True):
         elif text.startswith("tokens per iteration"):
             self._launch_if_configured(line, out)
         elif text.startswith("Resuming training from "):
-            self.restart(out, line)
+            self.resume(out, line)
         elif text.startswith("saving checkpoint to "):
             folder = self.track(out).output_dir = text.removeprefix("saving checkpoint to ")
             self.overwrite(out, Checkpoint(f"{folder}/ckpt.pt", self.step, record=line.record))
@@ -141,7 +141,7 @@ FORMATS = [
         name="nanogpt-console",
         description="Console output of nanoGPT and its descendants",
         framework="nanogpt",
-        recognise=prints(_SIGNATURE, b": loss ", b": train ", b"train_time:", b"| loss", b"0 val "),
+        recognise=prints(_SIGNATURE, b": loss ", b": train ", b"train_time:", b"| loss", b" val "),
         reader=NanogptReader,
         layout=Layout(
             find_checkpoints=checkpoints_named(

@@ -3,10 +3,13 @@
 import math
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import cache
 from typing import ClassVar, NamedTuple
+
+import msgspec
+import numpy as np
 
 from pipeline.config import POSITION_GROUPS, LinePattern, PatternFormat
 from pipeline.reading.console import clock, split_rank
@@ -16,10 +19,11 @@ from pipeline.reading.lines import Line, Lines
 from pipeline.reading.lookalikes import is_code_or_prose, looks_like_metrics
 from pipeline.reading.output import EXCERPT_CHARACTERS, Output
 from pipeline.reading.pairs import number, quantity
+from pipeline.reading.positions import Pacing, StepCounter
 from pipeline.reading.readers import LineReader
 from pipeline.reading.source import COMPRESSED_SUFFIXES, Source, plain_name
 from pipeline.reading.splits import split_name
-from pipeline.records import Series
+from pipeline.records import Points, Series
 
 # A user's expression may backtrack, so longer lines are not shown to it.
 MAX_LINE_CHARACTERS = 10_000
@@ -75,34 +79,71 @@ def _series(pattern: LinePattern, group: str, is_percent: bool) -> Series:
     return Series(split, group, name, dataset, unit="percent" if is_percent else None)
 
 
+class _Record(NamedTuple):
+    line: Line
+    values: dict[Series, float]
+    step: float | None
+    epoch: float | None
+    time: float | None
+    is_borrowing: bool
+    """It gives no position, and stands where training last did."""
+
+
+class _Curves(msgspec.Struct):
+    """The records of one split and dataset."""
+
+    counter: StepCounter = msgspec.field(default_factory=StepCounter)
+    pacing: Pacing = msgspec.field(default_factory=Pacing)
+
+    def add(self, records: list[_Record], out: Output) -> None:
+        numbers = np.array([record.line[:2] for record in records], np.int64).T
+        step, epoch, time = np.array([(r.step, r.epoch, r.time) for r in records], np.float64).T
+        rows = self.counter.placed(Points(numbers[0], numbers[1], step, step, epoch, None, time))
+        if rows.batch is not None:
+            rows.batch[[record.is_borrowing for record in records]] = np.nan
+        rows_in_epoch = self.pacing.count_rows(rows, out.track())
+        for series in dict.fromkeys(series for record in records for series in record.values):
+            is_given = np.array([series in record.values for record in records])
+            points = replace(rows, value=np.array([record.values.get(series, 0) for record in records]))
+            self.pacing.add(out, series, points[is_given], rows_in_epoch[is_given], "")
+
+
 class PatternReader(LineReader, kw_only=True):
     PATTERN: ClassVar[PatternFormat]
 
-    step: float | None = None
-    epoch: float | None = None
-    """Where the last training record was."""
-    batches: dict[int, tuple[float, int]] = {}
-    """By expression: its last epoch, and how many of its records that has had."""
-    widths: dict[int, tuple[int, int]] = {}
+    curves: dict[str, _Curves] = msgspec.field(default_factory=dict)
+    position: tuple[float | None, float | None] = (None, None)
+    """The step and epoch of the last training record."""
+    widths: dict[int, tuple[int, int]] = msgspec.field(default_factory=dict)
     """By expression: how many characters follow the last point, and for how many records that held."""
     has_rank_0: bool = False
 
     def read_lines(self, lines: Lines, out: Output) -> None:
         regexes, last_record = _compiled(self.PATTERN), None
+        found: dict[str, list[_Record]] = {}
         for line in lines:
             for match in _matches(regexes, line.text):
                 self.has_rank_0 |= match.rank == 0
                 is_cut = self._is_narrower(match.place, line.text) and lines.is_tail
                 if is_cut or (match.rank and self.has_rank_0):
                     continue
+                pattern = self.PATTERN.lines[match.place]
                 try:
-                    self._add(match, line, out)
-                    last_record = line.record
+                    record = self._record(pattern, match.cells, line)
                 except ValueError as error:
                     if not lines.is_tail:
                         out.reject(line, str(error))
+                else:
+                    found.setdefault(f"{pattern.split} {pattern.dataset}", []).append(record)
+                    last_record = line.record
+        for key, records in found.items():
+            self.curves.setdefault(key, _Curves()).add(records, out)
         if len(lines):
             note_ending(out.track(), lines, last_record)
+
+    def close(self, out: Output) -> None:
+        for curves in self.curves.values():
+            curves.pacing.close(out, "")
 
     def _is_narrower(self, place: int, text: str) -> bool:
         width = len(text.rstrip().rpartition(".")[2]) if "." in text else 0
@@ -110,32 +151,23 @@ class PatternReader(LineReader, kw_only=True):
         self.widths[place] = width, n_records + 1 if width == usual else 1
         return width < usual and n_records >= _RECORDS_THAT_FIX_A_WIDTH
 
-    def _add(self, match: _Match, line: Line, out: Output) -> None:
-        pattern = self.PATTERN.lines[match.place]
-        values = {name: _value(name, cell) for name, cell in match.cells.items()}
+    def _record(self, pattern: LinePattern, cells: dict[str, str], line: Line) -> _Record:
+        values = {name: _value(name, cell) for name, cell in cells.items()}
         step, epoch, time = (values.pop(name, None) for name in POSITION_GROUPS)
         if time is None or time < _EARLIEST_CLOCK:
             if time is not None and pattern.split == "train":
                 values["elapsed_time"] = time
             time = clock(line.text)
-        if epoch is not None and epoch % 1:
-            out.track().has_fractional_epochs = True
-        batch = None
-        if pattern.split == "train":
-            self.step, self.epoch = step, epoch
-            if step is None and epoch is not None and not out.track().has_fractional_epochs:
-                last_epoch, n_before = self.batches.get(match.place, (epoch, 0))
-                batch = n_before + 1 if epoch == last_epoch else 1
-                self.batches[match.place] = epoch, batch
-        elif pattern.split == "valid" and step is None and epoch is None:
-            step, epoch = self.step, self.epoch
-        for name, value in values.items():
-            series = _series(pattern, name, match.cells.get(name, "").endswith("%"))
-            in_epoch = batch if series.split == "train" else None
-            out.add_value(series, line, value, step=step, epoch=epoch, batch=in_epoch, time=time)
+        is_borrowing = pattern.split == "valid" and step is None and epoch is None
+        if is_borrowing:
+            step, epoch = self.position
+        elif pattern.split == "train":
+            self.position = step, epoch
+        by_series = {_series(pattern, k, cells.get(k, "").endswith("%")): v for k, v in values.items()}
+        return _Record(line, by_series, step, epoch, time, is_borrowing)
 
 
-def _applies_to(pattern: PatternFormat, path: str) -> bool:
+def applies_to(pattern: PatternFormat, path: str) -> bool:
     """The glob may name the file, the end of its path, or either with a compression suffix."""
     globs = (pattern.files, f"*/{pattern.files.removeprefix('./').removeprefix('**/')}")
     return any(fnmatchcase(path + end, glob) for glob in globs for end in ("", *COMPRESSED_SUFFIXES))
@@ -147,7 +179,7 @@ def pattern_format(pattern: PatternFormat) -> Format:
         PATTERN = pattern
 
     def recognise(probe: Probe) -> bool:
-        if not _applies_to(pattern, probe.path) or (pattern.files.endswith("*") and is_code_or_prose(probe)):
+        if not applies_to(pattern, probe.path) or (pattern.files.endswith("*") and is_code_or_prose(probe)):
             return False
         regexes = _compiled(pattern)
         return any(any(_matches(regexes, text)) for text in probe.text.split("\n"))
@@ -192,7 +224,7 @@ def _excerpt(line: Line) -> Line:
 class _Explainer(LineReader, kw_only=True):
     pattern: PatternFormat
     report: PatternReport
-    wordings: set[str] = set()
+    wordings: set[str] = msgspec.field(default_factory=set)
 
     def read_lines(self, lines: Lines, out: Output) -> None:
         regexes = _compiled(self.pattern)
@@ -214,7 +246,7 @@ class _Explainer(LineReader, kw_only=True):
 def explain_patterns(pattern: PatternFormat, source: Source) -> PatternReport:
     """What each expression matches in a file, and which lines that look like metrics none does."""
     path = plain_name(source.path)
-    report = PatternReport(pattern.name, _applies_to(pattern, path), [*map(LineReport, pattern.lines)])
+    report = PatternReport(pattern.name, applies_to(pattern, path), [*map(LineReport, pattern.lines)])
     explainer, out, rest = _Explainer(pattern=pattern, report=report), Output(path, ""), b""
     for block in source.blocks():
         data = rest + block

@@ -63,7 +63,8 @@ class SpeechbrainReader(ConsoleReader, kw_only=True):
         values = self.numbers(out, line, pairs(", ".join(groups), ", ", ": "))
         step = next((count(meta[key]) for key in _STEP_KEYS if key in meta), None)
         epoch = count(meta.get("epoch", meta.get("epoch loaded")))
-        record, tests = {}, {}
+        record: dict[Series, float] = {}
+        tests: dict[Series, float] = {}
         for key, value in values.items():
             word, _, name = key.partition(" ")
             if split := _SPLITS.get(word):
@@ -148,7 +149,9 @@ FORMATS = [
         name="speechbrain-train-log",
         description="SpeechBrain's train_log.txt",
         framework="speechbrain",
-        recognise=prints(re.compile(f"^{_RECORD}", re.MULTILINE), b" - train ", b" - valid ", b" - test "),
+        recognise=prints(
+            re.compile(rf"(?:^|\]:|\d: ){_RECORD}", re.MULTILINE), b" - train ", b" - valid ", b" - test "
+        ),
         reader=SpeechbrainReader,
         layout=Layout(find_checkpoints=_find_checkpoints, read_settings=_read_settings, selects_on=("loss",)),
     ),

@@ -31,7 +31,8 @@ _CLOCK = re.compile(
 # srun --label, torchrun, mpirun --tag-output, and loggers that name the rank.
 _RANK = re.compile(r" {0,5}(\d{1,5}): |\[(?:default|rank ?|Rank )(\d{1,5})\]:? ?|\[\d+,(\d{1,5})\]<std\w+>:")
 _NO_VALUE = ("None", "null", "N/A")
-_WANDB_COPY = re.compile(r"run-\d{8}_\d{6}-[^/]+/files/output\.log$")
+# W&B keeps a copy of the console in its folder for the run.
+_WANDB_COPY = re.compile(r"(?P<folder>.*)/(?:offline-)?run-\d{8}_\d{6}-(?P<id>[^/]+)/files/output\.log")
 
 
 def clock(text: str) -> float | None:
@@ -129,7 +130,8 @@ class ConsoleReader(LineReader, kw_only=True):
 
     def track(self, out: Output) -> Track:
         if self.track_key not in out.tracks:
-            out.track(self.track_key).first_epoch = self.FIRST_EPOCH
+            track, copy = out.track(self.track_key), _WANDB_COPY.fullmatch(out.path)
+            track.first_epoch, track.identity = self.FIRST_EPOCH, copy["id"] if copy else None
         return out.tracks[self.track_key]
 
     def is_followed(self) -> bool:
@@ -182,7 +184,7 @@ class ConsoleReader(LineReader, kw_only=True):
     def launch(self, out: Output, line: Line, printed: Mapping[str, Any], defining: re.Pattern[str]) -> Track:
         """Starts a launch with the settings it printed. Those that match `defining` tell runs apart.
 
-        Different ones open a new track, which still joins the run if it turns out to be a resume.
+        Different ones open a new track, which `resume` takes back.
         """
         params = flatten(printed)
         settings = {name: value for name, value in params.items() if defining.fullmatch(name)}
@@ -192,17 +194,28 @@ class ConsoleReader(LineReader, kw_only=True):
             self.track(out).order, self.track(out).rank = track.order, track.rank
             track = self.track(out)
         elif track.series:
-            self.restart(out, line)
+            self._restart(track, Restart(line.record))
         track.params |= params
         track.settings |= settings
         return track
 
-    def restart(self, out: Output, line: Line, step: int | None = None, epoch: int | None = None) -> None:
-        """Notes a relaunch, with the first step or epoch that is done again if the log says."""
-        restarts = self.track(out).restarts
+    def resume(self, out: Output, line: Line, step: int | None = None, epoch: int | None = None) -> None:
+        """Notes that the launch loaded a checkpoint, with the first step or epoch done again if known."""
+        opened = self.track(out)
+        earlier = [key for key, t in out.tracks.items() if t.series and t.output_dir == opened.output_dir]
+        if earlier and not opened.series:
+            del out.tracks[self.track_key]
+            self.track_key = earlier[-1]
+            track = self.track(out)
+            track.params, track.settings = opened.params, opened.settings
+            track.planned_steps, track.planned_epochs = opened.planned_steps, opened.planned_epochs
+            track.launches += opened.launches
+        self._restart(self.track(out), Restart(line.record, step, epoch))
+
+    def _restart(self, track: Track, restart: Restart) -> None:
         if self.is_relaunching:
-            restarts.pop()
-        restarts.append(Restart(line.record, step, epoch))
+            del track.restarts[-1:]
+        track.restarts.append(restart)
         self.is_relaunching = True
 
     def overwrite(self, out: Output, checkpoint: Checkpoint) -> None:
@@ -212,8 +225,7 @@ class ConsoleReader(LineReader, kw_only=True):
 
 
 def console_dir(path: str) -> str:
-    """W&B keeps a copy of the console in `files/`, inside its folder for the run."""
-    return storage.parent(path.removesuffix("/output.log") if _WANDB_COPY.search(path) else path)
+    return copy["folder"] if (copy := _WANDB_COPY.fullmatch(path)) else storage.parent(path)
 
 
 console_format = partial(

@@ -9,8 +9,10 @@ _NEVER_LOGS = (
     *(".py", ".pyi", ".ipynb", ".sh", ".sbatch", ".slurm", ".js", ".ts", ".c", ".cc", ".cpp", ".h", ".rs"),
     *(".md", ".rst", ".html", ".tex", ".diff", ".patch", ".yaml", ".yml", ".toml", ".ini", ".cfg"),
 )
+_ALWAYS_LOGS = (".log", ".out", ".err")
 _CHARACTERS_SEARCHED = 500
-_QUOTING = re.compile(r"""["`]|(?<![\w\]])'|\b(print|info|log|debug|write)\(|^\s*(//|>|#)""")
+_QUOTED_LINE = re.compile(r"""\s*(f?["'`]|//|> |# )""")
+_QUOTING = re.compile(r"""["`]|(?<!\w)'|\b(print|info|log|debug|write)\(""")
 _METRIC = re.compile(
     r"(?<![a-z])(loss|acc|accuracy|wer|cer|ppl|perplexity|bleu|f1|auc|miou|psnr|reward|mse|mae|rmse|trl|tel)"
     r"""(?![a-z])[\w/@)\]"']{0,20} ?[:= ] {0,8}["'(\[]?(-?\d*\.\d|\de-\d|nan\b|inf\b)""",
@@ -31,8 +33,13 @@ def is_code_or_prose(probe: Probe) -> bool:
 
 def is_quoted(prefix: str) -> bool:
     """Whether what follows `prefix` on its line is an example in code or prose, not a record."""
-    # Progress bars are drawn with # and loggers quote names, all before a closing bracket.
-    return bool(_QUOTING.search(prefix[-_CHARACTERS_SEARCHED:].rpartition("]")[2]))
+    # Progress bars and loggers quote things too, but before a closing bracket.
+    return bool(_QUOTED_LINE.match(prefix) or _QUOTING.search(prefix.rpartition("]")[2]))
+
+
+def _is_fenced(text: str, at: int) -> bool:
+    """Inside a Markdown example or a docstring."""
+    return any(text.count(fence, 0, at) % 2 and text.find(fence, at) > 0 for fence in ("```", '"""'))
 
 
 def prints(pattern: re.Pattern[str], *needles: bytes) -> Callable[[Probe], bool]:
@@ -45,8 +52,7 @@ def prints(pattern: re.Pattern[str], *needles: bytes) -> Callable[[Probe], bool]
         for found in pattern.finditer(text):
             start = found.start()
             if not is_quoted(text[max(0, start - _CHARACTERS_SEARCHED) : start].rpartition("\n")[2]):
-                # An odd count of either means the inside of a fenced example or a docstring.
-                return not (text.count("```", 0, start) % 2 or text.count('"""', 0, start) % 2)
+                return probe.name.endswith(_ALWAYS_LOGS) or not _is_fenced(text, start)
         return False
 
     return recognise
@@ -71,6 +77,6 @@ def looks_like_log(probe: Probe) -> bool:
             wording = _NUMBERS.sub("", line[: found.end(1)]).replace(" ", "")[-40:]
             alike = seen.setdefault(wording, set())
             alike.add(line)
-            if len(alike) >= MIN_ALIKE_LINES and not line.lstrip().startswith(("#", "//", ">")):
+            if len(alike) >= MIN_ALIKE_LINES and not _QUOTED_LINE.match(line):
                 return True
     return False

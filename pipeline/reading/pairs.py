@@ -22,7 +22,6 @@ _SCALES = {
     **dict.fromkeys(("day", "days"), 86400.0),
     **{f"{prefix}iB": 1024.0**power for power, prefix in enumerate("KMGT", 1)},
 }
-_SPACED_PAIR = re.compile(rf"(?<!\S)([A-Za-z_][\w./-]*) +({NUMBER})(?![^\s,|])", re.ASCII)
 
 
 def number(text: str) -> float | None:
@@ -55,11 +54,6 @@ def pairs(text: str, between: str, within: str) -> dict[str, str]:
     """Cuts `a=1, b=2` at `between`, then each piece at its last `within`. Other pieces are left out."""
     pieces = (piece.strip().rpartition(within) for piece in text.split(between))
     return {name.strip(): value.strip() for name, _, value in pieces if name.strip()}
-
-
-def spaced_pairs(text: str) -> dict[str, float]:
-    """Each word that a number follows, as in `loss 2.5 lr 1e-04`."""
-    return {name: float(value) for name, value in _SPACED_PAIR.findall(text)}
 
 
 def printed_settings(text: str) -> dict[str, Any] | None:

@@ -1,0 +1,54 @@
+from pipeline.formats.espnet2 import FORMATS
+from pipeline.records import Claim, Track
+from tests.reading_support import folder_of, read_text
+from tests.samples.console import espnet_epoch, espnet_line, espnet_log
+
+
+def test_a_whole_run():
+    read = read_text(espnet_log())
+    assert read.series("loss", "train", grain="step").step == [50, 100, 150, 200, 250, 300]
+    assert read.series("loss", "train", grain="epoch").value == [53, 46, 39]
+    assert read.series("acc", "valid", unit="fraction").step == [100, 200, 300]
+    assert read.series("time", "train").value == [3723.5] * 3
+    assert read.series("time", "valid", name="runtime").value == [12.5] * 3
+    assert (read.track.output_dir, read.track.planned_epochs, read.track.outcome) == (
+        "exp/small",
+        3,
+        "finished",
+    )
+
+
+def test_a_rotated_resume_that_fails():
+    resumed = espnet_line("The training was resumed using exp/small/checkpoint.pth")
+    text = resumed + espnet_epoch(2, 0.5) + espnet_epoch(3, 0.6) + "# Ended (code 137) at some time\n"
+    read = read_text(text, "train.2.log")
+    assert read.series("loss", "train", grain="step").step == [None, None, 250, 300]
+    assert ([r.epoch for r in read.track.restarts], read.track.order, read.track.outcome) == (
+        [2],
+        -2,
+        "crashed",
+    )
+
+
+def test_the_log_says_what_was_best():
+    improved = espnet_line("The best model has been updated: train.loss, valid.acc")
+    only_loss = espnet_line("The best model has been updated: valid.loss")
+    read = read_text(espnet_epoch(1, 0.6) + improved + espnet_epoch(2, 0.5) + only_loss)
+    assert read.track.claim == Claim("acc", step=100)
+
+
+def test_layout(tmp_path):
+    for name in ("2epoch.pth", "checkpoint.pth", "valid.acc.best.pth", "valid.acc.ave_10best.pth"):
+        (tmp_path / name).write_text("weights")
+    criteria = "best_model_criterion: [[train, loss, min], [valid, acc, max], [valid, loss, min]]"
+    (tmp_path / "config.yaml").write_text(f"{criteria}\ntoken_list: [a]\nseed: 4\n")
+    layout, track, run = FORMATS[0].layout, Track(""), folder_of(tmp_path)
+    layout.read_settings(run, track)
+    assert (track.claim, list(track.params)) == (
+        Claim("acc", direction="max"),
+        ["best_model_criterion", "seed"],
+    )
+    assert [(c.epoch, c.kind) for c in layout.find_checkpoints(run, None)] == [
+        (2, "snapshot"),
+        (None, "average"),
+    ]

@@ -1,0 +1,75 @@
+import pytest
+
+from pipeline.formats.icefall import FORMATS
+from tests.reading_support import read_text
+from tests.samples.console import icefall_batch, icefall_epoch, icefall_launch, icefall_line, icefall_log
+
+
+def places(read):
+    loss = read.series("loss", "valid")
+    return list(zip(loss.step, loss.epoch, loss.batch, strict=True))
+
+
+def test_validation_at_batch_0_measures_the_epoch_before():
+    read = read_text(icefall_log())
+    assert places(read) == [(0, 1, 0), (None, 1, None), (None, 2, None)]
+    assert read.series("tot_loss[loss]", name="loss").batch == [0, 50] * 3
+    assert read.series("loss[loss]").name == "batch_loss"
+    assert [save.epoch for save in read.track.saves] == [1, 2, 3]
+    assert list(read.track.params) == ["base_lr", "exp_dir", "num_epochs", "start_epoch"]
+    assert (read.track.output_dir, read.track.outcome) == ("zip/exp", "finished")
+
+
+def test_validation_in_mid_epoch_on_a_named_set():
+    messages = (
+        icefall_batch(0, 3000, 2.5),
+        "Validation on dev: Epoch 0, validation: loss=2.25, over 9.00 frames.",
+    )
+    read = read_text("".join(map(icefall_line, messages)))
+    assert (places(read), read.series("loss", "valid").dataset, read.track.first_epoch) == (
+        [(None, 0, 3000)],
+        "dev",
+        0,
+    )
+
+
+def test_a_resume_from_an_epoch():
+    read = read_text(icefall_launch(start_epoch=3) + icefall_epoch(3, 0.5))
+    assert ([restart.epoch for restart in read.track.restarts], places(read)) == ([3], [(None, 2, None)])
+
+
+def test_a_resume_in_mid_epoch_measures_that_checkpoint():
+    read = read_text(icefall_launch(start_batch=4000) + icefall_epoch(2, 0.5) + icefall_epoch(3, 0.25))
+    assert places(read) == [(4000, 2, 4000), (None, 2, None)]
+    assert read.series("tot_loss[loss]").batch == [4000, 4050, 0, 50]
+
+
+def test_ranks():
+    def lines(*ranks):
+        return "".join(icefall_line(icefall_batch(1, 0, 5 + rank), rank=f"({rank}/2) ") for rank in ranks)
+
+    shared = read_text(icefall_line("Training started", rank="(0/2) ") + lines(1, 0))
+    assert (shared.series("tot_loss[loss]").value, shared.track.rank) == ([5], 0)
+    assert read_text(lines(1), "log/log-train-2031-03-04-10-00-00-1").track.rank == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "setting", "described"),
+    [
+        (
+            "fast_beam_search/wer-summary-test-other-epoch-9_avg-3.txt",
+            "beam_4",
+            ("test", "test-other", "fast_beam_search beam_4 epoch-9_avg-3"),
+        ),
+        (
+            "greedy_search/wer-summary-DEV-greedy_search-iter-80-avg-2.txt",
+            "greedy_search",
+            ("valid", "DEV", "greedy_search iter-80-avg-2"),
+        ),
+        ("wer-summary-test.txt", "lm_scale_0.5", ("test", "test", "lm_scale_0.5")),
+    ],
+)
+def test_decoding_summaries(name, setting, described):
+    score = read_text(f"settings\tWER\n{setting}\t6.25\n", f"exp/{name}").series("WER", unit="percent")
+    assert ((score.split, score.dataset, score.variant), score.value) == (described, [6.25])
+    assert FORMATS[1].run_dir(f"/lab/exp-decoder/{name}") == "/lab/exp-decoder"

@@ -1,0 +1,39 @@
+import pytest
+
+from tests.reading_support import read_text
+from tests.samples.console import nanogpt_log
+
+
+def losses(read, split):
+    (index,) = (i for i, s in enumerate(read.track.series) if (s.split, s.name) == (split, "loss"))
+    points = read.points["", index]
+    return list(zip(points.step, points.value, strict=True))
+
+
+def test_a_whole_run():
+    read = read_text(nanogpt_log())
+    assert losses(read, "train") == [(0, 4.5), (10, 2.5), (20, 1.5)]
+    assert read.series("train loss").name == "train_set_loss"
+    assert read.series("mfu").step == [10, 20]
+    assert read.series("time", name="step_time").value == [0.9, 0.25, 0.25]
+    assert [(save.path, save.step) for save in read.track.saves] == [("out/ckpt.pt", 20)]
+    assert (read.track.params["n_layer"], read.track.outcome) == ("2", "finished")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "step 5: train loss 3.5000, val loss 3.7500\n",
+        "[eval] iter 5: train 3.5 val 3.75\n",
+        "2031-03-04 10:00:00,100 - INFO - step 5: train loss 3.5000, val loss 3.7500\n",
+        "print0(f'step:{step} val_loss:{x}')\nstep:5/9 train_loss:3.5000 train_time:90ms step_avg:nanms\n"
+        "step:5/9 val_loss:3.7500 train_time:90ms step_avg:nanms\n",
+        "step    5/9 | loss 3.500000 (+0.10z)| norm 1.5 (+0.2z)| lr 6.00e-04 | 40.50 ms\nval loss 3.750000\n",
+        "step     4 | lr 6e-04\nvalidation loss: 3.7500\n"
+        "step     5 | loss: 3.500000 | lr 6.0e-04 | norm: 1.5 | dt: 40.50ms | tok/sec: 900.00\n",
+        "5 val 3.7500\n5 hella 0.2500\n5 train 3.500000\n",
+    ],
+)
+def test_descendants(text):
+    read = read_text(text)
+    assert (losses(read, "train"), losses(read, "valid"), read.rejections) == ([(5, 3.5)], [(5, 3.75)], [])
