@@ -12,3 +12,17 @@ def contents(root):
 def test_the_committed_lab_is_what_the_script_writes(tmp_path):
     subprocess.run([sys.executable, EXAMPLES / "make_examples.py", tmp_path], check=True)
     assert contents(tmp_path) == contents(EXAMPLES / "lab")
+
+
+def test_the_lab_shows_what_its_readme_promises(lab):
+    lab.refresh(EXAMPLES / "lab")
+    frameworks = lab.query("select framework, count(*) from runs group by all order by all")
+    assert frameworks == [("fairseq2", 7), ("huggingface", 2), ("wenet", 2)]
+    assert lab.column("select run_id from runs where n_attempts > 1") == ["conformer/large"]
+    assert lab.column("select source_line from rejected_records") == [37]
+    diverged = lab.column(
+        "select run_id from findings where finding = 'diverged' and severity != 'not_checked'"
+    )
+    assert diverged == ["wav2vec2/lr5e-04_seed1"]
+    assert lab.column("select n_runs from group_leaderboard where metric = 'wer' and n_runs > 1") == [3, 3]
+    assert set(lab.column("select checkpoint_status from best_checkpoints where is_selected")) == {"on_disk"}

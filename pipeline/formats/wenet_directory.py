@@ -71,13 +71,15 @@ class SidecarReader(DocumentReader):
         text = decode(source.whole(limits.MAX_SETTINGS_BYTES))
         saved = load_yaml(text)
         epoch, step = (saved.get(key) if isinstance(saved, dict) else None for key in ("epoch", "step"))
-        if not isinstance(epoch, int) or not isinstance(step, int):
+        # The sibling project wekws saves `cv_loss` with no step.
+        if not isinstance(epoch, int) or not (isinstance(step, int) or (step is None and "cv_loss" in saved)):
             raise BadFile("its `epoch` or `step` is missing or no whole number; repair or restore it")
         is_midway = str(saved.get("tag")).startswith("step_")
         # Only the epochs of 3.1 and later, which brought `lrs`, count the last update.
-        step += is_midway or "lrs" not in saved
+        if step is not None and (is_midway or "lrs" not in saved):
+            step += 1
         track = out.track()
-        track.first_epoch, track.order = 0, float(step)
+        track.first_epoch, track.order = 0, float(epoch if step is None else step)
         stem = saved.get("tag") or epoch
         track.saved_with = f"{stem}.pt"
         results = saved.get("loss_dict")

@@ -15,11 +15,12 @@ from tests.samples.wenet import CONFIG, sidecar
     ("text", "raw_name", "step", "saved_with"),
     [
         ("cv_loss: 8.5\nepoch: 3\nlr: 1.0e-03\nstep: 399\n", "cv_loss", 400, "3.pt"),
+        ("cv_loss: 8.5\nepoch: 3\nlr: 1.0e-03\n", "cv_loss", None, "3.pt"),
         (sidecar(3, 399, 8.5, lr=0.001), "loss", 400, "epoch_3.pt"),
         (sidecar(3, 400, 8.5), "loss", 400, "epoch_3.pt"),
         (sidecar(3, 399, 8.5, tag="step_399"), "loss", 400, "step_399.pt"),
     ],
-    ids=["2.x", "3.0", "3.1", "save_interval"],
+    ids=["2.x", "wekws", "3.0", "3.1", "save_interval"],
 )
 def test_a_sidecar_gives_the_updates_made(text, raw_name, step, saved_with):
     found = read_text(text, "renamed.txt")
@@ -38,7 +39,7 @@ def test_the_time_is_day_first_and_nan_is_a_value():
 def test_damage_is_named():
     assert [r.line for r in read_text("epoch: 3\ncv_loss: oops\nstep: 9\n").rejections] == [2]
     with pytest.raises(BadFile, match="`step` is missing"):
-        read_text("cv_loss: 8.5\nepoch: 3\nlr: 1.0e")
+        read_text("epoch: 3\nloss_dict:\n  loss: 8")
 
 
 @pytest.mark.parametrize("more", [{}, {"tag": "init", "init_infos": yaml.safe_load(sidecar(3, 400, 8.5))}])
