@@ -98,8 +98,10 @@ class AnyTable(TableReader, kw_only=True):
                     "divide it, or add it to `exclude`"
                 )
             self.runs[run] = ColumnSeries(run)
-            out.track(run).label = run or _exported_run(out.path)
-            out.track(run).identity = _exported_run(out.path)
+            track = out.track(run)
+            track.identity = _exported_run(out.path)
+            track.label = run or track.identity
+            track.settings = {"run": run} if run else {}
 
         def texts(role: Role) -> NDArray[np.str_] | None:
             return next((rows.texts[name] for name in names_for(role, rows.texts)), None)

@@ -67,12 +67,19 @@ def _find_checkpoints(run: Folder, history: History) -> Iterator[Checkpoint | No
         lasts = [name for name in names if _LAST.fullmatch(name)]
         found = [_checkpoint(folder, name, *_position(name, logged)) for name in names if name not in lasts]
         yield from found
-        newest = max((c.modified_at or 0 for c in found if c), default=-_ONE_SAVE_SECONDS)
         for name in lasts:
-            # Some versions write it only as a copy of, or link to, a new best. That one stands for it.
             last = folder.checkpoint(name)
-            is_own_save = last and len(lasts) == 1 and (last.modified_at or 0) >= newest + _ONE_SAVE_SECONDS
-            yield folder.checkpoint(name, *logged[-1][:2]) if is_own_save and logged else last
+            is_placed = last and logged and len(lasts) == 1 and _is_own_save(last, [*filter(None, found)])
+            yield folder.checkpoint(name, *logged[-1][:2]) if is_placed else last
+
+
+def _is_own_save(last: Checkpoint, others: list[Checkpoint]) -> bool:
+    """Some versions write `last.ckpt` only as a copy of a new best. Nor may it outrank a bare `best.ckpt`."""
+    return all(
+        (other.step, other.epoch) != (None, None)
+        and (last.modified_at or 0) >= (other.modified_at or 0) + _ONE_SAVE_SECONDS
+        for other in others
+    )
 
 
 def _read_settings(run: Folder, track: Track) -> None:

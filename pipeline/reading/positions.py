@@ -10,6 +10,8 @@ from pipeline.reading.output import Output
 from pipeline.records import Floats, Points, Series, Track
 
 _POINTS_TO_JUDGE_BY = 8
+# Held rows have the columns of `Points`, then the row's number within its epoch.
+_STEP, _EPOCH, _BATCH, _COUNT = 3, 4, 5, 7
 
 
 class StepCounter(msgspec.Struct):
@@ -61,6 +63,7 @@ class Pacing(msgspec.Struct):
     n_rows: int = 0
     """So far in `epoch`."""
     is_frequent: dict[str, bool] = {}
+    with_own_batches: list[str] = []
     held: dict[str, tuple[Series, list[list[float]]]] = {}
 
     def count_rows(self, rows: Points, track: Track) -> Floats:
@@ -77,22 +80,23 @@ class Pacing(msgspec.Struct):
         return counts
 
     def add(self, out: Output, series: Series, points: Points, rows_in_epoch: Floats, track: str) -> None:
-        unknown = np.full(len(points), np.nan)
-        table = [unknown if column is None else column for column in points.columns()]
-        has_epoch_alone = np.isnan(table[3]) & np.isnan(table[5]) & ~np.isnan(rows_in_epoch)
+        table = [np.full(len(points), np.nan) if column is None else column for column in points.columns()]
+        # An evaluation that comes once an epoch closes it, whichever batch shares its row, unless the first.
+        may_close_epoch = np.isnan(table[_BATCH]) | ((table[_BATCH] > 1) & (series.split != "train"))
+        is_judged = np.isnan(table[_STEP]) & may_close_epoch & ~np.isnan(rows_in_epoch)
         key = "\n".join((series.split, series.dataset, series.raw_name))
-        if key not in self.held and not has_epoch_alone.any():
+        if key not in self.held and not is_judged.any():
             out.add(series, points, track)
             return
-        rows = np.column_stack([*table, np.where(has_epoch_alone, rows_in_epoch, np.nan)]).astype(np.float64)
+        rows = np.column_stack([*table, np.where(is_judged, rows_in_epoch, np.nan)]).astype(np.float64)
         if key in self.held:
             rows = np.vstack([self.held.pop(key)[1], rows])
-        if key in self.is_frequent or (~np.isnan(rows[:, -1])).sum() >= _POINTS_TO_JUDGE_BY:
+        judged = np.flatnonzero(~np.isnan(rows[:, _COUNT]))
+        if key in self.is_frequent or len(judged) >= _POINTS_TO_JUDGE_BY:
             self._release(out, key, series, rows, track)
             return
-        first = int(np.argmax(~np.isnan(rows[:, -1])))
-        out.add(series, _as_points(rows[:first]), track)
-        self.held[key] = series, rows[first:].tolist()
+        out.add(series, _as_points(rows[: judged[0]]), track)
+        self.held[key] = series, rows[judged[0] :].tolist()
 
     def close(self, out: Output, track: str) -> None:
         for key, (series, rows) in self.held.items():
@@ -100,17 +104,22 @@ class Pacing(msgspec.Struct):
         self.held = {}
 
     def _release(self, out: Output, key: str, series: Series, rows: Floats, track: str) -> None:
-        epochs, counts = rows[:, 4], rows[:, -1]
-        has_epoch_alone = ~np.isnan(counts)
+        epochs, batches, counts = rows[:, _EPOCH], rows[:, _BATCH], rows[:, _COUNT]
+        is_judged = ~np.isnan(counts)
         if key not in self.is_frequent:
-            first = epochs[has_epoch_alone][:_POINTS_TO_JUDGE_BY]
-            n_repeats = int((np.diff(np.ceil(first)) == 0).sum())
+            first = epochs[is_judged][:_POINTS_TO_JUDGE_BY]
+            n_repeats = int((np.diff(first) == 0).sum())
             self.is_frequent[key] = 3 * n_repeats >= len(first) or bool((np.floor(first) < first).any())
-        if self.is_frequent[key]:
-            rows[:, 5] = np.where(has_epoch_alone & (np.floor(epochs) == epochs), counts, rows[:, 5])
-        elif series.split == "train" and series.grain == "step":
-            out.add(replace(series, grain="epoch"), _as_points(rows[has_epoch_alone]), track)
-            rows = rows[~has_epoch_alone]
+            if not np.isnan(batches[is_judged][:_POINTS_TO_JUDGE_BY]).all():
+                self.with_own_batches.append(key)
+        if not self.is_frequent[key]:
+            batches[is_judged] = np.nan
+            if series.split == "train" and series.grain == "step":
+                out.add(replace(series, grain="epoch"), _as_points(rows[is_judged]), track)
+                rows = rows[~is_judged]
+        elif key not in self.with_own_batches:
+            is_counted = is_judged & np.isnan(batches) & (np.floor(epochs) == epochs)
+            batches[is_counted] = counts[is_counted]
         out.add(series, _as_points(rows), track)
 
 

@@ -67,6 +67,7 @@ _UNRANKED = any_word(
     "count num number n_[a-z]+ support threshold thresh patience memory mem baseline "
     "grad_norm gnorm grad_accuracy accuracy_steps? ^(?:min|max|lowest|highest) (?:min|max|epoch|step)$ "
     "(?:loss|reward)_(?:scale|scaler|scaling|weight|coef|coeff|factor|lambda|ratio) "
+    "(?:code|prob)_(?:perplexity|ppl) "
     "weight_loss$ rewards_(?:chosen|rejected) (?:chosen|rejected)_rewards? cardinality_error"
 )
 _LOSS = any_word(r"[a-z]*loss(?:es)?\d* nll ce bce xent cross_?entropy")

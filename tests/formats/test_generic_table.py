@@ -33,6 +33,14 @@ def test_a_step_that_starts_again_each_epoch_is_a_batch(tmp_path):
     assert_streams(path)
 
 
+@pytest.mark.parametrize(
+    ("evaluated_at", "batches"), [((30,), [None] * 2), ((0,), [0, 0]), ((10, 20), [10, 20, 10, 20])]
+)
+def test_only_an_epochs_one_late_evaluation_closes_it(evaluated_at, batches):
+    rows = [f"{e},{b},0.5,{0.7 if b in evaluated_at else ''}\n" for e in (1, 2) for b in (0, 10, 20, 30)]
+    assert read_text("epoch,batch,loss,val_loss\n" + "".join(rows)).series("val_loss").batch == batches
+
+
 def test_fractional_epochs_are_marked():
     result = read_text("epoch,train_loss\n0.5,0.9\n1.0,0.8\n1.5,0.7\n")
     assert result.track.has_fractional_epochs

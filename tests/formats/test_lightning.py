@@ -72,6 +72,11 @@ def test_last_is_placed_only_if_it_is_no_copy_of_the_best(age_of_best, position,
     )
 
 
+def test_last_does_not_outrank_a_best_that_cannot_be_placed(tmp_path):
+    found = placed(LIGHTNING_LAYOUT, tmp_path, ["best.ckpt", "last.ckpt"], EVALUATIONS, {"best.ckpt": 3600})
+    assert set(found.values()) == {(None, None)}
+
+
 def test_nemo_names_its_metric_and_marks_unfinished_saves(tmp_path):
     stems = [f"checkpoints/asr--val_wer=0.{wer}-epoch={n}" for n, wer in ((1, 3123), (2, 3500))]
     names = [f"{stems[0]}.ckpt", f"{stems[1]}.ckpt", f"{stems[1]}-unfinished"]
