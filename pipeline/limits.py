@@ -8,6 +8,7 @@ MAX_SETTINGS_BYTES = 8 * MIB
 MAX_NESTING = 100
 MAX_YAML_NODES = 500_000
 MAX_SERIES = 10_000
+MAX_RUNS_IN_A_FILE = 5_000
 MAX_DECOMPRESSION_RATIO = 500
 # Small repetitive files compress very well, so the ratio applies only beyond this size.
 DECOMPRESSION_ALLOWANCE_BYTES = 64 * MIB

@@ -17,6 +17,7 @@ from pipeline.reading.format import Format, Probe
 from pipeline.reading.json_lines import JsonLinesReader, first_entries
 from pipeline.reading.layout import Folder, Layout, checkpoints_named
 from pipeline.reading.output import Output
+from pipeline.reading.pairs import count
 from pipeline.reading.settings import flatten, load_settings
 from pipeline.records import AFTER_TRAINING, Claim, Floats, Mask, Points, Series, Split, Track, Unit
 
@@ -208,8 +209,7 @@ def _best_scored_step(checkpoints: Folder, is_lower_better: bool) -> int | None:
 
 def _read_settings(run: Folder, track: Track) -> None:
     params = track.params = flatten(load_settings(run, "config.yaml"))
-    planned = params.get("regime.num_steps") or params.get("max_num_steps", "")
-    track.planned_steps = int(planned) if planned.isdecimal() and len(planned) < 16 else None
+    track.planned_steps = count(params.get("regime.num_steps") or params.get("max_num_steps"))
     metric = params.get("regime.score_metric", "null")
     if metric != "null":
         name = "loss" if metric in _OBJECTIVES else metric

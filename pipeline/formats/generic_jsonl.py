@@ -11,7 +11,7 @@ import numpy as np
 
 from pipeline.errors import BadFile
 from pipeline.reading.cells import AmbiguousCell, cell_time
-from pipeline.reading.columns import Column, ColumnSeries, names_for, role_of
+from pipeline.reading.columns import Column, ColumnSeries, begin_run, names_for, role_of
 from pipeline.reading.entries import Entry, Group, flattened
 from pipeline.reading.format import Format, Probe, Specificity
 from pipeline.reading.json_lines import JsonLinesReader, first_entries
@@ -21,7 +21,6 @@ from pipeline.reading.settings import flatten
 from pipeline.reading.splits import split_name
 from pipeline.records import Floats, Integers, Mask
 
-MAX_RUNS_IN_A_FILE = 1000
 _CELLS_AT_ONCE = 2_000_000
 _LONGEST_LABEL = 200
 _RUN = "\nrun"
@@ -148,7 +147,8 @@ class JsonlReader(JsonLinesReader, kw_only=True):
                 by_run.setdefault(run[len("run_") :], []).append(group[runs == run])
         for run, members in by_run.items():
             if run not in self.runs:
-                self._begin(run, out)
+                self.runs[run] = begin_run(run, out)
+                out.track(run).params = dict(self.header)
             for part in _in_parts(members, max(1, _CELLS_AT_ONCE // max(1, len(self.numeric_keys)))):
                 _add_rows(part, self.runs[run], out)
 
@@ -165,18 +165,6 @@ class JsonlReader(JsonLinesReader, kw_only=True):
         if doubts and not self.has_noted_dates:
             self.has_noted_dates = True
             out.reject(*min(doubts))
-
-    def _begin(self, run: str, out: Output) -> None:
-        if len(self.runs) >= MAX_RUNS_IN_A_FILE:
-            raise BadFile(
-                f"its {' and '.join(self.run_names)} keys name more than {MAX_RUNS_IN_A_FILE:,} runs, "
-                "which is the limit for one file; split it, or add it to `exclude`"
-            )
-        self.runs[run] = ColumnSeries(run)
-        track = out.track(run)
-        track.params = dict(self.header)
-        if run:
-            track.label, track.settings = run, {"run": run}
 
     def close(self, out: Output) -> None:
         for series in self.runs.values():

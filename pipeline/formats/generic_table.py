@@ -9,9 +9,8 @@ from msgspec import field
 from numpy.typing import NDArray
 
 from pipeline import storage
-from pipeline.errors import BadFile
 from pipeline.reading.cells import NO_VALUE
-from pipeline.reading.columns import Column, ColumnSeries, Role, is_measure, names_for, role_of
+from pipeline.reading.columns import Column, ColumnSeries, Role, begin_run, is_measure, names_for, role_of
 from pipeline.reading.format import Format, Probe, Specificity
 from pipeline.reading.output import Output
 from pipeline.reading.splits import split_name, splits_in
@@ -20,7 +19,6 @@ from pipeline.reading.table_shape import Shape, is_position, shape_of
 from pipeline.reading.tables import TableReader
 from pipeline.records import Mask
 
-MAX_RUNS_IN_A_TABLE = 5000
 _LONG_ROWS_AT_ONCE = 5000
 _NAME_COLUMNS = ("metric", "metric_name", "tag", "key", "variable", "name")
 _VALUE_COLUMNS = ("value", "metric_value", "scalar")
@@ -92,16 +90,10 @@ class AnyTable(TableReader, kw_only=True):
 
     def _add(self, run: str, rows: Rows, shape: Shape, out: Output) -> None:
         if run not in self.runs:
-            if len(self.runs) >= MAX_RUNS_IN_A_TABLE:
-                raise BadFile(
-                    f"it holds more than {MAX_RUNS_IN_A_TABLE:,} runs, which is the limit; "
-                    "divide it, or add it to `exclude`"
-                )
-            self.runs[run] = ColumnSeries(run)
+            self.runs[run] = begin_run(run, out)
             track = out.track(run)
             track.identity = _exported_run(out.path)
             track.label = run or track.identity
-            track.settings = {"run": run} if run else {}
 
         def texts(role: Role) -> NDArray[np.str_] | None:
             return next((rows.texts[name] for name in names_for(role, rows.texts)), None)

@@ -13,6 +13,7 @@ from pipeline.reading.format import Format, Precision, Probe
 from pipeline.reading.json_lines import JsonLinesReader, first_entries
 from pipeline.reading.layout import Folder, Layout, checkpoints_named
 from pipeline.reading.output import Output
+from pipeline.reading.pairs import count
 from pipeline.reading.python_settings import load_python_settings
 from pipeline.reading.settings import flatten
 from pipeline.records import Claim, Floats, Points, Series, Split, Track
@@ -127,8 +128,8 @@ class MMCVReader(_LaunchReader, kw_only=True):
         position_before = self.follow_training(training, "iter")
         found: list[tuple[Series, Points]] = []
         for group in training:
-            count = _column(group, "iter")
-            step, batch = (count, None) if self.counts_iterations else (None, count)
+            logged = _column(group, "iter")
+            step, batch = (logged, None) if self.counts_iterations else (None, logged)
             found += _points(group, "train", step, _column(group, "epoch"), batch)
         for group in (group[~is_training] for group, is_training in masks):
             group.numbers.pop("lr", None)
@@ -180,9 +181,8 @@ def _read_settings(run: Folder, track: Track) -> None:
     if logs:
         settings = load_python_settings(logs, "config.py")
         track.params = flatten({k: v for k, v in settings.items() if k not in _PARAM_SECTIONS_LEFT_OUT})
-        epochs, steps = (track.params.get(f"train_cfg.max_{unit}", "")[:15] for unit in ("epochs", "iters"))
-        track.planned_epochs = int(epochs) if epochs.isdecimal() else None
-        track.planned_steps = int(steps) if steps.isdecimal() else None
+        track.planned_epochs = count(track.params.get("train_cfg.max_epochs"))
+        track.planned_steps = count(track.params.get("train_cfg.max_iters"))
 
 
 FORMATS = [

@@ -10,6 +10,8 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from pipeline import limits
+from pipeline.errors import BadFile
 from pipeline.reading.output import Output
 from pipeline.reading.positions import Pacing, StepCounter
 from pipeline.reading.splits import split_label, split_name
@@ -179,6 +181,19 @@ class ColumnSeries(msgspec.Struct):
 
     def close(self, out: Output) -> None:
         self.pacing.close(out, self.track)
+
+
+def begin_run(run: str, out: Output) -> ColumnSeries:
+    """Opens a track for one of the runs that a file names. A file's only run may have no name."""
+    if len(out.tracks) >= limits.MAX_RUNS_IN_A_FILE:
+        raise BadFile(
+            f"it holds more than {limits.MAX_RUNS_IN_A_FILE:,} runs, which is the limit; "
+            "divide it, or add it to `exclude`"
+        )
+    track = out.track(run)
+    if run:
+        track.label, track.settings = run, {"run": run}
+    return ColumnSeries(run)
 
 
 def _groups(

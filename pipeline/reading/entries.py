@@ -13,6 +13,7 @@ import numpy as np
 from pipeline import limits
 from pipeline.errors import BadFile
 from pipeline.reading.output import Output
+from pipeline.reading.pairs import number
 from pipeline.reading.settings import TOO_DEEP
 from pipeline.reading.splits import split_name
 from pipeline.records import Floats, Integers, Mask, Points, Series
@@ -23,8 +24,6 @@ LONGEST_LIST = 16
 """A longer list is a histogram or a sample, not a handful of metrics."""
 
 _NO_VALUE = {"", "-", "na", "n/a", "none", "null", "no log"}
-_NUMBER = r"[-+]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?|nan|inf(?:inity)?)"
-_QUOTED_NUMBER = re.compile(rf"({_NUMBER})|tensor\(({_NUMBER})(?:,.*)?\)", re.I | re.A)
 _COUNT_OF_TOTAL = re.compile(r"(\d{1,15}) ?/ ?\d+", re.A)
 _COUNTER = re.compile(r"(global_|current_)?(step|iter|iteration|epoch)s?(/max_\w+)?", re.I)
 _MEASURE = re.compile(r"(\w+ )?loss|[wcu]er|acc|accuracy|f1|bleu|ppl|lr|learning_rate|grad_norm", re.I)
@@ -130,8 +129,9 @@ def flattened(entry: Entry, prefix: str = "", depth: int = 0) -> Iterator[tuple[
 
 def _scalar(key: str, text: str) -> float | str | None:
     bare = text.strip()
-    if match := _QUOTED_NUMBER.fullmatch(bare):
-        return float(match[1] or match[2])
+    # In quotes, `1,234` may as well have a decimal comma.
+    if ("," not in bare or "(" in bare) and (value := number(bare)) is not None:
+        return value
     if "/" in bare and _COUNTER.fullmatch(key) and (match := _COUNT_OF_TOTAL.fullmatch(bare)):
         return float(match[1])
     return None if bare.lower() in _NO_VALUE else text

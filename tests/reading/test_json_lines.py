@@ -42,6 +42,7 @@ def test_bare_nan_and_infinity_are_values():
         (b'{"Time": "2025-03-01T08:00:03", "Step": 2, "CTC Lo\n', "not a whole JSON object"),
         (b"[1, 2]\n", "not a whole JSON object"),
         (json_lines(fairseq2_trained(2, "high")), "CTC Loss is not a number"),
+        (json_lines(fairseq2_trained(2, "8,125")), "CTC Loss is not a number"),
         (json_lines(fairseq2_trained(2, True)), "CTC Loss is not a number"),
         (json_lines(fairseq2_trained(2, 8.0, **{"Gradient Norm": "?"})), "Gradient Norm is not a number"),
         (json_lines(fairseq2_trained(2, 8.0) | {"Step": "two"}), "Step is not a number"),
