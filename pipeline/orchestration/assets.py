@@ -13,7 +13,7 @@ from pipeline.errors import EpochalError, PassingError
 from pipeline.markup import counted, printable
 from pipeline.orchestration.graph import INPUT_CHECKS, asset_key, gate_specs, shown_tables, table_specs
 from pipeline.orchestration.history import record_process
-from pipeline.orchestration.pages import refresh_page, shown, table_page
+from pipeline.orchestration.pages import refresh_page, shown, table_pages
 from pipeline.orchestration.refresher import Refresher
 from pipeline.outcomes import CheckResult, ChecksFailed, Refresh
 from pipeline.refresh import rebuild_models, refresh
@@ -42,11 +42,21 @@ Events = Iterator[dg.MaterializeResult[None] | dg.AssetCheckResult]
 
 
 class RefreshOptions(dg.Config):
-    full_refresh: bool = Field(default=False, description="Read every log again. History that left the disk is kept.")
-    strict: bool = Field(default=False, description="After publishing, fail if any record or log could not be used.")
-    workers: int | None = Field(default=None, ge=1, description="Processes that read logs. Default: as configured.")
-    scheduler: str | None = Field(default=None, description="A Dask cluster's address. Default: as configured.")
-    retries: int = Field(default=3, ge=0, description="Further tries after a passing fault, such as a held lock.")
+    full_refresh: bool = Field(
+        default=False, description="Read every log again. History that left the disk is kept."
+    )
+    strict: bool = Field(
+        default=False, description="After publishing, fail if any record or log could not be used."
+    )
+    workers: int | None = Field(
+        default=None, ge=1, description="Processes that read logs. Default: as configured."
+    )
+    scheduler: str | None = Field(
+        default=None, description="A Dask cluster's address. Default: as configured."
+    )
+    retries: int = Field(
+        default=3, ge=0, description="Further tries after a passing fault, such as a held lock."
+    )
 
 
 def build_table_assets(schedule_gap: timedelta) -> dg.AssetsDefinition:
@@ -100,7 +110,7 @@ def _materialize(context: dg.AssetExecutionContext, options: RefreshOptions, ref
         checks = rebuild_models(config, [table.name for table in selected])
     # Events are gathered first, so that the file is not held while Dagster stores them.
     with published(config.warehouse.path) as connection:
-        pages = {table.name: table_page(connection, table) for table in selected}
+        pages = table_pages(connection, selected)
         checks = checks or run_checks(connection, None)
         warnings = {
             spec.key: _check_result(

@@ -73,7 +73,9 @@ def _inputs(table: Table) -> list[dg.AssetKey]:
 
 
 def _group(table: Table) -> str:
-    return table.layer if isinstance(table, Model) else "ingested"
+    if not isinstance(table, Model):
+        return "ingested"
+    return "finding_rules" if table.layer == "intermediate" and "severity" in table.columns else table.layer
 
 
 def _source(table: Table) -> dict[str, dg.MetadataValue[str]]:

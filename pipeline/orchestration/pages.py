@@ -10,7 +10,7 @@ from pipeline.outcomes import Refresh
 from pipeline.report.sketch import curves_svg
 from pipeline.store.connection import Connection, rows, scalar
 from pipeline.store.models import Table
-from pipeline.store.previews import N_ANSWER_ROWS, preview, training_chart, validation_chart
+from pipeline.store.previews import N_ANSWER_ROWS, Chart, preview, training_chart, validation_chart
 from pipeline.store.queries import Result
 
 Metadata = dict[str, Any]
@@ -24,9 +24,15 @@ _CHARTS = {
 }
 
 
-def table_page(connection: Connection, table: Table) -> Metadata:
+def table_pages(connection: Connection, tables: list[Table]) -> dict[str, Metadata]:
+    charts = {draw: draw(connection) for draw in {_CHARTS.get(table.name) for table in tables} if draw}
+    shown_on = {name: charts.get(draw) for name, draw in _CHARTS.items()}
+    return {table.name: _table_page(connection, table, shown_on.get(table.name)) for table in tables}
+
+
+def _table_page(connection: Connection, table: Table, chart: Chart | None) -> Metadata:
     page: Metadata = {}
-    if table.name in _CHARTS and (chart := _CHARTS[table.name](connection)):
+    if chart:
         image = b64encode(curves_svg(*chart).encode()).decode()
         page["chart"] = dg.MetadataValue.md(f"![Curves](data:image/svg+xml;base64,{image})")
     columns = [

@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 from pipeline.store.connection import Connection, rows, scalar
-from pipeline.store.lookups import rejections, standings
+from pipeline.store.curves import thinned_curves
+from pipeline.store.lookups import standings
 from pipeline.store.queries import Result, fetch
 
 N_ROWS = 5
@@ -11,6 +12,15 @@ N_ANSWER_ROWS = 25
 N_CURVES = 6
 N_CURVE_POINTS = 100
 
+_BAD_INPUT = {
+    "rejected_records": """
+        from rejected_records semi join (from source_files where not is_missing) using (source_path)
+        order by row_number() over (partition by source_path order by source_line), source_path
+    """,
+    "source_files": """
+        select source_path, reason from source_files where status = 'failed' and not is_missing order by 1
+    """,
+}
 # The tables that people open for an answer show the rows and columns that give it.
 _ANSWERS = {
     "main.runs": """
@@ -30,20 +40,12 @@ _ANSWERS = {
         select source_path, format, status, n_points, reason from source_files
         order by list_position(['failed', 'unrecognised'], status), modified_at desc, source_path
     """,
+    "main.rejected_records": _BAD_INPUT["rejected_records"],
     "main.ingestions": "from ingestions order by started_at desc",
 }
 _STANDINGS = {
     "main.leaderboard": ["board", "rank", "run_id", "value", "last_value", "step", "caveat"],
     "main.group_leaderboard": ["board", "rank", "run_group", "n_runs", "mean_value", "ci95_low", "ci95_high"],
-}
-_BAD_INPUT = {
-    "rejected_records": """
-        from rejected_records semi join (from source_files where not is_missing) using (source_path)
-        order by row_number() over (partition by source_path order by source_line), source_path
-    """,
-    "source_files": """
-        select source_path, reason from source_files where status = 'failed' and not is_missing order by 1
-    """,
 }
 
 
@@ -59,8 +61,6 @@ def preview(connection: Connection, table: str) -> Result:
     if table in _STANDINGS:
         leaders = standings(connection, {}, groups=table == "main.group_leaderboard", primary=True, top=10)
         return Result(_STANDINGS[table], leaders.records[:N_ANSWER_ROWS])
-    if table == "main.rejected_records":
-        return rejections(connection, N_ANSWER_ROWS)
     return fetch(connection, f"from {table} limit {N_ROWS}")
 
 
@@ -73,44 +73,33 @@ def bad_input(connection: Connection, table: str) -> tuple[int, Result]:
 
 def validation_chart(connection: Connection) -> Chart | None:
     """The leaders of the board that the most runs are selected on."""
-    leaders = standings(connection, {}, primary=True, top=N_CURVES).grouped("board")
-    for board, entries in leaders.items():
-        condition = "(split, dataset, metric) = ('valid', $dataset, $metric)"
-        names = {name: entries[0][name] for name in ("dataset", "metric")}
-        return _chart(connection, f"Leaders: {board}", [e["run_id"] for e in entries], condition, **names)
-    return None
+    entries = standings(connection, {}, primary=True, top=N_CURVES).records
+    if not entries:
+        return None
+    first = entries[0]
+    leaders = [entry["run_id"] for entry in entries if entry["board"] == first["board"]]
+    return _chart(
+        connection, f"Leaders on {first['board']}", leaders, "valid", first["metric"], first["dataset"]
+    )
 
 
 def training_chart(connection: Connection) -> Chart | None:
     latest = rows(connection, f"select run_id from runs order by last_activity_at desc, 1 limit {N_CURVES}")
-    condition = (
-        "curve_id in (select training_curve_id from derived.key_curves where training_metric = 'loss')"
+    return _chart(
+        connection, "Training loss of the latest runs", [run_id for (run_id,) in latest], "train", "loss"
     )
-    return _chart(connection, "Training loss of the latest runs", [run_id for (run_id,) in latest], condition)
 
 
 def _chart(
-    connection: Connection, title: str, run_ids: list[str], condition: str, **parameters: str
+    connection: Connection, title: str, run_ids: list[str], split: str, metric: str, dataset: str = ""
 ) -> Chart | None:
-    """A long curve is drawn from the means of equal stretches."""
-    sql = f"""
-        with stretches as (
-            select *, ntile({N_CURVE_POINTS}) over (partition by run_id order by seq) as stretch
-            from staged.points
-            where run_id in (select unnest($run_ids::varchar[]))
-                and variant = '' and not is_summary and isfinite(value) and {condition}
-        )
-        select run_id, avg(step) as step, avg(epoch) as epoch, avg(seq) as record, avg(value) as value
-        from stretches
-        group by run_id, stretch
-        order by list_position($run_ids::varchar[], run_id), stretch
-    """
-    points = fetch(connection, sql, run_ids=run_ids, **parameters)
-    if not points.records:
+    found = [
+        curve
+        for run_id in run_ids
+        for curve in thinned_curves(connection, run_id, max_points=N_CURVE_POINTS, max_curves=8).records
+        if (curve["split"], curve["metric"], curve["dataset"]) == (split, metric, dataset)
+    ]
+    if not found:
         return None
-    axis = next(x for x in ("step", "epoch", "record") if all(p[x] is not None for p in points.records))
-    curves = {
-        run_id: ([point[axis] for point in curve], [point["value"] for point in curve])
-        for run_id, curve in points.grouped("run_id").items()
-    }
-    return Chart(title, curves, axis)
+    axis = next(x for x in ("step", "epoch", "seq") if all(c[x] and None not in c[x] for c in found))
+    return Chart(title, {curve["run_id"]: (curve[axis], curve["value"]) for curve in found}, axis)
