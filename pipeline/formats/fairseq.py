@@ -65,7 +65,7 @@ def fairseq_series(raw_name: str, key: str, kind: str, split: Split, dataset: st
 
 def _json_record(text: str) -> tuple[str, dict[str, str]]:
     """Whose record it is, and its cells. A summary puts its own name before each key, once."""
-    cells = {key: str(value) for key, value in load_json(text).items()}
+    cells = {key: str(value) for key, value in load_json(text).items() if key.isprintable()}
     if "update" in cells:
         return _INNER, cells
     counters = (key.removesuffix("_num_updates") for key in cells if key.endswith("_num_updates"))

@@ -2,6 +2,8 @@
 
 import re
 
+from msgspec import field
+
 from pipeline.formats.fairseq2 import is_scored, series_displayed
 from pipeline.reading.console import ConsoleReader, clock, console_dir, console_format
 from pipeline.reading.endings import note_finished
@@ -16,22 +18,23 @@ _RECORD = re.compile(
     rf"{_OPENING.pattern}(?: \(step (?P<step>\d{{1,15}})\))? - (?:(?P<set>[^:|]{{1,200}}?) - )?(?P<body>.*)"
 )
 _CONTINUATION = re.compile(r" {9,}(?!(?:INFO|WARNING|ERROR|DEBUG) )\S")
-_RESUMED = re.compile(r"(?:Restoring (?:training|the state|from)|Checkpoint loaded).{0,80} step (\d{1,15})")
-_FINISHED = re.compile(r"Training (?:complete|finished)|Task finished|End of (?:training|data reached)")
+_RESUMED = re.compile(r"Restoring training from .{0,40} step (\d{1,15})")
+_FINISHED = re.compile(r" - (?:Training complete|Task finished)")
 _RANK_FILE = re.compile(r"/logs/rank_(\d{1,5})\.log$")
 _SPLITS: dict[str, Split] = {"Train": "train", "Validation": "valid", "Evaluation": "test"}
 _MAX_RECORD_CHARACTERS = 100_000
 
 
 class Fairseq2LogReader(ConsoleReader, kw_only=True):
-    NEEDLES = (b" Metrics", b"Restoring ", b"Checkpoint loaded", b"Training ", b"Task finished", b"End of ")
+    NEEDLES = (b" Metrics", b"Restoring training", b"Training complete", b"Task finished")
     WHOLE_TAIL = re.compile(r"([\d>]s|%|B|[.!])$|(Total [\w ]+|Scale): [\d,.]+$")
     FIRST_EPOCH = 1
 
     held: Line | None = None
     """A record that the console may have wrapped onto the next line."""
     round_step: int | None = None
-    n_unnamed_sets: int = 0
+    round_sizes: list[str] = field(default_factory=list)
+    """The sizes of the sets validated so far at `round_step`."""
 
     def read_line(self, line: Line, out: Output) -> None:
         if self.held and _CONTINUATION.match(line.text) and len(self.held.text) < _MAX_RECORD_CHARACTERS:
@@ -45,7 +48,6 @@ class Fairseq2LogReader(ConsoleReader, kw_only=True):
         if _OPENING.search(line.text):
             self.held, self.wants_every_line = line, True
         elif found := _RESUMED.search(line.text):
-            self.round_step = None
             self.resume(out, line, step=int(found[1]) + 1)
         elif _FINISHED.search(line.text):
             note_finished(self.track(out))
@@ -56,7 +58,7 @@ class Fairseq2LogReader(ConsoleReader, kw_only=True):
             return
         split, step = _SPLITS[found[1]], int(found["step"]) if found["step"] else None
         values = self.numbers(out, line, _cells(found["body"]))
-        dataset = found["set"] or self._unnamed_set(split, step)
+        dataset = found["set"] or ("" if split == "train" else self._unnamed_set(step, values))
         record = {
             series: values[key] / 100 if key.endswith("(%)") else values[key]
             for key, series in series_displayed(tuple(values), split, dataset).items()
@@ -64,12 +66,15 @@ class Fairseq2LogReader(ConsoleReader, kw_only=True):
         }
         self.add(out, line, record, step=step, epoch=count(values.get("Data Epoch")), time=clock(line.text))
 
-    def _unnamed_set(self, split: Split, step: int | None) -> str:
-        """Unnamed sets follow each other at one step, and are numbered as in the JSONL."""
-        is_same_round = split != "train" and step == self.round_step
-        self.n_unnamed_sets = self.n_unnamed_sets + 1 if is_same_round else 1
-        self.round_step = -1 if split == "train" else step
-        return f"set_{self.n_unnamed_sets}" if self.n_unnamed_sets > 1 else ""
+    def _unnamed_set(self, step: int | None, values: dict[str, float]) -> str:
+        """Numbered as in the JSONL: they follow each other at one step, and differ in size."""
+        if step != self.round_step:
+            self.round_step, self.round_sizes = step, []
+        size = f"{values.get('Number of Examples')} {values.get('Number of Elements')}"
+        if size not in self.round_sizes:
+            self.round_sizes.append(size)
+        nth = self.round_sizes.index(size)
+        return f"set_{nth + 1}" if nth else ""
 
 
 def _cells(body: str) -> dict[str, str]:

@@ -88,6 +88,8 @@ class TrainerConsoleReader(ConsoleReader, kw_only=True):
     """A `***** eval metrics *****` table that is being read."""
     last_placed: tuple[int, float] | None = None
     recent_texts: list[str] = field(default_factory=list)
+    last_rate: float | None = None
+    has_constant_rate: bool = False
     has_finished: bool = False
 
     def read_lines(self, lines: Lines, out: Output) -> None:
@@ -218,12 +220,17 @@ class TrainerConsoleReader(ConsoleReader, kw_only=True):
             note_progress(self.track(out))
 
     def _is_echo(self, text: str, printed: dict[str, Any]) -> bool:
-        """Each node prints every entry, and a logger may too. A dead run repeats itself, though."""
-        loss = number(str(printed.get("loss", 1)))
-        is_echo = text in self.recent_texts and bool(loss) and math.isfinite(loss or 0)
-        if not is_echo:
-            self.recent_texts = [*self.recent_texts[-1:], text]
-        return is_echo
+        """Each node prints every entry, and a logger may too. A flat curve also repeats itself, though."""
+        loss, rate = (number(str(printed.get(key))) for key in ("loss", "learning_rate"))
+        may_be_flat = loss is not None and (
+            not 0 < abs(loss) < math.inf or (self.has_constant_rate and "grad_norm" not in printed)
+        )
+        if text in self.recent_texts and not may_be_flat:
+            return True
+        self.recent_texts = [*self.recent_texts[-1:], text]
+        if rate is not None:
+            self.has_constant_rate, self.last_rate = rate == self.last_rate, rate
+        return False
 
     def _release(self, following: _Printed | None) -> None:
         held, self.held = self.held, None
@@ -240,6 +247,8 @@ class TrainerConsoleReader(ConsoleReader, kw_only=True):
         if epoch is None:
             return None
         drawn = self.bars.step_of_entry(is_training, is_redrawn="logged_at" not in held.entry)
+        if drawn and following and self.bars.has_run_ahead(drawn, epoch, following.epoch or math.inf):
+            drawn = None
         if not is_training and epoch == 0 and self.last_placed is None:
             return drawn or 0
         for step in (drawn, self._counted_step(held, epoch, following)):

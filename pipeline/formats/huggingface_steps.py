@@ -10,10 +10,10 @@ from msgspec import Struct, field
 
 from pipeline.reading.pairs import count
 
-BAR = re.compile(r"(?<![\w:] )(?<![\d ]) *\d{1,3}%\|[^|]{0,500}\| *(\d{1,15})/(\d{1,15}) \[([^\]]{0,200})\]")
+BAR = re.compile(r"(?:^|(?<=[\]}])) *\d{1,3}%\|[^|]{0,500}\| *(\d{1,15})/(\d{1,15}) \[([^\]]{0,200})\]")
 """The Trainer's bars have no description."""
 
-_RATE = re.compile(r"([\d]+)\.\d+it/s")
+_RATE = re.compile(r"(\d{1,9})\.\d+it/s")
 # A bar is redrawn at most ten times a second, so a quick one may be behind.
 _QUICK_RATE = 4
 _EPOCH_ROUNDING = 0.011
@@ -62,6 +62,11 @@ class Bars(Struct):
                 self.training_total = total
                 steps.append(n_done)
         return min(steps, default=None)
+
+    def has_run_ahead(self, step: int, epoch: float, next_epoch: float) -> bool:
+        """Whether the next entry came long after its time. Then a buffer let one entry out alone."""
+        n_done = self.counts.get(self.training_total or 0, 0)
+        return n_done * (epoch - _EPOCH_ROUNDING) > 2 * step * (next_epoch + _EPOCH_ROUNDING)
 
 
 class Counter(Struct):

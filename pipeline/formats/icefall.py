@@ -47,7 +47,7 @@ _METHOD_FOLDER = re.compile(r"(?!exp).*(search|decod|rescor|[1n]best|oracle).*|s
 @lru_cache(maxsize=1024)
 def _training_series(bracket: str, key: str) -> Series:
     """`tot_loss[...]` averages recent batches and is the curve; `loss[...]` is the current batch alone."""
-    prefix = {"tot_loss": "", "loss": "batch_"}.get(bracket, bracket.removesuffix("loss"))
+    prefix = {"tot_loss": "", "loss": "current_"}.get(bracket, bracket.removesuffix("loss"))
     return Series("train", f"{bracket}[{key}]", prefix + key)
 
 

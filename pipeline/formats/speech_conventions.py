@@ -19,11 +19,11 @@ class Icefall(Convention):
     framework = "icefall"
 
     def is_shown_by(self, clues: Clues) -> bool:
-        return not clues.names.isdisjoint(("train/tot_loss", "train/current_loss", "train/tot_avg_loss"))
+        return "train/current_loss" in clues.names and any(n.startswith("train/tot_") for n in clues.names)
 
     def series(self, name: str, points: Points, scalars: Scalars) -> Series | None:
-        if name == "train/epoch":
-            return None
+        if name == "train/epoch" or not name.startswith("train/"):
+            return super().series(name, points, scalars)
         key = name.removeprefix("train/")
         if key.startswith("valid_"):
             return Series("valid", name, key.removeprefix("valid_"))
@@ -37,6 +37,7 @@ class Icefall(Convention):
             # One batch into an epoch, the weights are in effect those that the last one ended with.
             is_late = (batch == 0) & (step > 1) & (epoch > 0)
             is_at_end = is_late | (scalars.after("train/epoch", points).step == step)
+            points = replace(points, step=np.where(step == 1, 0, step))  # The starting weights: a baseline.
             epoch, batch = epoch - is_late, np.where(is_at_end, np.nan, batch)
         yield series, replace(points, epoch=epoch, batch=np.where(batch < 0, np.nan, batch))
 

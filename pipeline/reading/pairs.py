@@ -94,7 +94,10 @@ def _quoted_object(found: re.Match[str]) -> str:
 
 def _plain(node: ast.expr) -> Any:
     match node:
-        case ast.Constant(value=str() | int() | float() | None):
+        case ast.Constant(value=str(text)):
+            # An escape can spell half a surrogate pair, which cannot be stored.
+            return text.encode(errors="replace").decode()
+        case ast.Constant(value=int() | float() | None):
             return node.value
         case ast.Name(id=name):
             return _NAMED_VALUES.get(name, name)

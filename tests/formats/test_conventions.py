@@ -131,7 +131,7 @@ def test_icefall_validates_the_epoch_before_at_batch_0():
         (41, {"train/tot_loss": 3, "train/valid_loss": 4}),
     )
     valid = found.series("train/valid_loss", "valid", name="loss")
-    assert (valid.step, valid.epoch, valid.batch) == ([1, 31, 41], [1, 1, 1], [0, 30, None])
+    assert (valid.step, valid.epoch, valid.batch) == ([0, 31, 41], [1, 1, 1], [0, 30, None])
     assert found.series("train/tot_loss", name="loss").epoch == [1, 2]
 
 

@@ -25,7 +25,9 @@ def test_a_console_wraps_records():
 
 def test_sets_named_or_not():
     opening = "2031-03-04 10:00:00 INFO fairseq2 - Validation Metrics (step 5) - "
-    read = read_text(f"{opening}Loss: 1\n{opening}Loss: 2\n{opening}dev-other - Loss: 3\n")
+    read = read_text(
+        f"{opening}Loss: 1\n{opening}Loss: 2 | Number of Examples: 7\n{opening}dev-other - Loss: 3\n"
+    )
     assert [read.series("Loss", dataset=name).value for name in ("", "set_2", "dev-other")] == [[1], [2], [3]]
 
 

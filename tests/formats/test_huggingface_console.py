@@ -52,6 +52,21 @@ def test_buffered_entries_get_no_step_from_a_bar():
     assert read_text(text + printed(trainer_entry(40), TRAINER_SUMMARY)).series("loss").step == [None] * 4
 
 
+def test_an_entry_that_a_buffer_lets_out_alone_gets_no_step():
+    text = bar(20, 900) + f"\r{trainer_entry(10)}\n" + bar(20, 900) + bar(800, 900) + "\r"
+    assert read_text(text + printed(trainer_entry(20), trainer_entry(30))).series("loss").step == [None] * 3
+
+
+def test_bars_with_a_description_are_not_the_trainers():
+    mapping = bar(7, 40).replace("\r", "\rMap: ")
+    assert read_text(f"{mapping}\r{trainer_entry(10)}\n{mapping}").series("loss").step == [None]
+
+
+def test_a_flat_curve_at_a_constant_rate_keeps_every_entry():
+    entries = ({"loss": loss, "learning_rate": 1e-05, "epoch": 2.0} for loss in (0.0002, 0.0001, 0.0001))
+    assert read_text(printed(*entries)).series("loss").value == [0.0002, 0.0001, 0.0001]
+
+
 def test_printed_settings_give_steps_and_the_claim():
     read = read_text(ARGUMENTS + printed(trainer_entry(10), trainer_entry(20), trainer_scores(20)))
     assert (read.series("loss").step, read.series("eval_loss").step) == ([10, 20], [20])

@@ -14,7 +14,7 @@ def test_validation_at_batch_0_measures_the_epoch_before():
     read = read_text(icefall_log())
     assert places(read) == [(0, 1, 0), (None, 1, None), (None, 2, None)]
     assert read.series("tot_loss[loss]", name="loss").batch == [0, 50] * 3
-    assert read.series("loss[loss]").name == "batch_loss"
+    assert read.series("loss[loss]").name == "current_loss"
     assert [save.epoch for save in read.track.saves] == [1, 2, 3]
     assert list(read.track.params) == ["base_lr", "exp_dir", "num_epochs", "start_epoch"]
     assert (read.track.output_dir, read.track.outcome) == ("zip/exp", "finished")

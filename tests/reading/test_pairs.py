@@ -43,6 +43,10 @@ def test_printed_settings_become_plain_data():
     assert printed_settings(text) == expected
 
 
+def test_half_a_surrogate_pair_is_replaced():
+    assert printed_settings(r"{'a': '\ud800'}") == {"a": "?"}
+
+
 def test_printed_settings_are_never_evaluated(tmp_path):
     assert printed_settings(f"{{'a': open('{tmp_path}/made', 'w')}}") == {
         "a": f"open('{tmp_path}/made', 'w')"
