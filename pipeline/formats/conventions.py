@@ -4,6 +4,7 @@ Their series must come out as they do from the framework's own logs, so that a v
 """
 
 import re
+from collections.abc import Mapping
 from dataclasses import replace
 
 import msgspec
@@ -45,8 +46,8 @@ class HuggingFace(Convention):
             or any(map(self._EVALUATION_SPEED.fullmatch, clues.names))
         )
 
-    def describe(self, track: Track) -> None:
-        super().describe(track)
+    def describe(self, track: Track, by_name: Mapping[str, Points]) -> None:
+        super().describe(track, by_name)
         track.settings = {name: track.params[name] for name in self._SETTINGS if name in track.params}
 
     @staticmethod
@@ -62,6 +63,8 @@ class HuggingFace(Convention):
         scored = () if key in SUMMARY_KEYS else scoring_series([key, *nearby])
         if scored and scored[0].raw_name == key:
             return msgspec.structs.replace(scored[0], raw_name=name)
+        if split_name(key)[0] in ("valid", "test"):  # From a callback of the user's.
+            return super().series(name, points, scalars)
         return Series("train", name, training_name(key))
 
     def place(self, series: Series, points: Points, scalars: Scalars) -> Placed:
@@ -132,7 +135,7 @@ class Megatron(Convention):
         if " vs " in name:  # The same values against samples or tokens.
             return None
         key = name.rpartition("/")[2].replace(" validation", "")
-        series = megatron_series(key, "valid" if " validation" in name else "train")
+        series = megatron_series(key, split_name(name)[0] or "train")
         return msgspec.structs.replace(
             series, raw_name=name, name="step_time" if key == "iteration-time" else series.name
         )

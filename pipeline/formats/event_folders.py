@@ -13,15 +13,14 @@ _BOARD = r"(?:tensorboardx?|tb)(?:[-_]?(?:logs?|logdir|dir|events))?"
 _SPLIT = rf"(?:{_TRAIN}|{_HELD_OUT})"
 _HEX_ID = r"[0-9a-f]{32}"
 
-HPARAMS_LABEL = "hparams"
 # Ends of a folder's path that lie inside a run. The group is what they say about the tags.
 _INNER_FOLDERS = [
     re.compile(f"/{pattern}$", re.I)
     for pattern in (
         r"tb/((?:valid|eval)/[^/]+)",  # fairseq2's named sets
         rf"{_BOARD}/((?:{_HELD_OUT})[-_][^/]+)",  # fairseq's subsets
-        rf"(?:{_METRIC})/({_SPLIT}(?:[_ ](?:{_METRIC}))?)",  # tensorboardX's add_scalars
-        rf"((?:[a-z. ]+ )?(?:{_METRIC})_(?:(?:{_METRIC})[_ ])?{_SPLIT}(?:[_ ](?:{_METRIC}))?)",  # PyTorch's
+        rf"(?:{_METRIC})/({_SPLIT})(?:[_ ](?:{_METRIC}))?",  # tensorboardX's add_scalars
+        rf"(?:[a-z. ]+ )?(?:{_METRIC})_(?:(?:{_METRIC})[_ ])?({_SPLIT})(?:[_ ](?:{_METRIC}))?",  # PyTorch's
         rf"({_SPLIT}|train_inner|valid\d|(?:dev|test|eval)[-_](?:clean|other))",
     )
 ]
@@ -36,6 +35,8 @@ class Place(NamedTuple):
     run_dir: str
     label: str
     """What the folders below `run_dir` say about the tags, or empty."""
+    is_hparams: bool = False
+    """The file is one that `add_hparams` writes, in a folder named after the time."""
     mlflow_run: str | None = None
     is_dated: bool = False
     """It is `runs/<date>_<host>`: one launch for the Hugging Face Trainer, but a whole run for PyTorch."""
@@ -46,13 +47,12 @@ def place_of(path: str) -> Place:
     folder, label = storage.parent(path), ""
     if folder.endswith("/vis_data"):
         return Place(work_dir_of(path), label)
-    if match := _HPARAMS_FOLDER.search(folder):
-        folder, label = folder[: match.start()], HPARAMS_LABEL
+    folder, is_hparams = _HPARAMS_FOLDER.subn("", folder)
     if not _YOLO_RUN.search(folder) and (
         match := next(filter(None, (pattern.search(folder) for pattern in _INNER_FOLDERS)), None)
     ):
-        folder, label = folder[: match.start()], label or match[1]
+        folder, label = folder[: match.start()], match[1]
     folder = _BOARD_FOLDER.sub("", folder) or "/"
     if mlflow := _MLFLOW_RUN.match(folder):
-        return Place(mlflow[1], label, mlflow_run=mlflow[2])
-    return Place(folder, label, is_dated=bool(_DATED_RUN.search(folder)))
+        return Place(mlflow[1], label, bool(is_hparams), mlflow_run=mlflow[2])
+    return Place(folder, label, bool(is_hparams), is_dated=bool(_DATED_RUN.search(folder)))

@@ -129,10 +129,9 @@ class MetricReader(LineReader):
         key, track = parts["key"], out.track()
         track.has_utc_clock, track.identity = True, parts["id"] or None
         convention = convention_of(Clues({key}))
-        convention.describe(track)
+        convention.describe(track, {key: points})
         if role_of(key) == "epoch":
             # The other metrics are in other files, and borrow their epochs from this one by step.
-            track.has_fractional_epochs |= bool((np.floor(value) < value).any())
             out.add(Series("train", key, "epoch"), replace(points, epoch=value))
         elif self.has_steps is None and step[0] > 0 and key in (*SUMMARY_KEYS, "total_flos"):
             # Logged once, at the end: the Hugging Face Trainer's `train_loss` is the mean of its `loss`.

@@ -129,7 +129,7 @@ class StoreReader(DocumentReader):
                 params = database.execute("select key, value from params where run_uuid = ?", (run,))
                 track.params = flatten(dict(params.fetchall()))
                 convention = convention_of(Clues(set(scalars.by_name), track.params))
-                convention.describe(track)
+                convention.describe(track, scalars.by_name)
                 for series, points in convention.interpret(scalars, scalars.by_name):
                     out.add(series, points, run)
 

@@ -9,7 +9,7 @@ import msgspec
 from pipeline import limits, storage
 from pipeline.errors import BadFile
 from pipeline.formats.conventions import CONVENTIONS, convention_of
-from pipeline.formats.event_folders import HPARAMS_LABEL, place_of
+from pipeline.formats.event_folders import place_of
 from pipeline.reading.columns import clock_seconds
 from pipeline.reading.convention import Clues
 from pipeline.reading.events import Events, decode_events
@@ -111,9 +111,9 @@ class EventReader(StreamReader):
             clues = Clues(scalars.names_by(first), out.track().params, out.path, place.label)
             self.convention = convention_of(clues).framework
         convention = CONVENTIONS[self.convention]
-        convention.describe(out.track())
+        convention.describe(out.track(), ready)
         for series, points in convention.interpret(scalars, ready):
-            if place.label == HPARAMS_LABEL:
+            if place.is_hparams:
                 series, points = _reported_result(series), replace(points, step=None, epoch=None)
             out.add(series, points)
         self.last_points |= {tag: last_of(points) for tag, points in ready.items()}
@@ -149,7 +149,7 @@ def _reported_result(series: Series) -> Series:
     """`add_hparams` takes figures for the whole run, which may be its last or its best."""
     if series.split == "train":
         return msgspec.structs.replace(series, name=f"run_{series.name}", is_summary=True)
-    return msgspec.structs.replace(series, variant=HPARAMS_LABEL)
+    return msgspec.structs.replace(series, variant="hparams")
 
 
 def _reject_damage(record: int, n_bytes: int, out: Output) -> None:

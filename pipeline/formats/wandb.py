@@ -107,16 +107,23 @@ def _add_history(history: _History, steps: Floats, out: Output) -> None:
     records, times = np.array(history.records), clock_seconds(history.dense("_timestamp"))
     sparse = {name: history.sparse(name) for name in history.cells if not name.startswith("_")}
     convention = convention_of(Clues(set(sparse), out.track().params))
-    if convention.framework:
-        convention.describe(out.track())
-        steps = history.dense("_step") if np.isnan(steps).all() else steps
+    if convention.framework == "ultralytics":  # It logs once an epoch.
+        steps = history.dense("_step")
+    if convention.framework and not np.isnan(steps).all():
         by_name = {
             name: Points(records[rows], records[rows], values, steps[rows], time=times[rows])
             for name, (rows, values) in sparse.items()
         }
+        convention.describe(out.track(), by_name)
         for series, points in convention.interpret(Scalars(by_name), by_name):
             out.add(series, points)
-        return
+    else:
+        _add_as_table(sparse, records, steps, times, out)
+
+
+def _add_as_table(
+    sparse: dict[str, tuple[Integers, Floats]], records: Integers, steps: Floats, times: Floats, out: Output
+) -> None:
     table = ColumnSeries()
     for start in range(0, len(records), _ROWS_AT_ONCE):
         part = slice(start, start + _ROWS_AT_ONCE)

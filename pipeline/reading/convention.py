@@ -9,7 +9,6 @@ import numpy as np
 
 from pipeline.reading.columns import names_for, role_of, series_named
 from pipeline.reading.scalars import Scalars, steps_of
-from pipeline.reading.splits import split_name
 from pipeline.records import AFTER_TRAINING, Floats, Mask, Points, Series, Track
 
 Placed = Iterator[tuple[Series, Points]]
@@ -39,8 +38,8 @@ class Convention:
         """None for what is no metric."""
         if role_of(name) in ("step", "epoch"):
             return None
-        series = series_named(name, default_split=split_name(scalars.folder)[0] or "train")
-        return msgspec.structs.replace(series, grain="step")
+        # A name such as `epoch_loss` does not make the step an epoch.
+        return msgspec.structs.replace(series_named(name, scalars.folder), grain="step")
 
     def place(self, series: Series, points: Points, scalars: Scalars) -> Placed:
         """Gives the points their position, and parts those that belong to another series."""
@@ -55,10 +54,13 @@ class Convention:
             epochs = found if epochs is None else np.where(np.isnan(epochs), found, epochs)
         return epochs
 
-    def describe(self, track: Track) -> None:
+    def describe(self, track: Track, by_name: Mapping[str, Points]) -> None:
         track.framework = self.framework
         track.first_epoch = self.first_epoch
-        track.has_fractional_epochs |= self.has_fractional_epochs
+        epochs = (by_name[name].value for name in names_for("epoch", by_name))
+        track.has_fractional_epochs |= self.has_fractional_epochs or any(
+            (np.floor(e) < e).any() for e in epochs
+        )
 
     def interpret(self, scalars: Scalars, wanted: Mapping[str, Points]) -> Placed:
         for name, points in wanted.items():

@@ -157,9 +157,11 @@ def _openings(data: bytes, payload_starts: Integers) -> _Openings:
     stops = ~step & 0x8080808080808080
     used_bits = stops ^ (stops - 1)
     step &= used_bits
-    step = (step & 0x007F007F007F007F) | (step & 0x7F007F007F007F00) >> 1
-    step = (step & 0x00003FFF00003FFF) | (step & 0x3FFF00003FFF0000) >> 2
-    step = (step & 0x000000000FFFFFFF) | (step & 0x0FFFFFFF00000000) >> 4
+    for shift, low_halves in ((1, 0x007F007F007F007F), (2, 0x00003FFF00003FFF), (4, 0x000000000FFFFFFF)):
+        high = step & low_halves << 8 * shift
+        high >>= shift
+        step &= low_halves
+        step |= high
     n_opening_bytes = ((np.bitwise_count(used_bits) >> 3) + 1) * has_step + 9
     return _Openings(
         (opening["time_key"] == 0x09) & (stops != 0),
@@ -172,7 +174,7 @@ def _openings(data: bytes, payload_starts: Integers) -> _Openings:
 def _groups(keys: NDArray[np.uint8] | NDArray[np.uint16]) -> Iterator[Integers]:
     """The indexes of each key that is frequent enough. Keys this narrow sort in linear time."""
     order = keys.argsort(kind="stable")
-    ordered = keys[order]
+    ordered = keys.take(order)
     edges = np.concatenate(([0], np.flatnonzero(ordered[1:] != ordered[:-1]) + 1, [len(keys)]))
     for group in np.flatnonzero(np.diff(edges) >= MIN_BULK_RECORDS):
         yield order[edges[group] : edges[group + 1]]
@@ -190,13 +192,15 @@ def _scalars_in_bulk(
         if not is_candidate[indexes[0]]:
             continue
         width = int(widths[indexes[0]])
-        summaries = windows(data, (width + 7) // 8 * 8)[openings.summary_start[indexes]]
+        summaries = windows(data, (width + 7) // 8 * 8)[openings.summary_start.take(indexes)]
         for rows in _groups(_hash_tags(summaries)):
-            alike = summaries if len(rows) == len(summaries) else summaries[rows]
+            alike = summaries if len(rows) == len(summaries) else summaries.take(rows)
             if found := _match_last(alike, width, events):
                 tag, values, is_match = found
-                record = indexes[rows]
-                points = Points(record, record, values, openings.step[record], time=openings.time[record])
+                record = indexes.take(rows)
+                points = Points(
+                    record, record, values, openings.step.take(record), time=openings.time.take(record)
+                )
                 yield tag, points if is_match.all() else points[is_match]
 
 

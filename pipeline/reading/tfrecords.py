@@ -89,12 +89,12 @@ class _ShortRecords:
         words = np.frombuffer(data, "<u4", len(data) // 4)
         # The seven zeros after a short length cover one aligned word; the length is in the word before.
         before = np.flatnonzero(words[1:-2] == 0)
-        word = words[before]
+        word = words.take(before)
         starts = before * 4 + ((word > 0xFF).view(np.uint8) + (word > 0xFFFF) + (word > 0xFFFFFF))
         starts = starts[: np.searchsorted(starts, len(data) - OVERHEAD_BYTES, side="right")]
-        lengths = octets[starts].astype(np.int64)
+        lengths = octets.take(starts)
         ends = starts + lengths + OVERHEAD_BYTES
-        is_record = windows(data, 4)[starts + 8].view("<u4") == checksums[lengths]
+        is_record = windows(data, 4)[starts + 8].view("<u4") == checksums.take(lengths)
         is_record &= ends <= len(data)
         if not is_record.all():
             starts, lengths, ends = starts[is_record], lengths[is_record], ends[is_record]
@@ -102,7 +102,7 @@ class _ShortRecords:
         self._patched = octets.copy()
         trailers, places = windows(self._patched, 4), ends - 4
         rotated = trailers[places].view("<u4") - np.uint32(_MASK_DELTA)
-        trailers[places] = ((rotated << 15 | rotated >> 17) ^ patches[lengths]).view("V4")
+        trailers[places] = ((rotated << 15 | rotated >> 17) ^ patches.take(lengths)).view("V4")
         self._starts: Integers = starts
         self._ends: Integers = ends
         self._last_of_stretch = [*np.flatnonzero(ends[:-1] != starts[1:]).tolist(), len(starts) - 1]

@@ -140,7 +140,9 @@ def test_an_epoch_scalar_gives_the_epoch_at_its_step_only():
     assert (found.series("loss").epoch, len(found.track.series)) == ([1, None, 2], 1)
 
 
-@pytest.mark.parametrize("opening", [{"hp_metric": -1}, {"train/tot_loss": 1}, {"total_flos": 1}, {}])
+@pytest.mark.parametrize(
+    "opening", [{"hp_metric": -1}, {"train/tot_loss": 1, "train/current_loss": 1}, {"total_flos": 1}, {}]
+)
 def test_it_streams(tmp_path, monkeypatch, opening):
     monkeypatch.setattr(tensorboard, "LOOKAHEAD_BYTES", 250)
     calls = [(0, opening)]
@@ -165,10 +167,10 @@ def test_it_streams(tmp_path, monkeypatch, opening):
         ("exp/tb/dev_noisy", "exp", "dev_noisy"),
         ("exp/logs/dev_other", "exp/logs", "dev_other"),
         ("exp/tb/valid/fleurs", "exp", "valid/fleurs"),
-        ("runs/a/Loss_val", "runs/a", "Loss_val"),
-        ("runs/a/Training vs. Validation Loss_Training", "runs/a", "Training vs. Validation Loss_Training"),
+        ("runs/a/Loss_val", "runs/a", "val"),
+        ("runs/a/Training vs. Validation Loss_Training", "runs/a", "Training"),
         ("runs/a/Loss/train", "runs/a", "train"),
-        ("runs/a/1700000000.123456", "runs/a", "hparams"),
+        ("runs/a/1700000000.123456", "runs/a", ""),
         (f"mlruns/1/{'ab' * 16}/artifacts/tensorboard_logs/train", f"mlruns/1/{'ab' * 16}", "train"),
         ("work/20240102_030405/vis_data", "work", ""),
         *[
@@ -188,4 +190,9 @@ def test_the_folder_gives_the_split_where_the_tag_does_not():
     data = event_file((1, {"Loss": 1, "train/acc": 0.5}))
     found = read_text(data, f"run/Loss_val/{EVENT_FILE}")
     assert [series.split for series in found.track.series] == ["valid", "train"]
-    assert found.series("Loss").time == [START + 1]
+    assert (found.series("Loss").dataset, found.series("Loss").time) == ("", [START + 1])
+    assert read_text(data, f"run/dev_other/{EVENT_FILE}").series("Loss").dataset == "dev_other"
+
+
+def test_epochs_with_fractions_are_noticed():
+    assert read_text(event_file((5, {"loss": 1, "epoch": 0.5})), EVENT_FILE).track.has_fractional_epochs

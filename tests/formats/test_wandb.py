@@ -43,6 +43,11 @@ def test_the_count_of_log_calls_is_no_step():
     assert resumed.series("loss").step == [None, None]
 
 
+def test_lightnings_names_do_not_make_log_calls_steps():
+    loss = read_rows([{"epoch": epoch, "loss_step": 1} for epoch in (0, 1)]).series("loss_step")
+    assert (loss.step, loss.epoch) == ([None, None], [0, 1])
+
+
 def test_a_step_that_the_user_set_is_kept():
     assert read_rows([{"_step": step, "loss": 1} for step in (0, 50, 100)]).series("loss").step == [
         0,

@@ -1,0 +1,141 @@
+"""Trackers' files through a whole refresh: which of them make one run, and what counts."""
+
+import json
+import sqlite3
+from contextlib import closing
+
+from tensorboard.compat.proto.event_pb2 import Event
+
+from tests.samples.trackers import (
+    EVENT_FILE,
+    MLFLOW_RUN,
+    SAMPLES,
+    START,
+    WANDB_RUN,
+    event_file,
+    wandb_exit,
+    wandb_file,
+    wandb_rows,
+    wandb_start,
+)
+
+LATER = START + 1000
+LATER_FILE = f"events.out.tfevents.{LATER}.node.2.0"
+
+
+def curve(lab, split, metric, axis="step"):
+    sql = f"select {axis}, value from metrics where split = ? and metric = ? and variant = '' order by seq"
+    return lab.query(sql, split, metric)
+
+
+def test_keras_folders_are_one_run_and_its_first_epoch_can_win(lab):
+    for folder, values in (("train", (4, 3, 2)), ("validation", (1, 2, 3))):
+        lab.write(f"fit/{folder}/{EVENT_FILE}", event_file(*enumerate({"epoch_loss": v} for v in values)))
+    lab.refresh()
+    assert lab.query("select run_id, framework, n_epochs, best_value from runs") == [("fit", "keras", 3, 1)]
+
+
+def test_a_resume_supersedes_from_its_purge_step_in_every_tag(lab):
+    first = [(step, {"loss": 100 / step, "val_loss": 200 / step}) for step in (10, 20, 25, 40, 50)]
+    lab.write(f"run/{EVENT_FILE}", event_file(*first))
+    marker = Event(step=21, session_log={"status": 1})
+    lab.write(f"run/{LATER_FILE}", event_file(marker, (40, {"loss": 3}), start=LATER))
+    lab.refresh()
+    assert curve(lab, "train", "loss") == [(10, 10), (20, 5), (40, 3)]
+    assert curve(lab, "valid", "loss") == [(10, 20), (20, 10)]
+
+
+def test_series_on_other_axes_start_no_attempt(lab):
+    calls = [
+        call
+        for epoch in (1, 2, 3)
+        for call in (
+            *((epoch * 100 + batch, {"loss": 9 - epoch - batch / 8}) for batch in range(4)),
+            (epoch, {"val_acc": epoch / 4}),
+            (0, {"temperature": epoch}),
+        )
+    ]
+    lab.write(f"run/{EVENT_FILE}", event_file(*calls))
+    lab.refresh()
+    assert lab.query("select n_attempts, (select count(*) from metrics) from runs") == [(1, 18)]
+
+
+def test_the_trainers_event_files_and_state_are_one_run(lab):
+    history, calls = [], []
+    for step in (10, 20, 30):
+        loss, score, epoch = 7 / step, 11 / step, step / 30
+        history += [{"loss": loss, "epoch": epoch, "step": step}]
+        history += [{"eval_loss": score, "eval_samples_per_second": 5.0, "epoch": epoch, "step": step}]
+        calls += [(step, {"train/loss": loss, "train/epoch": epoch})]
+        calls += [(step, {"eval/loss": score, "eval/samples_per_second": 5, "train/epoch": epoch})]
+    lab.write(f"out/runs/Jan02_03-04-05_node/{EVENT_FILE}", event_file(*calls[:2]))
+    lab.write(f"out/runs/Jan02_04-04-05_node/{LATER_FILE}", event_file(*calls[2:], start=LATER))
+    lab.refresh()
+    assert lab.query("select run_id, framework, last_step from runs") == [("out", "huggingface", 30)]
+    lab.write("out/trainer_state.json", json.dumps({"global_step": 30, "log_history": history}))
+    lab.refresh()
+    assert lab.column("select run_id from runs") == ["out"]
+    assert curve(lab, "valid", "loss") == [(step, 11 / step) for step in (10, 20, 30)]
+
+
+def test_an_mlflow_directory_is_one_run(lab):
+    lab.write_all(SAMPLES["mlflow-files"]())
+    lab.write(
+        f"{MLFLOW_RUN}/metrics/epoch", "".join(f"{START}000 {i // 2} {i * 10 + 10}\n" for i in range(4))
+    )
+    lab.write(f"{MLFLOW_RUN}/metrics/stepless", f"{START}000 2 0\n{LATER}000 1 0\n")
+    lab.write(f"{MLFLOW_RUN}/artifacts/tensorboard_logs/{EVENT_FILE}", event_file((10, {"grad_norm": 2})))
+    lab.refresh()
+    runs = lab.query("select run_id, experiment, status, n_attempts, best_value from runs")
+    assert runs == [(MLFLOW_RUN, "birds", "finished", 1, 1.5)]
+    assert curve(lab, "valid", "loss", "epoch") == [(0, 2.75), (0, 1.75), (1, 1.5), (1, 1.625)]
+    assert (curve(lab, "train", "stepless"), curve(lab, "train", "grad_norm")) == (
+        [(None, 2), (None, 1)],
+        [(10, 2)],
+    )
+    assert dict(lab.query("select name, value from params")) == {"lr": "0.01", "mlflow.runName": "bold-owl-5"}
+
+
+def test_a_deleted_mlflow_run_is_skipped_until_it_is_restored(lab):
+    files, meta = SAMPLES["mlflow-files"](), f"{MLFLOW_RUN}/meta.yaml"
+    lab.write_all(files | {meta: files[meta].replace(b"active", b"deleted")})
+    lab.refresh()
+    assert lab.column("select run_id from runs") == []
+    lab.write(meta, files[meta])
+    lab.refresh()
+    assert len(curve(lab, "train", "loss")) == 4
+
+
+def test_runs_in_an_mlflow_database_are_labelled(lab):
+    lab.write_all(SAMPLES["mlflow-sqlite"](), under="project")
+    lab.refresh()
+    assert lab.query("select run_id, experiment, status from runs") == [
+        ("project#bold-owl-5", "birds", "finished")
+    ]
+
+
+def test_wandb_folders_with_one_id_are_one_run(lab):
+    def log(steps, start, *ending, run_id="abc123"):
+        rows = wandb_rows([{"iter": step, "loss": 8 / step} for step in steps], start)
+        return wandb_file(wandb_start(run_id), *rows, *ending)
+
+    lab.write(f"{WANDB_RUN}/run-abc123.wandb", log((1, 2), START, wandb_exit(1)))
+    lab.write_all(SAMPLES["wandb-config"]())
+    for folder in ("run-20240103_030405-abc123", "latest-run"):
+        lab.write(f"wandb/{folder}/run-abc123.wandb", log((4, 8), LATER, wandb_exit(0)))
+    lab.refresh()
+    assert lab.query("select run_id, status, n_attempts from runs") == [("wandb#calm-lake-3", "finished", 1)]
+    assert curve(lab, "train", "loss") == [(1, 8), (2, 4), (4, 2), (8, 1)]
+    lab.write("wandb/run-20240104_030405-xyz/run-xyz.wandb", log((1, 2), LATER + 99, run_id="xyz"))
+    lab.refresh()
+    assert lab.scalar("select count(*) from runs") == 2
+
+
+def test_rows_that_reach_only_the_write_ahead_log_are_noticed(lab):
+    path = lab.write("mlflow.db", SAMPLES["mlflow-sqlite"]()["mlflow.db"])
+    with closing(sqlite3.connect(path, isolation_level=None)) as writer:
+        writer.execute("pragma journal_mode = wal")
+        lab.refresh()
+        writer.execute(f"insert into metrics values ('loss', 1, {LATER}000, 'r1', 8, 0)")
+        lab.refresh()
+    assert curve(lab, "train", "loss") == [(1, 8), (2, 4), (4, 2), (8, 1)]
