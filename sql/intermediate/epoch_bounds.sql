@@ -3,12 +3,10 @@
 -- kind: per-run table
 with seen as (
     select
-        curve_epochs.run_id,
-        curve_epochs.epoch,
+        curve_epochs.*,
         -- Side curves, such as a learning rate logged ahead of its step, can stray over an epoch's edge.
         curve_epochs.curve_id = key_curves.training_curve_id as is_training,
         is_training or curve_epochs.split = 'valid' or curve_epochs.grain = 'epoch' as is_placed,
-        curve_epochs.* exclude (run_id, epoch),
     from staged.curve_epochs
     inner join derived.key_curves on curve_epochs.run_id = key_curves.run_id
     where curve_epochs.split != 'test' and not curve_epochs.is_baseline
@@ -50,10 +48,11 @@ evidence as (
         run_spans.has_fractional_epochs,
         run_spans.last_step as run_last_step,
         run_spans.last_logged_epoch as run_last_epoch,
-        run_spans.last_step / nullif(run_spans.last_logged_epoch, 0) as steps_per_epoch,
+        run_spans.steps_per_epoch,
+        0.011 * run_spans.steps_per_epoch + 1 as rounding_steps,
         -- A change of batch size on the way breaks the proportion.
         run_spans.has_fractional_epochs
-        and abs(logged.last_step - logged.last_logged_epoch * steps_per_epoch) <= 0.011 * steps_per_epoch + 1
+        and abs(logged.last_step - logged.last_logged_epoch * run_spans.steps_per_epoch) <= rounding_steps
             as is_proportional,
         logged.has_summary
         or closings.n_evaluations = coalesce(lag(closings.n_evaluations) over run, 1)
@@ -73,6 +72,9 @@ ends as (
     select
         *,
         case
+            -- A closing summary may give the epoch and no step.
+            when is_latest and is_proportional and run_last_epoch * steps_per_epoch > run_last_step + rounding_steps
+                then round(run_last_epoch * steps_per_epoch)
             when is_latest then if(has_fractional_epochs, run_last_step, last_step)
             when is_proportional then round(nth_epoch * steps_per_epoch)
             when is_closed or is_followed_at_once then last_step
@@ -97,6 +99,8 @@ select
     case
         when not is_latest or is_planned_end then true
         when has_fractional_epochs then run_last_epoch >= epoch - 0.011
+        -- A limit on steps also ends with a summary and an evaluation.
+        when end_step - start_step < 0.9 * (start_step - lag(end_step, 2) over run) then false
         when is_closed then true
         when has_crashed or lag(is_closed) over run then false
     end as is_complete, -- Training reached its end; NULL if the log does not show whether it did.

@@ -7,7 +7,8 @@ select
     key_curves.primary_metric,
     key_curves.primary_dataset,
     key_curves.primary_direction,
-    if(key_curves.primary_direction = 'min', 1, -1) as sign, -- A value times this is lower when better.
+    -- A value times this is lower when better.
+    case when key_curves.primary_direction = 'min' then 1 else -1 end as sign,
     coalesce(totals.n_evaluations, 0) as n_evaluations, -- Its evaluations after the baseline.
     totals.last_value,
     totals.early_best_value,

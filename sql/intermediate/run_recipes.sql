@@ -11,8 +11,8 @@ with classed as (
             name,
             '(?i)^(name|id|tag|project|version|config|cfg|filename)$|^_?(wandb|mlflow)[._]|(^|[._])('
             || '(out|output|log|logging|save|work|exp|run|model|ckpt|checkpoint|tensorboard|root|results?)'
-            || '_?(dir|folder)|(output|log|save)_?(path|file)|output|dirpath|(run|exp|experiment|job)_?(name|id)|experiment'
-            || '|hub_model_id|resume(_from(_checkpoint)?)?|timestamp|date|(start|save)_time'
+            || '_?(dir|folder)|(output|log|save)_?(path|file)|output|dirpath|(run|exp|experiment|job)_?(name|id)'
+            || '|experiment|hub_model_id|resume(_from(_checkpoint)?)?|timestamp|date|(start|save)_time'
             || '|host(name)?|port|master_addr|dist_url|dist_init_method|(local|global|node)_rank|device|gpu|pid)$'
         ) as is_bookkeeping,
     from ingested.params

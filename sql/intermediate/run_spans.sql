@@ -1,16 +1,25 @@
 -- How far each run got, and how long that took.
 -- grain: run
 -- kind: per-run table
-with reach as (
+with marked as (
+    select
+        *,
+        -- A test or a later scoring says nothing about how far training went.
+        split != 'test' and variant = '' as is_training,
+    from staged.curves
+),
+
+reach as (
     select
         run_id,
-        -- A test or a later scoring says nothing about how far training went.
-        coalesce(max(last_step) filter (split != 'test' and variant = ''), max(last_step)) as last_step,
-        max(last_logged_epoch) filter (split != 'test' and variant = '') as last_logged_epoch,
+        coalesce(max(last_step) filter (is_training), max(last_step)) as last_step,
+        max(last_logged_epoch) filter (is_training) as last_logged_epoch,
+        arg_max(last_step / nullif(last_logged_epoch, 0), (last_logged_epoch, last_step)) filter (is_training) as pace,
+        arg_max(last_logged_epoch, last_step) filter (is_training) as paced_epochs,
         min(first_logged_at) as first_logged_at,
         max(last_logged_at) as last_logged_at,
-        max(last_logged_at) filter (split != 'test' and variant = '') as last_trained_at,
-    from staged.curves
+        max(last_logged_at) filter (is_training) as last_trained_at,
+    from marked
     group by run_id
 ),
 
@@ -65,6 +74,9 @@ select
     ) as duration_s, -- Seconds from its start to its last training or validation record, else as its own timer says.
     reach.last_step, -- The highest step that training reached.
     reach.last_logged_epoch,
+    if(
+        abs(round(reach.pace) - reach.pace) * reach.paced_epochs <= 0.011 * reach.pace, round(reach.pace), reach.pace
+    ) as steps_per_epoch, -- Steps over logged epochs; a whole number where rounded epochs explain the rest.
     -- Epochs that training reached, counting an incomplete one; NULL if it logs none.
     epochs.last_epoch - runs.first_epoch + 1 as n_epochs,
     coalesce(epochs.has_fractional_epochs, false) as has_fractional_epochs, -- Its epochs count the part completed.

@@ -9,7 +9,7 @@ with observed as (
             run_spans.last_step >= runs.planned_steps,
             run_spans.n_epochs >= runs.planned_epochs and epoch_bounds.is_complete
         ) as has_reached_plan,
-        coalesce(runs.outcome, if(has_reached_plan, 'finished', null)) as outcome,
+        coalesce(runs.outcome, case when has_reached_plan then 'finished' end) as outcome,
         epoch(now()) - epoch(runs.modified_at) as silence_s,
         -- A new file time alone shows nothing, since copying gives one too.
         runs.last_grown_at is not null as was_seen_growing,

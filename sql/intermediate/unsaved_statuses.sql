@@ -5,7 +5,7 @@ select
     runs.run_id,
     -- `on_disk`; `logged` (named, and no weights at all are here); `missing` (others are here, this one is not); or
     -- `unknown`.
-    if(count(checkpoints.size_bytes) > 0, 'missing', 'unknown') as checkpoint_status,
+    case when count(checkpoints.size_bytes) > 0 then 'missing' else 'unknown' end as checkpoint_status,
 from ingested.runs
 left join ingested.checkpoints on runs.run_id = checkpoints.run_id
 group by runs.run_id

@@ -10,7 +10,7 @@ select
     -- `on_disk`; `logged` (named, and no weights at all are here); `missing` (others are here); `unknown` (here,
     -- but from an abandoned attempt).
     case
-        when size_bytes is not null then if(is_abandoned, 'unknown', 'on_disk')
+        when size_bytes is not null then case when is_abandoned then 'unknown' else 'on_disk' end
         when count(size_bytes) over (partition by run_id) > 0 then 'missing'
         else 'logged'
     end as checkpoint_status,

@@ -25,8 +25,9 @@ select
     curve_epochs.last_step,
 from staged.curve_epochs
 inner join ingested.runs on curve_epochs.run_id = runs.run_id
-window grains as (
-    partition by
-        curve_epochs.run_id, curve_epochs.epoch, curve_epochs.split, curve_epochs.dataset, curve_epochs.metric
-)
+window
+    grains as (
+        partition by
+            curve_epochs.run_id, curve_epochs.epoch, curve_epochs.split, curve_epochs.dataset, curve_epochs.metric
+    )
 qualify curve_epochs.grain = max(curve_epochs.grain) over grains

@@ -4,7 +4,7 @@
 with paced as (
     select
         *,
-        if(lag(epoch) over run = epoch - 1, lag(last_s) over run, null) as previous_s,
+        case when lag(epoch) over run = epoch - 1 then lag(last_s) over run end as previous_s,
         last_step - lag(last_step) over run as n_timed_steps,
         coalesce(first_s, last_s) - previous_s as pause_s,
     from derived.epoch_bounds
@@ -55,9 +55,9 @@ select
     timed.epoch,
     timed.nth_epoch,
     -- Optimizer updates in it so far; NULL if the log does not imply where it starts and ends.
-    if(timed.n_steps >= 0, timed.n_steps, null) as n_steps,
+    case when timed.n_steps >= 0 then timed.n_steps end as n_steps,
     -- Seconds that it took, with its evaluations, as closely as the logged times tell.
-    if(timed.duration_s > 0, timed.duration_s, null) as duration_s,
+    case when timed.duration_s > 0 then timed.duration_s end as duration_s,
     timed.is_complete,
     readings.train_loss, -- The mean training loss, as in `epoch_metrics`.
     readings.valid_loss, -- Its last validation loss on the primary dataset.

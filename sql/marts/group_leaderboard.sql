@@ -15,13 +15,12 @@ with totals as (
         count(*) - n_runs as n_unranked,
         avg(leaderboard.value order by leaderboard.value) as mean_value,
         -- Squares of larger values overflow, which some DuckDB versions treat as an error.
-        if(
-            max(abs(leaderboard.value)) < 1e140,
-            stddev_samp(leaderboard.value order by leaderboard.value) filter (abs(leaderboard.value) < 1e140),
-            null
-        ) as stddev_value,
+        case
+            when max(abs(leaderboard.value)) < 1e140
+                then stddev_samp(leaderboard.value order by leaderboard.value) filter (abs(leaderboard.value) < 1e140)
+        end as stddev_value,
         list(leaderboard.run_id order by leaderboard.run_id) as run_ids,
-        list(leaderboard.caveat) as run_caveats,
+        string_agg(leaderboard.caveat, '; ') filter (leaderboard.value is not null) as run_caveats,
     from main.leaderboard
     inner join derived.run_groups on leaderboard.run_id = run_groups.run_id
     group by
@@ -38,7 +37,7 @@ with totals as (
 estimates as (
     select
         *,
-        printf('%.12g', if(direction = 'min', mean_value, -mean_value))::double as badness,
+        printf('%.12g', case when direction = 'min' then mean_value else -mean_value end)::double as badness,
         { 'name': run_group, 'mean': mean_value, 'variance': stddev_value ^ 2 / n_runs, 'df': n_runs - 1 } as estimate,
     from totals
 ),
@@ -48,7 +47,10 @@ paired as (
     select
         *,
         rank() over (partition by board order by badness nulls last) as rank,
-        if(row_number() over ordered = 1, lead(estimate) over ordered, first_value(estimate) over ordered) as rival,
+        case
+            when row_number() over ordered = 1 then lead(estimate) over ordered
+            else first_value(estimate) over ordered
+        end as rival,
     from estimates
     window ordered as (partition by board order by badness nulls last, run_group)
 ),
@@ -66,7 +68,7 @@ tested as (
 select
     tested.board,
     -- 1 for the best mean. Equal means share a rank; NULL if no run has a value.
-    if(tested.n_runs > 0, tested.rank, null) as rank,
+    case when tested.n_runs > 0 then tested.rank end as rank,
     tested.run_group,
     tested.task,
     tested.split,
@@ -90,11 +92,8 @@ select
             when is_within_noise then 'the gap to ' || tested.rival['name'] || ' is within noise'
             when tested.n_runs = 1 then 'one run, so its noise is unknown'
         end,
-        if(tested.n_unranked > 0, tested.n_unranked || ' of its runs left out for having no value', null),
-        nullif(array_to_string(list_sort(list_distinct(list_filter(
-            flatten(list_transform(tested.run_caveats, lambda text: string_split(text, '; '))),
-            lambda part: not starts_with(part, 'not ranked')
-        ))), '; '), '')
+        case when tested.n_unranked > 0 then tested.n_unranked || ' of its runs left out for having no value' end,
+        array_to_string(list_sort(list_distinct(string_split(tested.run_caveats, '; '))), '; ')
     ), '') as caveat, -- Why to be careful with the rank; else NULL.
     tested.run_ids, -- All of its runs on this board.
 from tested

@@ -20,7 +20,7 @@ select
     end as evaluation_share, -- That time as a part of the whole, from 0 to 1.
     coalesce(
         epoch(run_spans.last_trained_at - standings.best_logged_at),
-        if(run_spans.last_step = standings.best_step, 0, null)
+        case when run_spans.last_step = standings.best_step then 0 end
     ) as after_best_s, -- Seconds that it went on after its best evaluation; NULL if the log has no clock to tell.
     run_spans.last_step - standings.best_step as n_steps_after_best, -- Steps that it went on after its best evaluation.
 from derived.run_spans

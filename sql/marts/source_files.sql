@@ -23,7 +23,7 @@ select
     files.source_path,
     files.format,
     -- `loaded`, `duplicate`, `unrecognised` or `failed`.
-    if(files.status = 'loaded' and counts.is_duplicate, 'duplicate', files.status) as status,
+    case when files.status = 'loaded' and counts.is_duplicate then 'duplicate' else files.status end as status,
     case
         when files.status = 'loaded' and counts.is_duplicate
             then 'Every value is also in another file of the run, which counts instead.'

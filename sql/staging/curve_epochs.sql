@@ -72,7 +72,10 @@ select
     totals.last_value, -- The last value, finite or not.
     totals.last_seq, -- The `seq` of the last point.
     totals.first_step, -- The step of the first point.
-    totals.last_step, -- The step of the last point.
+    case
+        -- A baseline's step 0 can be the only step that a curve has.
+        when not (curves.has_baseline and totals.last_step = 0 and totals.last_seq > 1) then totals.last_step
+    end as last_step, -- The step of the last point.
     totals.last_batch, -- The batch of the last point.
     totals.last_logged_epoch,
     totals.first_logged_at,

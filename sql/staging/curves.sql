@@ -60,7 +60,6 @@ select
     first_points.epoch as first_epoch, -- Its epoch.
     first_points.source_path as first_source_path, -- Its file.
     totals.n_series, -- Series that the curve is joined from.
-    totals.last_step,
     totals.last_logged_epoch,
     totals.first_logged_at,
     totals.last_logged_at,
@@ -71,6 +70,8 @@ select
         when first_points.logged_epoch = 0 and first_points.epoch = 1 then true
         else coalesce(first_points.epoch < runs.first_epoch, false)
     end as has_baseline, -- The first point is an evaluation before any training.
+    -- The highest step after the baseline.
+    if(has_baseline, nullif(totals.last_step, 0), totals.last_step) as last_step,
 from totals
 inner join ingested.runs on totals.run_id = runs.run_id
 left join first_points on totals.curve_id = first_points.curve_id

@@ -97,6 +97,25 @@ def test_fractional_epochs_give_their_ends_by_proportion(store):
     assert bounds(store, "whole") == [(1, 100, True), (2, 100, True), (3, 100, True)]
 
 
+def test_rounded_epochs_still_give_whole_lengths(store):
+    store.valid("a", "loss", [1.0] * 2, steps=[8800, 9000], epochs=[44, 45], logged_epochs=[43.99, 44.99])
+    store.train("b", "loss", [1.0] * 2, steps=[400, 800], epochs=[1, 2], logged_epochs=[0.97, 1.95])
+    store.train("b", "run_runtime", [9.0], steps=None, epochs=[2], is_summary=True)
+    assert bounds(store) == [(44, 200, True), (45, 200, True)]
+    assert bounds(store, "b") == [(1, 410, True), (2, 410, True)]
+
+
+def test_an_epoch_cut_short_by_a_step_limit_is_incomplete(store):
+    store.train("a", "loss", [1.0] * 3, steps=[100, 200, 240], epochs=[1, 2, 3], grain="epoch")
+    assert bounds(store)[-1] == (3, 40, False)
+
+
+def test_a_baselines_step_gives_no_length_to_a_log_without_steps(store):
+    store.valid("a", "loss", [9.0, 1.0], steps=[0, None], epochs=[1, 1])
+    assert bounds(store)[0][:2] == (1, None)
+    assert store.column("select last_step from runs") == [None]
+
+
 def test_a_baseline_is_no_epoch(store):
     store.valid("a", "loss", [9.0, 1.0], steps=None, epochs=[0, 1])
     assert store.rows("select epoch, valid_loss from epochs") == [(1, 1.0)]

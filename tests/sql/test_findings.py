@@ -38,21 +38,31 @@ def test_diverged(store):
     store.train("last", "loss", [*FALL, 900.0])
     store.train("hidden", "loss", [*FALL, 0.0, 0.0])
     store.train("hidden", "grad_norm", [*FALL, NAN, NAN])
+    for run_id, error in [("killed by nan", "Loss is nan, stopping"), ("oom", "No space for /nan/inf.pt")]:
+        store.run(run_id, outcome="crashed", error=error)
+        store.train(run_id, "loss", FALL)
     store.train("overflow", "loss", [*FALL, INF, 1.0])
     store.train("overflow", "grad_norm", [*FALL, 1.0, INF])
+    store.train("hidden, no norm", "loss", [*FALL, 0.0])
+    store.valid("hidden, no norm", "loss", [1.0, NAN])
     store.train("drift", "loss", [*FALL, 1.5, 1.8, 1.9])
     store.train("grpo", "loss", [0.0, 0.0, 0.001, 0.02, 0.3, 0.0])
     store.train("grpo", "grad_norm", [1.0] * 5 + [NAN])
     for seed in range(5):
         store.train(f"noisy {seed}", "loss", noisy(80, seed))
-    assert verdicts(store, "diverged") == dict.fromkeys(["nan", "high", "last", "hidden"], "error")
-    assert store.column("select step from derived.diverged") == [900] * 4
+    onsets = dict.fromkeys(["nan", "high", "last", "hidden", "hidden, no norm"], 900) | {
+        "killed by nan": None
+    }
+    assert verdicts(store, "diverged") == dict.fromkeys(onsets, "error")
+    assert dict(store.rows("select run_id, step from derived.diverged")) == onsets
+    assert said(store, "diverged", "nan")[1].startswith("The loss became NaN at step 900")
     assert said(store, "diverged", "high")[1].startswith("The loss, down to 1 and now 7, blew up at step 900")
 
 
 def test_loss_spike(store):
     store.train("short", "loss", [*FALL, 5.0, 1.0, 0.9])
     store.train("long", "loss", [75.0 if n == 1233 else 1.0 for n in range(2000)])
+    store.train("gap", "loss", [*FALL, NAN, NAN, 1.0])
     store.train("bump", "loss", [*FALL, 1.9, 1.0, 0.9])
     store.train("first fall", "loss", [3.0, 90.0, *FALL])
     store.train("never back", "loss", [*FALL, 5.0, 6.0, 6.0])
@@ -61,7 +71,8 @@ def test_loss_spike(store):
     store.train("grpo", "reward", [0.5])
     for seed in range(5):
         store.train(f"noisy {seed}", "loss", noisy(300, seed))
-    assert verdicts(store, "loss_spike") == {"short": "warning", "long": "warning", "grpo": "not_checked"}
+    expected = dict.fromkeys(["short", "long", "gap"], "warning") | {"grpo": "not_checked"}
+    assert verdicts(store, "loss_spike") == expected
     step, message = said(store, "loss_spike", "long")
     assert step == 123400
     assert message.startswith("The loss jumped from about 1 to 75 at step 123400 and recovered.")
@@ -127,7 +138,12 @@ def test_best_not_saved(store):
         store.valid(run_id, "loss", [0.9, 0.4, 0.5, 0.4])
         if step:
             store.checkpoint(run_id, f"/c{step}", step=step)
-    assert verdicts(store, "best_not_saved") == {"lost": "warning", "elsewhere": "not_checked"}
+    store.valid("alias", "loss", [0.4])
+    store.checkpoint("alias", "/best.pt")
+    store.valid("stepless", "loss", [0.4], steps=None)
+    store.checkpoint("stepless", "/c100", step=100)
+    expected = {"lost": "warning"} | dict.fromkeys(["elsewhere", "alias", "stepless"], "not_checked")
+    assert verdicts(store, "best_not_saved") == expected
     assert "The best that has one is 0.5 at step 300." in said(store, "best_not_saved", "lost")[1]
 
 
@@ -165,6 +181,7 @@ def test_slowdown(store):
         ("slightly", [100] * 10 + [115] * 10),
         ("fast start", [50] * 2 + [100] * 18),
         ("one pause", [100] * 18 + [9000, 100]),
+        ("uneven", [100] + [20, 20, 100] * 10 + [20, 100, 100] * 3),
         ("brief", [100] * 90 + [200] * 10),
     ]:
         store.train(run_id, "loss", [1.0] * len(gaps), seconds=list(accumulate(gaps)))

@@ -107,6 +107,12 @@ def test_groups_rank_by_their_mean_with_a_t_interval(store):
     ]
 
 
+def test_a_group_carries_its_runs_caveats_once(store):
+    for seed in (1, 2):
+        store.valid(f"seed{seed}", "wer", [10.0 * seed], may_be_cer=True)
+    assert store.column("select caveat from group_leaderboard") == [f"{UNKNOWN_SETS}; this WER may be a CER"]
+
+
 def test_t_quantiles_match_the_published_table(store):
     found = store.column("select round(t, 4) from derived.t_quantiles where df in (1, 10, 11, 30, 120)")
     assert found == [12.7062, 2.2281, 2.2010, 2.0423, 1.9799]

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 import sqlglot
 from sqlglot import exp
@@ -25,6 +27,11 @@ def test_models_come_after_what_they_read():
 
 def test_only_staging_reads_the_points():
     assert {model.layer for model in load_models() if "ingested.points" in model.depends_on} == {"staging"}
+
+
+def test_views_avoid_the_function_that_older_clients_lack():
+    """DuckDB 2 stores `if(...)` as a call, which 1.4 cannot run."""
+    assert [m.name for m in load_models() if m.kind == "view" and re.search(r"\bif\(", m.sql)] == []
 
 
 def test_no_stored_model_depends_on_the_present_time():

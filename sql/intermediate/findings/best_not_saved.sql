@@ -1,27 +1,43 @@
 -- Weights are on disk, but not those of the best evaluation or of one as good.
 -- grain: run that the rule has something to say about
 -- kind: view
+with placed as (
+    select
+        run_id,
+        bool_or(step is null and epoch is null and regexp_matches(checkpoint_path, '(?i)best[^/]*$')) as has_alias,
+        bool_or(epoch is not null) as has_epochs,
+    from ingested.checkpoints
+    where size_bytes is not null
+    group by run_id
+),
+
+judged as (
+    select
+        standings.*,
+        case
+            when standings.best_status is null then 'The run has no best evaluation.'
+            when standings.best_status = 'unknown' then 'No weights are here, and the log does not name the best.'
+            when standings.best_status != 'missing' then null
+            when placed.has_alias or (standings.best_step is null and not placed.has_epochs)
+                then 'The weights here cannot all be matched to evaluations.'
+        end as excuse,
+        standings.selected_status = 'on_disk' as has_substitute,
+    from derived.primary_standings as standings
+    left join placed on standings.run_id = placed.run_id
+)
+
 select
     run_id,
-    if(best_status = 'missing', 'warning', 'not_checked') as severity, -- How much it matters.
-    if(best_status = 'missing', best_step, null) as step, -- The step that it is about.
-    if(best_status = 'missing', best_epoch, null) as epoch, -- The epoch that it is about.
-    case best_status
-        when 'missing'
-            then concat(
-                printf('The best %s, %.5g at %s, has no checkpoint on disk. ', primary_metric, best_value, best_place),
-                if(
-                    selected_status = 'on_disk',
-                    printf('The best that has one is %.5g at %s. ', selected_value, selected_place),
-                    'Nor has any other evaluation. '
-                ),
-                'Save at every evaluation, and keep the best.'
-            )
-        when 'unknown' then 'No weights are here, and the log does not say that the best were saved.'
-        else 'The run has no best evaluation.'
-    end as message, -- The numbers, and what to do.
-from derived.primary_standings
-where
-    best_status is null
-    or best_status = 'unknown'
-    or (best_status = 'missing' and not (selected_status = 'on_disk' and selected_value = best_value))
+    case when excuse is null then 'warning' else 'not_checked' end as severity, -- How much it matters.
+    case when excuse is null then best_step end as step, -- The step that it is about.
+    case when excuse is null then best_epoch end as epoch, -- The epoch that it is about.
+    coalesce(excuse, concat(
+        printf('The best %s, %.5g at %s, has no checkpoint on disk. ', primary_metric, best_value, best_place),
+        case
+            when has_substitute then printf('The best that has one is %.5g at %s. ', selected_value, selected_place)
+            else 'Nor has any other evaluation. '
+        end,
+        'Save at every evaluation, and keep the best.'
+    )) as message, -- The numbers, and what to do.
+from judged
+where excuse is not null or (best_status = 'missing' and not (has_substitute and selected_value = best_value))

@@ -1,4 +1,4 @@
--- The training loss ends non-finite, or far above the level that it had reached.
+-- The training loss ends non-finite or far above the level that it had reached, or a NaN crashed the run.
 -- grain: run that the rule has something to say about
 -- kind: view
 with smoothed as (
@@ -36,6 +36,13 @@ gradients as (
     group by run_id
 ),
 
+nonfinite_validation as (
+    select distinct curves.run_id
+    from staged.curves
+    inner join derived.evaluation_totals on curves.curve_id = evaluation_totals.curve_id
+    where curves.is_own and curves.metric = 'loss' and not isfinite(evaluation_totals.last_value)
+),
+
 verdicts as (
     select
         shapes.*,
@@ -46,6 +53,9 @@ verdicts as (
             -- The Hugging Face Trainer logs a NaN loss as zero.
             when shapes.last_value = 0 and gradients.ends_nonfinite and (shapes.has_scale or gradients.n_nonfinite > 1)
                 then 'hidden'
+            when shapes.last_value = 0 and nonfinite_validation.run_id is not null then 'hidden'
+            when regexp_matches(runs.error, '(?i)\b(nan|inf)s?\b[^/._-]|\b(nan|inf)$|FloatingPointError|non-?finite')
+                then 'crashed'
             when not shapes.has_scale then null
             when shapes.last_mean > factor ^ 2 * greatest(shapes.first_level, shapes.lowest_level + shapes.noise)
                 then 'high'
@@ -57,6 +67,8 @@ verdicts as (
         end as verdict,
     from shapes
     cross join derived.thresholds
+    inner join ingested.runs on shapes.run_id = runs.run_id
+    left join nonfinite_validation on shapes.run_id = nonfinite_validation.run_id
     left join gradients on shapes.run_id = gradients.run_id
 ),
 
@@ -66,7 +78,8 @@ onsets as (
         case verdicts.verdict
             when 'nonfinite' then verdicts.last_finite_window
             when 'hidden' then verdicts.last_nonzero_window
-            else max(smoothed.nth_window) filter (smoothed.mean_value <= verdicts.factor * verdicts.lowest_level)
+            when 'high'
+                then max(smoothed.nth_window) filter (smoothed.mean_value <= verdicts.factor * verdicts.lowest_level)
         end + 1 as nth_window,
     from verdicts
     inner join smoothed on verdicts.run_id = smoothed.run_id
@@ -75,18 +88,22 @@ onsets as (
 
 select
     runs.run_id,
-    if(verdicts.run_id is null, 'not_checked', 'error') as severity, -- How much it matters.
+    case when verdicts.run_id is null then 'not_checked' else 'error' end as severity, -- How much it matters.
     coalesce(smoothed.first_nonfinite_step, smoothed.first_step) as step, -- The step that it is about.
     smoothed.first_epoch as epoch, -- The epoch that it is about.
-    if(verdicts.run_id is null, 'The run logs no training loss.', concat(
-        case verdicts.verdict
-            when 'nonfinite' then if(isnan(verdicts.last_value), 'The loss became NaN', 'The loss became infinite')
-            when 'hidden' then 'The gradient norm is not finite, and the loss, which hides NaN as 0, fell to 0'
-            else printf('The loss, down to %.4g and now %.4g, blew up', verdicts.lowest_level, verdicts.last_mean)
-        end,
-        ' at step ' || coalesce(smoothed.first_nonfinite_step, smoothed.first_step),
-        ' and did not recover. Resume from an earlier checkpoint with a lower learning rate or gradient clipping.'
-    )) as message, -- The numbers, and what to do.
+    case
+        when verdicts.run_id is null then 'The run logs no training loss.'
+        else concat(
+            case verdicts.verdict
+                when 'nonfinite' then replace(printf('The loss became %g', abs(verdicts.last_value)), 'nan', 'NaN')
+                when 'hidden' then 'Other values turned non-finite and the loss, which hides NaN as 0, fell to 0'
+                when 'crashed' then 'The run crashed on a NaN or an infinity'
+                else printf('The loss, down to %.4g and now %.4g, blew up', verdicts.lowest_level, verdicts.last_mean)
+            end,
+            ' at step ' || coalesce(smoothed.first_nonfinite_step, smoothed.first_step),
+            ' and did not recover. Resume from an earlier checkpoint with a lower learning rate or gradient clipping.'
+        )
+    end as message, -- The numbers, and what to do.
 from ingested.runs
 left join verdicts on runs.run_id = verdicts.run_id
 left join onsets on runs.run_id = onsets.run_id

@@ -1,4 +1,4 @@
--- The training loss jumped far above its level and its usual scatter, and came back.
+-- The training loss jumped far above its level and its usual scatter, or was non-finite for a while, and came back.
 -- grain: run that the rule has something to say about
 -- kind: view
 with levelled as (
@@ -7,6 +7,7 @@ with levelled as (
         median(mean_value) over (run rows between 5 preceding and 1 preceding) as level,
         greatest(max_value - lag(mean_value) over run, 0) as rise,
         min(mean_value) over (run rows between 1 following and unbounded following) as later_low,
+        n_finite = 0 and lead(n_finite) over run = 0 and later_low is not null as is_gap,
     from derived.loss_windows
     where has_scale and n_windows >= 5
     window run as (partition by run_id order by nth_window)
@@ -44,21 +45,29 @@ worst as (
         *,
         count(*) filter (is_spike) over (partition by run_id) as n_spikes,
     from judged
-    qualify row_number() over (partition by run_id order by is_spike desc, max_value / level desc, nth_window asc) = 1
+    qualify row_number() over (
+        partition by run_id order by is_gap is true desc, is_spike is true desc, max_value / level desc, nth_window asc
+    ) = 1
 )
 
 select
     runs.run_id,
-    if(worst.run_id is null, 'not_checked', 'warning') as severity, -- How much it matters.
-    worst.peak_step as step, -- The step that it is about.
-    worst.peak_epoch as epoch, -- The epoch that it is about.
-    if(worst.run_id is null, 'It takes five values of a training loss that stays above zero.', concat(
-        printf('The loss jumped from about %.4g to %.4g', worst.level, worst.max_value),
-        ' at step ' || worst.peak_step,
-        ' and recovered',
-        ', the worst of ' || nullif(worst.n_spikes, 1) || ' spikes',
-        '. Look at the data there; if it recurs, clip gradients or lower the learning rate.'
-    )) as message, -- The numbers, and what to do.
+    case when worst.run_id is null then 'not_checked' else 'warning' end as severity, -- How much it matters.
+    coalesce(worst.peak_step, worst.first_step) as step, -- The step that it is about.
+    coalesce(worst.peak_epoch, worst.first_epoch) as epoch, -- The epoch that it is about.
+    case
+        when worst.run_id is null then 'It takes five values of a training loss that stays above zero.'
+        else concat(
+            case
+                when worst.is_gap then 'The loss was not finite for a while'
+                else printf('The loss jumped from about %.4g to %.4g', worst.level, worst.max_value)
+            end,
+            ' at step ' || coalesce(worst.peak_step, worst.first_step),
+            ' and recovered',
+            case when worst.n_spikes > 1 then ', the worst of ' || worst.n_spikes || ' spikes' end,
+            '. Look at the data there; if it recurs, clip gradients or lower the learning rate.'
+        )
+    end as message, -- The numbers, and what to do.
 from ingested.runs
 left join worst on runs.run_id = worst.run_id
-where worst.run_id is null or worst.is_spike
+where worst.run_id is null or worst.is_spike or worst.is_gap

@@ -23,7 +23,9 @@ rates as (
 judged as (
     select
         run_states.run_id,
-        rates.* exclude (run_id),
+        rates.lowest_lr,
+        rates.last_lr,
+        rates.is_rising,
         run_spans.last_step,
         case
             when rates.run_id is null then 'It takes three logged learning rates.'
@@ -36,8 +38,8 @@ judged as (
 
 select
     run_id,
-    if(excuse is null, 'warning', 'not_checked') as severity, -- How much it matters.
-    if(excuse is null, last_step, null) as step, -- The step that it is about.
+    case when excuse is null then 'warning' else 'not_checked' end as severity, -- How much it matters.
+    case when excuse is null then last_step end as step, -- The step that it is about.
     null::integer as epoch, -- The epoch that it is about.
     coalesce(excuse, printf(
         'The learning rate rose from %.3g to %.3g and had not peaked: the log ends inside the warm-up. '

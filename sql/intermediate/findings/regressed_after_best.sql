@@ -17,20 +17,24 @@ with judged as (
 
 select
     run_id,
-    if(is_checked, 'warning', 'not_checked') as severity, -- How much it matters.
-    if(is_checked, best_step, null) as step, -- The step that it is about.
-    if(is_checked, best_epoch, null) as epoch, -- The epoch that it is about.
-    if(not is_checked, 'It takes two validation results.', concat(
-        printf(
-            'Validation %s was best at %s (%.5g) and ended at %.5g.', primary_metric, best_place, best_value, last_value
-        ),
-        ' The run went on for ' || case
-            when after_best_s >= 3600 then printf('%.1f hours', after_best_s / 3600)
-            when after_best_s >= 120 then printf('%.0f minutes', after_best_s / 60)
-            when after_best_s > 0 then printf('%.0f seconds', after_best_s)
-            else n_steps_after_best || ' steps'
-        end || ' after that.',
-        ' Ship the best checkpoint rather than the last, and stop earlier or regularise more.'
-    )) as message, -- The numbers, and what to do.
+    case when is_checked then 'warning' else 'not_checked' end as severity, -- How much it matters.
+    case when is_checked then best_step end as step, -- The step that it is about.
+    case when is_checked then best_epoch end as epoch, -- The epoch that it is about.
+    case
+        when not is_checked then 'It takes two validation results.'
+        else concat(
+            printf(
+                'Validation %s was best at %s (%.5g) and ended at %.5g.',
+                primary_metric, best_place, best_value, last_value
+            ),
+            ' The run went on for ' || case
+                when after_best_s >= 3600 then printf('%.1f hours', after_best_s / 3600)
+                when after_best_s >= 120 then printf('%.0f minutes', after_best_s / 60)
+                when after_best_s > 0 then printf('%.0f seconds', after_best_s)
+                else n_steps_after_best || ' steps'
+            end || ' after that.',
+            ' Ship the best checkpoint rather than the last, and stop earlier or regularise more.'
+        )
+    end as message, -- The numbers, and what to do.
 from judged
 where not is_checked or has_regressed

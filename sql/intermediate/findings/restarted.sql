@@ -30,22 +30,22 @@ abandoned as (
 select
     latest.run_id,
     -- How much it matters.
-    if(abandoned.badness < standings.sign * standings.best_value, 'warning', 'info') as severity,
+    case when abandoned.badness < standings.sign * standings.best_value then 'warning' else 'info' end as severity,
     latest.step, -- The step that it is about.
     latest.epoch, -- The epoch that it is about.
     concat(
-        if(latest.n_restarts = 1, 'Restarted once', 'Restarted ' || latest.n_restarts || ' times'),
-        if(latest.n_restarts = 1, ', from ', ', last from ')
+        case when latest.n_restarts = 1 then 'Restarted once' else 'Restarted ' || latest.n_restarts || ' times' end,
+        case when latest.n_restarts = 1 then ', from ' else ', last from ' end
         || coalesce('step ' || latest.step, 'epoch ' || latest.epoch),
         '. Values moved to superseded_metrics: ' || coalesce(abandoned.n_superseded, 0) || '.',
         printf(
-            if(
-                severity = 'warning',
-                ' They reached %s %.5g, better than the %.5g that counts. See whether those weights survive.',
-                ' They reached %s %.5g, no better than the %.5g that counts.'
-            ),
-            standings.primary_metric, standings.sign * abandoned.badness, standings.best_value
-        )
+            ' They reached %s %.5g, %s than the %.5g that counts.',
+            standings.primary_metric,
+            standings.sign * abandoned.badness,
+            case when severity = 'warning' then 'better' else 'no better' end,
+            standings.best_value
+        ),
+        case when severity = 'warning' then ' See whether those weights survive.' end
     ) as message, -- The numbers, and what to do.
 from latest
 inner join derived.primary_standings as standings on latest.run_id = standings.run_id

@@ -4,7 +4,7 @@
 with clocked as (
     select
         *,
-        if(role = 'elapsed_time', last_value, epoch(last_logged_at)) as clock_s,
+        case when role = 'elapsed_time' then last_value else epoch(last_logged_at) end as clock_s,
     from derived.curve_windows
     where role = 'step_time' or (role in ('training', 'elapsed_time') and last_timed_step is not null)
 ),
@@ -15,11 +15,10 @@ paces as (
         role,
         nth_window,
         first_step,
-        if(
-            role = 'step_time',
-            mean_value,
-            (clock_s - lag(clock_s) over curve) / nullif(last_timed_step - lag(last_timed_step) over curve, 0)
-        ) as step_s,
+        case
+            when role = 'step_time' then mean_value
+            else (clock_s - lag(clock_s) over curve) / nullif(last_timed_step - lag(last_timed_step) over curve, 0)
+        end as step_s,
     from clocked
     window curve as (partition by run_id, role order by nth_window)
 ),
@@ -30,6 +29,7 @@ numbered as (
         row_number() over (partition by run_id, role order by nth_window) as nth,
         count(*) over (partition by run_id, role) as n_paces,
         greatest(n_paces // 10, 3) as n_in_tenth,
+        greatest(n_paces // 4, 3) as n_in_quarter,
     from paces
     where step_s > 0 and isfinite(step_s)
 ),
@@ -40,7 +40,9 @@ compared as (
         run_id,
         median(step_s) filter (nth <= n_in_tenth) as early_s,
         median(step_s) filter (nth > n_paces - n_in_tenth) as late_s,
-        median(step_s) filter (nth > n_paces - greatest(n_paces // 4, 3)) as lasting_s,
+        median(step_s) filter (nth > n_paces - n_in_quarter) as lasting_s,
+        quantile_cont(step_s, 0.25) filter (nth > n_paces - n_in_quarter)
+        > quantile_cont(step_s, 0.75) filter (nth <= n_in_tenth) as is_beyond_scatter,
         bool_and(first_step is not null or role = 'step_time') as has_steps,
     from numbered
     where n_paces >= 6
@@ -52,18 +54,24 @@ compared as (
 
 select
     runs.run_id,
-    if(compared.run_id is null, 'not_checked', 'warning') as severity, -- How much it matters.
+    case when compared.run_id is null then 'not_checked' else 'warning' end as severity, -- How much it matters.
     null::bigint as step, -- The step that it is about.
     null::integer as epoch, -- The epoch that it is about.
-    if(compared.run_id is null, 'It takes seven training records with a time.', printf(
-        'Time per %s rose by %.0f%%, from %.3g s early on to %.3g s at the end. '
-        || 'Look for a leak, a slower data source or a busier machine.',
-        if(compared.has_steps, 'step', 'record'),
-        100 * (compared.late_s / compared.early_s - 1), compared.early_s, compared.late_s
-    )) as message, -- The numbers, and what to do.
+    case
+        when compared.run_id is null then 'It takes seven training records with a time.'
+        else printf(
+            'Time per %s rose by %.0f%%, from %.3g s early on to %.3g s at the end. '
+            || 'Look for a leak, a slower data source or a busier machine.',
+            case when compared.has_steps then 'step' else 'record' end,
+            100 * (compared.late_s / compared.early_s - 1), compared.early_s, compared.late_s
+        )
+    end as message, -- The numbers, and what to do.
 from ingested.runs
 cross join derived.thresholds
 left join compared on runs.run_id = compared.run_id
 where
     compared.run_id is null
-    or least(compared.late_s, compared.lasting_s) > (1 + thresholds.setting['slowdown_share']) * compared.early_s
+    or (
+        compared.is_beyond_scatter
+        and least(compared.late_s, compared.lasting_s) > (1 + thresholds.setting['slowdown_share']) * compared.early_s
+    )

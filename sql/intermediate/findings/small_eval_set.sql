@@ -3,14 +3,17 @@
 -- kind: view
 select
     key_curves.run_id,
-    if(sizes.n_examples is null, 'not_checked', 'warning') as severity, -- How much it matters.
+    case when sizes.n_examples is null then 'not_checked' else 'warning' end as severity, -- How much it matters.
     null::bigint as step, -- The step that it is about.
     null::integer as epoch, -- The epoch that it is about.
-    if(sizes.n_examples is null, 'The log does not give the size of a validation set.', printf(
-        'The validation set has %s%.0f examples, so small differences in %s are noise. '
-        || 'Confirm the choice on a larger set.',
-        if(sizes.n_logged is null, 'about ', ''), sizes.n_examples, key_curves.primary_metric
-    )) as message, -- The numbers, and what to do.
+    case
+        when sizes.n_examples is null then 'The log does not give the size of a validation set.'
+        else printf(
+            'The validation set has %s%.0f examples, so small differences in %s are noise. '
+            || 'Confirm the choice on a larger set.',
+            case when sizes.n_logged is null then 'about ' else '' end, sizes.n_examples, key_curves.primary_metric
+        )
+    end as message, -- The numbers, and what to do.
 from derived.key_curves
 cross join derived.thresholds
 left join derived.evaluation_sizes as sizes

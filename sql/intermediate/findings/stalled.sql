@@ -17,12 +17,15 @@ with quiet as (
 
 select
     run_id,
-    if(was_live, 'warning', 'not_checked') as severity, -- How much it matters.
-    if(was_live, last_step, null) as step, -- The step that it is about.
+    case when was_live then 'warning' else 'not_checked' end as severity, -- How much it matters.
+    case when was_live then last_step end as step, -- The step that it is about.
     null::integer as epoch, -- The epoch that it is about.
-    if(not was_live, 'The run is not known to have been live lately.', concat(
-        printf('Nothing has been logged for %.1f hours', silence_s / 3600),
-        printf(', where a record used to come every %.0f s', ceil(cadence_s)),
-        ', and the log shows no end. See whether the job hangs or was killed.'
-    )) as message, -- The numbers, and what to do.
+    case
+        when not was_live then 'The run is not known to have been live lately.'
+        else concat(
+            printf('Nothing has been logged for %.1f hours', silence_s / 3600),
+            printf(', where a record used to come every %.0f s', ceil(cadence_s)),
+            ', and the log shows no end. See whether the job hangs or was killed.'
+        )
+    end as message, -- The numbers, and what to do.
 from quiet

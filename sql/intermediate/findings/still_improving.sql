@@ -14,12 +14,16 @@ with judged as (
 
 select
     run_id,
-    if(is_checked, 'info', 'not_checked') as severity, -- How much it matters.
-    if(is_checked, best_step, null) as step, -- The step that it is about.
-    if(is_checked, best_epoch, null) as epoch, -- The epoch that it is about.
-    if(not is_checked, 'It takes two validation results.', printf(
-        'Validation %s was still improving at the last evaluation: from %.5g to %.5g at %s. Training longer may help.',
-        primary_metric, early_best_value, best_value, best_place
-    )) as message, -- The numbers, and what to do.
+    case when is_checked then 'info' else 'not_checked' end as severity, -- How much it matters.
+    case when is_checked then best_step end as step, -- The step that it is about.
+    case when is_checked then best_epoch end as epoch, -- The epoch that it is about.
+    case
+        when not is_checked then 'It takes two validation results.'
+        else printf(
+            'Validation %s was still improving at the last evaluation: from %.5g to %.5g at %s. '
+            || 'Training longer may help.',
+            primary_metric, early_best_value, best_value, best_place
+        )
+    end as message, -- The numbers, and what to do.
 from judged
 where not is_checked or is_improving

@@ -43,14 +43,18 @@ judged as (
 
 select
     run_id,
-    if(differs, 'warning', 'not_checked') as severity, -- How much it matters.
+    case when differs then 'warning' else 'not_checked' end as severity, -- How much it matters.
     step, -- The step that it is about.
     epoch, -- The epoch that it is about.
-    if(differs, printf(
-        'The trainer kept %s, with %s %.5g, but %s has %.5g. Ship that one, and check which metric and direction '
-        || 'the trainer selects on.',
-        coalesce('step ' || step, 'epoch ' || epoch, 'another checkpoint'),
-        primary_metric, value, selected_place, selected_value
-    ), 'The trainer declares no best among the logged evaluations.') as message, -- The numbers, and what to do.
+    case
+        when differs
+            then printf(
+                'The trainer kept %s, with %s %.5g, but %s has %.5g. '
+                || 'Ship that one, and check which metric and direction the trainer selects on.',
+                coalesce('step ' || step, 'epoch ' || epoch, 'another checkpoint'),
+                primary_metric, value, selected_place, selected_value
+            )
+        else 'The trainer declares no best among the logged evaluations.'
+    end as message, -- The numbers, and what to do.
 from judged
 where differs is not false
