@@ -172,7 +172,7 @@ class DescriptionReader(DocumentReader):
 
 FORMATS = [
     Format(
-        name="mlflow-files",
+        name="mlflow",
         description="One metric of a run in MLflow's file store",
         recognise=_is_metric,
         reader=MetricReader,

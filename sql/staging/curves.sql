@@ -38,6 +38,9 @@ first_points as (
         source_line > min(source_line) filter (
             split = 'train' and step = 0 and logged_epoch = epoch
         ) over (partition by run_id, source_path) as follows_an_update,
+        logged_at >= min(logged_at) filter (
+            split = 'train' and metric = 'loss' and step = 0
+        ) over (partition by run_id) as follows_a_loss,
     from staged.points
     where seq = 1
 )
@@ -66,6 +69,8 @@ select
     totals.variant = '' and not totals.is_summary as is_own, -- One of the training's own curves: no variant or summary.
     case
         when totals.split = 'train' or (totals.variant != '' and totals.n_points = 1) then false
+        -- Scripts often give a tracker the epoch, counted from 0, as the step.
+        when first_points.step = 0 and first_points.follows_a_loss and totals.last_step = totals.n_points - 1 then false
         when first_points.step is not null then first_points.step = 0 and first_points.follows_an_update is not true
         when first_points.logged_epoch = 0 and first_points.epoch = 1 then true
         else coalesce(first_points.epoch < runs.first_epoch, false)

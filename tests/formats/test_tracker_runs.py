@@ -35,6 +35,16 @@ def test_keras_folders_are_one_run_and_its_first_epoch_can_win(lab):
     assert lab.query("select run_id, framework, n_epochs, best_value from runs") == [("fit", "keras", 3, 1)]
 
 
+def test_step_0_can_win_only_if_it_follows_training(lab):
+    by_epoch = [(epoch, {"Loss/train": 5 - epoch, "Loss/val": 1 + epoch}) for epoch in range(3)]
+    lab.write(f"by_epoch/{EVENT_FILE}", event_file(*by_epoch))
+    lab.write(
+        f"baseline/{EVENT_FILE}", event_file((0, {"Loss/val": 1}), (0, {"Loss/train": 9}), *by_epoch[1:])
+    )
+    lab.refresh()
+    assert dict(lab.query("select run_id, best_value from runs")) == {"by_epoch": 1, "baseline": 2}
+
+
 def test_a_resume_supersedes_from_its_purge_step_in_every_tag(lab):
     first = [(step, {"loss": 100 / step, "val_loss": 200 / step}) for step in (10, 20, 25, 40, 50)]
     lab.write(f"run/{EVENT_FILE}", event_file(*first))
@@ -79,7 +89,7 @@ def test_the_trainers_event_files_and_state_are_one_run(lab):
 
 
 def test_an_mlflow_directory_is_one_run(lab):
-    lab.write_all(SAMPLES["mlflow-files"]())
+    lab.write_all(SAMPLES["mlflow"]())
     lab.write(
         f"{MLFLOW_RUN}/metrics/epoch", "".join(f"{START}000 {i // 2} {i * 10 + 10}\n" for i in range(4))
     )
@@ -97,7 +107,7 @@ def test_an_mlflow_directory_is_one_run(lab):
 
 
 def test_a_deleted_mlflow_run_is_skipped_until_it_is_restored(lab):
-    files, meta = SAMPLES["mlflow-files"](), f"{MLFLOW_RUN}/meta.yaml"
+    files, meta = SAMPLES["mlflow"](), f"{MLFLOW_RUN}/meta.yaml"
     lab.write_all(files | {meta: files[meta].replace(b"active", b"deleted")})
     lab.refresh()
     assert lab.column("select run_id from runs") == []

@@ -157,7 +157,7 @@ def _wandb_config():
 
 SAMPLES = {
     "tensorboard": _tensorboard,
-    "mlflow-files": _mlflow_files,
+    "mlflow": _mlflow_files,
     "mlflow-description": _mlflow_description,
     "mlflow-sqlite": _mlflow_sqlite,
     "wandb": _wandb,
