@@ -60,7 +60,7 @@ def gate_specs() -> dict[str, dg.AssetCheckSpec]:
     """The checks that must pass before anything is published, by name."""
     return {
         check.name: dg.AssetCheckSpec(
-            check.name, asset=asset_key(check.guards), description=check.description
+            check.name, asset=asset_key(check.guards), description=check.description, blocking=True
         )
         for check in load_checks()
     }
@@ -75,7 +75,13 @@ def _inputs(table: Table) -> list[dg.AssetKey]:
 def _group(table: Table) -> str:
     if not isinstance(table, Model):
         return "ingested"
-    return "finding_rules" if table.layer == "intermediate" and "severity" in table.columns else table.layer
+    if "severity" in table.columns:
+        return "findings"
+    if table.layer == "marts":
+        # Split so that lineage between the groups runs one way: some intermediate models read records.
+        is_record = all(name.startswith(("ingested.", "staged.")) for name in table.depends_on)
+        return "records" if is_record else "results"
+    return table.layer
 
 
 def _source(table: Table) -> dict[str, dg.MetadataValue[str]]:

@@ -12,7 +12,7 @@ import pipeline
 from pipeline.config import Config
 from pipeline.store.turns import explain_write_errors
 
-KEPT_RUNS = 500
+KEPT_RUNS = 200
 _PROCESS_TAG = ".dagster/epochal_process"  # the UI hides tags with this prefix
 _HISTORY_IN_SETTINGS = "warehouse/experiments-dagster"
 _PACKAGE = Path(pipeline.__file__).parent

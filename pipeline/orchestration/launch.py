@@ -136,21 +136,29 @@ def _family_of(server: psutil.Process) -> Iterator[set[psutil.Process]]:
     try:
         yield family
     finally:
-        for end in (psutil.Process.terminate, psutil.Process.kill):
+        deadline = time.monotonic() + _GRACE_S
+        asked: set[psutil.Process] = set()
+        _update(family)
+        while family and time.monotonic() < deadline:
+            # Dagster may restart a code server while it is itself stopping.
+            _signal(family - asked, signal.SIGTERM)
+            asked |= family
+            time.sleep(0.1)
             _update(family)
-            for process in family:
-                with suppress(psutil.NoSuchProcess):
-                    end(process)
-            deadline = time.monotonic() + _GRACE_S
-            while family and time.monotonic() < deadline:
-                time.sleep(0.1)
-                _update(family)
+        _signal(family, signal.SIGKILL)
+        psutil.wait_procs([*family, server], timeout=1)
+
+
+def _signal(processes: set[psutil.Process], number: int) -> None:
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            process.send_signal(number)
 
 
 def _update(family: set[psutil.Process]) -> None:
     """Remembers descendants while their parents live, since an orphan cannot be traced."""
-    for process in psutil.process_iter():
-        with suppress(psutil.NoSuchProcess):
-            if process.ppid() in {member.pid for member in family}:
-                family.add(process)
     family -= {process for process in family if not is_alive(process)}
+    for process in psutil.process_iter():
+        with suppress(psutil.Error):
+            if process.ppid() in {member.pid for member in family} and is_alive(process):
+                family.add(process)

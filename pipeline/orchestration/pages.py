@@ -5,7 +5,7 @@ from typing import Any
 
 import dagster as dg
 
-from pipeline.markup import markdown_table, markdown_text
+from pipeline.markup import printable, value_text
 from pipeline.outcomes import Refresh
 from pipeline.report.sketch import curves_svg
 from pipeline.store.connection import Connection, rows, scalar
@@ -65,11 +65,14 @@ def refresh_page(outcome: Refresh) -> Metadata:
     }
 
 
-def shown(result: Result) -> dg.MarkdownMetadataValue:
-    values = ([record[column] for column in result.columns] for record in result.records)
-    return dg.MetadataValue.md(markdown_table(result.columns, values) if result.records else "No rows.")
+def shown(result: Result) -> dg.TableMetadataValue | str:
+    """Every value is given as text, because the UI cannot show a NaN."""
+    records = [
+        dg.TableRecord({name: value_text(row[name]) for name in result.columns}) for row in result.records
+    ]
+    return dg.MetadataValue.table(records) if records else "No rows."
 
 
-def _listed(items: list[str]) -> dg.MarkdownMetadataValue:
+def _listed(items: list[str]) -> str:
     more = f" and {len(items) - N_ANSWER_ROWS:,} more" if len(items) > N_ANSWER_ROWS else ""
-    return dg.MetadataValue.md(", ".join(map(markdown_text, items[:N_ANSWER_ROWS])) + more)
+    return printable(", ".join(items[:N_ANSWER_ROWS]) + more)

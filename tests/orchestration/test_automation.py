@@ -1,0 +1,127 @@
+import os
+import time
+from datetime import timedelta
+from types import SimpleNamespace
+
+import dagster as dg
+import pytest
+
+from pipeline.errors import UsageError
+from pipeline.orchestration import automation
+from pipeline.orchestration.history import prepare_history, record_process
+from pipeline.orchestration.wiring import build_definitions
+
+
+@pytest.fixture
+def instance(lab):
+    with dg.DagsterInstance.from_config(str(prepare_history(lab.config()))) as instance:
+        yield instance
+
+
+@pytest.fixture
+def definitions(lab, train):
+    train("a", 0.5)
+    lab.configure('roots = ["exp"]')
+    return build_definitions(lab.config_file)
+
+
+@pytest.fixture
+def fires(definitions, instance):
+    context = dg.build_sensor_context(
+        instance=instance, definitions=definitions, resources=definitions.resources
+    )
+    return lambda: isinstance(automation.logs_changed(context), dg.RunRequest)
+
+
+def add_run(instance, status):
+    @dg.job
+    def ingest():
+        pass
+
+    run = instance.create_run_for_job(ingest, status=dg.DagsterRunStatus.STARTED)
+    if status == "failed":
+        instance.report_run_failed(run)
+    return run.run_id
+
+
+def test_the_sensor_fires_once_for_each_change(lab, train, fires):
+    assert [fires(), fires()] == [True, False]
+    for change in [
+        lambda: train("b", 0.4),
+        lambda: lab.write("b/checkpoint-1/model.safetensors", "weights"),
+        lambda: lab.configure('roots = ["exp"]\n[checkpoints]\ntop = 3'),
+        lambda: lab.root.rename(lab.directory / "unmounted"),
+    ]:
+        change()
+        assert [fires(), fires()] == [True, False]
+
+
+def test_a_warehouse_under_the_root_does_not_set_the_sensor_off(lab, instance, fires):
+    lab.configure('roots = ["."]')
+    assert fires()
+    lab.refresh(lab.directory)
+    add_run(instance, "failed")
+    (lab.warehouse.parent / "experiments-report.html").write_text("<html>")
+    assert not fires()
+
+
+def test_a_change_waits_for_the_run_under_way(instance, fires):
+    run_id = add_run(instance, "started")
+    record_process(instance, run_id)
+    assert not fires()
+    instance.report_run_canceled(instance.get_run_by_id(run_id))
+    assert fires()
+
+
+def test_a_run_whose_process_died_holds_nothing_up(instance, fires, monkeypatch):
+    run_id = add_run(instance, "started")
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "getpid", lambda: 2**22 + 1)
+        record_process(instance, run_id)
+    assert fires()
+    assert instance.get_run_by_id(run_id).is_failure
+
+
+def test_failures_are_retried_ever_more_slowly(instance, fires, monkeypatch):
+    def fires_after(seconds):
+        monkeypatch.setattr(automation, "time", SimpleNamespace(time=lambda: time.time() + seconds))
+        return fires()
+
+    assert fires()
+    add_run(instance, "failed")
+    assert [fires_after(0), fires_after(61)] == [False, True]
+    add_run(instance, "failed")
+    assert [fires_after(61), fires_after(121)] == [False, True]
+
+
+def test_old_runs_are_deleted_from_our_own_history_only(lab, instance, fires, monkeypatch):
+    monkeypatch.setattr(automation, "KEPT_RUNS", 1)
+    old, new = add_run(instance, "failed"), add_run(instance, "failed")
+    lab.configure('roots = ["exp"]\n[warehouse]\npath = "elsewhere.duckdb"')
+    fires()
+    assert instance.get_runs_count() == 2
+    lab.configure('roots = ["exp"]')
+    fires()
+    assert [run.run_id for run in instance.get_runs()] == [new]
+    assert [bool(list(lab.directory.rglob(f"{run_id}*"))) for run_id in (old, new)] == [False, True]
+
+
+def test_the_schedule_is_on_and_runs_unless_a_run_is_under_way(definitions, instance):
+    schedule = definitions.resolve_schedule_def("scheduled_refresh")
+    assert (schedule.cron_schedule, schedule.default_status.name) == ("*/15 * * * *", "RUNNING")
+    context = dg.build_schedule_context(instance, resources=definitions.resources)
+    assert isinstance(schedule(context), dg.RunRequest)
+    add_run(instance, "started")
+    assert isinstance(schedule(context), dg.SkipReason)
+
+
+@pytest.mark.parametrize(("cron", "hours"), [("*/15 * * * *", 0.25), ("@daily", 24), ("0 9-17 * * 1-5", 64)])
+def test_the_longest_gap_counts_nights_and_weekends(cron, hours):
+    assert automation.longest_gap(cron) == timedelta(hours=hours)
+
+
+@pytest.mark.parametrize("cron", ["often", "* * * * * *", "0 0 31 2 *"])
+def test_a_bad_cron_expression_is_a_usage_error(lab, cron):
+    lab.configure(f'[schedule]\ncron = "{cron}"')
+    with pytest.raises(UsageError, match="five fields"):
+        build_definitions(lab.config_file)
