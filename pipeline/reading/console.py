@@ -107,6 +107,10 @@ class ConsoleReader(LineReader, kw_only=True):
         """`line` comes without its launcher's prefix."""
         raise NotImplementedError
 
+    def _read(self, data: bytes, out: Output, is_tail: bool) -> None:
+        # Output copied from a notebook or a web page has spaces that do not break.
+        super()._read(data.replace("\N{NO-BREAK SPACE}".encode(), b" "), out, is_tail)
+
     def read_lines(self, lines: Lines, out: Output) -> None:
         if not len(lines):
             return

@@ -83,11 +83,12 @@ def test_every_format_streams(name, tmp_path):
     [
         lambda text: text.rstrip("\n"),
         lambda text: text.replace("\n", "\r\n"),
+        lambda text: text[: len(text) // 2] + text[len(text) // 2 :].replace(" ", "\xa0"),
         lambda text: "".join(f"\x1b[32m{line}\x1b[0m\n" for line in text.split("\n")),
         lambda text: "".join(f" 7: {line}\n" for line in text.split("\n")),
         lambda text: "".join(f"[default0]:{line}\n" for line in text.split("\n")),
     ],
-    ids=["no final newline", "crlf", "colour", "slurm", "torchrun"],
+    ids=["no final newline", "crlf", "pasted", "colour", "slurm", "torchrun"],
 )
 def test_capture_does_not_change_the_values(name, change):
     path, text = sample(name)
