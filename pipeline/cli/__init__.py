@@ -8,6 +8,7 @@ from typing import NoReturn
 
 import click
 
+from pipeline.config import nearest
 from pipeline.errors import EpochalError, UsageError
 from pipeline.markup import printable
 
@@ -34,6 +35,8 @@ class Commands(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
+            if not ctx.resilient_parsing and (close := nearest(cmd_name, COMMANDS)):
+                ctx.fail(f"There is no command '{printable(cmd_name)}'; did you mean '{close}'?")
             return None
         command: click.Command = getattr(import_module(f"{__name__}.{cmd_name}"), cmd_name)
         return command
@@ -45,6 +48,11 @@ class Commands(click.Group):
         except EpochalError as error:
             _fail(str(error), 2 if isinstance(error, UsageError) else 1)
         except KeyboardInterrupt:
+            _fail("Interrupted.", INTERRUPTED)
+        except RuntimeError as error:
+            # This is how DuckDB passes on a Ctrl-C that came during a query.
+            if str(error) != "Query interrupted":
+                raise
             _fail("Interrupted.", INTERRUPTED)
         except BrokenPipeError:
             # The reader, such as `head`, has all that it wants. Python must not flush to it again.

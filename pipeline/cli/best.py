@@ -6,20 +6,20 @@ from pipeline.cli.options import dataset_option, format_option, location_options
 from pipeline.cli.printing import print_lines, print_result, warn
 from pipeline.config import load_config
 from pipeline.errors import EpochalError
-from pipeline.markup import printable
+from pipeline.markup import listed, printable
 from pipeline.store.lookups import best_checkpoints, find_run, require_known
 from pipeline.store.queries import Record, published
 
 COLUMNS = (
     "run_id",
+    "rank",
     "metric",
     "dataset",
     "value",
-    "checkpoint_status",
-    "checkpoint_path",
     "step",
     "epoch",
-    "rank",
+    "checkpoint_status",
+    "checkpoint_path",
 )
 
 
@@ -61,11 +61,12 @@ def best(
     if paths:
         _print_paths(result.grouped("run_id"), top or 1)
         return
-    print_result(result, output_format, COLUMNS)
+    is_selection = not top and output_format == "table"
+    print_result(result, output_format, [name for name in COLUMNS if not (is_selection and name == "rank")])
     if top and top > config.checkpoints.top:
         warn(f"Only the top {config.checkpoints.top} are ranked in full; raise `[checkpoints] top`.")
-    if run_id and not top and result.records[0]["rank"] > 1:
-        warn("A better evaluation has no checkpoint on disk; --top 5 shows it.")
+    if not top and (beaten := [row["run_id"] for row in result.records if row["rank"] > 1]):
+        warn(f"A better evaluation has no checkpoint on disk in {listed(beaten)}; --top 5 shows it.")
 
 
 def _print_paths(by_run: dict[str, list[Record]], top: int) -> None:

@@ -17,7 +17,7 @@ def print_boards(boards: Mapping[str, Sequence[Record]]) -> None:
     for index, (board, entries) in enumerate(boards.items()):
         if index:
             click.echo()
-        print_heading(f"{board} ({'lower' if entries[0]['direction'] == 'min' else 'higher'} is better)")
+        print_heading(f"{board}: {'lower' if entries[0]['direction'] == 'min' else 'higher'} is better")
         marks = _caveat_marks(entries)
         marked = [entry | {"see": marks.get(entry["caveat"])} for entry in entries]
         columns, extras = (

@@ -13,6 +13,7 @@ from pipeline.store.comparison import Budget, Unit
 from pipeline.store.lookups import find_run, rows_of
 from pipeline.store.queries import Record, Result
 
+FACTS = {"status": "status", "step": "steps", "epoch": "complete epochs"}
 Section = list[list[object]]
 """Rows of a name and then one value for each run."""
 
@@ -43,7 +44,7 @@ def compare(
         runs = comparison.lengths(connection, run_ids).records
         scores = comparison.scores(connection, run_ids)
         sections: dict[str, Section] = {
-            "run": [[name, *(run[name] for run in runs)] for name in ("status", "step", "epoch")],
+            "run": [[title, *(run[name] for run in runs)] for name, title in FACTS.items()],
             "result": _side_by_side(scores, run_ids),
         }
         budget = Budget("step", step) if step else Budget("epoch", epoch) if epoch else _common_budget(runs)

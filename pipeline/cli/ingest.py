@@ -11,13 +11,13 @@ from pipeline.cli.printing import note, print_prose, warn
 from pipeline.cli.progress import progress_bar
 from pipeline.config import config_path, load_config
 from pipeline.errors import EpochalError
-from pipeline.markup import counted
+from pipeline.markup import counted, listed
 from pipeline.outcomes import Refresh
 from pipeline.refresh import refresh
 from pipeline.store.lookups import standings
 from pipeline.store.queries import published
 
-MAX_NAMED_RUNS = 5
+MAX_LEADERS = 5
 MAX_BOARDS = 3
 
 
@@ -95,18 +95,17 @@ def _print_changes(outcome: Refresh) -> None:
 
 def _print_runs(label: str, run_ids: Sequence[str]) -> None:
     if run_ids:
-        more = f" and {len(run_ids) - MAX_NAMED_RUNS:,} more" if len(run_ids) > MAX_NAMED_RUNS else ""
-        print_prose(f"{label}: {', '.join(run_ids[:MAX_NAMED_RUNS])}{more}")
+        print_prose(f"{label}: {listed(run_ids)}")
 
 
 def _print_leaders(warehouse: str) -> None:
     with published(warehouse) as connection:
-        boards = standings(connection, {}, primary=True, top=MAX_NAMED_RUNS).grouped("board")
+        boards = standings(connection, {}, primary=True, top=MAX_LEADERS).grouped("board")
     if boards:
         click.echo()
         print_boards(dict(islice(boards.items(), MAX_BOARDS)))
         click.echo()
-        print_prose("`epochal leaderboard` has every board and run; `epochal best` names the checkpoints.")
+        print_prose("See also `epochal leaderboard`, `epochal best` and `epochal report`.")
 
 
 def _warn_of_problems(outcome: Refresh) -> None:

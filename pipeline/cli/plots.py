@@ -20,7 +20,11 @@ def plot_lines(curves: Sequence[Record], width: int) -> list[str]:
     """The curves of one metric on shared axes, then a key."""
     import plotext
 
-    curves = curves[: len(STYLES)]
+    n_left_out = len(curves) - len(STYLES)
+    # Training is drawn first, so that its noise does not cover validation.
+    curves = sorted(curves, key=lambda curve: (curve["split"] != "train", curve["selected"] is None))[
+        : len(STYLES)
+    ]
     axis = next(name for name in AXES if all(curve[name] for curve in curves))
     plotext.terminal.limit(False, False)
     figure = plotext.figure
@@ -44,9 +48,14 @@ def plot_lines(curves: Sequence[Record], width: int) -> list[str]:
         figure.draw(figure.signal(*_unzipped(stars), marker=plotext.marker("★", "red")))
         key.append(f"{click.style('★', fg='red')} selected")
     for name, values in zip("xy", _unzipped(drawn), strict=True):
-        ticks = round_ticks(min(values), max(values))
-        figure.ruler(name).lim(ticks[0], ticks[-1])
+        low, high = min(values), max(values)
+        ticks = round_ticks(low, high)
+        if len(inner := [tick for tick in ticks if low <= tick <= high]) > 2:
+            ticks = inner
+        figure.ruler(name).lim(min(low, ticks[0]), max(high, ticks[-1]))
         figure.ruler(name).ticks(ticks, [f"{tick:,.7g}" for tick in ticks])
+    if n_left_out > 0:
+        key.append(f"{n_left_out} more not drawn")
     picture = figure.build().string(colorless=not sys.stdout.isatty())
     return [*picture.rstrip().splitlines(), "   ".join([*key, f"x: {AXES[axis]}"])]
 

@@ -2,8 +2,8 @@
 
 import re
 import sys
-from collections.abc import Iterable, Sequence
-from itertools import chain
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
 
 import click
 
@@ -13,6 +13,8 @@ from pipeline.store.export import spreadsheet_text
 from pipeline.store.queries import Record, Result
 
 FORMATS = ("table", "csv", "json", "markdown")
+# Aligning holds the rows in memory, so a longer result is printed as several tables.
+TABLE_ROWS = 100_000
 Rows = Iterable[Sequence[object]]
 
 
@@ -25,7 +27,7 @@ def print_rows(columns: Sequence[str], rows: Rows, output_format: str) -> None:
         case "markdown":
             click.echo(markdown_table(columns, rows))
         case _:
-            print_lines(table_lines(columns, list(rows), terminal_width()))
+            _print_table(columns, iter(rows))
 
 
 def print_result(
@@ -58,6 +60,11 @@ def print_heading(text: str) -> None:
     click.secho(printable(text), bold=True, fg="cyan")
 
 
+def print_section(title: str) -> None:
+    click.echo()
+    print_heading(title)
+
+
 def print_prose(text: str) -> None:
     print_lines(wrapped(printable(text), terminal_width(), indent="  "))
 
@@ -68,6 +75,12 @@ def note(text: str) -> None:
 
 def warn(text: str) -> None:
     click.echo(f"{click.style('Warning:', fg='yellow')} {printable(text)}", err=True)
+
+
+def _print_table(columns: Sequence[str], rows: Iterator[Sequence[object]]) -> None:
+    print_lines(table_lines(columns, list(islice(rows, TABLE_ROWS)), terminal_width()))
+    while more := list(islice(rows, TABLE_ROWS)):
+        print_lines(table_lines(columns, more, terminal_width()))
 
 
 def _print_csv(columns: Sequence[str], rows: Rows) -> None:

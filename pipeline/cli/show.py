@@ -6,7 +6,14 @@ import click
 
 from pipeline.cli.options import format_option, location_options, open_warehouse
 from pipeline.cli.plots import plot_lines
-from pipeline.cli.printing import print_heading, print_lines, print_prose, print_records, print_result
+from pipeline.cli.printing import (
+    print_heading,
+    print_lines,
+    print_prose,
+    print_records,
+    print_result,
+    print_section,
+)
 from pipeline.cli.tables import field_lines, terminal_width
 from pipeline.errors import EpochalError
 from pipeline.markup import value_text
@@ -71,10 +78,10 @@ def show(
     _print_selection(selected.records)
     usual = [metric for metric in curves if metric in (run["primary_metric"], "loss")]
     for metric in metrics or usual or list(curves)[:1]:
-        _section(metric)
+        print_section(metric)
         print_lines(plot_lines(curves[metric], width))
     if epochs:
-        _section(f"Last {MAX_EPOCHS} of {len(epochs)} epochs" if len(epochs) > MAX_EPOCHS else "Epochs")
+        print_section(f"Last {MAX_EPOCHS} of {len(epochs)} epochs" if len(epochs) > MAX_EPOCHS else "Epochs")
         print_records(epochs[-MAX_EPOCHS:], EPOCH_COLUMNS, EPOCH_EXTRAS)
     _print_findings(findings)
 
@@ -87,7 +94,7 @@ def _print_row(run: Record, selected: Result, output_format: str) -> None:
 
 
 def _print_selection(selected: Sequence[Record]) -> None:
-    _section("Selected checkpoint")
+    print_section("Selected checkpoint")
     if not selected:
         print_prose("None, because the run has no finite validation score after training began.")
     for row in selected:
@@ -97,7 +104,7 @@ def _print_selection(selected: Sequence[Record]) -> None:
 
 
 def _print_findings(findings: Sequence[Record]) -> None:
-    _section("Findings")
+    print_section("Findings")
     unchecked = [finding["finding"] for finding in findings if finding["severity"] == "not_checked"]
     for finding in findings:
         if finding["severity"] != "not_checked":
@@ -106,8 +113,3 @@ def _print_findings(findings: Sequence[Record]) -> None:
         print_prose("None.")
     if unchecked:
         print_prose(f"Not checked, for lack of data: {', '.join(unchecked)}.")
-
-
-def _section(title: str) -> None:
-    click.echo()
-    print_heading(title)

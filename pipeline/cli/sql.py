@@ -1,6 +1,11 @@
 """`epochal sql`"""
 
+import os
+import signal
 import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import click
@@ -8,6 +13,7 @@ import click
 from pipeline.cli.options import format_option, location_options
 from pipeline.cli.printing import note, print_rows
 from pipeline.config import load_config
+from pipeline.store.connection import Connection
 from pipeline.store.export import export
 from pipeline.store.queries import published, read_only_query
 
@@ -30,10 +36,33 @@ def sql(
     """
     text = sys.stdin.read() if query == "-" else query
     path = load_config(config_file, warehouse=warehouse).warehouse.path
-    with published(path) as connection:
+    with published(path) as connection, _stopped_by_ctrl_c(connection):
         result = read_only_query(connection, text)
         if output:
             export(result, output, path)
             note(f"Wrote {output}.")
         else:
             print_rows(result.columns, result.iter_rows(), output_format)
+
+
+@contextmanager
+def _stopped_by_ctrl_c(connection: Connection) -> Iterator[None]:
+    """Python cannot handle a signal while DuckDB works in the main thread, so another thread listens."""
+    listening, signalled = os.pipe()
+    os.set_blocking(signalled, False)
+
+    def listen() -> None:
+        while number := os.read(listening, 1):
+            if number[0] == signal.SIGINT:
+                connection.interrupt()
+
+    listener = threading.Thread(target=listen, daemon=True)
+    listener.start()
+    previous = signal.set_wakeup_fd(signalled)
+    try:
+        yield
+    finally:
+        signal.set_wakeup_fd(previous)
+        os.close(signalled)
+        listener.join()
+        os.close(listening)

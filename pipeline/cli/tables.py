@@ -15,7 +15,7 @@ from pipeline.markup import printable, value_text
 
 GAP = "  "
 MIN_PROSE_WIDTH = 30
-PROSE_COLUMNS = frozenset({"message", "reason", "caveat", "excerpt", "comment", "note"})
+PROSE_COLUMNS = frozenset({"message", "reason", "caveat", "excerpt", "comment", "why"})
 
 
 @dataclass(frozen=True)
@@ -60,9 +60,12 @@ def wrapped(text: str, width: int | None, indent: str = "") -> list[str]:
 def table_lines(
     names: Sequence[str], rows: Sequence[Sequence[object]], width: int | None, optional: Collection[str] = ()
 ) -> Iterator[str]:
-    """To fit, prose wraps and optional columns go, last first. Failing that, each row becomes a block."""
+    """To fit, prose wraps, optional columns go, and a path moves below its row. Else rows become blocks."""
     columns = [_column(name, [row[i] for row in rows]) for i, name in enumerate(names)]
     fitted = columns if width is None else _fitted(columns, width, optional)
+    paths = [] if fitted else [column for column in columns if column.name.endswith("_path")]
+    if width and 0 < len(paths) < len(columns):
+        fitted = _fitted([column for column in columns if column not in paths], width, optional)
     if fitted is None:
         for row in range(len(rows)):
             yield from field_lines([(column.name, column.cells[row]) for column in columns], width)
@@ -73,6 +76,7 @@ def table_lines(
     for row in range(len(rows)):
         for parts in zip_longest(*(column.lines(row) for column in fitted), fillvalue=""):
             yield GAP.join(column.padded(part) for column, part in zip(fitted, parts, strict=True)).rstrip()
+        yield from (GAP + path.cells[row] for path in paths if path.cells[row])
 
 
 def field_lines(fields: Sequence[tuple[str, object]], width: int | None) -> Iterator[str]:

@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 
 from pipeline.config import nearest
 from pipeline.errors import EpochalError
+from pipeline.markup import listed
 from pipeline.store.connection import Connection, rows
 from pipeline.store.queries import Result, fetch
 
-MAX_LISTED = 8
 Filters = Mapping[str, str | None]
 """Column name to the value that it must have; None allows any."""
 
@@ -30,7 +30,7 @@ def find_run(connection: Connection, name: str) -> str:
         or [run_id for run_id in run_ids if part and part.casefold() in run_id.casefold()]
     )
     if len(found) > 1:
-        raise EpochalError(f"'{name}' matches {len(found)} runs; say which: {_listed(found)}.")
+        raise EpochalError(f"'{name}' matches {len(found)} runs; say which: {listed(found)}.")
     if not found:
         spellings = {text: run_id for run_id in run_ids for text in (run_id, run_id.rpartition("/")[2])}
         close = nearest(part, spellings)
@@ -52,7 +52,7 @@ def require_known(connection: Connection, table: str, filters: Filters) -> None:
 
 def suggestion(name: str, known: Sequence[str]) -> str:
     close = nearest(name.lower(), known)
-    return f"did you mean '{close}'?" if close else f"it has {_listed(known) or 'none'}."
+    return f"did you mean '{close}'?" if close else f"it has {listed(known) or 'none'}."
 
 
 def rows_of(connection: Connection, table: str, filters: Filters) -> Result:
@@ -141,7 +141,3 @@ def unread_files(connection: Connection) -> Result:
 
 def _matching(filters: Filters) -> str:
     return " and ".join(f"(${name}::varchar is null or {name} = ${name})" for name in filters) or "true"
-
-
-def _listed(names: Sequence[str]) -> str:
-    return ", ".join(names[:MAX_LISTED]) + (", ..." if len(names) > MAX_LISTED else "")

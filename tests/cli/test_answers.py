@@ -76,7 +76,8 @@ def test_the_longer_run_does_not_win_at_an_equal_budget(cli):
     assert ("result", "valid wer", 20, 28) in rows
     assert ("result by step 200", "valid wer", 30, 28) in rows
     assert [row for row in rows if row[0] == "parameter"] == [
-        ("parameter", "learning_rate", "0.0001", "0.0003")
+        ("parameter", "learning_rate", "0.0001", "0.0003"),
+        ("parameter", "max_steps", "400", "200"),
     ]
 
 
@@ -88,8 +89,12 @@ def test_a_budget_can_be_set(cli):
     assert "asr/short has completed only 200" in cli("compare", "long", "short", "--step", 300).stderr
 
 
-def test_unknown_parameters_are_not_called_equal(cli):
-    assert "No parameters are known for seeds/base_seed1" in cli("compare", "seed1", "long").stderr
+def test_unknown_parameters_are_not_called_equal(fresh, tmp_path):
+    for name in "ab":
+        (tmp_path / "logs" / name).mkdir(parents=True)
+        (tmp_path / "logs" / name / "log.csv").write_text(f"step,loss\n1,{ord(name)}\n2,0.5\n")
+    fresh("ingest", tmp_path / "logs")
+    assert "No parameters are known for a, b" in fresh("compare", "a", "b").stderr
 
 
 def test_show_draws_curves_and_gives_the_checkpoint_and_findings(cli, root):

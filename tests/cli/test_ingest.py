@@ -16,15 +16,16 @@ def logs(tmp_path):
 def test_it_prints_what_changed_and_the_leaders(fresh, logs):
     result = fresh("ingest", logs)
     assert "New: first" in result.stdout
-    assert "valid wer (lower is better)" in result.stdout
+    assert "valid wer: lower is better" in result.stdout
     assert result.stderr == ""
     again = fresh("ingest", logs).stdout
     assert again.startswith("Nothing changed")
     assert "valid wer" in again
 
 
-def test_an_unchanged_ingest_imports_nothing_heavy(cli, root):
-    arguments = ["ingest", str(root), "--warehouse", str(cli.warehouse)]
+def test_an_unchanged_ingest_imports_nothing_heavy(fresh, logs):
+    fresh("ingest", logs)
+    arguments = ["ingest", str(logs), "--warehouse", str(fresh.warehouse)]
     command = [sys.executable, "-X", "importtime", "-m", "pipeline", *arguments]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}

@@ -1,7 +1,9 @@
 """The usual mistakes each get one sentence and the right exit status."""
 
+import os
 import signal
 import subprocess
+import time
 
 import duckdb
 import pytest
@@ -9,6 +11,7 @@ from click.testing import CliRunner
 
 from pipeline.cli import epochal
 
+UNBUFFERED = os.environ | {"PYTHONUNBUFFERED": "1"}
 READERS = [
     ["runs"],
     ["show", "a"],
@@ -87,3 +90,15 @@ def test_being_stopped_midway(cli, stop, status, message):
         stop(process)
         _, errors = process.communicate()
     assert (process.returncode, errors) == (status, message)
+
+
+def test_ctrl_c_stops_a_query_that_duckdb_is_busy_with(cli):
+    endless = "select sum(hash(range)) from range(100_000_000_000)"
+    with cli.start("sql", endless, "--format", "csv", stdout=subprocess.PIPE, env=UNBUFFERED) as process:
+        try:
+            process.stdout.readline()
+            time.sleep(0.3)
+            process.send_signal(signal.SIGINT)
+            assert process.wait(timeout=20) == 130
+        finally:
+            process.kill()

@@ -26,8 +26,12 @@ def test_prose_wraps_before_an_optional_column_goes():
     assert "step" not in lines(*table, 32, ["step"])[0]
 
 
-def test_a_row_that_cannot_fit_becomes_a_block_with_its_path_whole():
-    assert lines(["step", "path"], [[100, PATH]], 80) == ["step  100", f"path  {PATH}", ""]
+def test_a_path_that_does_not_fit_goes_whole_below_its_row():
+    assert lines(["source_path", "step"], [[PATH, 100]], 80) == ["step", "----", " 100", f"  {PATH}"]
+
+
+def test_a_row_that_cannot_fit_becomes_a_block():
+    assert lines(["step", "root"], [[100, PATH]], 80) == ["step  100", f"root  {PATH}", ""]
 
 
 @pytest.mark.parametrize("command", ["runs", "leaderboard"])
