@@ -13,7 +13,7 @@ with watched as (
             when curves.curve_id = key_curves.training_curve_id then 'training'
         end as role,
         role = 'elapsed_time' as is_timer,
-        least(curves.n_points, 100) as n_windows,
+        least(curves.n_points, case role when 'grad_norm' then 1 when 'lr' then 20 else 100 end) as n_windows,
         -- A few points a window are enough to tell which way these two go.
         if(role in ('lr', 'grad_norm'), curves.n_points // 400 + 1, 1) as stride,
     from staged.curves
@@ -65,7 +65,7 @@ totals as (
 select
     watched.run_id,
     watched.role, -- `training` for the run's training curve; else `lr`, `grad_norm`, `step_time` or `elapsed_time`.
-    totals.nth_window, -- From 1, up to 100.
+    totals.nth_window, -- From 1, up to 100; fewer for `lr` and `grad_norm`.
     watched.n_windows, -- Windows in the curve.
     totals.n_points, -- Points in the window.
     totals.n_finite, -- Those that are neither NaN nor infinite.

@@ -35,21 +35,25 @@ epochs as (
 
 timers as (
     select
-        run_id,
-        metric,
-        -- A timer starts again with each launch.
-        if(value >= lag(value) over curve, value - lag(value) over curve, value) as seconds,
-        value,
+        points.run_id,
+        points.metric,
+        points.value,
+        lag(points.value) over (partition by points.curve_id order by points.seq) as previous_value,
     from staged.points
-    where split = 'train' and metric in ('elapsed_time', 'run_runtime') and isfinite(value)
-    window curve as (partition by curve_id order by seq)
+    inner join staged.curves on points.curve_id = curves.curve_id
+    where
+        curves.split = 'train'
+        and (curves.metric = 'run_runtime' or (curves.metric = 'elapsed_time' and curves.last_logged_at is null))
+        and isfinite(points.value)
 ),
 
 timed as (
     select
         run_id,
         coalesce(
-            sum(value) filter (metric = 'run_runtime'), sum(seconds) filter (metric = 'elapsed_time')
+            sum(value) filter (metric = 'run_runtime'),
+            -- A timer starts again with each launch.
+            sum(if(value >= previous_value, value - previous_value, value)) filter (metric = 'elapsed_time')
         ) as duration_s,
     from timers
     group by run_id

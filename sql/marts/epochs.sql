@@ -19,6 +19,7 @@ timed as (
             -- A long silence before an epoch is time between two jobs.
             when paced.pause_s <= 600 + 10 * quantile_disc(paced.pause_s, 0.5) over (partition by paced.run_id)
                 then (paced.last_s - paced.previous_s) * coalesce(n_steps / nullif(paced.n_timed_steps, 0), 1)
+            when run_spans.n_epochs = 1 and paced.last_s is null then run_spans.duration_s
             when paced.nth_epoch = 1 and paced.first_s is null then paced.last_s
             when paced.nth_epoch = 1 and run_spans.n_attempts = 1 and epoch(run_spans.started_at) < paced.first_s
                 then paced.last_s - epoch(run_spans.started_at)

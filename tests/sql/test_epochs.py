@@ -128,6 +128,9 @@ def test_durations_run_from_end_to_end_and_leave_out_the_time_between_jobs(store
     store.train("rows", "loss", [1.0] * 3, epochs=[1, 2, 3], seconds=[10, 70, 140], grain="epoch")
     store.train("timer", "elapsed_time", [30.0, 70.0], epochs=[1, 2], grain="epoch")
     store.train("untimed", "loss", [1.0], epochs=[1])
+    store.train("only", "loss", [1.0], epochs=[1])
+    store.train("only", "run_runtime", [90.0], is_summary=True)
+    assert durations(store, "only") == [90]
     assert durations(store) == [50, 60, 60, 40]
     assert durations(store, "rows") == [None, 60, 70]
     assert durations(store, "timer") == [30, 40]

@@ -86,7 +86,8 @@ def test_regressed_after_best(store):
     expected = {"worse": "warning", "nan": "warning", "once": "not_checked"}
     assert verdicts(store, "regressed_after_best") == expected
     assert said(store, "regressed_after_best", "worse")[1].startswith(
-        "Validation wer was best at step 100 (37.8) and ended at 39.1. The run went on for 2.3 hours after that."
+        "Validation wer was best at step 100 (37.8) and ended at 39.1. "
+        "The run went on for 2.3 hours after that."
     )
 
 

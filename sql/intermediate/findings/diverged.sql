@@ -1,7 +1,7 @@
 -- The training loss ends non-finite or far above the level that it had reached, or a NaN crashed the run.
 -- grain: run that the rule has something to say about
 -- kind: view
-with smoothed as (
+with smoothed as not materialized (
     select
         *,
         median(mean_value) over (run rows 2 preceding) as level,
@@ -29,11 +29,10 @@ shapes as (
 gradients as (
     select
         run_id,
-        not isfinite(arg_max(last_value, nth_window)) as ends_nonfinite,
-        sum(n_points - n_finite) as n_nonfinite,
+        not isfinite(last_value) as ends_nonfinite,
+        n_points - n_finite as n_nonfinite,
     from derived.curve_windows
-    where role = 'grad_norm'
-    group by run_id
+    where role = 'grad_norm' and nth_window = n_windows
 ),
 
 nonfinite_validation as (

@@ -1,7 +1,7 @@
 -- The training loss jumped far above its level and its usual scatter, or was non-finite for a while, and came back.
 -- grain: run that the rule has something to say about
 -- kind: view
-with levelled as (
+with levelled as not materialized (
     select
         *,
         median(mean_value) over (run rows between 5 preceding and 1 preceding) as level,
@@ -13,61 +13,75 @@ with levelled as (
     window run as (partition by run_id order by nth_window)
 ),
 
--- Scatter is taken both as it is and in proportion to the level, since it shrinks as some losses fall.
-scattered as (
+jumps as (
     select
-        *,
-        greatest(
-            quantile_cont(rise, 0.9) over neighbours,
-            level * quantile_cont(rise / nullif(level, 0), 0.9) over neighbours
-        ) as usual_rise,
+        levelled.*,
+        thresholds.setting['noise_factor'] as noise_factor,
     from levelled
-    window neighbours as (
-        partition by run_id order by nth_window rows between 30 preceding and 30 following exclude current row
-    )
+    cross join derived.thresholds
+    where
+        levelled.is_gap
+        or (
+            levelled.nth_window > 3
+            and levelled.level > 0
+            and levelled.max_value > thresholds.setting['spike_factor'] * levelled.level
+            and least(levelled.later_low, levelled.last_value)
+            < sqrt(thresholds.setting['spike_factor']) * levelled.level
+        )
 ),
 
-judged as (
+-- Scatter is taken both as it is and in proportion to the level, since it shrinks as some losses fall.
+spikes as (
     select
-        scattered.*,
-        thresholds.setting['spike_factor'] as factor,
-        scattered.nth_window > 3
-        and scattered.level > 0
-        and scattered.max_value > factor * scattered.level
-        and scattered.rise > thresholds.setting['noise_factor'] * scattered.usual_rise
-        and least(scattered.later_low, scattered.last_value) < sqrt(factor) * scattered.level as is_spike,
-    from scattered
-    cross join derived.thresholds
+        jumps.run_id,
+        jumps.nth_window,
+        jumps.is_gap,
+        jumps.level,
+        jumps.max_value,
+        coalesce(jumps.peak_step, jumps.first_step) as step,
+        coalesce(jumps.peak_epoch, jumps.first_epoch) as epoch,
+        jumps.rise / jumps.noise_factor as most_scatter,
+        quantile_cont(nearby.rise, 0.9) as scatter,
+        quantile_cont(nearby.rise / nullif(nearby.level, 0), 0.9) as relative_scatter,
+    from jumps
+    inner join levelled as nearby
+        on jumps.run_id = nearby.run_id and abs(jumps.nth_window - nearby.nth_window) between 1 and 30
+    group by all
 ),
 
 worst as (
     select
         *,
-        count(*) filter (is_spike) over (partition by run_id) as n_spikes,
-    from judged
-    qualify row_number() over (
-        partition by run_id order by is_gap is true desc, is_spike is true desc, max_value / level desc, nth_window asc
-    ) = 1
+        count(*) over (partition by run_id) as n_spikes,
+    from spikes
+    where is_gap or greatest(scatter, relative_scatter * level) < most_scatter
+    qualify row_number() over (partition by run_id order by max_value / level desc nulls first, nth_window asc) = 1
+),
+
+checked as (
+    select distinct run_id
+    from levelled
 )
 
 select
     runs.run_id,
-    case when worst.run_id is null then 'not_checked' else 'warning' end as severity, -- How much it matters.
-    coalesce(worst.peak_step, worst.first_step) as step, -- The step that it is about.
-    coalesce(worst.peak_epoch, worst.first_epoch) as epoch, -- The epoch that it is about.
+    case when checked.run_id is null then 'not_checked' else 'warning' end as severity, -- How much it matters.
+    worst.step, -- The step that it is about.
+    worst.epoch, -- The epoch that it is about.
     case
-        when worst.run_id is null then 'It takes five values of a training loss that stays above zero.'
+        when checked.run_id is null then 'It takes five values of a training loss that stays above zero.'
         else concat(
             case
                 when worst.is_gap then 'The loss was not finite for a while'
                 else printf('The loss jumped from about %.4g to %.4g', worst.level, worst.max_value)
             end,
-            ' at step ' || coalesce(worst.peak_step, worst.first_step),
+            ' at step ' || worst.step,
             ' and recovered',
-            case when worst.n_spikes > 1 then ', the worst of ' || worst.n_spikes || ' spikes' end,
+            ', the worst of ' || nullif(worst.n_spikes, 1) || ' spikes',
             '. Look at the data there; if it recurs, clip gradients or lower the learning rate.'
         )
     end as message, -- The numbers, and what to do.
 from ingested.runs
+left join checked on runs.run_id = checked.run_id
 left join worst on runs.run_id = worst.run_id
-where worst.run_id is null or worst.is_spike or worst.is_gap
+where checked.run_id is null or worst.run_id is not null

@@ -15,7 +15,7 @@ rates as (
         min(min_value) as lowest_lr,
         arg_max(last_value, nth_window) as last_lr,
         bool_and(last_value >= max_value and (min_value < previous_value) is not true)
-        and max(nth_window) filter (last_value > previous_value) > 0.95 * max(nth_window) as is_rising,
+        and arg_max(last_value > previous_value, nth_window) as is_rising,
     from windows
     group by run_id
 ),

@@ -11,7 +11,8 @@ with claimed as (
     inner join ingested.runs on points.run_id = runs.run_id
     inner join derived.key_curves on points.run_id = key_curves.run_id
     where
-        points.split = 'valid'
+        (runs.trainer_best_step is not null or runs.trainer_best_raw_value is not null)
+        and points.split = 'valid'
         and points.variant = ''
         and points.metric = coalesce(runs.trainer_metric, key_curves.primary_metric)
         and points.dataset = coalesce(runs.trainer_dataset, key_curves.primary_dataset)
