@@ -25,7 +25,7 @@ _MODELS_DIGEST = "models_digest"
 
 
 def refresh(config: Config, *, full_refresh: bool = False, progress: Progress = no_progress) -> Refresh:
-    """Brings the warehouse up to date with the roots. Raises EpochalError and changes nothing if it cannot."""
+    """Brings the warehouse up to date with the roots. If it raises EpochalError, nothing has changed."""
     started_at, digests = time.time(), Digests.of(config)
     progress("discover", 0, 0)
     # Walking first keeps a wrong root from leaving an empty warehouse directory behind.
@@ -175,5 +175,5 @@ def _note_state(connection: Connection, survey: Survey, outcome: Refresh) -> Non
             outcome.warnings.append(f"No training logs were found in {root}; `epochal inspect` says why.")
         elif n_runs == n_missing:
             outcome.warnings.append(
-                f"ALL LOGS ARE GONE from {root}; is it mounted? Its runs ({n_runs:,}) are kept, with is_missing."
+                f"ALL LOGS ARE GONE from {root}; is it mounted? Its runs are kept, with is_missing."
             )

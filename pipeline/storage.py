@@ -1,8 +1,15 @@
 """Read-only access to files, local or behind an fsspec URL. Paths are strings joined with `/`."""
 
+import io
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
-from typing import Any, BinaryIO, NamedTuple, cast
+from typing import Any, BinaryIO, NamedTuple
+
+from pipeline.errors import PassingError
+
+REMOTE_BUFFER_BYTES = 64 * 1024
 
 
 class FileInfo(NamedTuple):
@@ -44,8 +51,45 @@ def filesystem(protocol: str) -> Any:
     return fsspec.filesystem(protocol, use_listings_cache=False)
 
 
+class _RemoteFile(io.RawIOBase):
+    """Fetches only the ranges that are read. The file system has retried before an error gets here."""
+
+    def __init__(self, url: str) -> None:
+        self._url = url
+        with self._explained():
+            self._file = filesystem(url.partition("://")[0]).open(url, "rb", cache_type="none")
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        return int(self._file.seek(offset, whence))
+
+    def readinto(self, buffer: Any) -> int:
+        with self._explained():
+            data = self._file.read(len(buffer))
+        buffer[: len(data)] = data
+        return len(data)
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            kind = type(error).__name__
+            if isinstance(error, FileNotFoundError | PermissionError) or kind == "FileExpired":
+                raise
+            # Only the kind is named, because servers quote access keys in their messages.
+            raise PassingError(
+                f"Cannot read {self._url} ({kind}); check the network and try again."
+            ) from None
+
+
 def open_bytes(path: str) -> BinaryIO:
     if is_url(path):
-        return cast(BinaryIO, filesystem(path.partition("://")[0]).open(path, "rb"))
+        return io.BufferedReader(_RemoteFile(path), REMOTE_BUFFER_BYTES)
     # A file that was swapped for a pipe since the walk must not block.
     return open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK))

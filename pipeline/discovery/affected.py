@@ -42,9 +42,7 @@ class Contexts:
 
     def of(self, run: RunEntry) -> str:
         around = self._below.get(run.run_dir), self._own.get(storage.parent(run.run_dir))
-        return digest(
-            around, self._rules, self._config.settings_for(run.run_id) if self._config.runs else None
-        )
+        return digest(around, self._rules, self._config.settings_for(run.run_id))
 
 
 def affected_tracks(
@@ -67,8 +65,8 @@ def affected_tracks(
                 bonds[entry.home].append(bond)
     waiting = list(homes)
     while waiting:
-        for bond in bonds.pop(waiting.pop(), ()):
-            reached = neighbours.pop(bond, set()) - homes
+        for shared in bonds.pop(waiting.pop(), ()):
+            reached = neighbours.pop(shared, set()) - homes
             homes |= reached
             waiting += reached
     return [entry for entry in entries if entry.home in homes]
@@ -78,9 +76,7 @@ def _lookalike_homes(entries: list[TrackEntry], fresh: list[TrackEntry]) -> set[
     """Where the same training may be recorded in another format."""
     if len(fresh) == len(entries):
         return set()
-    ranked = sorted(
-        ((e.first_loss, e.home, e.file.format or "") for e in entries if e.first_loss is not None)
-    )
+    ranked = sorted((e.first_loss, e.home, e.file.format or "") for e in entries if e.first_loss is not None)
     losses = [loss for loss, _, _ in ranked]
     homes: set[str] = set()
     for loss in {entry.first_loss for entry in fresh if entry.first_loss is not None}:

@@ -47,7 +47,7 @@ class Ledger:
         self._file_ids = count(max(catalog.files, default=0) + 1)
 
     def jobs(self, full_refresh: bool) -> list[Job]:
-        jobs = []
+        jobs, restored = [], self._maybe_restored()
         for path, (root, info) in self._survey.candidates.items():
             known = self._latest.get(path)
             if known is None:
@@ -55,6 +55,7 @@ class Ledger:
                 continue
             is_reusable = (
                 not full_refresh
+                and known.file_id not in restored
                 and known.presence == "present"
                 and known.fingerprint.startswith(self._readers)
                 and storage.is_within(root, known.root)
@@ -75,6 +76,16 @@ class Ledger:
             ):
                 self._retire(file, is_overwritten=False)
         self._relink()
+
+    def _maybe_restored(self) -> set[int]:
+        """A run deleted in its tracker has no stored points, so a change to one file re-reads them all."""
+        left_out = [entry for entry in self._catalog.entries() if entry.identity and entry.run_id is None]
+        homes = {
+            entry.home
+            for entry in left_out
+            if entry.file.fingerprint != self._fingerprint(entry.file.source_path, entry.file.format)
+        }
+        return {entry.file.file_id for entry in left_out if entry.home in homes}
 
     def _fingerprint(self, path: str, format_name: str | None) -> str:
         log_format = self._formats.get(format_name or "")

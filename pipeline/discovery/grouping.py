@@ -4,12 +4,12 @@ Files of one format are chained first, then chains of different formats are join
 directory, and last across directories, where only an id or the values themselves can prove it.
 """
 
-import os
 import re
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from enum import IntEnum
+from itertools import takewhile
 
 from pipeline import storage
 from pipeline.catalog import TrackEntry
@@ -52,7 +52,8 @@ def group_tracks(entries: Iterable[TrackEntry], formats: Mapping[str, Format]) -
 
 def _is_discarded(group: Group) -> bool:
     """A run that was deleted in its tracker stays out, unless the warehouse has it already."""
-    return any(entry.track.is_deleted for entry in group) and not any(entry.run_id for entry in group)
+    is_deleted = any(entry.track.is_deleted and entry.file.presence == "present" for entry in group)
+    return is_deleted and not any(entry.run_id for entry in group)
 
 
 def _has_points(group: Group) -> bool:
@@ -191,7 +192,7 @@ def _have_other_settings(one: TrackEntry, other: TrackEntry) -> bool:
 
 
 def _seem_successive(one: TrackEntry, other: TrackEntry) -> bool:
-    """With no clock and no settings, `bert.log` and `roberta.log` are two runs; `slurm-7.out` follows `slurm-6.out`."""
+    """With no clock or settings, `slurm-7.out` follows `slurm-6.out`, but `bert.log` is not `t5.log`."""
     if (
         one.outline.first_time and other.outline.first_time
     ) or one.track.settings.keys() & other.track.settings:
@@ -289,8 +290,8 @@ def _mutual_matches(
         nearby = those[bisect_left(losses, loss - margin) : bisect_right(losses, loss + margin)]
         for _, other_index, other in nearby[: 5 * MOST_COMPARED]:
             if len(_frameworks([entry, other])) < 2 and compare(entry.outline, other.outline, 3) == "same":
-                shared = os.path.commonprefix([entry.home.split("/"), other.home.split("/")])
-                closeness[index, other_index] = len(shared)
+                parts = zip(entry.home.split("/"), other.home.split("/"), strict=False)
+                closeness[index, other_index] = len(list(takewhile(lambda two: two[0] == two[1], parts)))
     scores: tuple[dict[int, list[int]], ...] = (defaultdict(list), defaultdict(list))
     for pair, score in closeness.items():
         for side in (0, 1):

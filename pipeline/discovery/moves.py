@@ -17,7 +17,7 @@ def _inode(file: LogFile) -> str:
 
 
 def _likeness(old: TrackEntry, new: TrackEntry, has_just_vanished: bool) -> tuple[bool, ...] | None:
-    """None unless it is the same log. A rerun with the same seed starts alike, so that alone is not enough."""
+    """None unless it is the same log. Starting alike is not enough: so does a rerun with the same seed."""
     is_identical = (old.file.seal, old.file.size_bytes) == (new.file.seal, new.file.size_bytes)
     a, b = old.outline, new.outline
     if not is_identical:
@@ -38,13 +38,14 @@ def follow_moves(catalog: Catalog, changes: Changes, survey: Survey, describe: D
     for entry in changes.fresh:
         if entry.run_id is None and entry.outline.n_points:
             arrivals[entry.file.format, entry.key, entry.first_loss].append(entry)
-    by_run, leads = defaultdict(list), defaultdict(list)
+    by_run = defaultdict(list)
+    leads: dict[str, list[tuple[TrackEntry, TrackEntry]]] = defaultdict(list)
     for entry in catalog.entries() if arrivals else ():
         if entry.run_id:
             by_run[entry.run_id].append(entry)
             if found := arrivals.get((entry.file.format, entry.key, entry.first_loss)):
                 leads[entry.run_id] += [(entry, arrival) for arrival in found]
-    leads = {run: pairs for run, pairs in leads.items() if _has_left(by_run[run], pairs, survey)}  # type: ignore[assignment]
+    leads = {run: pairs for run, pairs in leads.items() if _has_left(by_run[run], pairs, survey)}
     describe(entry for run in leads for entry in by_run[run])
 
     matches = []

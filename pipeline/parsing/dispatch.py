@@ -15,6 +15,7 @@ from pipeline.spool import Chunk, Spool
 
 BATCH_BYTES = 12 * limits.MIB
 IN_FLIGHT_PER_WORKER = 2
+HEALTH_CHECK_S = 2.0
 
 
 @dataclass
@@ -54,13 +55,16 @@ def parse(jobs: Sequence[Job], config: Config, spool: Spool, progress: Progress)
         return results
     waiting, n_done, n_total = _batches(jobs), 0, sum(job.size for job in jobs)
     running: dict[Future[tuple[list[Reading], Parcel]], list[Job]] = {}
-    with executor_for(jobs, config.ingest) as (executor, n_workers):
+    with executor_for(jobs, config) as (executor, n_workers, check_health):
         while waiting or running:
             progress("parse", min(n_done, n_total), n_total)
             while waiting and len(running) < IN_FLIGHT_PER_WORKER * n_workers:
                 batch = waiting.popleft()
                 running[executor.submit(read_files, batch, config.formats)] = batch
-            for future in wait(running, return_when=FIRST_COMPLETED).done:
+            finished = wait(running, HEALTH_CHECK_S, FIRST_COMPLETED).done
+            if not finished:
+                check_health()
+            for future in finished:
                 readings, parcel = future.result()
                 items = iter(parcel.items)
                 for job, reading in zip(running.pop(future), readings, strict=True):

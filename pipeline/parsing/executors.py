@@ -1,17 +1,18 @@
 """Chooses where files are read."""
 
+import ctypes
 import multiprocessing
 import os
 import signal
 import sys
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
 
 from pipeline import limits
-from pipeline.config import Ingest
+from pipeline.config import Config
 from pipeline.errors import PassingError
 from pipeline.parsing.jobs import Job
 
@@ -35,23 +36,22 @@ def default_workers() -> int:
 
 
 @contextmanager
-def executor_for(jobs: Sequence[Job], settings: Ingest) -> Iterator[tuple[Executor, int]]:
-    """Gives an executor and how many tasks it runs at once."""
-    if settings.scheduler:
+def executor_for(jobs: Sequence[Job], config: Config) -> Iterator[tuple[Executor, int, Callable[[], None]]]:
+    """Gives an executor, how many tasks it runs at once, and a check that raises if it never will."""
+    if config.ingest.scheduler:
         from pipeline.parsing.cluster import cluster_executor
 
-        with cluster_executor(settings.scheduler, jobs) as cluster:
+        with cluster_executor(config.ingest.scheduler, config) as cluster:
             yield cluster
         return
-    n_workers = min(settings.workers or default_workers(), len(jobs))
+    n_workers = min(config.ingest.workers or default_workers(), len(jobs))
     executor: Executor
     if n_workers > 1 and sum(map(cost_in_bytes, jobs)) >= PROCESSES_FROM_BYTES:
         executor = ProcessPoolExecutor(n_workers, multiprocessing.get_context("spawn"), _prepare_worker)
     else:
-        n_workers = 1
-        executor = ThreadPoolExecutor(1)
+        executor = ThreadPoolExecutor(n_workers)
     try:
-        yield executor, n_workers
+        yield executor, n_workers, lambda: None
     except BrokenProcessPool:
         raise PassingError("A worker process died, perhaps for lack of memory; try --workers 1.") from None
     finally:
@@ -65,8 +65,17 @@ def keep_pandas_out() -> None:
 
 def _prepare_worker() -> None:
     keep_pandas_out()
+    _keep_freed_memory()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
+
+
+def _keep_freed_memory() -> None:
+    """glibc hands large arrays back to the system, and faulting them in again slows parsing by a third."""
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        trim_threshold, mmap_threshold = -1, -3
+        mallopt(trim_threshold, 128 * limits.MIB)
+        mallopt(mmap_threshold, 32 * limits.MIB)
 
 
 def _exit_with_parent() -> None:

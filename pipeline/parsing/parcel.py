@@ -1,6 +1,7 @@
 """Points on their way back from a worker."""
 
 from dataclasses import dataclass, fields
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -31,5 +32,5 @@ def _unpack(batch: pa.RecordBatch) -> Parcel:
     columns = []
     for lists in batch.columns:
         values, offsets = lists.values.to_numpy(), lists.offsets.to_pylist()
-        columns.append([values[a:b] if b > a else None for a, b in zip(offsets, offsets[1:], strict=False)])
+        columns.append([values[a:b] if b > a else None for a, b in pairwise(offsets)])
     return Parcel([Points(*item) for item in zip(*columns, strict=True)])

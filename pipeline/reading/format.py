@@ -1,5 +1,6 @@
 """What a log format declares about itself."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import IntEnum
@@ -27,7 +28,8 @@ class Probe:
 
     @cached_property
     def is_binary(self) -> bool:
-        return b"\0" in self.head.lstrip(b"\0")[:512]
+        """A crash can leave a run of NULs in a text file; binary data has them all over."""
+        return len(re.findall(b"\0+", self.head.lstrip(b"\0")[:512])) > 2
 
     @cached_property
     def text(self) -> str:

@@ -25,10 +25,8 @@ def delete_runs(connection: Connection, run_ids: Collection[str]) -> None:
     ((low, high),) = rows(connection, f"select min(series_id), max(series_id) from ({series})", ids)
     for table in ("points", "displaced_points") if low is not None else ():
         # The range lets DuckDB skip the row groups of all other runs.
-        connection.execute(
-            f"delete from ingested.{table} where series_id between {low} and {high} and series_id in ({series})",
-            ids,
-        )
+        condition = f"series_id between {low} and {high} and series_id in ({series})"
+        connection.execute(f"delete from ingested.{table} where {condition}", ids)
     for table in _RUN_TABLES:
         connection.execute(f"delete from ingested.{table} where {among('run_id')}", ids)
 

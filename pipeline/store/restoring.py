@@ -23,7 +23,7 @@ _AS_READ = """
         coalesce(epoch_us(logged_at) / 1e6, 'nan'::double),
         {tie_break} as tie_break,
     from ingested.{table}
-    where series_id between {low} and {high} and {wanted}
+    where series_id between {low} and {high} and series_id in (select unnest('{ids}'::json::integer[]))
 """
 
 
@@ -33,19 +33,21 @@ def stored_chunks(
     """By series index, in file order, whatever fate the points had."""
     by_key = {(entry.file.file_id, entry.key): entry for entry in entries}
     restored: dict[TrackEntry, dict[int, list[Chunk]]] = {entry: {} for entry in entries}
-    query = f"select series_id, file_id, track_key, series_index from ingested.series where {among('file_id', 'bigint')}"
+    query = "select series_id, file_id, track_key, series_index from ingested.series where "
+    query += among("file_id", "bigint")
     found = rows(connection, query, [listed({file_id for file_id, _ in by_key})]) if entries else []
     owners = {
         series: (by_key[file, key], index) for series, file, key, index in found if (file, key) in by_key
     }
     if not owners:
         return restored
-    scope = {"low": min(owners), "high": max(owners), "wanted": among("series_id", "integer")}
+    scope = {"low": min(owners), "high": max(owners), "ids": listed(owners)}
     # Within one record, the point that counted was the later one.
     displaced = _AS_READ.format(table="displaced_points", tie_break="-1", **scope)
     live = _AS_READ.format(table="points", tie_break="seq", **scope)
-    query = f"select * exclude (tie_break) from ({displaced} union all {live}) order by series_id, record, tie_break"
-    for batch in connection.execute(query, [listed(owners)] * 2).to_arrow_reader(CHUNK_POINTS):
+    order = "order by series_id, record, tie_break"
+    query = f"select * exclude (tie_break) from ({displaced} union all {live}) {order}"
+    for batch in connection.sql(query).to_arrow_reader(CHUNK_POINTS) or ():
         for series_id, points in _by_series(batch):
             entry, index = owners[series_id]
             restored[entry].setdefault(index, []).append(spool.hold(points))

@@ -34,7 +34,11 @@ def files(connection: Connection, descriptions: Mapping[str, str]) -> Result:
             from ingested.series left join live using (series_id)
             group by all
         ),
-        owners as (select file_id, string_agg(distinct run_id, ', ' order by run_id) as run_id from ingested.tracks group by all)
+        owners as (
+            select file_id, string_agg(distinct run_id, ', ' order by run_id) as run_id
+            from ingested.tracks
+            group by all
+        )
         select source_path, status, format, run_id, coalesce(n_points, 0) as n_points,
             case
                 when status = 'ignored' then 'nothing in it looks like training metrics'
@@ -52,7 +56,8 @@ def runs(connection: Connection) -> Result:
     query = """
         select run_id, framework, outcome,
             1 + (select count(*) from ingested.restarts as r where r.run_id = runs.run_id) as n_attempts,
-            (select count(size_bytes) from ingested.checkpoints as c where c.run_id = runs.run_id) as n_checkpoints_on_disk,
+            (select count(size_bytes) from ingested.checkpoints as c where c.run_id = runs.run_id)
+                as n_checkpoints_on_disk,
             (select count(*) from ingested.params as p where p.run_id = runs.run_id) as n_params
         from ingested.runs
         order by run_id
@@ -68,7 +73,7 @@ def series(connection: Connection) -> Result:
             min(live.first_epoch) as first_epoch, max(last_epoch) as last_epoch
         from ingested.series join live using (series_id)
         group by all
-        order by run_id, direction is null, min(series_id)
+        order by run_id, count(direction) = 0, min(series_id)
     """
     return fetch(connection, query)
 

@@ -122,7 +122,7 @@ def _supersede_beyond(strands: Sequence[Strand], lead: Strand, rewinds: Sequence
 
 
 def _supersede_rewritten(strands: Sequence[Strand]) -> None:
-    """A new version of a file replaces the old one's curve from where it starts, or whole if it has no positions."""
+    """A file's new version replaces the old curve from where it starts; wholly, if it has no positions."""
     latest: dict[tuple[str, Curve], Strand] = {}
     for strand in sorted(strands, key=lambda strand: -strand.entry.file.file_id):
         key = (strand.entry.file.source_path, strand.curve)
@@ -160,7 +160,7 @@ def _matches(piece: Piece, other: Piece, fate: Fate) -> Mask:
     if here is None or there is None:
         return found
     order = np.argsort(there, kind="stable")
-    first, end = (np.searchsorted(there[order], here, side) for side in ("left", "right"))  # type: ignore[call-overload]
+    first, end = (np.searchsorted(there[order], here, side) for side in ("left", "right"))
     for offset in range(int((end - first).max())):
         rows = np.flatnonzero(first + offset < end)
         found[rows] |= agree(piece.values(these)[rows], other.values(those)[order[first[rows] + offset]])

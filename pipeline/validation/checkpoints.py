@@ -38,7 +38,7 @@ class LiveHistory:
                         None if step is None else int(step), None if epoch is None else int(epoch), {}
                     )
                     found.setdefault(place, blank).raw_values[strand.series.raw_name] = value
-        return [found[place] for place in sorted(found)]
+        return [found[place] for place in sorted(found, key=lambda place: (found[place].epoch or 0, place))]
 
 
 def name_of(checkpoint: Checkpoint) -> str:
@@ -69,7 +69,7 @@ def _stale_names(strands: Sequence[Strand]) -> dict[str, bool]:
     """For checkpoints with a log of their own beside them: whether its last points were superseded."""
     abandoned: set[tuple[object, ...]] = set()
     beside = [s for s in strands if s.entry.track.saved_with and s.entry.file.presence == "present"]
-    for strand in (s for s in strands if beside and not s.curve.variant and not s.curve.is_summary):
+    for strand in (s for s in strands if beside and not s.curve.is_aside):
         for piece in (piece for piece in strand.pieces if piece.fates is not None):
             abandoned.update(_identities(strand, piece.chunk.load()[piece.having(Fate.SUPERSEDED)]))
     verdicts: dict[str, bool] = {}
@@ -129,9 +129,9 @@ def run_checkpoints(
 ) -> list[tuple[Checkpoint, bool]]:
     """Each checkpoint, with whether it belongs to an abandoned attempt."""
     logged: dict[str, tuple[Checkpoint, bool]] = {}
-    for save, is_abandoned in _logged(group, relaunches):
+    for named, is_abandoned in _logged(group, relaunches):
         # A name that was used again, such as `ckpt.pt`, holds the last save.
-        logged[name_of(save)] = save, is_abandoned
+        logged[name_of(named)] = named, is_abandoned
     stale = _stale_names(strands)
     found = []
     for checkpoint in on_disk:

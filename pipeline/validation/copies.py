@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -44,7 +45,7 @@ def _all_fingerprints(strand: Strand) -> list[NDArray[np.uint64]]:
 
 def _are_apart_in_time(entries: Sequence[TrackEntry]) -> bool:
     spans = sorted((entry.outline.first_time or 0, entry.outline.last_time or np.inf) for entry in entries)
-    return all(earlier[1] < later[0] for earlier, later in zip(spans, spans[1:], strict=False))  # noqa: RUF007
+    return all(earlier[1] < later[0] for earlier, later in pairwise(spans))
 
 
 def drop_repeats(strands: Sequence[Strand]) -> None:
@@ -74,7 +75,7 @@ def put_newest_copy_last(strands: Sequence[Strand]) -> None:
         return
     held = {s.curve: np.concatenate(_all_fingerprints(s)) for s in strands if s.entry is longest}
     own = [strand for strand in strands if strand.entry is newest]
-    shared = [strand for strand in own if strand.curve in held and strand.curve.is_training]
+    shared = [strand for strand in own if strand.curve in held and not strand.curve.is_aside]
     if not all(np.isin(np.concatenate(_all_fingerprints(s)), held[s.curve]).all() for s in shared):
         for strand in own:
             strand.order = entries[longest] + 1

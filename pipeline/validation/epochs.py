@@ -32,7 +32,7 @@ class _Ruler:
         marks, epochs = marks[order], epochs[order]
         before = epochs[np.maximum(np.searchsorted(marks, positions, "right") - 1, 0)]
         after = epochs[np.minimum(np.searchsorted(marks, positions), len(marks) - 1)]
-        # A training point between two epochs could be in either, and one before the first logged epoch in any.
+        # Between two epochs a training point could be in either; before the first one logged, in any.
         is_implied = ~np.isnan(positions) & ((before == after) | (not is_training))
         is_implied &= (positions >= marks[0]) | (epochs[0] <= 1)
         return np.where(is_implied, before, np.nan)

@@ -30,7 +30,7 @@ def combined(tracks: Sequence[Track]) -> Track:
 
 
 def furthest(group: Sequence[TrackEntry]) -> Mark:
-    """Where the run stands: the end of each format's last file with a training curve, whichever is further."""
+    """Where the run stands: the furthest end among each format's last file with a training curve."""
     ends = {e.file.format: e.outline.end for e in group if _trains(e) and not e.track.rank}
     end = Mark()
     for mark in ends.values():

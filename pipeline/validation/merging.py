@@ -32,7 +32,7 @@ def _by_epoch(piece: Piece, points: Points) -> Floats | None:
 
 
 def merge(strands: Sequence[Strand]) -> list[Placed]:
-    """Marks duplicates. Of two points at one position, the more precise format wins, then the later record."""
+    """Marks duplicates. At one position the more precise format wins, and then the later record."""
     ranked = sorted(strands, key=lambda s: (s.log_format.precision, s.log_format.name, s.order))
     pieces = [piece for strand in ranked for piece in strand.pieces if piece.has_live_points()]
     by_format = [list(same) for _, same in groupby(pieces, lambda piece: piece.strand.log_format.name)]

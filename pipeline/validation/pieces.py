@@ -36,8 +36,13 @@ class Curve(NamedTuple):
     is_summary: bool
 
     @property
+    def is_aside(self) -> bool:
+        """Not one of the training's own curves."""
+        return bool(self.variant) or self.is_summary
+
+    @property
     def is_training(self) -> bool:
-        return self.split == "train" and not self.variant and not self.is_summary
+        return self.split == "train" and not self.is_aside
 
 
 @dataclass(slots=True, eq=False)

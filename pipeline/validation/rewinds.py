@@ -1,9 +1,9 @@
 """Finds where training went back, in the files of one format."""
 
-import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -11,6 +11,9 @@ from pipeline.catalog import Mark
 from pipeline.records import Floats, Points, Restart
 from pipeline.validation.pieces import Curve, Piece, Strand
 from pipeline.validation.positions import EPOCH_END, distance, is_complete, known, mark_at
+
+LEAP_STRIDES = 1.5
+LOOKAHEAD_POINTS = 256
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,7 +59,7 @@ def leading_strands(strands: Sequence[Strand]) -> list[Strand]:
     """For each file that has it, the one curve that best shows where training stood, in file order."""
     sizes: Counter[Curve] = Counter()
     for strand in strands:
-        if not strand.curve.variant and not strand.curve.is_summary and strand.curve.split != "test":
+        if not strand.curve.is_aside and strand.curve.split != "test":
             sizes[strand.curve] += sum(piece.chunk.size for piece in strand.pieces)
     ranked = sorted(
         sizes, key=lambda c: (not c.is_training, c.metric != "loss", "loss" not in c.metric, -sizes[c])
@@ -139,33 +142,31 @@ def _evenly_spaced(epochs: Floats) -> Floats:
 
 def _resumes(positions: Floats) -> Iterator[int]:
     """The backward jumps that are not a second writer's, whose lines lag but leave the first going."""
-    jumps = np.flatnonzero(positions[1:] < positions[:-1]) + 1
-    if not len(jumps):
+    jumps = (np.flatnonzero(positions[1:] < positions[:-1]) + 1).tolist()
+    if not jumps:
         return
-    stride = float(np.median(np.diff(np.unique(positions))))
-    lagging: list[float] = []
-    for jump, end in zip(jumps.tolist(), [*jumps[1:].tolist(), len(positions)], strict=True):
-        ahead, run = positions[jump - 1], positions[jump:end]
-        # The writer that was ahead shows itself by a leap to just past where it stopped.
-        back = int(np.searchsorted(run, ahead, "right"))
-        returns = (
-            back < len(run) and run[back] - run[back - 1] > 1.5 * stride and run[back] - ahead <= 2 * stride
-        )
+    opening = np.unique(positions[: jumps[0]])
+    stride = float(np.median(np.diff(opening if len(opening) > 1 else np.unique(positions))))
+    peak, lagging = opening[-1], list[float]()
+    for jump, end in pairwise([*jumps, len(positions)]):
+        run = positions[jump:end]
         writer = next((i for i, head in enumerate(lagging) if 0 < run[0] - head <= 2 * stride), None)
         if writer is not None:
             lagging.pop(writer)
-        if returns or writer is not None or _returns_later(positions[end : end + 64], ahead, run[-1], stride):
-            leaps = np.flatnonzero(np.diff(run) > 1.5 * stride)
-            lagging = [*lagging[-64:], float(run[leaps[0] if len(leaps) else -1])]
+        if writer is not None or _leaps_back(positions[jump : end + LOOKAHEAD_POINTS], peak, stride):
+            leaps = np.flatnonzero(np.diff(run) > LEAP_STRIDES * stride)
+            lagging = [*lagging[-LOOKAHEAD_POINTS:], float(run[leaps[0] if len(leaps) else -1])]
+            peak = max(peak, run[-1])
         else:
-            lagging.clear()
+            peak, lagging = run[-1], []
             yield jump
 
 
-def _returns_later(following: Floats, ahead: float, reached: float, stride: float) -> bool:
-    """With three writers or more, others may come between."""
-    past = np.flatnonzero(following > ahead)
-    if not len(past) or reached > ahead:
+def _leaps_back(following: Floats, peak: float, stride: float) -> bool:
+    """A writer that was ahead shows itself by a leap to just past where it stopped; a resume climbs there."""
+    row = int(np.argmax(following > peak))
+    if not row or following[row] - peak > 2 * stride:
         return False
-    previous = following[past[0] - 1] if past[0] else math.inf
-    return bool(following[past[0]] - ahead <= 2 * stride and following[past[0]] - previous > 1.5 * stride)
+    climbs = np.diff(following[:row])
+    pace = max(stride, float(np.median(climbs[climbs > 0]))) if (climbs > 0).any() else stride
+    return bool(following[row] - following[row - 1] > LEAP_STRIDES * pace)

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 import msgspec
@@ -42,9 +41,9 @@ class Rules:
         self._layouts = {f.framework: f.layout for f in formats.values() if f.layout}
 
     def framework(self, group: Sequence[TrackEntry]) -> str:
-        declared = (self.formats[entry.file.format or ""].framework for entry in group)
-        shown = (entry.track.framework for entry in group)
-        return next(filter(None, shown), "") or next(filter(None, declared), group[0].file.format or "")
+        """Where no log shows it, the format stands in."""
+        shown = next((entry.track.framework for entry in group if entry.track.framework), None)
+        return shown or max(group, key=lambda entry: entry.outline.n_points).file.format or ""
 
     def layout(self, framework: str) -> Layout:
         return self._layouts.get(framework, GENERIC_LAYOUT)
@@ -52,7 +51,8 @@ class Rules:
 
 class RunValidation:
     def __init__(self, run: RunEntry, group: Sequence[TrackEntry], rules: Rules) -> None:
-        self.run, self.group, self._rules = run, group, rules
+        self.run, self._rules = run, rules
+        self.group = list(group)
         self._settings = rules.config.settings_for(run.run_id)
         self.strands = strands_of(group, rules.formats, rules.names, self._settings)
         self.warnings: list[str] = []

@@ -1,0 +1,40 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN = $(VENV)/bin
+DEMO = examples/lab
+
+.PHONY: setup demo ui test lint bench faults trainers lock
+
+setup: $(VENV)/installed
+
+$(VENV)/installed: pyproject.toml requirements.lock
+	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-deps -r requirements.lock
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-deps --editable .
+	touch $@
+
+demo: setup
+	$(BIN)/epochal ingest --dagster $(DEMO)
+
+ui: setup
+	$(BIN)/epochal ui $(DEMO)
+
+test: setup
+	$(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4 $(TESTS)
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/sqlfluff lint --processes 2 sql
+
+bench: setup
+	$(BIN)/python -m benchmarks $(BENCHMARKS)
+
+faults: setup
+	$(BIN)/python -m tests.faults --kills 200
+
+lock: setup
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check uv
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --all-extras --group dev \
+		--no-header --no-annotate --output-file requirements.lock pyproject.toml

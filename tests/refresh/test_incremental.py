@@ -1,0 +1,199 @@
+"""A refresh costs what changed, and gives what a build from nothing would."""
+
+import json
+import random
+import shutil
+
+import pytest
+
+from pipeline import digests, spool
+from pipeline.discovery import changes
+from pipeline.reading import passes
+from tests.lab import Lab
+from tests.logs import EPOCH_ZERO, fairseq2, losses, state_of, steps, train, trainer_state, valid
+
+TABLES = {
+    "runs": "* exclude (run_key, status, n_attempts, last_activity_at, started_at, duration_s)",
+    **dict.fromkeys(
+        ("metrics", "epoch_metrics", "epochs", "evaluations", "checkpoints", "best_checkpoints"), "*"
+    ),
+    **dict.fromkeys(("leaderboard", "group_leaderboard", "params", "rejected_records"), "*"),
+}
+
+
+def contents(lab, tables):
+    def cell(value):
+        return f"{value:.9g}" if isinstance(value, float) else str(value)
+
+    return {
+        table: sorted(tuple(map(cell, row)) for row in lab.query(f"select {columns} from {table}"))
+        for table, columns in tables.items()
+    }
+
+
+def rebuilt(lab, tables):
+    fresh = Lab(lab.directory / "fresh")
+    shutil.rmtree(fresh.warehouse.parent, ignore_errors=True)
+    fresh.config_file = lab.config_file
+    fresh.refresh(lab.root)
+    return contents(fresh, tables)
+
+
+class Training:
+    """A run that can be trained on, resumed or started afresh, in one of three formats."""
+
+    def __init__(self, lab, name, rng):
+        self.lab, self.name, self.rng = lab, name, rng
+        self.kind = rng.choice(["jsonl", "fairseq2", "state"])
+        self.step = self.clock = self.launched = 0
+        self.history, self.held_back = [], b""
+        self.train()
+
+    def train(self):
+        for _ in range(self.rng.randint(3, 8)):
+            self.step, self.clock = self.step + 10, self.clock + 60
+            self._log(round(self.rng.uniform(1, 9), 4), round(self.rng.uniform(10, 90), 2))
+
+    def resume(self):
+        self.step = self.rng.randrange(10, self.step, 10)
+        self.launched = self.clock = self.clock + 500
+        self.history = [entry for entry in self.history if entry["step"] <= self.step]
+        self.train()
+
+    def rewrite(self):
+        shutil.rmtree(self.lab.root / self.name)
+        self.step, self.history, self.held_back = 0, [], b""
+        self.launched = self.clock = self.clock + 500
+        self.train()
+
+    def cut(self):
+        if self.kind == "jsonl" and not self.held_back:
+            self.step += 10
+            line = json.dumps(train(self.step, epoch=self.step // 50)).encode() + b"\n"
+            cut = self.rng.randrange(1, len(line))
+            self._append("log.jsonl", line[:cut])
+            self.held_back = line[cut:]
+
+    def corrupt(self):
+        if self.kind == "jsonl":
+            self._append("log.jsonl", b'{"step": 5, "train_loss": oops}\n')
+
+    def _append(self, name, content):
+        path = self.lab.root / self.name / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        self.lab.append(path, self.held_back)
+        self.lab.append(path, content)
+        self.held_back = b""
+
+    def _log(self, loss, wer):
+        step, is_evaluated = self.step, self.step % 30 == 0
+        if self.kind == "jsonl":
+            self._append(
+                "log.jsonl", [train(step, loss, epoch=step // 50), valid(step, wer=wer)][: 1 + is_evaluated]
+            )
+        elif self.kind == "fairseq2":
+            self._append("metrics/train.jsonl", [fairseq2(step, self.clock, self.launched, loss)])
+            if is_evaluated:
+                self._append(
+                    "metrics/valid.jsonl", [fairseq2(step, self.clock + 5, self.launched, loss, wer)]
+                )
+        else:
+            place = {"step": step, "epoch": step / 50}
+            self.history += [{"loss": loss, **place}, {"eval_wer": wer, **place}][: 1 + is_evaluated]
+            self.lab.write(f"{self.name}/trainer_state.json", state_of(self.history), EPOCH_ZERO + self.clock)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_random_changes_give_the_tables_of_a_build_from_nothing(lab, monkeypatch, seed):
+    monkeypatch.setattr(changes, "CURSOR_FROM_BYTES", 0)
+    rng = random.Random(seed)
+    runs = [Training(lab, f"run{number}", rng) for number in range(4)]
+    tables = TABLES | {"superseded_metrics": "*", "runs": "* exclude (run_key, status)"}
+    for _ in range(5):
+        for _ in range(4):
+            action = rng.choice(["train", "train", "resume", "resume", "rewrite", "cut", "corrupt", "new"])
+            if action == "new":
+                runs.append(Training(lab, f"run{len(runs)}", rng))
+                continue
+            getattr(run := rng.choice(runs), action)()
+            if action == "rewrite" or (action, run.kind) == ("resume", "state"):
+                # What was overwritten has left the disk, and only the incremental warehouse has it.
+                tables = TABLES
+        lab.refresh()
+        assert contents(lab, tables) == rebuilt(lab, tables)
+
+
+def test_an_idle_refresh_leaves_the_file_alone(lab):
+    log = lab.write("a/log.jsonl", steps(10, 30))
+    lab.refresh()
+    before = lab.warehouse.stat()
+    assert not lab.refresh().is_published
+    log.touch()
+    lab.write("a/notes.txt", "Try a smaller batch next.\n")
+    assert not lab.refresh().is_published
+    assert (lab.warehouse.stat().st_ino, lab.warehouse.stat().st_mtime_ns) == (
+        before.st_ino,
+        before.st_mtime_ns,
+    )
+    assert lab.scalar("select count(*) from ingestions") == 1
+
+
+def test_only_the_changed_run_is_read_and_rebuilt(lab):
+    lab.write_all(
+        {"logs/a.jsonl": steps(10, 30), "logs/b.jsonl": steps(10, 30, loss=2.0), "c/log.jsonl": steps(10, 30)}
+    )
+    lab.refresh()
+    lab.append("logs/b.jsonl", steps(40, 40))
+    outcome = lab.refresh()
+    assert (outcome.n_files_parsed, outcome.changed_runs, outcome.n_points_loaded) == (1, ["logs#b"], 4)
+
+
+def test_a_large_log_that_grew_is_read_on_from_where_it_stopped(lab):
+    lab.write("a/log.jsonl", steps(1, 10_000, 1))
+    lab.append("a/log.jsonl", '{"step": "x", "train_loss": 1}\n{"step": 10001, "train_loss": 0.5}')
+    lab.refresh()
+    lab.append("a/log.jsonl", "\n" + json.dumps(train(10_002)) + "\n")
+    assert lab.refresh().n_bytes_parsed < 100
+    assert contents(lab, TABLES) == rebuilt(lab, TABLES)
+    assert lab.query("select count(*), max(source_line) from metrics") == [(10_002, 10_003)]
+
+
+def test_a_run_larger_than_memory_gives_the_same_tables(lab, monkeypatch):
+    lab.write("a/log.jsonl", [*steps(1, 3000, 1), valid(3000, loss=0.5), *steps(1500, 4000, 1, loss=2.0)])
+    tables = TABLES | {"superseded_metrics": "*"}
+    expected = rebuilt(lab, tables)
+    monkeypatch.setattr(passes, "POINTS_PER_PASS", 500)
+    monkeypatch.setattr(passes.read_pass, "__defaults__", (None, 4096))
+    monkeypatch.setattr(spool, "MEMORY_BUDGET_BYTES", 0)
+    monkeypatch.setattr(spool, "CHUNK_POINTS", 300)
+    lab.refresh()
+    assert contents(lab, tables) == expected
+
+
+def test_a_change_of_configuration_reaches_the_runs_that_it_names(lab):
+    for name in "ab":
+        lab.write(f"{name}/trainer_state.json", trainer_state([{"loss": 0.5, "Quality": 7.0}]))
+    lab.refresh()
+    lab.configure('[[runs]]\nmatch = "a"\ntask = "asr"\ndataset = "dev"\n')
+    outcome = lab.refresh()
+    assert (outcome.n_files_parsed, outcome.changed_runs) == (0, ["a"])
+    assert lab.query("select task, primary_dataset from runs order by run_id") == [("asr", "dev"), ("", "")]
+
+    lab.configure('[metrics.mos]\naliases = ["Quality"]\ndirection = "max"\n[checkpoints]\ntop = 1\n')
+    assert lab.refresh().n_files_parsed == 0
+    assert lab.column("select run_id from leaderboard where metric = 'mos' order by all") == ["a", "b"]
+
+
+def test_a_changed_reader_or_model_is_noticed(lab, monkeypatch):
+    lab.write("a/trainer_state.json", trainer_state(losses(0.9, 0.8)))
+    lab.refresh()
+    source_digest = digests._source_digest
+    for changed, n_parsed in (("sql", 0), ("formats", 1)):
+        monkeypatch.setattr(
+            digests,
+            "_source_digest",
+            lambda *places, changed=changed: source_digest(*places) + changed * (places[0].name == changed),
+        )
+        outcome = lab.refresh()
+        assert (outcome.is_published, outcome.n_files_parsed) == (True, n_parsed)
+        assert lab.query("select best_value, n_attempts from runs") == [(0.8, 1)]

@@ -1,0 +1,48 @@
+"""A file past a limit is refused with the reason, and the rest is loaded."""
+
+import gzip
+
+import zstandard
+
+from pipeline import limits
+from tests.logs import losses, steps, train, trainer_state
+
+
+def test_each_limit_costs_only_its_file(lab, monkeypatch):
+    for name, value in {"MAX_RECORD_BYTES": 1 << 20, "MAX_DOCUMENT_BYTES": 1 << 20, "MAX_SERIES": 50}.items():
+        monkeypatch.setattr(limits, name, value)
+    monkeypatch.setattr(limits, "DECOMPRESSION_ALLOWANCE_BYTES", 1 << 20)
+    start = lab.write("good/log.jsonl", steps(10, 30)).read_bytes()
+    state = trainer_state(losses(0.5))
+    files = {
+        "long/log.jsonl": (start + b"x" * (3 << 20), "line 4 is longer than"),
+        "wide/log.jsonl": ([train(n, **{f"loss_{n}": 1.0}) for n in range(99)], "distinct metrics"),
+        "large/trainer_state.json": (state + " " * (2 << 20), "larger than"),
+        "deep/trainer_state.json": (
+            state[:-1] + ', "x": ' + "[" * 100_000 + "]" * 100_000 + "}",
+            "nests deeper",
+        ),
+        "gzip/log.jsonl.gz": (gzip.compress(start + b"\n" * (8 << 20)), "expands more than"),
+        "zstd/log.jsonl.zst": (zstandard.compress(start + b"\n" * (8 << 20)), "expands more than"),
+    }
+    lab.write_all({name: content for name, (content, _) in files.items()})
+    reasons = {problem.source_path: problem.reason for problem in lab.refresh().problems}
+    for name, (_, cause) in files.items():
+        assert cause in reasons[str(lab.root / name)], name
+    assert lab.column("select run_id from runs") == ["good"]
+
+
+def test_settings_are_never_expanded_without_bound_or_executed(lab):
+    aliases = "".join(f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9)}]\n" for n in range(1, 30))
+    marker = lab.directory / "made"
+    configs = {
+        "aliases": f"a0: &a0 [x]\n{aliases}",
+        "deep": "x: " + "[" * 100_000,
+        "tags": f"x: !!python/object/apply:os.mkdir ['{marker}']\nhub_token: abc\n",
+    }
+    for name, config in configs.items():
+        lab.write_all({"log.jsonl": steps(10, 30), "config.yaml": config}, under=name)
+    aliased, deep = sorted(lab.refresh().warnings)
+    assert "YAML nodes" in aliased and "nests deeper" in deep
+    assert lab.query("select run_id, name from params") == [("tags", "x")]
+    assert lab.scalar("select count(*) from runs") == 3 and not marker.exists()
