@@ -58,7 +58,7 @@ class Commands(click.Group):
             # The reader, such as `head`, has all that it wants. Python must not flush to it again.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         except OSError as error:
-            _fail(f"{error.filename}: {error.strerror}." if error.filename else f"{error}.", 1)
+            _fail(": ".join(str(part) for part in (error.filename, error.strerror or error) if part) + ".", 1)
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})

@@ -7,9 +7,9 @@ import click
 from pipeline.cli.printing import print_heading, print_prose, print_records
 from pipeline.store.queries import Record
 
-RUN_COLUMNS = ("rank", "run_id", "value", "see")
+RUN_COLUMNS = ("rank", "run_id", "value")
 RUN_EXTRAS = ("last_value", "step", "epoch", "gap_to_best", "checkpoint_path")
-GROUP_COLUMNS = ("rank", "run_group", "n_runs", "mean_value", "see")
+GROUP_COLUMNS = ("rank", "run_group", "n_runs", "mean_value")
 GROUP_EXTRAS = ("ci95_low", "ci95_high", "stddev_value")
 
 
@@ -23,7 +23,7 @@ def print_boards(boards: Mapping[str, Sequence[Record]]) -> None:
         columns, extras = (
             (RUN_COLUMNS, RUN_EXTRAS) if "run_id" in entries[0] else (GROUP_COLUMNS, GROUP_EXTRAS)
         )
-        print_records(marked, columns, extras)
+        print_records(marked, (*columns, "see"), extras)
         for caveat, mark in marks.items():
             print_prose(f"{mark or 'Caveat:'} {caveat}")
 

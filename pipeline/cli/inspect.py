@@ -40,7 +40,7 @@ def inspect(path: str, output_format: str, warehouse: str | None, config_file: s
     if logs:
         print_section("Files")
         print_records(logs, FILE_COLUMNS)
-    _print_first("Not logs", ignored, ("why", "source_path"))
+    _print_first("Files with no metrics of their own", ignored, ("source_path",))
     series = found.series.grouped("run_id")
     for run in found.runs.records:
         print_section(f"Run {run['run_id']}")

@@ -2,7 +2,7 @@
 
 import click
 
-from pipeline.cli.boards import print_boards
+from pipeline.cli.boards import GROUP_COLUMNS, GROUP_EXTRAS, RUN_COLUMNS, RUN_EXTRAS, print_boards
 from pipeline.cli.options import (
     dataset_option,
     experiment_option,
@@ -35,7 +35,7 @@ def leaderboard(
     config_file: str | None,
     **filters: str | None,
 ) -> None:
-    """Rank the runs, on one board for each metric and evaluation set."""
+    """Rank the runs on each metric and evaluation set."""
     if groups and filters["experiment"] is not None:
         raise click.UsageError("A group may span experiments, so --groups does not go with --experiment.")
     with open_warehouse(warehouse, config_file) as connection:
@@ -44,4 +44,7 @@ def leaderboard(
     if output_format == "table" and result.records:
         print_boards(result.grouped("board"))
     else:
-        print_result(result, output_format, result.columns)
+        columns = GROUP_COLUMNS if groups else RUN_COLUMNS
+        print_result(
+            result, output_format, ("board", *columns, "caveat"), GROUP_EXTRAS if groups else RUN_EXTRAS
+        )

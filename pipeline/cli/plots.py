@@ -50,7 +50,7 @@ def plot_lines(curves: Sequence[Record], width: int) -> list[str]:
     for name, values in zip("xy", _unzipped(drawn), strict=True):
         low, high = min(values), max(values)
         ticks = round_ticks(low, high)
-        if len(inner := [tick for tick in ticks if low <= tick <= high]) > 2:
+        if len(inner := [tick for tick in ticks if low <= tick <= high]) > 1:
             ticks = inner
         figure.ruler(name).lim(min(low, ticks[0]), max(high, ticks[-1]))
         figure.ruler(name).ticks(ticks, [f"{tick:,.7g}" for tick in ticks])

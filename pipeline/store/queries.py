@@ -1,5 +1,6 @@
 """Reads the published warehouse, for our own questions and for users' SQL."""
 
+import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -29,6 +30,8 @@ class Result(NamedTuple):
 @contextmanager
 def published(path: str) -> Iterator[Connection]:
     """One snapshot of the newest data. DuckDB's errors leave as one sentence."""
+    if os.path.isdir(path):
+        raise UsageError(f"{path} is a directory; give --warehouse the path of the .duckdb file.")
     with attached(path, read_only=True) as connection:
         try:
             if not format_version(connection, path):

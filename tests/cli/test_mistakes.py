@@ -36,6 +36,11 @@ def test_a_corrupt_warehouse_is_left_alone(fresh, root):
     assert fresh.warehouse.read_bytes() == b"not a database" * 1000
 
 
+def test_a_directory_given_as_the_warehouse(fresh):
+    fresh.warehouse.mkdir()
+    assert "is a directory" in fresh.error("runs", status=2)
+
+
 def test_a_database_that_is_no_warehouse(fresh):
     duckdb.connect(fresh.warehouse).close()
     assert "holds no Epochal warehouse" in fresh.error("runs")

@@ -51,7 +51,7 @@ function tracesOf({ name, colour, curve }, axis) {
       marker: { color: colour, symbol: "x", size: 8 },
       hovertemplate: hover("<b>%{text}</b> at %{x:,.8~r}"),
     },
-    curve.selected !== null && {
+    curve.direction && curve.selected !== null && {
       ...marks,
       x: [x[curve.selected]],
       y: [y[curve.selected]],
@@ -70,7 +70,7 @@ async function drawChart(element, lines, legend) {
     margin: { l: 48, r: 12, t: 12, b: 40 },
     font: { family: getComputedStyle(document.body).fontFamily, size: 12, color: "#5b6b82" },
     xaxis: { ...grid, type: "linear", title: { text: AXES[axis] ?? "Record", standoff: 8 }, linecolor: "#cbd5e1" },
-    yaxis: { ...grid, type: scales.isLog ? "log" : "linear", exponentformat: "e", minorloglabels: "complete" },
+    yaxis: { ...grid, nticks: 8, type: scales.isLog ? "log" : "linear", exponentformat: "e", minorloglabels: "complete" },
     yaxis2: { overlaying: "y", range: [0, 1], visible: false, fixedrange: true },
     hoverlabel: { bgcolor: "#fff", font: { color: "#0f172a" } },
     hovermode: "closest",

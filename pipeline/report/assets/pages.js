@@ -8,6 +8,7 @@ function checkpointName(path, runId) {
 const POSITION = [numberColumn("step", "Step"), numberColumn("epoch", "Epoch")];
 const RANK = numberColumn("rank", "Rank");
 const VALUE = numberColumn("value", "Value", { className: "number strong" });
+const CAVEAT = proseColumn("caveat", "Caveat", { show: (text) => text && muted(text) });
 const FINDING = [
   column("severity", "Severity", { show: badge }),
   column("finding", "Finding"),
@@ -24,7 +25,10 @@ function boardSection(board) {
   const entries = unpack(board.entries);
   const [first] = entries;
   const curves = overlay(entries.map(({ run_id }) => run_id), curveName(first));
-  const isShared = entries.every((entry) => entry.caveat === first.caveat);
+  // What holds for the whole board is said once, above it.
+  const caveatsOf = (row) => row.caveat?.split("; ") ?? [];
+  const shared = caveatsOf(first).filter((text) => entries.every((entry) => caveatsOf(entry).includes(text)));
+  const withOwnCaveat = (row) => ({ ...row, caveat: caveatsOf(row).filter((text) => !shared.includes(text)).join("; ") });
   const columns = [
     RANK,
     curves.runColumn,
@@ -33,9 +37,9 @@ function boardSection(board) {
     numberColumn("gap_to_best", "Gap"),
     ...POSITION,
     column("checkpoint_path", "Checkpoint", { show: (path, row) => code(checkpointName(path, row.run_id)) }),
-    ...(isShared ? [] : [proseColumn("caveat", "Caveat", { show: (text) => text && muted(text) })]),
+    CAVEAT,
   ];
-  const groups = unpack(board.groups);
+  const groups = unpack(board.groups).map(withOwnCaveat);
   const groupColumns = [
     RANK,
     column("run_group", "Group"),
@@ -44,13 +48,13 @@ function boardSection(board) {
     numberColumn("stddev_value", "Std. dev."),
     numberColumn("ci95_low", "95% from"),
     numberColumn("ci95_high", "95% to"),
-    proseColumn("caveat", "Caveat", { show: (text) => text && muted(text) }),
+    CAVEAT,
   ];
   return [
     h("h1", {}, board.name, " ", muted(`${first.direction === "min" ? "lower" : "higher"} is better`)),
-    isShared && first.caveat && caveat(first.caveat),
+    shared.length > 0 && caveat(`Caveat: ${shared.join("; ")}.`),
     curves.element,
-    listing("Ranking", entries, columns),
+    listing("Ranking", entries.map(withOwnCaveat), columns),
     groups.some(({ n_runs }) => n_runs > 1) && listing("Groups of seeds", groups, groupColumns),
   ];
 }
