@@ -58,9 +58,17 @@ def executor_for(jobs: Sequence[Job], config: Config) -> Iterator[tuple[Executor
         executor.shutdown(wait=False, cancel_futures=True)
 
 
+class _NoPandas:
+    """None in `sys.modules` would not do: PyArrow's compiled import takes it for the module."""
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name, name=name)
+
+
 def keep_pandas_out() -> None:
     """PyArrow imports pandas whenever it can, which costs 0.4 s. Only for processes that just ingest."""
-    sys.modules.setdefault("pandas", None)  # type: ignore[arg-type]
+    sys.meta_path.insert(0, _NoPandas())
 
 
 def _prepare_worker() -> None:
