@@ -64,7 +64,7 @@ def mutated(content, rng):
                 lines.insert(rng.randrange(len(lines)), rng.choice(lines))
                 data[:] = b"".join(lines)
             case 4:
-                data += data[at:] if rng.random() < 0.5 else data
+                data += data[at if rng.random() < 0.5 else 0 :]
             case 5:
                 del lines[rng.randrange(len(lines))]
                 data[:] = b"".join(lines)

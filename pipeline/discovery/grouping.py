@@ -168,7 +168,7 @@ def _tie_within_format(entry: TrackEntry, members: Group, strength: Tie, log_for
     rivals = [m for m in members if any(opening.curve in curves for opening in m.outline.openings)]
     if not rivals or entry.track.rank != rivals[0].track.rank:
         return strength
-    verdicts = {compare(entry.outline, rival.outline) for rival in rivals}
+    verdicts = {compare(entry.outline, rival.outline, must_all_agree=True) for rival in rivals}
     is_afresh = starts_afresh(entry.outline, rivals[0].outline)
     if is_afresh and _have_other_settings(entry, rivals[-1]):
         return Tie.NONE

@@ -32,7 +32,7 @@ def in_written_order(entries: Sequence[TrackEntry]) -> list[TrackEntry]:
         clock = outline.first_time or min(entry.track.launches, default=float("inf"))
         # A file that left the disk comes before its copy, so that the copy counts.
         is_present = entry.file.presence == "present"
-        place = (_position(outline.start), is_present, outline.last_time or 0)
+        place = (_position(outline.start), is_present, outline.last_time or 0, _position(outline.end))
         name = _natural(entry.file.source_path)
         if has_clocks:
             return clock, entry.track.order, place, name

@@ -1,6 +1,8 @@
 """Sums up a track's points, and compares two such summaries."""
 
-from typing import Literal
+from collections import defaultdict
+from itertools import product
+from typing import Literal, get_args
 
 import numpy as np
 
@@ -18,6 +20,7 @@ _EPOCH_ROUNDING = 0.0051
 _NAMES = Vocabulary({})
 
 Verdict = Literal["same", "same_start", "different", "unknown"]
+_CLOSEST_FIRST = get_args(Verdict)
 
 
 def outline_of(track: Track, chunks: dict[int, list[Chunk]]) -> Outline:
@@ -99,18 +102,19 @@ def _paired(one: Opening, other: Opening) -> tuple[list[tuple[float, float]], bo
     return list(zip(one.values, other.values, strict=False)), is_aligned
 
 
-def compare(one: Outline, other: Outline, least_distinct: int = 1) -> Verdict:
-    """Training curves decide where they can: two runs of one model share their baseline evaluation."""
+def compare(one: Outline, other: Outline, least_distinct: int = 1, must_all_agree: bool = False) -> Verdict:
+    """Training curves decide where they can: two runs of one model share their baseline evaluation.
+
+    Two formats may use one name for different things, so between them one agreeing curve is enough.
+    """
     for splits in (("train",), ("valid", "test")):
-        verdicts = {
-            _compare_curves(this, that, least_distinct)
-            for this in one.openings
-            for that in other.openings
-            if this.curve[:3] == that.curve[:3] and this.curve[0] in splits
-        }
-        for verdict in ("same", "same_start", "different"):
-            if verdict in verdicts:
-                return verdict
+        by_curve: dict[object, set[Verdict]] = defaultdict(set)
+        for this, that in product(one.openings, other.openings):
+            if this.curve[:3] == that.curve[:3] and this.curve[0] in splits:
+                by_curve[this.curve].add(_compare_curves(this, that, least_distinct))
+        verdicts = {min(found, key=_CLOSEST_FIRST.index) for found in by_curve.values()} - {"unknown"}
+        if verdicts:
+            return (max if must_all_agree else min)(verdicts, key=_CLOSEST_FIRST.index)
     return "unknown"
 
 

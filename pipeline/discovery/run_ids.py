@@ -79,7 +79,13 @@ def assign_runs(
     holders = {run.run_id: run.run_dir for run in settled}
     keys = {run.run_key for run in (*untouched.values(), *before.values())}
     roots = {root: place for place, root in enumerate(survey.roots)}
-    for group, run, old in sorted(assigned, key=lambda a: (a[2] is None, roots.get(a[1].root, -1))):
+
+    def precedence(item: tuple[Group, RunEntry, RunEntry | None]) -> tuple[bool, int, bool]:
+        group, run, old = item
+        is_elsewhere = not any(storage.is_within(entry.file.source_path, run.run_dir) for entry in group)
+        return old is None, roots.get(run.root, -1), is_elsewhere
+
+    for group, run, old in sorted(assigned, key=precedence):
         leader = leading_track(group, formats)
         if not run.run_id:
             is_labelled = formats[leader.file.format or ""].is_always_labelled

@@ -38,11 +38,10 @@ def _utf16_codec(head: bytes) -> str | None:
     if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return "utf-16"
     even, odd = head[0:32:2], head[1:32:2]
-    if len(odd) == 16 and all(even) and not any(odd):
+    # Without a mark, mostly ASCII text shows as a zero in every other byte.
+    if all(even) and odd.count(0) >= 10:
         return "utf-16-le"
-    if len(odd) == 16 and all(odd) and not any(even):
-        return "utf-16-be"
-    return None
+    return "utf-16-be" if all(odd) and even.count(0) >= 10 else None
 
 
 def _decompressed(file: BinaryIO, is_gzip: bool) -> Iterator[bytes]:
@@ -122,7 +121,8 @@ class Source:
                 yield block[start:]
             start = max(0, start - len(block))
 
-    def whole(self, limit: int = limits.MAX_DOCUMENT_BYTES) -> bytes:
+    def whole(self, limit: int | None = None) -> bytes:
+        limit = limit or limits.MAX_DOCUMENT_BYTES
         content = bytearray()
         for block in self.blocks():
             content += block

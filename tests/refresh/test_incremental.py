@@ -13,11 +13,14 @@ from tests.lab import Lab
 from tests.logs import EPOCH_ZERO, fairseq2, losses, state_of, steps, train, trainer_state, valid
 
 TABLES = {
+    "runs": "* exclude (run_key, status)",
+    **dict.fromkeys(("metrics", "superseded_metrics", "epoch_metrics", "epochs", "evaluations"), "*"),
+    **dict.fromkeys(("checkpoints", "best_checkpoints", "leaderboard", "group_leaderboard"), "*"),
+    **dict.fromkeys(("params", "rejected_records"), "*"),
+}
+APART_FROM_HISTORY = {name: columns for name, columns in TABLES.items() if name != "superseded_metrics"} | {
     "runs": "* exclude (run_key, status, n_attempts, last_activity_at, started_at, duration_s)",
-    **dict.fromkeys(
-        ("metrics", "epoch_metrics", "epochs", "evaluations", "checkpoints", "best_checkpoints"), "*"
-    ),
-    **dict.fromkeys(("leaderboard", "group_leaderboard", "params", "rejected_records"), "*"),
+    "epochs": "* exclude (duration_s)",
 }
 
 
@@ -108,7 +111,7 @@ def test_random_changes_give_the_tables_of_a_build_from_nothing(lab, monkeypatch
     monkeypatch.setattr(changes, "CURSOR_FROM_BYTES", 0)
     rng = random.Random(seed)
     runs = [Training(lab, f"run{number}", rng) for number in range(4)]
-    tables = TABLES | {"superseded_metrics": "*", "runs": "* exclude (run_key, status)"}
+    tables = TABLES
     for _ in range(5):
         for _ in range(4):
             action = rng.choice(["train", "train", "resume", "resume", "rewrite", "cut", "corrupt", "new"])
@@ -118,7 +121,7 @@ def test_random_changes_give_the_tables_of_a_build_from_nothing(lab, monkeypatch
             getattr(run := rng.choice(runs), action)()
             if action == "rewrite" or (action, run.kind) == ("resume", "state"):
                 # What was overwritten has left the disk, and only the incremental warehouse has it.
-                tables = TABLES
+                tables = APART_FROM_HISTORY
         lab.refresh()
         assert contents(lab, tables) == rebuilt(lab, tables)
 
@@ -160,14 +163,13 @@ def test_a_large_log_that_grew_is_read_on_from_where_it_stopped(lab):
 
 def test_a_run_larger_than_memory_gives_the_same_tables(lab, monkeypatch):
     lab.write("a/log.jsonl", [*steps(1, 3000, 1), valid(3000, loss=0.5), *steps(1500, 4000, 1, loss=2.0)])
-    tables = TABLES | {"superseded_metrics": "*"}
-    expected = rebuilt(lab, tables)
+    expected = rebuilt(lab, TABLES)
     monkeypatch.setattr(passes, "POINTS_PER_PASS", 500)
     monkeypatch.setattr(passes.read_pass, "__defaults__", (None, 4096))
     monkeypatch.setattr(spool, "MEMORY_BUDGET_BYTES", 0)
     monkeypatch.setattr(spool, "CHUNK_POINTS", 300)
     lab.refresh()
-    assert contents(lab, tables) == expected
+    assert contents(lab, TABLES) == expected
 
 
 def test_a_change_of_configuration_reaches_the_runs_that_it_names(lab):

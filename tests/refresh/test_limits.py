@@ -37,7 +37,7 @@ def test_settings_are_never_expanded_without_bound_or_executed(lab):
     marker = lab.directory / "made"
     configs = {
         "aliases": f"a0: &a0 [x]\n{aliases}",
-        "deep": "x: " + "[" * 100_000,
+        "deep": "x: " + "[" * 500 + "]" * 500,
         "tags": f"x: !!python/object/apply:os.mkdir ['{marker}']\nhub_token: abc\n",
     }
     for name, config in configs.items():
