@@ -2,10 +2,10 @@
 
 import click
 
-from pipeline import refresh
 from pipeline.cli.options import location_options
 from pipeline.cli.printing import note, print_prose
 from pipeline.config import load_config
+from pipeline.refresh import forget as forget_runs
 from pipeline.store.lookups import find_run, rows_of
 from pipeline.store.queries import published
 
@@ -30,7 +30,7 @@ def forget(names: tuple[str, ...], missing: bool, warehouse: str | None, config_
     if not chosen:
         print_prose("No run is missing, so nothing was forgotten.")
         return
-    refresh.forget(config, [run["run_id"] for run in chosen])
+    forget_runs(config, [run["run_id"] for run in chosen])
     for run in chosen:
         print_prose(f"Forgot {run['run_id']}")
         if not run["is_missing"]:

@@ -111,3 +111,14 @@ def test_a_run_shows_its_checkpoint_and_a_thinned_curve_keeps_its_spike(page):
     assert len(line["x"]) < 1_100
     assert (line["x"][0], line["x"][-1], line["y"][line["x"].index(7_777)]) == (1, 20_000, 75)
     assert (crosses["x"], crosses["text"]) == ([12_345], ["Infinity"])
+
+
+def test_a_warehouse_with_no_runs_gives_an_empty_report(page, tmp_path):
+    (tmp_path / "logs").mkdir()
+    epochal = Epochal(tmp_path / "experiments.duckdb")
+    epochal("ingest", tmp_path / "logs")
+    epochal("report", "--output", tmp_path / "report.html")
+    page.goto((tmp_path / "report.html").as_uri())
+    expect(page.locator("main")).to_contain_text("None.")
+    page.get_by_role("link", name="Leaderboards").click()
+    expect(page.locator("main")).to_contain_text("No run has a validation or test score")

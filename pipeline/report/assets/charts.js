@@ -1,7 +1,8 @@
-// Draws curves with Plotly, which is parsed after this script so that the tables show first.
+// Draws curves with Plotly, which is parsed after this script.
 
 const AXES = { step: "Step", epoch: "Epoch (the first ends at 1)", hours: "Hours since the start" };
 const MAX_MARKED_POINTS = 40;
+const MAX_BOLD_POINTS = 200;
 const INITIAL_RUNS = 6;
 const plotlyLoaded = new Promise((resolve) => addEventListener("DOMContentLoaded", resolve));
 const scales = { axis: "step", isLog: false };
@@ -32,13 +33,15 @@ function tracesOf({ name, colour, curve }, axis) {
   const hover = (text) => `%{fullData.name}<br>${text}<extra></extra>`;
   const marks = { ...shared, mode: "markers", showlegend: false, cliponaxis: false };
   const broken = [...y.keys()].filter((index) => y[index] === null);
+  const isDense = y.length > MAX_BOLD_POINTS;
   const isAlone = (index) => (y[index - 1] ?? y[index + 1] ?? null) === null;
   const size = y.map((_, index) => (y.length <= MAX_MARKED_POINTS || isAlone(index) ? 5 : 0));
   return [
     {
       ...shared, x, y,
       mode: "lines+markers",
-      line: { color: colour, width: y.length > 100 ? 1.2 : 2 },
+      line: { color: colour, width: isDense ? 1 : 2 },
+      opacity: isDense ? 0.65 : 1,
       marker: { size, opacity: 1, line: { width: 0 } },
       hovertemplate: hover("<b>%{y:.6~g}</b> at %{x:,.8~r}"),
     },
@@ -122,13 +125,13 @@ function overlay(runIds, preferredCurve) {
     };
     const box = h("input", { type: "checkbox", checked: ticked.has(runId), ariaLabel: `Plot ${runId}`, onchange });
     paint();
-    return [h("label", {}, box), runLink(runId)];
+    return h("div", { className: "ticked" }, box, runLink(runId));
   }
 
   redraw();
   return {
     element: card(toolbar(h("h2", {}, "Curves"), note, choice, scaleControls(redraw)), chart, chartKey()),
-    runColumn: column("run_id", "Run", { show: tickBox }),
+    runColumn: proseColumn("run_id", "Run", { show: tickBox }),
   };
 }
 
@@ -142,10 +145,13 @@ function runCharts(curves) {
   const lineName = ({ split, dataset }) => `${split} ${dataset}`.trim();
   const names = [...new Set(curves.map(lineName))];
 
+  // Training is drawn first, so that its noise does not cover validation.
+  const trainingFirst = [...curves].sort((a, b) => (b.split === "train") - (a.split === "train"));
+
   async function redraw() {
     for (const { metric, chart, note } of panels) {
       await new Promise((resolve) => setTimeout(resolve));
-      const lines = curves
+      const lines = trainingFirst
         .filter((curve) => curve.metric === metric)
         .map((curve) => ({ name: lineName(curve), colour: colourAt(names.indexOf(lineName(curve))), curve }));
       note.textContent = await drawChart(chart, lines, { orientation: "h", yanchor: "bottom", y: 1 });

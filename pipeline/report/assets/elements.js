@@ -19,11 +19,14 @@ const counted = (number, noun) => `${number.toLocaleString("en")} ${noun}${numbe
 const address = (page, name) => `#${page}/${encodeURIComponent(name)}`;
 const runLink = (runId) => h("a", { href: address("run", runId) }, runId);
 
+const SMALL_NUMBER = new Intl.NumberFormat("en", { maximumSignificantDigits: 4 });
+const LARGE_NUMBER = new Intl.NumberFormat("en", { maximumFractionDigits: 4 });
+
 function valueText(value) {
   if (typeof value !== "number") return value === null || value === undefined ? "" : String(value);
   const size = Math.abs(value);
   if (size >= 1e15 || (size > 0 && size < 1e-3)) return Number(value.toPrecision(4)).toExponential();
-  return value.toLocaleString("en", size < 1 ? { maximumSignificantDigits: 4 } : { maximumFractionDigits: 4 });
+  return (size < 1 ? SMALL_NUMBER : LARGE_NUMBER).format(value);
 }
 
 function durationText(seconds) {

@@ -28,7 +28,8 @@ function boardSection(board) {
   // What holds for the whole board is said once, above it.
   const caveatsOf = (row) => row.caveat?.split("; ") ?? [];
   const shared = caveatsOf(first).filter((text) => entries.every((entry) => caveatsOf(entry).includes(text)));
-  const withOwnCaveat = (row) => ({ ...row, caveat: caveatsOf(row).filter((text) => !shared.includes(text)).join("; ") });
+  const ownCaveat = (row) => caveatsOf(row).filter((text) => !shared.includes(text)).join("; ");
+  const withOwnCaveat = (row) => ({ ...row, caveat: ownCaveat(row) });
   const columns = [
     RANK,
     curves.runColumn,
@@ -159,6 +160,7 @@ function findingsPage() {
 function rejectedPage() {
   const records = unpack(contents.rejections);
   const file = proseColumn("source_path", "File", { show: code });
+  const status = column("status", "Status", { show: badge });
   const reason = proseColumn("reason", "Reason");
   const omitted = contents.n_rejected - records.length;
   return [
@@ -168,7 +170,7 @@ function rejectedPage() {
       [file, numberColumn("source_line", "Line"), reason, proseColumn("excerpt", "Record", { show: code })],
       omitted > 0 && caveat(`The warehouse's rejected_records table has ${counted(omitted, "more row")}.`),
     ),
-    listing("Files not read", unpack(contents.unread_files), [file, column("status", "Status", { show: badge }), reason]),
+    listing("Files not read", unpack(contents.unread_files), [file, status, reason]),
   ];
 }
 
