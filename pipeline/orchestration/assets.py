@@ -85,8 +85,11 @@ def build_table_assets(schedule_gap: timedelta) -> dg.AssetsDefinition:
 
 
 @dg.asset(deps=_REPORTED, group_name="report", kinds={"html"})
-def report(refresher: dg.ResourceParam[Refresher]) -> dg.MaterializeResult[None]:
+def report(
+    context: dg.AssetExecutionContext, refresher: dg.ResourceParam[Refresher]
+) -> dg.MaterializeResult[None]:
     """Leaderboards, curves and findings in one HTML file beside the warehouse. It works offline."""
+    record_process(context.instance, context.run.run_id)
     warehouse = Path(refresher.load_config().warehouse.path)
     output = warehouse.with_name(f"{warehouse.stem}-report.html")
     try:
@@ -119,7 +122,7 @@ def _materialize(context: dg.AssetExecutionContext, options: RefreshOptions, ref
             for spec in INPUT_CHECKS
         }
     if outcome and "main.ingestions" in pages:
-        pages["main.ingestions"] |= refresh_page(outcome)
+        pages["main.ingestions"] = refresh_page(outcome) | pages["main.ingestions"]
     for name, page in pages.items():
         yield dg.MaterializeResult(asset_key=asset_key(name), metadata=page)
     yield from _gate_results(context, checks)

@@ -35,12 +35,15 @@ def _table_page(connection: Connection, table: Table, chart: Chart | None) -> Me
     if chart:
         image = b64encode(curves_svg(*chart).encode()).decode()
         page["chart"] = dg.MetadataValue.md(f"![Curves](data:image/svg+xml;base64,{image})")
+    first_rows = preview(connection, table.name)
+    page["preview"] = shown(first_rows)
+    if table.name == "main.leaderboard":
+        page["caveats"] = shown(_caveats(first_rows))
     columns = [
         dg.TableColumn(name, type_name.lower(), table.columns.get(name))
         for name, type_name, *_ in rows(connection, f"describe {table.name}")
     ]
     return page | {
-        "preview": shown(preview(connection, table.name)),
         "dagster/row_count": scalar(connection, f"select count(*) from {table.name}"),
         "dagster/column_schema": dg.TableSchema(columns),
     }
@@ -71,6 +74,16 @@ def shown(result: Result) -> dg.TableMetadataValue | str:
         dg.TableRecord({name: value_text(row[name]) for name in result.columns}) for row in result.records
     ]
     return dg.MetadataValue.table(records) if records else "No rows."
+
+
+def _caveats(standings: Result) -> Result:
+    """Each once, since a column of sentences would crowd out the numbers."""
+    records = [
+        {"caveat": caveat, "runs": ", ".join(dict.fromkeys(entry["run_id"] for entry in entries))}
+        for caveat, entries in standings.grouped("caveat").items()
+        if caveat
+    ]
+    return Result(["caveat", "runs"], records)
 
 
 def _listed(items: list[str]) -> str:

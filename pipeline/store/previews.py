@@ -44,7 +44,7 @@ _ANSWERS = {
     "main.ingestions": "from ingestions order by started_at desc",
 }
 _STANDINGS = {
-    "main.leaderboard": ["board", "rank", "run_id", "value", "last_value", "step", "caveat"],
+    "main.leaderboard": ["board", "rank", "run_id", "value", "last_value", "step"],
     "main.group_leaderboard": ["board", "rank", "run_group", "n_runs", "mean_value", "ci95_low", "ci95_high"],
 }
 

@@ -26,7 +26,7 @@ def exclusive_lock(path: Path) -> Iterator[None]:
     """Waits for as long as the holder lives: the system frees the lock however a process ends."""
     with explain_write_errors(path):
         path.parent.mkdir(parents=True, exist_ok=True)
-        descriptor = os.open(path.with_name(f".{path.name}.lock"), os.O_RDWR | os.O_CREAT, 0o666)
+        descriptor = _open_lock(path.with_name(f".{path.name}.lock"))
     _held_locks.add(descriptor)
     try:
         with explain_write_errors(path):
@@ -78,6 +78,12 @@ def explain_full_disk(path: Path) -> Iterator[None]:
             f"There is no room in {path.parent} ({cause}), so the warehouse was left as it was; "
             "free twice its size there and refresh again."
         ) from None
+
+
+def _open_lock(lock: Path) -> int:
+    # A teammate's lock file may be read-only to us, which only NFS minds.
+    is_anothers = lock.exists() and not os.access(lock, os.W_OK)
+    return os.open(lock, os.O_RDONLY if is_anothers else os.O_RDWR | os.O_CREAT, 0o666)
 
 
 def _drop_inherited_locks() -> None:

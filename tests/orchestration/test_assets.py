@@ -89,6 +89,7 @@ def test_the_job_shows_what_it_published_and_what_it_could_not_use(lab, run):
     assert shown["metrics"]["dagster/row_count"] == 13
     assert all(column.description for column in shown["runs"]["dagster/column_schema"].columns)
     assert cells(shown["leaderboard"]["preview"], "run_id", "value") == [("a", "0.4"), ("<b>|", "0.5")]
+    assert cells(shown["leaderboard"]["caveats"], "runs") == [("a, <b>|",)]
     for name in ("leaderboard", "metrics"):
         chart = base64.b64decode(shown[name]["chart"].partition("base64,")[2].rstrip(")")).decode()
         assert chart.count("<polyline") == 2

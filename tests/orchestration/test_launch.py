@@ -45,6 +45,10 @@ def test_a_failed_job_raises_what_the_refresh_raised_and_is_recorded(lab, capfd)
         assert not instance.telemetry_enabled
 
 
+def test_a_root_with_no_logs_gives_a_hint(lab):
+    assert "No training logs" in run_job(lab.config(), None, full_refresh=False).warnings[0]
+
+
 def test_a_port_in_use_gives_a_sentence(lab):
     with socket.create_server((HOST, 0)) as listener, pytest.raises(EpochalError, match="--port"):
         serve_ui(lab.config(), lab.config_file, listener.getsockname()[1])

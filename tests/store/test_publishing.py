@@ -260,6 +260,25 @@ def test_a_file_that_is_no_database_is_left_alone(warehouse):
     assert Path(warehouse.path).read_text() == "my notes"
 
 
+def test_a_compacted_warehouse_is_the_same_and_goes_on_refreshing(lab, monkeypatch):
+    def contents():
+        columns = "select schema_name, table_name, column_name, comment from duckdb_columns() order by all"
+        return lab.query(columns), lab.query("from leaderboard"), lab.query("from ingested.points")
+
+    lab.write("a/metrics.jsonl", [{"step": 1, "train_loss": 0.9, "val_loss": 0.8}])
+    lab.refresh()
+    lab.refresh(full_refresh=True)
+    before, size = contents(), lab.warehouse.stat().st_size
+    monkeypatch.setattr(compaction, "MIN_BYTES", 0)
+    monkeypatch.setattr(compaction, "MAX_WASTED_SHARE", -1)
+    publish(lab.config().warehouse, "select 1")
+    assert lab.warehouse.stat().st_size < 0.8 * size
+    assert contents() == before
+    lab.append("a/metrics.jsonl", [{"step": 2, "train_loss": 0.7, "val_loss": 0.6}])
+    lab.refresh()
+    assert lab.column("select value from leaderboard") == [0.6]
+
+
 @pytest.mark.parametrize("doomed", ["i % 10 > 0", "i >= 60000"], ids=["scattered", "whole blocks"])
 def test_compaction_returns_space_and_keeps_users_objects(warehouse, monkeypatch, doomed):
     monkeypatch.setattr(compaction, "MIN_BYTES", 0)
