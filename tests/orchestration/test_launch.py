@@ -3,7 +3,6 @@ import signal
 import socket
 import subprocess
 import sys
-import time
 from contextlib import closing
 from http.client import HTTPConnection
 
@@ -14,11 +13,7 @@ import pytest
 from pipeline.errors import EpochalError
 from pipeline.orchestration.history import is_alive, prepare_history
 from pipeline.orchestration.launch import HOST, run_job, serve_ui
-
-
-def free_port():
-    with socket.create_server((HOST, 0)) as listener:
-        return listener.getsockname()[1]
+from tests.server_support import free_port, wait_until
 
 
 def statuses_in_the_ui(port):
@@ -26,13 +21,6 @@ def statuses_in_the_ui(port):
     with closing(HTTPConnection(HOST, port)) as ui:
         ui.request("POST", "/graphql", query, {"Content-Type": "application/json"})
         return [run["status"] for run in json.load(ui.getresponse())["data"]["runsOrError"]["results"]]
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 240
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.5)
 
 
 def test_a_failed_job_raises_what_the_refresh_raised_and_is_recorded(lab, capfd):

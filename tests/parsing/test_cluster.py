@@ -18,14 +18,10 @@ from pipeline.parsing import cluster, dispatch
 from pipeline.refresh import refresh
 from tests.lab import Lab
 from tests.logs import steps, valid
+from tests.server_support import free_port
 
 pytestmark = pytest.mark.slow
 LOOPBACK = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
 
 
 @contextmanager
