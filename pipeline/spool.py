@@ -15,6 +15,7 @@ from pipeline.records import Points
 
 MEMORY_BUDGET_BYTES = 512 * limits.MIB
 CHUNK_POINTS = 1_000_000
+RECENT_POINTS = 1_000_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +54,8 @@ class Spool:
     def __init__(self, file: BinaryIO, budget_bytes: int = MEMORY_BUDGET_BYTES) -> None:
         self._file = file
         self._free_bytes = budget_bytes
+        self._recent: dict[int, Points] = {}
+        self._n_recent = 0
 
     def hold(self, points: Points) -> Chunk:
         columns = points.columns()
@@ -67,9 +70,15 @@ class Spool:
         return Chunk(len(points), partial(self._read, offset, len(points), types))
 
     def _read(self, offset: int, size: int, types: list[str | None]) -> Points:
-        self._file.seek(offset)
-        columns = (None if kind is None else np.frombuffer(self._file.read(8 * size), kind) for kind in types)
-        return Points(*columns)  # type: ignore[arg-type]
+        """Validation asks for a run's points several times over, so the latest stay in memory."""
+        if offset not in self._recent:
+            self._file.seek(offset)
+            columns = (None if t is None else np.frombuffer(self._file.read(8 * size), t) for t in types)
+            self._recent[offset] = Points(*columns)  # type: ignore[arg-type]
+            self._n_recent += size
+            while self._n_recent > RECENT_POINTS and len(self._recent) > 1:
+                self._n_recent -= len(self._recent.pop(next(iter(self._recent))))
+        return self._recent[offset]
 
 
 @contextmanager

@@ -93,7 +93,7 @@ class Store:
         known = {name: column for name, column in columns.items() if column is not None}
         shared = {"series_id": series["series_id"]} | ({"fate": fate, "attempt": 1} if fate else {})
         points = (shared | dict(zip(known, row, strict=True)) for row in zip(*known.values(), strict=True))
-        self.insert("displaced_points" if fate else "points", *points)
+        self.insert("displaced_points" if fate else "detailed_points", *points)
 
     def checkpoint(self, run_id, path, **fields):
         self.run(run_id)

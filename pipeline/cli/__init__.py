@@ -11,6 +11,7 @@ import click
 from pipeline.config import nearest
 from pipeline.errors import EpochalError, UsageError
 from pipeline.markup import printable
+from pipeline.tuning import tune_for_ingestion
 
 # Each is a module here with a function of the same name, imported only when it is asked for.
 COMMANDS = (
@@ -70,6 +71,10 @@ def epochal() -> None:
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    if sys.argv[1:2] == ["ingest"] and not any(
+        flag.startswith(("--dagster", "--sched")) for flag in sys.argv
+    ):
+        tune_for_ingestion()
     epochal(prog_name="epochal")
 
 

@@ -23,7 +23,7 @@ INPUT_CHECKS = [
         description="Warns of logs that could not be read, and says why.",
     ),
 ]
-_BOOKKEEPING = ("ingested.meta", "ingested.settings", "ingested.directories", "ingested.tracks")
+_BOOKKEEPING = ("ingested.meta", "ingested.settings", "ingested.roots", "ingested.tracks")
 
 
 def asset_key(table_name: str) -> dg.AssetKey:

@@ -1,6 +1,5 @@
 """Chooses where files are read."""
 
-import ctypes
 import multiprocessing
 import os
 import signal
@@ -15,6 +14,7 @@ from pipeline import limits
 from pipeline.config import Config
 from pipeline.errors import PassingError
 from pipeline.parsing.jobs import Job
+from pipeline.tuning import tune_for_ingestion
 
 MOST_DEFAULT_WORKERS = 8
 # Below this, starting processes costs more than they save. Opening a file costs about as much as 64 KiB.
@@ -46,8 +46,8 @@ def executor_for(jobs: Sequence[Job], config: Config) -> Iterator[tuple[Executor
         return
     n_workers = min(config.ingest.workers or default_workers(), len(jobs))
     executor: Executor
-    if n_workers > 1 and sum(map(cost_in_bytes, jobs)) >= PROCESSES_FROM_BYTES:
-        executor = ProcessPoolExecutor(n_workers, multiprocessing.get_context("spawn"), _prepare_worker)
+    if n_workers > 1 and _needs_processes(jobs):
+        executor = _process_pool(n_workers)
     else:
         executor = ThreadPoolExecutor(n_workers)
     try:
@@ -58,32 +58,27 @@ def executor_for(jobs: Sequence[Job], config: Config) -> Iterator[tuple[Executor
         executor.shutdown(wait=False, cancel_futures=True)
 
 
-class _NoPandas:
-    """None in `sys.modules` would not do: PyArrow's compiled import takes it for the module."""
-
-    def find_spec(self, name: str, path: object = None, target: object = None) -> None:
-        if name == "pandas":
-            raise ModuleNotFoundError(name, name=name)
+def _needs_processes(jobs: Sequence[Job]) -> bool:
+    """Large event files are read by numpy, outside the interpreter's lock, so threads do for those."""
+    in_python = (job for job in jobs if not ("tfevents" in job.path and job.size > limits.MIB))
+    return sum(map(cost_in_bytes, in_python)) >= PROCESSES_FROM_BYTES
 
 
-def keep_pandas_out() -> None:
-    """PyArrow imports pandas whenever it can, which costs 0.4 s. Only for processes that just ingest."""
-    sys.meta_path.insert(0, _NoPandas())
+def _process_pool(n_workers: int) -> ProcessPoolExecutor:
+    """Workers inherit a blocked Ctrl-C, so that only this process reports it."""
+    pool = ProcessPoolExecutor(n_workers, multiprocessing.get_context("spawn"), _prepare_worker)
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        for _ in range(n_workers):
+            pool.submit(int)
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+    return pool
 
 
 def _prepare_worker() -> None:
-    keep_pandas_out()
-    _keep_freed_memory()
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    tune_for_ingestion()
     threading.Thread(target=_exit_with_parent, daemon=True).start()
-
-
-def _keep_freed_memory() -> None:
-    """glibc hands large arrays back to the system, and faulting them in again slows parsing by a third."""
-    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
-        trim_threshold, mmap_threshold = -1, -3
-        mallopt(trim_threshold, 128 * limits.MIB)
-        mallopt(mmap_threshold, 32 * limits.MIB)
 
 
 def _exit_with_parent() -> None:

@@ -9,11 +9,11 @@ from pipeline import storage
 from pipeline.catalog import Status
 from pipeline.config import PatternFormat
 from pipeline.errors import BadFile, PassingError, UsageError
-from pipeline.formats.registry import first_look, known_formats, recognise
+from pipeline.formats.registry import first_look, known_formats, last_look, recognise
 from pipeline.parsing.parcel import Parcel
 from pipeline.parsing.seal import WHOLE_UP_TO_BYTES, seal_of
 from pipeline.reading.format import Probe
-from pipeline.reading.lookalikes import looks_like_log
+from pipeline.reading.lookalikes import is_diagnostics, is_named_like_log, looks_like_log
 from pipeline.reading.passes import Cursor, read_pass
 from pipeline.reading.source import Source, open_source
 from pipeline.records import Points, Rejection
@@ -73,6 +73,8 @@ def read_files(jobs: list[Job], patterns: tuple[PatternFormat, ...]) -> tuple[li
 
 
 def _read_guarded(job: Job, patterns: tuple[PatternFormat, ...]) -> tuple[Reading, list[Points]]:
+    if is_diagnostics(job.path):
+        return Reading("ignored"), []
     reading = Reading("failed")
     try:
         with open_source(job.path, job.size) as source:
@@ -100,7 +102,7 @@ def _read(job: Job, source: Source, patterns: tuple[PatternFormat, ...], reading
         probe = first_look(source)
         log_format = recognise(source, probe, list(formats.values()))
         if log_format is None:
-            reading.status, reading.reason = _why_not(probe)
+            reading.status, reading.reason = _why_not(source, probe)
             return []
         reading.format, reading.seal = log_format.name, seal_of(source.file, job.size)
         if earlier and job.size >= earlier.size:
@@ -128,14 +130,15 @@ def _read(job: Job, source: Source, patterns: tuple[PatternFormat, ...], reading
     return [points for _, _, points in result.points]
 
 
-def _why_not(probe: Probe) -> tuple[Status, str | None]:
+def _why_not(source: Source, probe: Probe) -> tuple[Status, str | None]:
     if probe.head.startswith(_LFS_POINTER):
         return "failed", "it is a Git LFS pointer, not the file itself; run `git lfs pull`"
-    if looks_like_log(probe):
+    # A console may open with pages of settings.
+    if looks_like_log(probe) or (is_named_like_log(probe) and looks_like_log(last_look(source, probe))):
         return "unrecognised", (
             "it seems to hold metrics, but in no known format; describe its lines under [[formats]] in the "
             "configuration"
         )
-    if probe.name.endswith((".log", ".out")):
+    if is_named_like_log(probe):
         return "unrecognised", "it holds no training metrics so far; it is read again when it changes"
     return "ignored", None

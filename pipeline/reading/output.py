@@ -16,6 +16,17 @@ _LARGEST = {"step": 2.0**53, "epoch": 1e8, "batch": 2.0**53, "time": 4e10}
 _REMEDY = "correct or delete the record"
 
 
+def _widened(points: Points) -> Points:
+    """Later stages count on 64-bit columns, whatever a plug-in's reader gave."""
+    record, line, value, *positions = points.columns()
+    return Points(
+        np.asarray(record, np.int64),
+        np.asarray(line, np.int64),
+        np.asarray(value, np.float64),
+        *(None if column is None else np.asarray(column, np.float64) for column in positions),
+    )
+
+
 class Output:
     """One file's tracks, points and rejections. Add the points of each series in file order."""
 
@@ -40,7 +51,7 @@ class Output:
     def add(self, series: Series, points: Points, track: str = "") -> None:
         if len(points):
             self._flush((track, series))
-            self._parts_of((track, series)).append(points)
+            self._parts_of((track, series)).append(_widened(points))
 
     def add_value(
         self,

@@ -72,4 +72,12 @@ def read_pass(
     if result.is_done:
         reader.finish(rest, out)
         result.points.extend(out.drain())
+    result.points = _joined(result.points)
     return result
+
+
+def _joined(items: list[tuple[str, int, Points]]) -> list[tuple[str, int, Points]]:
+    parts: dict[tuple[str, int], list[Points]] = {}
+    for key, index, points in items:
+        parts.setdefault((key, index), []).append(points)
+    return [(key, index, Points.concat(found)) for (key, index), found in parts.items()]

@@ -30,6 +30,7 @@ SPACES = " "
 
 _SEPARATORS = (",", ";", "\t", "|", SPACES)
 _CELLS_TO_JUDGE_BY = 9
+_ASSIGNMENT = re.compile(r"(epoch|step|iter)s?[=: ] ?\d+\b[^=]{0,200}=", re.I)
 _MAY_BE_HEADER = re.compile(r"ep|ite?r|update|val_loss", re.I)
 
 
@@ -110,6 +111,8 @@ def _header_names(line: str, separator: str) -> list[str] | None:
     """The names in `line`, if it is the header of a table with a step or epoch."""
     if not _MAY_BE_HEADER.search(line) or line.startswith(("{", *CONFLICT_MARKERS)):
         return None
+    if _ASSIGNMENT.search(line):
+        return None
     # numpy writes its header as a comment.
     names = split_cells(unicodedata.normalize("NFKC", line).lstrip("# "), separator)
     if not any(map(is_position, names)):
@@ -143,6 +146,8 @@ def find_shape(lines: Sequence[str]) -> Shape | None:
 def _fits(shape: Shape, lines: Sequence[str]) -> bool:
     """Learns the rest of the shape from the rows under its header, if they are rows."""
     split = [shape.cells(line) for line in lines if DIGIT.search(line) and not line.startswith("#")]
+    if shape.separator == SPACES and 2 * sum(len(cells) == len(shape.names) for cells in split) < len(split):
+        return False
     places = [index for index, name in enumerate(shape.names) if is_position(name)]
     # Rows may be damaged, or belong to a later header, and still show that this is a table.
     placed = [

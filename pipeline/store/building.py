@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from pipeline.errors import EpochalError
-from pipeline.store.connection import Connection, literal, rows
+from pipeline.store.connection import Connection, literal, rows, transaction
 from pipeline.store.migrations import read_meta, write_meta
 from pipeline.store.models import SCHEMAS, Model, Table, load_models, load_stage_tables, without_comments
 from pipeline.store.scoping import run_filter, scoped
@@ -21,7 +21,8 @@ def build_models(
     """
     models = [model for model in load_models() if only is None or model.name in only]
     if run_ids is None:
-        _recreate(connection, models, is_whole=only is None)
+        with transaction(connection):
+            _recreate(connection, models, is_whole=only is None)
         return
     condition = run_filter(run_ids)
     for model in models:

@@ -36,6 +36,18 @@ def scalar(connection: Connection, sql: str, parameters: Sequence[Any] = ()) -> 
     return found[0][0] if found else None
 
 
+@contextmanager
+def transaction(connection: Connection) -> Iterator[None]:
+    """Many small statements are much quicker with one commit between them."""
+    connection.begin()
+    try:
+        yield
+    except BaseException:
+        connection.rollback()
+        raise
+    connection.commit()
+
+
 def in_memory() -> Connection:
     connection = duckdb.connect(
         config={

@@ -1,6 +1,6 @@
 """Bulk inserts and deletes. Row-by-row statements are a thousand times slower."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import msgspec
@@ -62,3 +62,9 @@ def among(column: str, kind: str = "varchar") -> str:
 def listed(values: Iterable[str | int]) -> str:
     """As JSON, since DuckDB converts a long Python list one slow item at a time."""
     return msgspec.json.encode(list(values)).decode()
+
+
+def of_series(series_ids: Collection[int]) -> str:
+    """A condition on points. Its range lets DuckDB skip the row groups of all other runs."""
+    within = f"series_id between {min(series_ids)} and {max(series_ids)}"
+    return f"{within} and series_id in (select unnest('{listed(series_ids)}'::json::integer[]))"

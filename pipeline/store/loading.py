@@ -1,19 +1,18 @@
 """Writes validated runs into the ingested tables."""
 
-from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections import Counter, defaultdict, deque
+from collections.abc import Collection
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
-import numpy as np
-import pyarrow as pa
-
-from pipeline.records import Floats
 from pipeline.rows import PointRows, RunRows
-from pipeline.store.connection import Connection, rows, scalar
-from pipeline.store.inserting import among, insert_arrow, insert_rows, listed
+from pipeline.store.connection import CATALOG, Connection, rows, scalar
+from pipeline.store.inserting import among, insert_arrow, insert_rows, listed, of_series
+from pipeline.store.point_tables import POINT_TABLES, point_table, table_for
 
-POINTS_PER_INSERT = 1_000_000
+POINTS_PER_INSERT = 960_000
+# One insert leaves cores idle while it starts and commits.
+INSERTS_AT_ONCE = 2
 _RUN_TABLES = ("series", "runs", "restarts", "checkpoints", "params", "rejections")
 
 
@@ -21,12 +20,11 @@ def delete_runs(connection: Connection, run_ids: Collection[str]) -> None:
     ids = [listed(run_ids)]
     if not run_ids:
         return
-    series = f"select series_id from ingested.series where {among('run_id')}"
-    ((low, high),) = rows(connection, f"select min(series_id), max(series_id) from ({series})", ids)
-    for table in ("points", "displaced_points") if low is not None else ():
-        # The range lets DuckDB skip the row groups of all other runs.
-        condition = f"series_id between {low} and {high} and series_id in ({series})"
-        connection.execute(f"delete from ingested.{table} where {condition}", ids)
+    series = [
+        i for (i,) in rows(connection, f"select series_id from ingested.series where {among('run_id')}", ids)
+    ]
+    for table in POINT_TABLES if series else ():
+        connection.execute(f"delete from ingested.{table} where {of_series(series)}")
     for table in _RUN_TABLES:
         connection.execute(f"delete from ingested.{table} where {among('run_id')}", ids)
 
@@ -55,17 +53,17 @@ def forget_runs(connection: Connection, run_ids: Collection[str]) -> None:
 
 
 class Loader:
-    """Inserts on a thread of its own while the next runs are validated. Use no connection until `close`."""
+    """Inserts points on other threads while the next runs are validated."""
 
     def __init__(self, connection: Connection) -> None:
         self.n_points = 0
         self._connection = connection
         self._next_id: int = scalar(connection, "select coalesce(max(series_id), 0) + 1 from ingested.series")
         self._records: dict[str, list[Any]] = defaultdict(list)
-        self._waiting: dict[bool, list[tuple[int, PointRows]]] = {True: [], False: []}
-        self._n_waiting = 0
-        self._thread = ThreadPoolExecutor(1)
-        self._inserting: Future[None] | None = None
+        self._waiting: dict[str, list[tuple[int, PointRows]]] = defaultdict(list)
+        self._n_waiting: Counter[str] = Counter()
+        self._threads = ThreadPoolExecutor(INSERTS_AT_ONCE)
+        self._inserting: deque[Future[None]] = deque()
 
     def add(self, run: RunRows) -> None:
         curve_ids: dict[int, int] = {}
@@ -74,11 +72,12 @@ class Loader:
             series.curve_id = curve_ids.setdefault(series.curve_id, series.series_id)
             self._records["series"].append(series)
             for batch in batches:
-                self._waiting[batch.fate is None].append((series.series_id, batch))
-                self._n_waiting += len(batch.points)
+                table = table_for(batch)
+                self._waiting[table].append((series.series_id, batch))
+                self._n_waiting[table] += len(batch.points)
                 self.n_points += len(batch.points) if batch.fate is None else 0
-                if self._n_waiting >= POINTS_PER_INSERT:
-                    self._flush()
+                if self._n_waiting[table] >= POINTS_PER_INSERT:
+                    self._flush(table)
         run_id = run.run.run_id
         self._records["runs"].append(run.run)
         self._records["restarts"] += run.restarts
@@ -87,74 +86,25 @@ class Loader:
         self._records["params"] += [{"run_id": run_id, "name": n, "value": v} for n, v in run.params.items()]
 
     def finish(self) -> None:
-        self._flush()
+        for table in list(self._waiting):
+            self._flush(table)
         self._wait()
         for table, records in self._records.items():
             insert_rows(self._connection, f"ingested.{table}", records)
 
     def close(self) -> None:
-        self._thread.shutdown()
+        self._threads.shutdown()
 
-    def _wait(self) -> None:
-        if self._inserting:
-            self._inserting.result()
+    def _wait(self, n_left: int = 0) -> None:
+        while len(self._inserting) > n_left:
+            self._inserting.popleft().result()
 
-    def _flush(self) -> None:
-        for is_live, table in ((True, "ingested.points"), (False, "ingested.displaced_points")):
-            if waiting := self._waiting[is_live]:
-                data = _point_table(waiting, is_live)
-                self._wait()
-                self._inserting = self._thread.submit(insert_arrow, self._connection, table, data)
-        self._waiting, self._n_waiting = {True: [], False: []}, 0
+    def _insert(self, cursor: Connection, table: str, waiting: list[tuple[int, PointRows]]) -> None:
+        with cursor:
+            insert_arrow(cursor, f"{CATALOG}.ingested.{table}", point_table(table, waiting))
 
-
-def _point_table(waiting: Sequence[tuple[int, PointRows]], is_live: bool) -> pa.Table:
-    batches = [batch for _, batch in waiting]
-    sizes = [len(batch.points) for batch in batches]
-
-    def joined(columns: list[Floats | None]) -> Floats | None:
-        if all(column is None for column in columns):
-            return None
-        return np.concatenate(
-            [np.full(n, np.nan) if c is None else c for c, n in zip(columns, sizes, strict=True)]
-        )
-
-    lines = np.concatenate([batch.points.line for batch in batches])
-    shifts = np.concatenate([batch.points.record for batch in batches]) - lines
-    seqs = [
-        np.arange(b.seq, b.seq + n) if isinstance(b.seq, int) else b.seq
-        for b, n in zip(batches, sizes, strict=True)
-    ]
-    times = joined([batch.points.time for batch in batches])
-    columns = {
-        "series_id": pa.array(np.repeat(np.array([series_id for series_id, _ in waiting], np.int32), sizes)),
-        "seq": pa.array(np.concatenate(seqs)),
-        "step": _nullable(joined([batch.points.step for batch in batches]), pa.int64()),
-        "epoch": _nullable(joined([batch.epoch for batch in batches]), pa.int32()),
-        "logged_at": _nullable(None if times is None else np.rint(times * 1e6), pa.timestamp("us")),
-        "raw_value": pa.array(np.concatenate([batch.points.value for batch in batches])),
-        "source_line": pa.array(lines),
-        "n_returns_before": pa.array(shifts, mask=shifts == 0) if shifts.any() else None,
-        "logged_epoch": _nullable(joined([batch.points.epoch for batch in batches]), pa.float64()),
-        "batch": _nullable(joined([batch.points.batch for batch in batches]), pa.int64()),
-    }
-    if not is_live:
-        columns["fate"] = pa.array([batch.fate for batch in batches]).take(
-            np.repeat(np.arange(len(sizes)), sizes)
-        )
-        attempts = [np.broadcast_to(batch.attempt, size) for batch, size in zip(batches, sizes, strict=True)]
-        columns["attempt"] = pa.array(np.concatenate(attempts))
-    return pa.table({name: column for name, column in columns.items() if column is not None})
-
-
-def _nullable(column: Floats | None, kind: pa.DataType) -> pa.Array | None:
-    """NaN becomes NULL."""
-    if column is None:
-        return None
-    is_known = ~np.isnan(column)
-    validity = None if is_known.all() else pa.py_buffer(np.packbits(is_known, bitorder="little"))
-    with np.errstate(invalid="ignore"):
-        values = (
-            column if kind == pa.float64() else column.astype(np.int32 if kind == pa.int32() else np.int64)
-        )
-    return pa.Array.from_buffers(kind, len(column), [validity, pa.py_buffer(values)])
+    def _flush(self, table: str) -> None:
+        del self._n_waiting[table]
+        self._wait(n_left=INSERTS_AT_ONCE - 1)
+        task = self._threads.submit(self._insert, self._connection.cursor(), table, self._waiting.pop(table))
+        self._inserting.append(task)

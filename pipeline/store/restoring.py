@@ -9,9 +9,17 @@ from pipeline.catalog import TrackEntry
 from pipeline.records import Points
 from pipeline.spool import CHUNK_POINTS, Chunk, Spool
 from pipeline.store.connection import Connection, rows
-from pipeline.store.inserting import among, listed
+from pipeline.store.inserting import among, listed, of_series
 
 _AS_READ = """
+    with stored as (
+        select *, epoch as logged_epoch, seq as tie_break from ingested.points where {wanted}
+        union all by name
+        select *, seq as tie_break from ingested.detailed_points where {wanted}
+        union all by name
+        -- Within one record, the point that counted was the later one.
+        select *, -1 as tie_break from ingested.displaced_points where {wanted}
+    )
     select
         series_id,
         source_line + coalesce(n_returns_before, 0) as record,
@@ -21,9 +29,8 @@ _AS_READ = """
         coalesce(logged_epoch, 'nan'::double),
         coalesce(batch, 'nan'::double),
         coalesce(epoch_us(logged_at) / 1e6, 'nan'::double),
-        {tie_break} as tie_break,
-    from ingested.{table}
-    where series_id between {low} and {high} and series_id in (select unnest('{ids}'::json::integer[]))
+    from stored
+    order by series_id, record, tie_break
 """
 
 
@@ -41,12 +48,7 @@ def stored_chunks(
     }
     if not owners:
         return restored
-    scope = {"low": min(owners), "high": max(owners), "ids": listed(owners)}
-    # Within one record, the point that counted was the later one.
-    displaced = _AS_READ.format(table="displaced_points", tie_break="-1", **scope)
-    live = _AS_READ.format(table="points", tie_break="seq", **scope)
-    order = "order by series_id, record, tie_break"
-    query = f"select * exclude (tie_break) from ({displaced} union all {live}) {order}"
+    query = _AS_READ.format(wanted=of_series(owners))
     for batch in connection.sql(query).to_arrow_reader(CHUNK_POINTS) or ():
         for series_id, points in _by_series(batch):
             entry, index = owners[series_id]

@@ -5,13 +5,14 @@ from contextlib import contextmanager
 
 from pipeline.store.connection import CATALOG, Connection, in_memory, literal
 from pipeline.store.migrations import migrate
+from pipeline.store.publishing import MEMORY_LIMIT
 from pipeline.store.queries import Result, fetch
 
 _LIVE_POINTS = """
     live as (
         select series_id, count(*) as n_points, min(step) as first_step, max(step) as last_step,
             min(epoch) as first_epoch, max(epoch) as last_epoch
-        from ingested.points
+        from (from ingested.points union all by name from ingested.detailed_points)
         group by all
     )
 """
@@ -20,7 +21,9 @@ _LIVE_POINTS = """
 @contextmanager
 def warehouse_in_memory(spill_directory: str) -> Iterator[Connection]:
     with in_memory() as connection:
-        connection.execute(f"set memory_limit = '1GB'; set temp_directory = {literal(spill_directory)}")
+        connection.execute(
+            f"set memory_limit = '{MEMORY_LIMIT}'; set temp_directory = {literal(spill_directory)}"
+        )
         connection.execute(f"attach ':memory:' as {CATALOG}; use {CATALOG}")
         migrate(connection, ":memory:")
         yield connection

@@ -104,8 +104,19 @@ create table ingested.series (
     n_read bigint not null, -- Points that the reader found.
 );
 
--- The logged values that count.
+-- The logged values that count, where these columns say all that was logged.
 create table ingested.points (
+    series_id integer not null, -- The series.
+    seq bigint not null, -- Position in the curve, from 1, in training order and without gaps.
+    step bigint, -- Optimizer updates, counted as the framework does.
+    epoch integer, -- The whole epoch, numbered as the run's owner sees it.
+    logged_at timestamp, -- When it was logged. A clock with no zone is taken as UTC.
+    raw_value double not null, -- The value as logged. May be NaN or infinite.
+    source_line bigint not null, -- Line in the file, or the record's number where there are no lines.
+);
+
+-- The other values that count. They are stored apart because even an empty column slows loading by a tenth.
+create table ingested.detailed_points (
     series_id integer not null, -- The series.
     seq bigint not null, -- Position in the curve, from 1, in training order and without gaps.
     step bigint, -- Optimizer updates, counted as the framework does.
@@ -124,14 +135,14 @@ create table ingested.displaced_points (
     fate varchar not null, -- `superseded`, `duplicate` or `rejected`.
     attempt integer not null, -- The attempt that logged it, from 1.
     seq bigint not null, -- Position among its curve's points of that fate, from 1.
-    step bigint, -- As in `ingested.points`.
-    epoch integer, -- As in `ingested.points`.
-    logged_at timestamp, -- As in `ingested.points`.
-    raw_value double not null, -- As in `ingested.points`.
-    source_line bigint not null, -- As in `ingested.points`.
-    n_returns_before bigint, -- As in `ingested.points`.
-    logged_epoch double, -- As in `ingested.points`.
-    batch bigint, -- As in `ingested.points`.
+    step bigint, -- As in `ingested.detailed_points`.
+    epoch integer, -- As in `ingested.detailed_points`.
+    logged_at timestamp, -- As in `ingested.detailed_points`.
+    raw_value double not null, -- As in `ingested.detailed_points`.
+    source_line bigint not null, -- As in `ingested.detailed_points`.
+    n_returns_before bigint, -- As in `ingested.detailed_points`.
+    logged_epoch double, -- As in `ingested.detailed_points`.
+    batch bigint, -- As in `ingested.detailed_points`.
 );
 
 -- Where each later attempt of a run starts.

@@ -22,5 +22,5 @@ select
     points.raw_value,
     series.source_path,
     points.source_line,
-from ingested.points
+from staged.live_points as points
 inner join ingested.series on points.series_id = series.series_id

@@ -11,7 +11,7 @@ with loaded as (
         max(points.logged_epoch) as last_logged_epoch,
         min(points.logged_at) as first_logged_at,
         max(points.logged_at) as last_logged_at,
-    from ingested.points
+    from staged.live_points as points
     inner join ingested.series on points.series_id = series.series_id
     group by points.series_id
 ),

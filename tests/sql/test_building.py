@@ -30,7 +30,7 @@ def test_other_runs_rows_are_not_rebuilt(store):
     store.valid("a", "loss", [0.5])
     store.valid("b", "loss", [0.6])
     store.rows("select 1")
-    store.connection.execute("update ingested.points set raw_value = raw_value * 10")
+    store.connection.execute("update ingested.detailed_points set raw_value = raw_value * 10")
     build_models(store.connection, [])
     build_models(store.connection, ["b"])
     assert store.rows("select run_id, value from leaderboard order by rank") == [("a", 0.5), ("b", 6.0)]

@@ -6,10 +6,10 @@ from pipeline.store.models import load_checks
 from tests.sql_support import fill_with_everything
 
 STORED_FAULTS = {
-    "curves_are_numbered": "update ingested.points set seq = seq + 1 where series_id = 1",
+    "curves_are_numbered": "update ingested.detailed_points set seq = seq + 1 where series_id = 1",
     "params_are_unique": "insert into ingested.params from ingested.params",
     "points_accounted_for": "delete from ingested.displaced_points",
-    "points_have_series": "insert into ingested.points values (0, 1, 1, 1, null, 1, 1, 1, 1, 1)",
+    "points_have_series": "insert into ingested.points values (0, 1, 1, 1, null, 1, 1)",
     "rows_have_files": "delete from ingested.files",
     "rows_have_runs": "insert into ingested.params values ('nobody', 'lr', '1')",
     "runs_are_unique": "update ingested.runs set run_key = 'same'",

@@ -1,0 +1,94 @@
+"""Lays points out as the Arrow tables that the warehouse stores."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from pipeline.records import Floats
+from pipeline.rows import PointRows
+
+POINT_TABLES = ("points", "detailed_points", "displaced_points")
+# DuckDB gives each record batch to one thread, and writes this many rows to a row group.
+_ROW_GROUP_SIZE = 122_880
+
+
+def table_for(rows: PointRows) -> str:
+    if rows.fate:
+        return "displaced_points"
+    points = rows.points
+    is_plain = (
+        points.batch is None
+        and _are_equal(points.record, points.line)
+        and _are_equal(points.epoch, rows.epoch)
+    )
+    return "points" if is_plain else "detailed_points"
+
+
+def _are_equal(one: NDArray[Any] | None, other: NDArray[Any] | None) -> bool:
+    return one is other or (one is not None and other is not None and bool((one == other).all()))
+
+
+def point_table(table: str, waiting: Sequence[tuple[int, PointRows]]) -> pa.Table:
+    """Takes each batch with its series id. Columns that no batch has are left out."""
+    batches = [batch for _, batch in waiting]
+    points = [batch.points for batch in batches]
+    sizes = [len(found) for found in points]
+
+    def joined(columns: Iterable[Floats | None]) -> Floats | None:
+        found = list(columns)
+        if all(column is None for column in found):
+            return None
+        return np.concatenate(
+            [np.full(n, np.nan) if c is None else c for c, n in zip(found, sizes, strict=True)]
+        )
+
+    counting = np.arange(max(sizes) + 1)
+    seqs = (_numbers(batch, counting) for batch in batches)
+    lines, times = np.concatenate([found.line for found in points]), joined(found.time for found in points)
+    if times is not None:
+        np.rint(np.multiply(times, 1e6, out=times), out=times)
+    columns = {
+        "series_id": pa.array(np.repeat(np.array([series_id for series_id, _ in waiting], np.int32), sizes)),
+        "seq": pa.array(np.concatenate(list(seqs))),
+        "step": _nullable(joined(found.step for found in points), pa.int64()),
+        "epoch": _nullable(joined(batch.epoch for batch in batches), pa.int32()),
+        "logged_at": _nullable(times, pa.timestamp("us")),
+        "raw_value": pa.array(np.concatenate([found.value for found in points])),
+        "source_line": pa.array(lines),
+    }
+    if table != "points":
+        shifts = np.concatenate([found.record for found in points]) - lines
+        columns["n_returns_before"] = pa.array(shifts, mask=shifts == 0) if shifts.any() else None
+        columns["logged_epoch"] = _nullable(joined(found.epoch for found in points), pa.float64())
+        columns["batch"] = _nullable(joined(found.batch for found in points), pa.int64())
+    if table == "displaced_points":
+        columns["fate"] = pa.array([batch.fate for batch in batches]).take(
+            np.repeat(np.arange(len(sizes)), sizes)
+        )
+        attempts = [np.broadcast_to(batch.attempt, size) for batch, size in zip(batches, sizes, strict=True)]
+        columns["attempt"] = pa.array(np.concatenate(attempts))
+    whole = pa.table({name: column for name, column in columns.items() if column is not None})
+    return pa.Table.from_batches(whole.to_batches(_ROW_GROUP_SIZE))
+
+
+def _numbers(batch: PointRows, counting: NDArray[np.int64]) -> NDArray[np.int64]:
+    if not isinstance(batch.seq, int):
+        return batch.seq
+    numbers = counting[1 : len(batch.points) + 1]
+    return numbers if batch.seq == 1 else numbers + (batch.seq - 1)
+
+
+def _nullable(column: Floats | None, kind: pa.DataType) -> pa.Array | None:
+    """NaN becomes NULL."""
+    if column is None:
+        return None
+    is_known = ~np.isnan(column)
+    validity = None if is_known.all() else pa.py_buffer(np.packbits(is_known, bitorder="little"))
+    with np.errstate(invalid="ignore"):
+        values = (
+            column if kind == pa.float64() else column.astype(np.int32 if kind == pa.int32() else np.int64)
+        )
+    return pa.Array.from_buffers(kind, len(column), [validity, pa.py_buffer(values)])

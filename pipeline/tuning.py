@@ -1,0 +1,37 @@
+"""Process-wide settings for a process that does nothing but ingest."""
+
+import gc
+import os
+import sys
+
+from pipeline import limits
+
+_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3
+
+
+class _NoPandas:
+    """None in `sys.modules` would not do: PyArrow's compiled import takes it for the module."""
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name, name=name)
+
+
+def tune_for_ingestion() -> None:
+    # PyArrow imports pandas whenever it can, which costs 0.4 s.
+    sys.meta_path.insert(0, _NoPandas())
+    # Nothing here multiplies matrices, and the idle threads spin as numpy loads.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Readers make millions of short-lived containers, and no cycles.
+    gc.set_threshold(100_000)
+    if sys.platform == "linux":
+        _keep_freed_memory()
+
+
+def _keep_freed_memory() -> None:
+    """glibc hands large arrays back to the system, and faulting them in again slows parsing by a third."""
+    import ctypes
+
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_TRIM_THRESHOLD, 128 * limits.MIB)
+        mallopt(_MMAP_THRESHOLD, 32 * limits.MIB)
