@@ -170,7 +170,7 @@ class Ledger:
             if rejections := parsed.reading.rejections:
                 first = rejections[0]
                 file.status, file.reason = "failed", f"no record is usable; line {first.line}: {first.reason}"
-            else:
+            elif not log_format.may_be_empty:
                 file.status, file.reason = "unrecognised", _NO_POINTS.format(log_format.name)
 
     def _relink(self) -> None:

@@ -109,9 +109,16 @@ class Keras(Convention):
 
 class Ultralytics(Convention):
     framework = "ultralytics"
+    _SINCE_V8 = ("lr/pg0", "train/dfl_loss")
 
     def is_shown_by(self, clues: Clues) -> bool:
-        return not clues.names.isdisjoint(("lr/pg0", "x/lr0", "train/dfl_loss"))
+        return not clues.names.isdisjoint((*self._SINCE_V8, "x/lr0"))
+
+    def describe(self, track: Track, by_name: Mapping[str, Points]) -> None:
+        # Trackers got epochs from 1 even while results.csv counted from 0.
+        track.framework = self.framework
+        if not by_name.keys().isdisjoint(self._SINCE_V8):
+            track.first_epoch = 1
 
     def series(self, name: str, points: Points, scalars: Scalars) -> Series | None:
         return yolo_series(name)

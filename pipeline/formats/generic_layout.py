@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from pipeline.reading.layout import WEIGHT_SUFFIXES, Folder, History, Layout
 from pipeline.reading.settings import settings_files
 from pipeline.records import Checkpoint
@@ -39,7 +41,28 @@ def _bare_position(number: int, history: History) -> tuple[int | None, int | Non
     return number if is_step else None, number if is_epoch else None
 
 
-def find_numbered_checkpoints(run: Folder, history: History) -> Iterator[Checkpoint | None]:
+def find_numbered_checkpoints(run: Folder, history: History) -> list[Checkpoint]:
+    found = list(filter(None, _as_named(run, history)))
+    named = {c.epoch for c in found if c.step is None and c.epoch is not None}
+    if not named:
+        return found
+    evaluations = history.evaluations()
+    steps = [e.step for e in evaluations if e.step is not None and e.epoch is None]
+    # A script that logs once an epoch gives a tracker the epoch as its step.
+    are_steps = len(steps) == len(evaluations) > 1 and steps[0] <= 1 and steps[-1] - steps[0] < len(steps)
+    logged = steps if are_steps else [e.epoch for e in evaluations if e.epoch is not None]
+    shift = int(0 in logged and 0 not in named and {1, max(logged) + 1} <= named)
+
+    def placed(checkpoint: Checkpoint) -> Checkpoint:
+        if checkpoint.step is not None or checkpoint.epoch is None:
+            return checkpoint
+        number = checkpoint.epoch - shift
+        return replace(checkpoint, step=number) if are_steps else replace(checkpoint, epoch=number)
+
+    return list(map(placed, found))
+
+
+def _as_named(run: Folder, history: History) -> Iterator[Checkpoint | None]:
     for folder in (run, *(run / place for place in CHECKPOINT_FOLDERS)):
         files = [name for name in folder.files if _SUFFIX.search(name)]
         for name in (*files, *(inner.name for inner in folder.folders())):

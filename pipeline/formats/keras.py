@@ -76,7 +76,7 @@ def _find_checkpoints(run: Folder, history: History) -> Iterator[Checkpoint | No
         for name, stem in stems.items():
             yield folder.checkpoint(name, epoch=_epoch(stem, numbers[name], first, history.evaluations()))
     # Scripts for other frameworks write the same columns.
-    yield from (c for c in find_numbered_checkpoints(run, history) if c and not _WEIGHTS.fullmatch(c.path))
+    yield from (c for c in find_numbered_checkpoints(run, history) if not _WEIGHTS.fullmatch(c.path))
 
 
 FORMATS = [

@@ -177,6 +177,7 @@ FORMATS = [
         recognise=_is_metric,
         reader=MetricReader,
         run_dir=_run_dir,
+        has_any_axis=True,
     ),
     Format(
         name="mlflow-description",

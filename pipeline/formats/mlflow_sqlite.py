@@ -140,6 +140,8 @@ FORMATS = [
         description="MLflow's SQLite store",
         recognise=_recognise,
         reader=StoreReader,
+        may_be_empty=True,
+        has_any_axis=True,
         is_always_labelled=True,
         also_reads=_JOURNALS,
     )

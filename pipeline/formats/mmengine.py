@@ -11,17 +11,18 @@ from pipeline import storage
 from pipeline.reading.entries import Entry, Group, add_in_order
 from pipeline.reading.format import Format, Precision, Probe
 from pipeline.reading.json_lines import JsonLinesReader, first_entries
-from pipeline.reading.layout import Folder, Layout, checkpoints_named
+from pipeline.reading.layout import Folder, History, Layout, checkpoints_named
 from pipeline.reading.output import Output
 from pipeline.reading.pairs import count
 from pipeline.reading.python_settings import load_python_settings
 from pipeline.reading.settings import flatten
-from pipeline.records import Claim, Floats, Points, Series, Split, Track
+from pipeline.records import Checkpoint, Claim, Floats, Points, Series, Split, Track
 
 _POSITION_KEYS = ("step", "epoch", "iter")
 _LEARNING_RATE = re.compile(r"(.*[/._])?lr(_\d+)?")
 _LAUNCH_NAME = re.compile(r"(\d{8})_(\d{6})")
-_BEST_CHECKPOINT = r"best_(?P<metric>.+)_(?:epoch_(?P<epoch>\d{1,8})|iter_(?P<step>\d{1,15}))\.pth"
+_POSITION_IN_NAME = r"(?:epoch_(?P<epoch>\d{1,8})|iter_(?P<step>\d{1,15}))\.pth"
+_BEST_CHECKPOINT = re.compile(rf"best_(?P<metric>.+)_{_POSITION_IN_NAME}")
 _NAMES = {
     **dict.fromkeys(("coco_bbox_mAP", "bbox_mAP"), "mAP50-95"),
     **dict.fromkeys(("coco_bbox_mAP_50", "bbox_mAP_50"), "mAP50"),
@@ -31,6 +32,7 @@ _NO_OBJECTS = -1
 _PARAM_SECTIONS_LEFT_OUT = ("work_dir", "launcher", "resume", "log_level", "visualizer", "vis_backends")
 
 _PositionBefore = Callable[[Group], tuple[Floats, Floats]]
+_periodic_checkpoints = checkpoints_named(_POSITION_IN_NAME)
 
 
 def _name(key: str) -> str:
@@ -171,8 +173,22 @@ def work_dir_of(path: str) -> str:
     return storage.parent(folder) if _LAUNCH_NAME.fullmatch(storage.basename(folder)) else folder
 
 
+def _best_checkpoints(run: Folder) -> Iterator[tuple[Folder, str, re.Match[str]]]:
+    """Older versions kept the slash of a metric's name, as in `best_coco/bbox_mAP_epoch_3.pth`."""
+    for folder in (run, *run.folders()):
+        for name in sorted(folder.files):
+            if best := _BEST_CHECKPOINT.fullmatch(name if folder is run else f"{folder.name}_{name}"):
+                yield folder, name, best
+
+
+def _find_checkpoints(run: Folder, history: History) -> Iterator[Checkpoint | None]:
+    yield from _periodic_checkpoints(run, history)
+    for folder, name, best in _best_checkpoints(run):
+        yield folder.checkpoint(name, count(best["step"]), count(best["epoch"]))
+
+
 def _read_settings(run: Folder, track: Track) -> None:
-    bests = [best for name in sorted(run.files) if (best := re.fullmatch(_BEST_CHECKPOINT, name))]
+    bests = [best for _, _, best in _best_checkpoints(run)]
     if len({best["metric"] for best in bests}) == 1:
         track.claim = Claim(_name(bests[0]["metric"]))
     launches = sorted(run.folders(), key=lambda folder: folder.name, reverse=True)
@@ -204,9 +220,7 @@ FORMATS = [
         run_dir=work_dir_of,
         has_file_per_launch=True,
         layout=Layout(
-            find_checkpoints=checkpoints_named(
-                r"epoch_(?P<epoch>\d{1,8})\.pth", r"iter_(?P<step>\d{1,15})\.pth", _BEST_CHECKPOINT
-            ),
+            find_checkpoints=_find_checkpoints,
             read_settings=_read_settings,
             selects_on=("mAP50-95", "coco_segm_mAP", "pascal_voc_mAP", "coco_AP", "mIoU", "accuracy", "PSNR"),
         ),

@@ -69,6 +69,14 @@ def first_look(source: Source) -> Probe:
     )
 
 
+def last_look(source: Source, first: Probe) -> Probe:
+    """The file's end, where that can be had without reading it all."""
+    if first.is_whole or not source.is_plain:
+        return first
+    tail = next(source.blocks(max(source.size - FIRST_LOOK_BYTES, 0), FIRST_LOOK_BYTES), b"")
+    return Probe(first.path, tail, is_whole=False)
+
+
 def _second_look(source: Source) -> Probe:
     head = next(source.blocks(0, SECOND_LOOK_BYTES), b"")
     if source.is_plain and source.size > len(head):

@@ -80,6 +80,8 @@ class UltralyticsReader(TableReader):
             return
         if "time" in columns:
             out.track().first_epoch = 1
+        elif (columns["epoch"].values == 0).any():
+            out.track().first_epoch = 0
         logged = {yolo_series(name): c for name, c in rows.numbers.items() if role_of(name) != "epoch"}
         derived = {Series("valid", name, name): column for name, column in _fitness(columns).items()}
         # An epoch that was not validated has zeros throughout, and a loss of zero would win.

@@ -29,6 +29,7 @@ _HISTORY, _SUMMARY, _CONFIG, _RUN, _EXIT = 2, 3, 5, 17, 18
 _RUN_FOLDER = re.compile(r"(.*)/(?:latest-run|(?:offline-|dry)?run-\d{8}_\d{6}-([^/]+))(?:/files)?/[^/]+")
 _NON_FINITE = ("NaN", "Infinity", "-Infinity")
 _ROWS_AT_ONCE = 4096
+_INTERRUPTED = 255
 
 
 def _run_dir(path: str) -> str:
@@ -150,7 +151,8 @@ def _describe_run(run: Message, track: Track) -> None:
 
 def _note_exit(ending: Message, record: int, track: Track) -> None:
     if code := ending.integer(1):
-        track.outcome, track.error, track.error_line = "crashed", f"exit code {code}", record
+        cause = f"exit code {code}" + (", which W&B gives for Ctrl-C" if code == _INTERRUPTED else "")
+        track.outcome, track.error, track.error_line = "crashed", cause, record
     elif not ending.integer(3):  # Set by a process that leaves the run to others.
         track.outcome = "finished"
 
@@ -236,6 +238,7 @@ FORMATS = [
         description="The log in a Weights & Biases run folder",
         recognise=lambda probe: probe.head.startswith(MAGIC),
         reader=LogReader,
+        may_be_empty=True,
         run_dir=_run_dir,
         has_file_per_launch=True,
         is_always_labelled=True,
@@ -245,6 +248,7 @@ FORMATS = [
         description="The last values of a Weights & Biases run",
         recognise=lambda probe: _is_in_run_folder(probe, "wandb-summary.json"),
         reader=SummaryReader,
+        may_be_empty=True,
         precision=Precision.ROUNDED,  # Below the log's, which then names the run.
         run_dir=_run_dir,
         has_file_per_launch=True,

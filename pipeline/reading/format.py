@@ -81,6 +81,10 @@ class Format:
     """Another file that starts afresh is a relaunch of the same run, rather than another run."""
     is_companion: bool = False
     """Adds scores or settings to the run in its directory, and may rightly hold no points."""
+    may_be_empty: bool = False
+    """Its writer opens a file for every launch, so one with no points is normal."""
+    has_any_axis: bool = False
+    """Its step is whatever the script passed, which for some series may be the epoch."""
     is_always_labelled: bool = False
     """Its directory holds many runs, so each run's id ends in its `#label`."""
     also_reads: tuple[str, ...] = ()

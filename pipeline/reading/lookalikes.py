@@ -24,7 +24,20 @@ _POSITION = re.compile(
     re.IGNORECASE,
 )
 _NUMBERS = re.compile(r"[-+\d.]+")
+_WANDB_FOLDER = r"(?:latest-run|(?:offline-|dry)?run-\d{8}_\d{6}-[^/]+)"
+_WANDB_DIAGNOSTICS = re.compile(rf"/(?:wandb|{_WANDB_FOLDER}/logs)/debug(?:-[^/]+)?\.log$")
+_WANDB_CONSOLE = re.compile(rf"/{_WANDB_FOLDER}/files/output\.log$")
 MIN_ALIKE_LINES = 3
+
+
+def is_diagnostics(path: str) -> bool:
+    """A tracker's log of its own workings, which may echo the training's lines."""
+    return "/debug" in path and bool(_WANDB_DIAGNOSTICS.search(path))
+
+
+def is_named_like_log(probe: Probe) -> bool:
+    """Whether its owner would expect metrics from it. W&B keeps every console, whatever it holds."""
+    return probe.name.endswith((".log", ".out")) and not _WANDB_CONSOLE.search(probe.path)
 
 
 def is_code_or_prose(probe: Probe) -> bool:

@@ -38,11 +38,31 @@ class _Ruler:
         return np.where(is_implied, before, np.nan)
 
 
+def _epoch_ends(strands: Sequence[Strand]) -> tuple[Floats, Floats] | None:
+    """When each epoch ended, and the epoch that led up to each of those times or followed the last."""
+    # An epoch's scores come after its training, which is not certain of a learning rate.
+    scores = [strand for strand in strands if strand.direction]
+    lead = max(scores, key=lambda strand: strand.pieces[0].chunk.size, default=None)
+    if lead is None:
+        return None
+    points = Points.concat([piece.live() for s in scores if s.curve == lead.curve for piece in s.pieces])
+    if points.time is None or points.epoch is None:
+        return None
+    rows = np.flatnonzero(~np.isnan(points.time + points.epoch))
+    rows = rows[np.argsort(points.time[rows], kind="stable")]
+    epochs = points.epoch[rows]
+    if not len(rows) or (np.diff(epochs) > 1).any():
+        return None
+    return points.time[rows], np.append(epochs, epochs[-1] + 1)
+
+
 class Calendar:
     def __init__(self, strands: Sequence[Strand]) -> None:
         self._by_step, self._by_time = _Ruler(), _Ruler()
         self._by_record: dict[object, _Ruler] = {}
-        dated = [s for s in strands if s.curve.is_training and s.pieces[0].chunk.load().epoch is not None]
+        self._ends = _epoch_ends([s for s in strands if s.marks_epoch_ends])
+        training = (s for s in strands if s.curve.is_training and not s.marks_epoch_ends)
+        dated = [s for s in training if s.pieces[0].chunk.load().epoch is not None]
         for strand in leading_strands(dated):
             for piece in (piece for piece in strand.pieces if piece.has_live_points()):
                 points = piece.live()
@@ -60,6 +80,9 @@ class Calendar:
             ruler = self._by_record.get(piece.strand.entry)
             moments = points.record.astype(np.float64) if ruler else points.time
             implied = (ruler or self._by_time).read(moments, is_training=False)
+        if implied is None and self._ends and points.time is not None and not curve.is_aside:
+            times, closed = self._ends
+            implied = np.where(piece.strand.marks_epoch_ends, np.nan, closed[times.searchsorted(points.time)])
         if implied is None or epochs is None:
             return epochs if implied is None else implied
         return np.where(np.isnan(epochs), implied, epochs)

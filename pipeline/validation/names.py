@@ -50,7 +50,9 @@ _SYNONYMS = {
 _CANONICAL = {synonym: name for name, synonyms in _SYNONYMS.items() for synonym in synonyms.split()}
 _ABBREVIATED = {"acc": "accuracy", "accuracies": "accuracy", "acc1": "accuracy1", "acc5": "accuracy5"}
 
-_MIXED_CASE_TERM = re.compile(r"(?<![a-z])(?:m(?:AP|AR|Acc|Dice|Fscore)|[mA-Z]?IoU|aAcc|nDCG|chrF)(?![a-z])")
+_MIXED_CASE_TERM = re.compile(
+    r"(?<![a-z])(?:m(?:AP|AR|Acc|Dice|Fscore)|[mA-Z]?IoU|aAcc|nDCG|chrF|[KMG]iB)(?![a-z])"
+)
 _WORD_START = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z0-9])(?=[A-Z][a-z]{2})")
 _TOP_K = re.compile(r"(?<![a-z])top_(?=\d)")
 _OWN_ABBREVIATION = re.compile(r"(.+) \(([A-Z]{2,}|%)\)")
@@ -74,11 +76,11 @@ _LOSS = any_word(r"[a-z]*loss(?:es)?\d* nll ce bce xent cross_?entropy")
 _LOWER_IS_BETTER = any_word(
     "wer cer uer ter mer ser ler der jer eer ^per$ per$ [a-z]{2,3}wer wil error err perplexity ppl bpc bpb "
     "bpd bits_per_(?:byte|char|character|dim) r?mse r?msle nrmse mae s?mape mase l1 fid kid fvd fad lpips "
-    "ece brier mcd epe ade fde mpjpe hd95 hausdorff chamfer edit_distance min_?dcf abs_rel crps"
+    "ece brier mcd epe ade fde mpjpe hd95 hausdorff chamfer edit_distance min_?dcf abs_rel crps nme"
 )
 _HIGHER_IS_BETTER = any_word(
     r"accuracy\d* [ma]acc top\d+ f1 f2 m?fscore f_?beta f_score precision prec recall sensitivity "
-    r"specificity auc auroc auprc aupr prc m?ap\d* m?ap[sml] m?ar\d* [a-z]?iou jaccard m?dice pq nds "
+    r"specificity auc auroc auprc aupr prc m?ap\d* m?ap[sml] m?ar\d* [a-z]?iou jaccard m?dice pq nds pck "
     r"(?:sacre)?bleu\d* rouge[\dl]?(?:sum)? meteor chrf cider spice comet bleurt bert_?score exact_match em "
     r"rewards? ep_rew_mean (?:episode|episodic|mean|avg|average)_return success_rate win_rate pass_at_\d+ "
     r"psnr ssim msssim snr sdr si_?snri? si_?sdri? pesq e?stoi mos inception_score r2 mcc matthews kappa qwk "

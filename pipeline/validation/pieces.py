@@ -6,6 +6,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from pipeline.catalog import TrackEntry
@@ -13,6 +14,7 @@ from pipeline.config import RunSettings
 from pipeline.reading.format import Format
 from pipeline.records import Direction, Floats, Grain, Mask, Points, Series, Split
 from pipeline.spool import Chunk, coalesced
+from pipeline.validation.axes import Axes
 from pipeline.validation.names import Vocabulary, snake_case
 from pipeline.validation.positions import epoch_positions
 from pipeline.validation.units import Scale, has_unit, scale_of
@@ -59,6 +61,8 @@ class Strand:
     direction: Direction | None
     scale: Scale = field(default_factory=Scale)
     pieces: list["Piece"] = field(default_factory=list)
+    marks_epoch_ends: bool = False
+    """It was logged by epoch, beside training that was logged by step."""
 
 
 @dataclass(slots=True, eq=False)
@@ -104,16 +108,20 @@ class Piece:
 def strands_of(
     group: Sequence[TrackEntry], formats: Mapping[str, Format], names: Vocabulary, settings: RunSettings
 ) -> list[Strand]:
-    strands = []
+    strands, axes = [], Axes(group, formats)
     for order, entry in enumerate(group):
         assert entry.chunks is not None
         taken: set[Curve] = set()
         for index, chunks in sorted(entry.chunks.items()):
-            series = entry.track.series[index]
+            series, chunks = entry.track.series[index], coalesced(chunks)
+            if is_by_epoch := axes.is_by_epoch(entry, series):
+                series = replace(series, grain="epoch" if series.split == "train" else "step")
+                chunks = [axes.moved(chunk) for chunk in chunks]
             curve = _free_curve(series, names, settings, taken)
             direction = None if series.is_summary else names.direction(curve.metric)
             strand = Strand(entry, index, series, curve, formats[entry.file.format or ""], order, direction)
-            strand.pieces = [Piece(strand, chunk) for chunk in coalesced(chunks)]
+            strand.pieces = [Piece(strand, chunk) for chunk in chunks]
+            strand.marks_epoch_ends = is_by_epoch
             strands.append(strand)
     _set_scales(strands, {names.metric_name(name): unit for name, unit in settings.units.items()})
     return strands

@@ -19,6 +19,8 @@ _PROPORTION = any_word(
 _LOSS = any_word(r"[a-z]*loss(?:es)?\d*")
 _DERIVED = any_word("delta diff gain gap change improvement drop sum total errors edits words correct log")
 _ROUNDING = 1e-4
+# Below this, a zero may be a real loss that was rounded.
+_SMALLEST_LOSS_BESIDE_ZERO = 0.01
 # An untrained recogniser inserts words, so a rate logged as a fraction can start well above 1.
 _HIGHEST_FRACTION_AT_BEST = 1.5
 _HIGHEST_FRACTION_USUALLY = 3.0
@@ -87,6 +89,17 @@ def _proportion_unit(values: Floats) -> tuple[Unit, bool]:
     if is_above_one.sum() == 1 and np.median(possible) > 0.5 and len(possible) > 4 and not is_above_one[-1]:
         return "fraction", True
     return "percent", bool(possible.max() < 1.5)
+
+
+def unmeasured_losses(values: Floats) -> tuple[Mask, str] | None:
+    """The zeros that a script logs for the epochs that it does not validate, which would win."""
+    is_zero = values == 0
+    measured = values[~is_zero]
+    if not 0 < len(measured) <= is_zero.sum() or not (measured > _SMALLEST_LOSS_BESIDE_ZERO).all():
+        return None
+    if not (is_zero[:-1] & ~is_zero[1:]).any():
+        return None
+    return is_zero, "a validation loss of exactly 0 between real ones means no validation; do not log it"
 
 
 def impossible_values(metric: str, raw_values: Floats) -> tuple[Mask, str] | None:

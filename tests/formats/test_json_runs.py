@@ -110,3 +110,13 @@ def test_mmengine_launches_are_attempts_of_one_run(lab):
     assert lab.query(SELECTED) == [("run", 0.62, None, 2, "on_disk")]
     assert lab.column("select value from metrics where metric = 'accuracy' order by epoch") == [0.5, 0.62]
     assert lab.column("select n_attempts from runs") == [2]
+
+
+def test_mmengines_best_checkpoint_may_lie_in_a_folder_named_after_half_its_metric(lab):
+    files = SAMPLES["mmengine"]()
+    files["best_accuracy/top1_epoch_1.pth"] = files.pop("best_accuracy_top1_epoch_1.pth")
+    lab.write_all(files, under="work")
+    lab.refresh()
+    assert lab.query("select epoch, checkpoint_path from best_checkpoints where is_selected") == [
+        (1, str(lab.root / "work/best_accuracy/top1_epoch_1.pth"))
+    ]

@@ -149,3 +149,43 @@ def test_rows_that_reach_only_the_write_ahead_log_are_noticed(lab):
         writer.execute(f"insert into metrics values ('loss', 1, {LATER}000, 'r1', 8, 0)")
         lab.refresh()
     assert curve(lab, "train", "loss") == [(1, 8), (2, 4), (4, 2), (8, 1)]
+
+
+def test_a_trackers_own_files_need_no_attention(lab):
+    echo = "".join(f"{{'loss': 0.{n}, 'learning_rate': 0.1, 'epoch': {n}.0}}\n" for n in (1, 2, 3))
+    lab.write(f"board/{EVENT_FILE}", event_file())
+    lab.write_all({"wandb/debug.log": "started\n", "wandb/debug-cli.me.log": "started\n"})
+    files = {"run-abc123.wandb": wandb_file(wandb_start()), "logs/debug-internal.log": echo}
+    lab.write_all(files | {"files/output.log": "hello\n", "files/wandb-summary.json": "{}"}, under=WANDB_RUN)
+    settings = "a setting\n" * 5000
+    lab.write("mine/debug.log", settings + "".join(f"round {n} gave loss 0.{n}\n" for n in (1, 2, 3)))
+    lab.refresh()
+    assert lab.column("select run_id from runs") == []
+    assert lab.query("select format, status, reason like '%[[formats]]%' from source_files order by 1") == [
+        ("tensorboard", "loaded", None),
+        ("wandb", "loaded", None),
+        ("wandb-summary", "loaded", None),
+        (None, "unrecognised", True),
+    ]
+
+
+def test_zeros_logged_for_epochs_without_validation_cannot_win(lab):
+    for name, losses in {"skips": (0, 0, 5, 0, 0, 4, 0), "perfect": (5, 4, 0, 0, 0)}.items():
+        lab.write(f"{name}/{EVENT_FILE}", event_file(*enumerate(({"val_loss": v} for v in losses), 1)))
+    lab.refresh()
+    assert dict(lab.query("select run_id, best_value from runs")) == {"skips": 4, "perfect": 0}
+    assert lab.scalar("select count(*) from rejected_records") == 5
+
+
+def test_early_yolov8_counts_epochs_from_0_in_its_table_and_from_1_in_its_events(lab):
+    rows = [(1.5, 0.25), (1.25, 0.5), (1.125, 0.75), (1.0, 0.625)]
+    table = "".join(f"{epoch},{loss},{score}\n" for epoch, (loss, score) in enumerate(rows))
+    lab.write("yolo/results.csv", "epoch,train/dfl_loss,metrics/mAP50-95(B)\n" + table)
+    calls = []
+    for epoch, (loss, score) in enumerate(rows, 1):
+        calls += [(epoch, {"train/dfl_loss": running}) for running in (loss + 1, loss)]
+        calls += [(epoch, {"metrics/mAP50-95(B)": score})]
+    lab.write(f"yolo/{EVENT_FILE}", event_file(*calls))
+    lab.refresh()
+    assert curve(lab, "train", "dfl_loss", "epoch") == [(n, loss) for n, (loss, _) in enumerate(rows)]
+    assert lab.query("select epoch, nth_epoch from epochs order by 1") == [(n, n + 1) for n in range(4)]

@@ -79,7 +79,7 @@ def test_private_configuration_is_left_out():
 def test_the_exit_code_gives_the_outcome():
     assert read_rows([]).track.outcome is None
     track = read_rows([], wandb_exit(255)).track
-    assert (track.outcome, track.error) == ("crashed", "exit code 255")
+    assert (track.outcome, track.error) == ("crashed", "exit code 255, which W&B gives for Ctrl-C")
 
 
 def test_the_summary_adds_only_scores_that_were_never_logged():

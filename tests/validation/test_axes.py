@@ -1,0 +1,80 @@
+"""Scripts that give a tracker the step for some series and the epoch for others."""
+
+import pytest
+
+from tests.samples.trackers import EVENT_FILE, MLFLOW_RUN, START, event_file
+
+LOSSES = (3, 1, 2, 4)
+POINTS = "select split, metric, grain, seq, step, epoch, value from metrics order by all"
+
+
+def calls(first=0, n_epochs=4):
+    for n, loss in enumerate(LOSSES[:n_epochs]):
+        yield from ((n * 40 + batch, {"Loss/train": 9 - n - batch / 64}) for batch in (10, 20, 30))
+        yield first + n, {"Loss/train_epoch": 8 - n, "Loss/val": loss}
+
+
+def write_events(lab, logged):
+    lab.write(f"run/{EVENT_FILE}", event_file(*logged))
+    return "run"
+
+
+def write_mlflow(lab, logged):
+    lines = {}
+    for second, (step, values) in enumerate(logged, START):
+        for name, value in values.items():
+            lines[name] = lines.get(name, "") + f"{second * 1000} {value} {step}\n"
+    lab.write_all(lines, under=f"{MLFLOW_RUN}/metrics")
+    return MLFLOW_RUN
+
+
+@pytest.mark.parametrize(("write", "first"), [(write_events, 0), (write_mlflow, 1)])
+def test_series_logged_by_epoch_get_epochs_and_give_them_to_training(lab, write, first):
+    run = write(lab, calls(first))
+    lab.write_all({f"epoch_{first + n}.pt": "weights" for n in range(4)}, under=run)
+    lab.refresh()
+    assert lab.query("select epoch, train_loss, valid_loss from epochs order by epoch") == [
+        (first + n, 8 - n, loss) for n, loss in enumerate(LOSSES)
+    ]
+    assert lab.query("select step, epoch from metrics where raw_name = 'Loss/train' order by seq")[2:4] == [
+        (30, first),
+        (50, first + 1),
+    ]
+    best = "select step, epoch, parse_filename(checkpoint_path) from best_checkpoints where is_selected"
+    assert lab.query(best) == [(None, first + 1, f"epoch_{first + 1}.pt")]
+
+
+def test_a_growing_log_gives_what_a_whole_one_does(lab):
+    for n_epochs in (1, 2, 4):
+        write_mlflow(lab, calls(n_epochs=n_epochs))
+        lab.refresh()
+    grown = lab.query(POINTS)
+    lab.warehouse.unlink()
+    lab.refresh()
+    assert lab.query(POINTS) == grown
+
+
+def test_other_counters_stay_steps_and_a_baseline_cannot_win(lab):
+    training = [(step, {"loss": 1 / step}) for step in range(10, 130, 10)]
+    batches = [(batch, {"val_loss": 1 + batch}) for batch in range(6)]
+    samples = [(n * 3200, {"loss": 1 / n}) for n in (1, 2, 3)]
+    steps = [(n * 100, {"val_loss": 1 / n}) for n in (1, 2, 3)]
+    runs = {
+        "validation_batches": [*training[:6], *batches[:3], *training[6:], *batches[3:]],
+        "training_samples": [call for pair in zip(samples, steps, strict=True) for call in pair],
+        "baseline": [(0, {"Loss/val": 0.5}), *calls(first=1)],
+    }
+    for name, logged in runs.items():
+        lab.write(f"{name}/{EVENT_FILE}", event_file(*logged))
+    lab.refresh()
+    assert lab.column("select distinct run_id from metrics where epoch is not null") == ["baseline"]
+    assert lab.scalar("select best_value from runs where run_id = 'baseline'") == 1
+
+
+def test_epochs_in_checkpoint_names_match_a_script_that_logs_only_by_epoch(lab):
+    for name, numbers in {"alike": range(4), "from_one": range(1, 5)}.items():
+        lab.write(f"{name}/{EVENT_FILE}", event_file(*enumerate({"loss": 9, "val_loss": v} for v in LOSSES)))
+        lab.write_all({f"epoch_{n}.pt": "weights" for n in numbers}, under=name)
+    lab.refresh()
+    best = "select run_id, parse_filename(checkpoint_path) from best_checkpoints where is_selected"
+    assert dict(lab.query(best)) == {"alike": "epoch_1.pt", "from_one": "epoch_2.pt"}
