@@ -1,5 +1,6 @@
 """ESPnet2's `train.log`, and the older launches that it rotates to `train.N.log`."""
 
+import math
 import re
 from functools import lru_cache
 
@@ -72,6 +73,8 @@ class Espnet2Reader(ConsoleReader, kw_only=True):
             self._read_results(found, line, out)
         elif found := _STARTED.search(text):
             track.planned_epochs = count(found[2])
+            if not track.launches and (time := clock(text)):
+                track.launches.append(time)
             if self.is_resuming:
                 self.resume(out, line, epoch=int(found[1]))
             self.is_resuming = False
@@ -94,13 +97,23 @@ class Espnet2Reader(ConsoleReader, kw_only=True):
             options[name] = f"{options.get(name, '')} {value}".replace("'", "").strip()
         self.launch(out, line, options, _DEFINING).output_dir = options.get("output_dir")
 
+    def _reported(self, text: str, line: Line, out: Output) -> dict[str, float]:
+        """`nan` stands for a score, or a part of a finite loss, that the model does not have."""
+        values = self.numbers(out, line, pairs(text, ",", "="))
+        has_loss = math.isfinite(values.get("loss", math.nan))
+        return {
+            key: value
+            for key, value in values.items()
+            if not (math.isnan(value) and (_FRACTION.fullmatch(key) or (has_loss and "loss_" in key)))
+        }
+
     def _read_progress(self, found: re.Match[str], line: Line, out: Output) -> None:
         if not self.is_followed():
             return
         epoch, batch = int(found[1]), int(found[2])
         # A resumed launch does not say how many batches came before it.
         step = batch if epoch == 1 else self.step + batch if epoch == self.epoch + 1 else None
-        values = self.numbers(out, line, pairs(line.text[found.end() :], ",", "="))
+        values = self._reported(line.text[found.end() :], line, out)
         record = {espnet_series(key, "train", "step"): value for key, value in values.items()}
         self.add(out, line, record, step=step, epoch=epoch, batch=batch, time=clock(line.text))
 
@@ -110,7 +123,7 @@ class Espnet2Reader(ConsoleReader, kw_only=True):
         epoch, step, record = int(found[1]), None, dict[Series, float]()
         for section, body in _SECTION.findall(line.text, found.end()):
             if split := _SPLITS.get(section):
-                values = self.numbers(out, line, pairs(_DURATION.sub(_in_seconds, body), ",", "="))
+                values = self._reported(_DURATION.sub(_in_seconds, body), line, out)
                 # Under [valid] it counts validation batches.
                 n_batches = values.pop("total_count", None)
                 step = n_batches if split == "train" else step

@@ -7,7 +7,15 @@ from typing import Any
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from pipeline.formats.huggingface_steps import BAR, Bars, Counter, is_in_proportion
+from pipeline.formats.huggingface_steps import (
+    BAR,
+    Bars,
+    Counter,
+    announced_pace,
+    follows_in_stream,
+    is_in_proportion,
+    saved_step,
+)
 from pipeline.reading.console import ConsoleReader, clock, console_format
 from pipeline.reading.endings import note_finished, note_progress
 from pipeline.reading.entries import Entry, flattened
@@ -37,7 +45,7 @@ _STEERING_SETTINGS = (
 )
 _DEFINING = re.compile("|".join((*_KEY_SETTINGS, "num_examples", "total_train_batch_size")))
 _SETTING = re.compile(rf"(?<![\w.-])({'|'.join(_KEY_SETTINGS + _STEERING_SETTINGS)})(?:=|: )([^\s,)]+)")
-_LISTED_SETTING = re.compile(r"(\w+)=(.*),")
+_LISTED_SETTING = re.compile(r"(?:[^=]{0,100} )?(\w{1,100})=(.*),")
 _ANNOUNCED = re.compile(
     r"(Num examples|Num Epochs|Total optimization steps|Total train batch size|Gradient Accumulation steps)"
     r"(?: \(.{0,60}\))? = ([\d,]+)$"
@@ -46,10 +54,12 @@ _RESUMED = re.compile(
     r"(?:Continuing training from|Resuming training from checkpoint .{0,40}) global step (\d{1,15})"
 )
 _CHECKPOINT = re.compile(
-    r"(Saving model checkpoint to|Loading best model from) (.{0,2000}?)[/\\]?(?:tmp-)?checkpoint-(\d{1,15})"
+    r"(Saving model checkpoint to|Model weights saved in|Loading best model from) "
+    r"(.{0,2000}?)[/\\]?(?:tmp-)?checkpoint-(\d{1,15})"
 )
 _SCORES_OPEN = re.compile(r"\*{5} (?!train )\w+ metrics \*{5}")
 _SCORE = re.compile(r"(?<!\S)([\w/@.-]+) += +(\S+)$")
+_TIMING = re.compile(r"(?:_runtime|_per_second)': [^,]*")
 _DIRECTIONS: dict[str, Direction] = {"True": "max", "False": "min"}
 _STEP_KEYS = ("step", "global_step", "global_step/max_steps")
 
@@ -87,6 +97,7 @@ class TrainerConsoleReader(ConsoleReader, kw_only=True):
     scores: _Printed | None = None
     """A `***** eval metrics *****` table that is being read."""
     last_placed: tuple[int, float] | None = None
+    pace: float | None = None
     recent_texts: list[str] = field(default_factory=list)
     last_rate: float | None = None
     has_constant_rate: bool = False
@@ -114,8 +125,8 @@ class TrainerConsoleReader(ConsoleReader, kw_only=True):
             self._read_message(line, out)
 
     def close(self, out: Output) -> None:
-        self._end_scores()
-        self._release(None)
+        self._end_scores(out)
+        self._release(None, out)
         self._flush(out)
 
     def _continue_passage(self, line: Line, out: Output) -> bool:
@@ -125,17 +136,17 @@ class TrainerConsoleReader(ConsoleReader, kw_only=True):
         elif not self.scores and (found := _LISTED_SETTING.fullmatch(line.text)):
             self.settings[found[1]] = printed_value(found[2])
         else:
-            self._end_scores()
+            self._end_scores(out)
             self.wants_every_line = False
         return self.wants_every_line
 
-    def _end_scores(self) -> None:
+    def _end_scores(self, out: Output) -> None:
         """Without progress bars, the same scores were printed as an entry just before."""
         scores, self.scores = self.scores, None
         if scores and scores.entry:
             last = self.held.entry if self.held else {}
             if last.keys().isdisjoint(scores.entry.keys() - {"epoch"}):
-                self._release(None)
+                self._release(None, out)
                 self.ready.append((scores.line, scores.entry))
 
     def _read_message(self, line: Line, out: Output) -> None:
@@ -167,7 +178,8 @@ class TrainerConsoleReader(ConsoleReader, kw_only=True):
             return
         track.output_dir = found[2] or track.output_dir
         path = f"{found[2]}/checkpoint-{step}" if found[2] else f"checkpoint-{step}"
-        track.saves.append(Checkpoint(path, step, record=line.record))
+        if found[1].startswith("Saving") or not track.saves or track.saves[-1].path != path:
+            track.saves.append(Checkpoint(path, step, record=line.record))
 
     def _launch_if_announced(self, line: Line, out: Output) -> None:
         if not (self.is_announcing or "logging_steps" in self.settings):
@@ -188,6 +200,7 @@ class TrainerConsoleReader(ConsoleReader, kw_only=True):
             self.resume(out, start, step=self.resumed_step + 1)
         self.counter, self.last_placed = Counter.of(settings, self.resumed_step), None
         self.bars.training_total, self.resumed_step = track.planned_steps, 0
+        self.pace = announced_pace(settings)
         self.entries, self.recent_texts, self.has_finished = TrainerEntries(), [], False
 
     def _read_entry(self, start: int, line: Line, out: Output) -> None:
@@ -207,7 +220,7 @@ class TrainerConsoleReader(ConsoleReader, kw_only=True):
         new = _Printed(line, dict(flattened(printed)))
         if (time := clock(line.text[:start])) is not None:
             new.entry["logged_at"] = time
-        self._release(new)
+        self._release(new, out)
         self.bars.mark_entry()
         self.held = new
         if "loss" in printed:
@@ -225,6 +238,8 @@ class TrainerConsoleReader(ConsoleReader, kw_only=True):
         may_be_flat = loss is not None and (
             not 0 < abs(loss) < math.inf or (self.has_constant_rate and "grad_norm" not in printed)
         )
+        # Ranks that print the same scores took different times over them.
+        text = _TIMING.sub("", text)
         if text in self.recent_texts and not may_be_flat:
             return True
         self.recent_texts = [*self.recent_texts[-1:], text]
@@ -232,32 +247,47 @@ class TrainerConsoleReader(ConsoleReader, kw_only=True):
             self.has_constant_rate, self.last_rate = rate == self.last_rate, rate
         return False
 
-    def _release(self, following: _Printed | None) -> None:
+    def _release(self, following: _Printed | None, out: Output) -> None:
         held, self.held = self.held, None
         if held is None:
             return
         given = (count(held.entry.pop(key, None)) for key in _STEP_KEYS)
-        step = max(filter(None, given), default=None) or self._worked_out_step(held, following)
+        step = max(filter(None, given), default=None) or self._worked_out_step(held, following, out)
         if step is not None:
             held.entry["step"] = step
         self.ready.append((held.line, held.entry))
 
-    def _worked_out_step(self, held: _Printed, following: _Printed | None) -> int | None:
+    def _worked_out_step(self, held: _Printed, following: _Printed | None, out: Output) -> int | None:
         epoch, is_training = held.epoch, "loss" in held.entry
         if epoch is None:
             return None
-        drawn = self.bars.step_of_entry(is_training, is_redrawn="logged_at" not in held.entry)
+        # A logger writes past the bars, and W&B's copy holds only what the screen showed now and then.
+        is_redrawn = "logged_at" not in held.entry and not self.track(out).identity
+        drawn = self.bars.step_of_entry(is_training, is_redrawn)
         if drawn and following and self.bars.has_run_ahead(drawn, epoch, following.epoch or math.inf):
             drawn = None
         if not is_training and epoch == 0 and self.last_placed is None:
             return drawn or 0
         for step in (drawn, self._counted_step(held, epoch, following)):
-            if step is not None and (
-                not self.last_placed or is_in_proportion(step, epoch, *self.last_placed)
-            ):
-                self.last_placed = step, epoch
-                return step
-        return None
+            if step is not None and (not self.last_placed or self._follows(step, epoch, *self.last_placed)):
+                break
+        else:
+            step = None if is_training or self.has_finished else self._saved_step(epoch, out)
+        if step is not None:
+            self.last_placed = step, epoch
+        return step
+
+    def _follows(self, step: int, epoch: float, earlier_step: int, earlier_epoch: float) -> bool:
+        total = self.bars.training_total if self.last_placed else None
+        return is_in_proportion(step, epoch, earlier_step, earlier_epoch) or follows_in_stream(
+            step, epoch, earlier_step, earlier_epoch, total
+        )
+
+    def _saved_step(self, epoch: float, out: Output) -> int | None:
+        if self.pace is None:
+            return None
+        step = saved_step(self.track(out).saves, epoch, self.last_placed or (self.pace, 1))
+        return step if step and step % (self.counter.eval_interval or 1) == 0 else None
 
     def _counted_step(self, held: _Printed, epoch: float, following: _Printed | None) -> int | None:
         counter = self.counter
@@ -268,7 +298,7 @@ class TrainerConsoleReader(ConsoleReader, kw_only=True):
         step, next_step = held.counted_step, counter.following()
         next_epoch = following.epoch if following and "loss" in following.entry else None
         # An unannounced resume shows as epochs that are too far on for the count.
-        if step and next_step and next_epoch and not is_in_proportion(next_step, next_epoch, step, epoch):
+        if step and next_step and next_epoch and not self._follows(next_step, next_epoch, step, epoch):
             counter.interval = None
         return step if counter.interval else None
 

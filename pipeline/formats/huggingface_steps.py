@@ -4,11 +4,13 @@ A wrong step would name the wrong checkpoint, so each source is checked, and dou
 """
 
 import re
+from collections.abc import Sequence
 from typing import Any
 
 from msgspec import Struct, field
 
 from pipeline.reading.pairs import count
+from pipeline.records import Checkpoint
 
 BAR = re.compile(r"(?:^|(?<=[\]}])) *\d{1,3}%\|[^|]{0,500}\| *(\d{1,15})/(\d{1,15}) \[([^\]]{0,200})\]")
 """The Trainer's bars have no description."""
@@ -20,11 +22,48 @@ _EPOCH_ROUNDING = 0.011
 # An epoch's last update may be short, so epochs are not quite in proportion to steps.
 _PROPORTION_TOLERANCE = 0.2
 _BARS_REDRAWN = 2
+_SHORT_UPDATES = 1.5
+# In a longer epoch, two decimals no longer tell an evaluation's step from a nearby save's.
+_LONGEST_EPOCH_FOR_SAVES = 2000
+_SAVES_SEARCHED = 100
 
 
 def is_in_proportion(step: int, epoch: float, other_step: int, other_epoch: float) -> bool:
     slack = _EPOCH_ROUNDING * (step + other_step) + _PROPORTION_TOLERANCE * other_epoch * step
     return abs(epoch * other_step - other_epoch * step) <= slack
+
+
+def follows_in_stream(
+    step: int, epoch: float, earlier_step: int, earlier_epoch: float, total: int | None
+) -> bool:
+    """With streamed data, the fraction is the share of all steps that the current pass has taken."""
+    if not total or epoch < 1 or step < earlier_step:
+        return False
+    gain = (step - earlier_step) / total
+    if int(epoch) > int(earlier_epoch):
+        return epoch % 1 <= gain + _EPOCH_ROUNDING
+    return abs(epoch - earlier_epoch - gain) <= _EPOCH_ROUNDING
+
+
+def announced_pace(settings: dict[str, Any]) -> float | None:
+    """Steps in an epoch, give or take one, if the figures that open training agree on it."""
+    names = ("num_examples", "total_train_batch_size", "total_optimization_steps", "num_epochs")
+    n_examples, batch_size, n_steps, n_epochs = (count(settings.get(name)) for name in names)
+    if not (n_examples and batch_size and n_steps and n_epochs):
+        return None
+    pace = n_examples / batch_size
+    return pace if (n_epochs - 1) * (pace - 1) <= n_steps <= n_epochs * (pace + 1) else None
+
+
+def saved_step(saves: Sequence[Checkpoint], epoch: float, known: tuple[float, float]) -> int | None:
+    """The step of the one save that was made at `epoch`, judging by a `known` step and its epoch."""
+    known_step, known_epoch = known
+    if not 0 < known_step < _LONGEST_EPOCH_FOR_SAVES * known_epoch:
+        return None
+    pace = known_step / known_epoch
+    slack = (_SHORT_UPDATES + pace * _EPOCH_ROUNDING / 2) * (1 + epoch / known_epoch)
+    steps = {s.step for s in saves[-_SAVES_SEARCHED:] if s.step and abs(s.step - epoch * pace) <= slack}
+    return steps.pop() if len(steps) == 1 else None
 
 
 class Bars(Struct):
@@ -50,7 +89,7 @@ class Bars(Struct):
         self.before, self.counts, self.after = self.counts, {}, []
 
     def step_of_entry(self, is_training: bool, is_redrawn: bool) -> int | None:
-        """`is_redrawn` is false for an entry that a logger wrote, past the bars' knowledge."""
+        """`is_redrawn` is false where the next bar may be from any time after the entry."""
         steps = []
         for n_done, total, is_quick in self.after if self.before else ():
             # An evaluation's own bar is full by the time its scores are printed.
@@ -58,7 +97,8 @@ class Bars(Struct):
                 self.training_total is None and (is_training or n_done < total)
             )
             last = self.before.get(total)
-            if is_training_bar and (n_done == last or (is_redrawn and (is_quick or not is_training))):
+            is_next = not is_training and (last is None or n_done - last <= _QUICK_RATE)
+            if is_training_bar and (n_done == last or (is_redrawn and (is_quick or is_next))):
                 self.training_total = total
                 steps.append(n_done)
         return min(steps, default=None)

@@ -20,12 +20,15 @@ from pipeline.reading.splits import split_name
 from pipeline.records import Checkpoint, Series
 
 _MESSAGE = re.compile(r"\[[\w.-]{1,100}\.py:\d+\] (?:\((\d{1,5})/\d+\) )?")
-_TRAINING = re.compile(r"Epoch (\d{1,8}), batch (\d{1,15}), (?=.{0,200}loss\[)")
+_TRAINING = re.compile(r"Epoch (\d{1,8}), batch (\d{1,15}), (?=.{0,200}loss\[|batch avg )")
 _VALIDATION = re.compile(
     r"(?:Validation on (?P<set>[^:]{1,80}): )?Epoch (?P<epoch>\d{1,8}), "
     r"(?:global_batch_idx: (?P<step>\d{1,15}), )?"
-    r"validation(?: on (?P<later_set>[^:]{1,80})|[ _]?\((?P<noted_set>[^)]{1,80})\))?: "
+    r"(?:validation(?: on (?P<later_set>[^:]{1,80})|[ _]?\((?P<noted_set>[^)]{1,80})\))?(?:: | (?=\w+=))"
+    r"|(?=valid (?:\w+ )?loss ))"
 )
+# The earliest recipes spell out `batch avg ctc loss 0.5, total avg loss: 0.4` and `valid loss 0.6`.
+_SPELT_OUT = re.compile(r"(batch avg|total avg|(?<!best )valid) (?:([a-z]{1,20}?) ?)?loss:? ([^\s,]*)")
 _BRACKET = re.compile(r"(?<!\w)(\w{1,80})\[([^\[\]]*)\]")
 _CELL = re.compile(r"(?<!\w)(\w{1,80})=([^\s,]*)")
 _UTTERANCES = re.compile(r"over ([\d.]{1,20}) utterances")
@@ -51,6 +54,12 @@ def _training_series(bracket: str, key: str) -> Series:
     return Series("train", f"{bracket}[{key}]", prefix + key)
 
 
+def _in_brackets(spelt: re.Match[str]) -> str:
+    """The same value as later recipes write it."""
+    cell = f"{spelt[2]}_loss={spelt[3]}" if spelt[2] else f"loss={spelt[3]}"
+    return {"batch avg": f"loss[{cell}]", "total avg": f"tot_loss[{cell}]"}.get(spelt[1], cell)
+
+
 class IcefallReader(ConsoleReader, kw_only=True):
     NEEDLES = (
         b"] Epoch ",
@@ -63,7 +72,7 @@ class IcefallReader(ConsoleReader, kw_only=True):
         b"Training started",
     )
     WHOLE_TAIL = re.compile(
-        r"(e-\d\d,?|grad_scale: \d+\.\d+|batch size: \d+,?|frames\.|utterances\.|\.pt|Done!)$"
+        r"(e-\d\d,?|grad_scale: \d+\.\d+|(batch size|valid epoch): \d+,?|frames\.|utterances\.|\.pt|Done!)$"
     )
 
     settings_lines: list[str] = field(default_factory=list)
@@ -133,6 +142,8 @@ class IcefallReader(ConsoleReader, kw_only=True):
 
     def _read_training(self, found: re.Match[str], line: Line, out: Output) -> None:
         epoch, batch, body = int(found[1]), int(found[2]), found.string[found.end() :]
+        if body.startswith("batch avg"):
+            body = _SPELT_OUT.sub(_in_brackets, body)
         if self.epoch is None and self.resumed_step and not batch:
             # The count starts again in mid-epoch, and must not look like a return to the epoch's start.
             self.batch_offset = self.resumed_step
@@ -155,7 +166,7 @@ class IcefallReader(ConsoleReader, kw_only=True):
         self.add(out, line, record, step=self.step, epoch=epoch, batch=self.batch, time=clock(line.text))
 
     def _read_validation(self, found: re.Match[str], line: Line, out: Output) -> None:
-        body = found.string[found.end() :]
+        body = _SPELT_OUT.sub(_in_brackets, found.string[found.end() :])
         cells = dict(_CELL.findall(body))
         if size := _UTTERANCES.search(body):
             cells["utterances"] = size[1]
@@ -241,7 +252,7 @@ FORMATS = [
         name="icefall-log",
         description="k2 icefall training log (log/log-train-*) or console output",
         framework="icefall",
-        recognise=prints(re.compile(_MESSAGE.pattern + _TRAINING.pattern), b"loss["),
+        recognise=prints(re.compile(_MESSAGE.pattern + _TRAINING.pattern), b"loss[", b"batch avg "),
         reader=IcefallReader,
         run_dir=_log_dir,
         layout=Layout(

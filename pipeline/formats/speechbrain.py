@@ -16,7 +16,7 @@ from pipeline.reading.lookalikes import prints
 from pipeline.reading.output import Output
 from pipeline.reading.pairs import count, number, pairs
 from pipeline.reading.settings import BadSettings, flatten, load_settings
-from pipeline.records import AFTER_TRAINING, Checkpoint, Claim, Series, Split, Track, Unit
+from pipeline.records import AFTER_TRAINING, Checkpoint, Claim, Grain, Series, Split, Track, Unit
 
 _LOGGER = "speechbrain.utils.train_logger"
 _STATS = re.compile(r"(?:^| - )(?=(?:train|valid|test) [^:,\n]{1,60}: )")
@@ -39,6 +39,13 @@ _NOT_METRICS = ("unixtime", "end-of-epoch", "epoch", "brain_intra_epoch_ckpt", *
 _ACCURACY_OF_AN_AVERAGE = 1.1
 
 
+def _metric_name(name: str, has_loss: bool) -> str:
+    """Separation recipes log their loss, a negated ratio, under the ratio's name."""
+    if name in ("si-snr", "snr") and not has_loss:
+        return "loss"
+    return "error_rate" if name == "error" else name
+
+
 class SpeechbrainReader(ConsoleReader, kw_only=True):
     NEEDLES = (b"train ", b"valid ", b"test ", b"Experiment folder: ", b"end-of-epoch checkpoint in")
     WHOLE_TAIL = re.compile(rf"(valid|test) [^:,]+: {_ROUNDED}$")
@@ -50,7 +57,10 @@ class SpeechbrainReader(ConsoleReader, kw_only=True):
     def read_line(self, line: Line, out: Output) -> None:
         if "Experiment folder: " in line.text:
             folder = line.text.partition("Experiment folder: ")[2]
-            self.launch(out, line, {"output_folder": folder}, _FOLDER).output_dir = folder
+            track = self.launch(out, line, {"output_folder": folder}, _FOLDER)
+            track.output_dir = folder
+            if not track.series and (time := clock(line.text)):
+                track.launches = [time]
         elif found := _SAVED.search(line.text):
             self.track(out).saves.append(Checkpoint(found[1], epoch=self.epoch, record=line.record))
         else:
@@ -69,9 +79,9 @@ class SpeechbrainReader(ConsoleReader, kw_only=True):
             word, _, name = key.partition(" ")
             if split := _SPLITS.get(word):
                 is_summary = split == "train" and epoch is not None
-                series = Series(
-                    split, key, name, grain="epoch" if is_summary else "step", unit=_UNITS.get(name)
-                )
+                grain: Grain = "epoch" if is_summary else "step"
+                metric = _metric_name(name, has_loss=f"{word} loss" in values)
+                series = Series(split, key, metric, grain=grain, unit=_UNITS.get(name))
                 (tests if split == "test" and "epoch" not in meta else record)[series] = value
         if record:
             self.epoch, self.n_tests = epoch, 0
@@ -137,7 +147,7 @@ def _find_checkpoints(run: Folder, history: History) -> Iterator[Checkpoint | No
 def _read_settings(run: Folder, track: Track) -> None:
     kept_by = {name for _, meta in _saves(run) for name in _metrics(meta)}
     if len(kept_by) == 1:
-        track.claim = Claim(kept_by.pop())
+        track.claim = Claim(_metric_name(kept_by.pop(), has_loss=False))
     settings = load_settings(run, "hyperparams.yaml")
     track.params = flatten(settings)
     track.planned_epochs = count(settings.get("number_of_epochs"))

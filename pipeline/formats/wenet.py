@@ -8,7 +8,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from pipeline.formats import wenet_bars as bars
-from pipeline.formats.wenet_curves import Batch, Opening, is_placeholder, series_for, training_curves
+from pipeline.formats.wenet_curves import Batch, Opening, add_result, training_curves
 from pipeline.formats.wenet_directory import LAYOUT, checkpoint_named
 from pipeline.formats.wenet_launches import Launch, set_output_dir
 from pipeline.formats.wenet_messages import Message, candidates, messages_in, named_values
@@ -180,19 +180,10 @@ class WenetReader(LineReader):
         launch.last_result = position
         track = launch.track(block.out)
         is_midway = "save_interval" in track.params or any(step and s.step == step for s in track.saves[-1:])
-        time = message.time
+        place = {"step": step, "epoch": epoch, "batch": step if is_midway else None, "time": message.time}
         for name, value in values.items():
-            if name != "rank" and name.partition("_")[0] != "lr" and not is_placeholder(name, value):
-                block.out.add_value(
-                    series_for("valid", name),
-                    message.line,
-                    value,
-                    step=step,
-                    epoch=epoch,
-                    batch=step if is_midway else None,
-                    time=time,
-                    track=launch.key(block.out),
-                )
+            if name != "rank" and name.partition("_")[0] != "lr":
+                add_result(block.out, message.line, name, value, launch.key(block.out), **place)
         launch.is_complete = epoch + 1 == track.planned_epochs
         block.progress.append(message.line.record)
 
@@ -235,6 +226,13 @@ class WenetReader(LineReader):
         if launch.last_result:
             launch.is_complete |= launch.track(block.out).planned_epochs is None
             self._end_launch(message.line, block)
+
+    def _read_link(self, message: Message, block: Block) -> None:
+        """A traceback from linking `final.pt`, which comes after all training and saving."""
+        if self.launch.last_result:
+            track = self.launch.track(block.out)
+            self._end_launch(message.line, block)
+            note_finished(track)
 
     def _follows(self, rank: int) -> bool:
         if self.rank is not None and rank != self.rank:

@@ -9,7 +9,8 @@ import msgspec
 import numpy as np
 
 from pipeline.formats import wenet_bars as bars
-from pipeline.reading.lines import Lines
+from pipeline.reading.lines import Line, Lines
+from pipeline.reading.output import Output
 from pipeline.records import Floats, Points, Series, Split
 
 _FRACTIONS = {("train", "th_accuracy"), ("valid", "acc")}
@@ -22,9 +23,14 @@ def series_for(split: Split, raw_name: str) -> Series:
     return Series(split, raw_name, raw_name.removeprefix("cv_"))
 
 
-def is_placeholder(name: str, value: float) -> bool:
+def add_result(
+    out: Output, line: Line, name: str, value: float, track: str = "", **position: float | None
+) -> None:
     """Validation gives 0 for the accuracy of a model that has none, and for a loss that was never finite."""
-    return value == 0 and name in ("acc", "loss", "cv_loss")
+    if value == 0 and name in ("loss", "cv_loss"):
+        out.reject(line, f"{name} is 0, so no validation batch had a finite loss; check the model and data")
+    elif value != 0 or name != "acc":
+        out.add_value(series_for("valid", name), line, value, track=track, **position)
 
 
 class Opening(msgspec.Struct, frozen=True):

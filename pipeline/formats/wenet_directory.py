@@ -7,9 +7,10 @@ from typing import Any
 
 from pipeline import limits, storage
 from pipeline.errors import BadFile
-from pipeline.formats.wenet_curves import is_placeholder, series_for
+from pipeline.formats.wenet_curves import add_result
 from pipeline.reading.format import Format, Probe
 from pipeline.reading.layout import Folder, History, Layout
+from pipeline.reading.lines import Line
 from pipeline.reading.output import Output
 from pipeline.reading.readers import DocumentReader
 from pipeline.reading.settings import flatten, load_settings, load_yaml
@@ -89,14 +90,13 @@ class SidecarReader(DocumentReader):
         ).items():
             name = str(key)
             found = re.search(rf"^(?:  )?{re.escape(name)}:", text, re.MULTILINE)
-            line = text.count("\n", 0, found.start()) + 1 if found else 1
+            number = text.count("\n", 0, found.start()) + 1 if found else 1
+            line = Line(number, number, f"{name}: {value}")
             if isinstance(value, bool) or not isinstance(value, int | float):
-                out.reject(line, f"{name} is not a number; correct or delete the line", f"{name}: {value}")
-            elif not is_placeholder(name, value):
+                out.reject(line, f"{name} is not a number; correct or delete the line")
+            else:
                 batch = step if is_midway else None
-                out.add_value(
-                    series_for("valid", name), line, value, step=step, epoch=epoch, batch=batch, time=time
-                )
+                add_result(out, line, name, value, step=step, epoch=epoch, batch=batch, time=time)
 
 
 def _seconds(save_time: object) -> float | None:

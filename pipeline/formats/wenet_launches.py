@@ -79,6 +79,8 @@ class Launch(msgspec.Struct):
         note_progress(track)
         if config:
             apply_config(config, track)
+        if self.first_opening and self.first_opening.time:
+            track.launches.append(self.first_opening.time)
         if restart:
             track.restarts.append(restart)
         if directory and not track.output_dir:

@@ -32,8 +32,12 @@ def _by_epoch(piece: Piece, points: Points) -> Floats | None:
 
 
 def merge(strands: Sequence[Strand]) -> list[Placed]:
-    """Marks duplicates. At one position the more precise format wins, and then the later record."""
-    ranked = sorted(strands, key=lambda s: (s.log_format.precision, s.log_format.name, s.order))
+    """Marks duplicates. At one position precision wins, then a format with a clock, then the later record."""
+    timed = {s.log_format.name for s in strands if s.entry.outline.first_time is not None}
+    ranked = sorted(
+        strands,
+        key=lambda s: (s.log_format.precision, s.log_format.name in timed, s.log_format.name, s.order),
+    )
     pieces = [piece for strand in ranked for piece in strand.pieces if piece.has_live_points()]
     by_format = [list(same) for _, same in groupby(pieces, lambda piece: piece.strand.log_format.name)]
     if len(by_format) > 1 and (_common_axis(pieces) is None or _is_shifted(by_format)):

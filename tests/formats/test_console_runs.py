@@ -87,3 +87,21 @@ def test_a_killed_megatron_job_is_crashed_until_the_next_one_goes_on(lab):
     lab.write("gpt-2.out", logs.megatron_iteration(30, 7.5) + "[after training is done]\n")
     lab.refresh()
     assert lab.query("select status, last_step from runs") == [("finished", 30)]
+
+
+def test_speechbrain_selects_as_its_recipes_do_and_keeps_the_clock(lab):
+    ratios = [f"epoch: {n} - train si-snr: -5.00 - valid si-snr: {v}" for n, v in ((1, -9.25), (2, -7.25))]
+    lab.write("separation/train_log.txt", "".join(f"{line}\n" for line in ratios))
+    lines = [
+        f"Epoch: {n} - train loss: 3.00 - valid loss: {n}.50, valid error: {4 - n}.00e-01\n" for n in (1, 2)
+    ]
+    stamps = [logs.SPEECHBRAIN_PREFIX.format(f"2031-03-04 10:0{minute}:00") for minute in (0, 2, 4)]
+    lab.write("speakers/train_log.txt", "".join(lines))
+    lab.write(
+        "speakers/log.txt", "".join(map(str.__add__, stamps, ["Experiment folder: speakers\n", *lines]))
+    )
+    lab.refresh()
+    assert lab.query("select primary_metric, best_value, duration_s from runs order by run_id") == [
+        ("loss", -9.25, None),
+        ("error_rate", 20, 240),
+    ]

@@ -52,3 +52,16 @@ def test_layout(tmp_path):
         (2, "snapshot"),
         (None, "average"),
     ]
+
+
+def test_nan_for_what_a_model_lacks_is_no_value_but_a_nan_loss_is():
+    def results(epoch, loss):
+        scores = f"loss_ctc={loss}, cer_ctc=0.250, loss_att=nan, acc=nan, wer=nan, loss={loss}"
+        return espnet_line(
+            f"{epoch}epoch results: [train] loss=3.000, total_count={epoch}0, [valid] {scores}"
+        )
+
+    read = read_text(results(1, 4.5) + results(2, "nan"))
+    assert {series.raw_name for series in read.track.series} == {"loss", "loss_ctc", "cer_ctc", "loss_att"}
+    assert repr(read.series("loss", "valid").value) == "[4.5, nan]"
+    assert read.series("loss_att").epoch == [2]

@@ -110,3 +110,43 @@ def test_running_out_of_memory():
     text = printed(trainer_entry(10)) + bar(12, 40) + "Traceback (most recent call last):\n"
     track = read_text(f"{text}torch.OutOfMemoryError: CUDA out of memory.\n").track
     assert (track.outcome, track.error_line) == ("crashed", 3)
+
+
+ANNOUNCEMENT = (
+    "***** Running training *****\n  Num examples = 160\n  Num Epochs = 10\n"
+    "  Total train batch size (w. parallel, distributed & accumulation) = 8\n"
+    "  Total optimization steps = 200\n"
+)
+
+
+def test_a_bar_from_long_after_an_evaluation_is_not_its_step():
+    text = bar(20, 200) + f"\r{trainer_scores(20)}\n" + bar(33, 200) + "\n"
+    assert read_text(text).series("eval_wer").step == [None]
+
+
+def test_an_evaluation_takes_the_step_of_a_save_at_its_epoch():
+    saves = (f"Model weights saved in out/checkpoint-{step}/model.safetensors" for step in (30, 50, 90, 100))
+    entries = printed(*saves, *map(trainer_scores, (30, 60, 90)))
+    read = read_text(ANNOUNCEMENT + entries)
+    assert (read.series("eval_wer").step, len(read.track.saves)) == ([30, None, 90], 4)
+    at_odds = ANNOUNCEMENT.replace("Epochs = 10", "Epochs = 3")
+    assert read_text(at_odds + entries).series("eval_wer").step == [None] * 3
+
+
+def test_epochs_of_streamed_data_do_not_refute_counted_steps():
+    epochs = (0.01, 0.02, 1.0, 1.01, 2.01)
+    entries = (trainer_entry(10 * n) | {"epoch": epoch} for n, epoch in enumerate(epochs, 1))
+    read = read_text(ARGUMENTS.replace("output_dir", "max_steps=1000,\noutput_dir") + printed(*entries))
+    assert read.series("loss").step == [10, 20, 30, 40, 50]
+
+
+def test_settings_behind_a_schedulers_clock():
+    lines = (ARGUMENTS + printed(trainer_entry(10), trainer_entry(20))).splitlines(keepends=True)
+    read = read_text("".join(f"2031-03-04 10:00:00 - {line}" for line in lines))
+    assert read.series("loss").step == [10, 20]
+
+
+def test_scores_that_every_rank_prints_count_once():
+    copies = (trainer_scores(40) | {"eval_runtime": seconds} for seconds in (7.25, 7.5, 7.75))
+    read = read_text(trainer_console() + printed(*(copy | {"eval_loss": 0.125} for copy in copies)))
+    assert {series.variant for series in read.track.series} == {"", "after_training"}

@@ -73,3 +73,26 @@ def test_decoding_summaries(name, setting, described):
     score = read_text(f"settings\tWER\n{setting}\t6.25\n", f"exp/{name}").series("WER", unit="percent")
     assert ((score.split, score.dataset, score.variant), score.value) == (described, [6.25])
     assert FORMATS[1].run_dir(f"/lab/exp-decoder/{name}") == "/lab/exp-decoder"
+
+
+def test_validation_without_a_colon():
+    messages = (icefall_batch(0, 10, 2.5), "Epoch 0, validation loss=0.75, over 90.00 frames. ")
+    assert read_text("".join(map(icefall_line, messages))).series("loss", "valid").value == [0.75]
+
+
+def test_the_earliest_recipes_spell_their_losses_out():
+    messages = (
+        "Epoch 0, batch 20, batch avg mmi loss 1.5000, batch avg loss 2.5000, total avg mmiloss: 1.7500, "
+        "total avg loss: 2.7500, batch size: 6",
+        "Epoch 0, valid mmi loss 1.2500,valid loss 2.2500, best valid loss: 2.0000 best valid epoch: 0",
+    )
+    read = read_text("".join(map(icefall_line, messages)))
+    assert {(s.split, s.name): read.series(s.raw_name, s.split).value[0] for s in read.track.series} == {
+        ("train", "current_mmi_loss"): 1.5,
+        ("train", "current_loss"): 2.5,
+        ("train", "mmi_loss"): 1.75,
+        ("train", "loss"): 2.75,
+        ("train", "batch size"): 6,
+        ("valid", "mmi_loss"): 1.25,
+        ("valid", "loss"): 2.25,
+    }

@@ -185,6 +185,17 @@ def test_non_finite_values_are_kept_and_placeholders_are_not(read_log):
     )
     assert repr((found.series("loss").value, found.series("grad_norm").value)) == "([nan], [inf])"
     assert (repr(found.series("cv_loss").value), found.series("acc").value) == ("[nan]", [0.25])
+    assert [rejection.reason[:12] for rejection in found.rejections] == ["cv_loss is 0"]
+
+
+def test_a_run_starts_when_its_first_epoch_opens(read_log):
+    assert read_log(LOG).track.launches == [datetime(2026, 5, 4, 10, 0, 0, 250_000, UTC).timestamp()]
+
+
+def test_failing_to_link_the_final_checkpoint_is_no_crash(read_log):
+    linking = TRACEBACK.replace("RuntimeError", "    os.symlink('{}.pt'.format(last), path)\nFileExistsError")
+    track = read_log(old_epoch(0, 9), linking).track
+    assert (track.outcome, track.error) == ("finished", None)
 
 
 def test_any_loss_and_several_rates_are_read(read_log):

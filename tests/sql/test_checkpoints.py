@@ -143,6 +143,13 @@ def test_checkpoint_statuses(store):
     ]
 
 
+def test_weights_with_no_position_leave_the_status_unknown(store):
+    for run_id, kind in (("averaged", "average"), ("unplaced", "snapshot")):
+        store.valid(run_id, "loss", [1.0])
+        store.checkpoint(run_id, "/model.pth", kind=kind)
+    assert store.column("select checkpoint_status from evaluations order by run_id") == ["missing", "unknown"]
+
+
 def test_training_loss_is_the_mean_since_the_evaluation_before(store):
     losses = [8.0, 6.0, NAN, 3.0, 1.0]
     store.train("steps", "loss", losses)

@@ -64,6 +64,7 @@ def test_loss_spike(store):
     store.train("long", "loss", [75.0 if n == 1233 else 1.0 for n in range(2000)])
     store.train("gap", "loss", [*FALL, NAN, NAN, 1.0])
     store.train("bump", "loss", [*FALL, 1.9, 1.0, 0.9])
+    store.train("vanished", "loss", [3.0, *[0.001] * 8, 0.004, 0.001, 0.001])
     store.train("first fall", "loss", [3.0, 90.0, *FALL])
     store.train("never back", "loss", [*FALL, 5.0, 6.0, 6.0])
     store.train("overflow", "loss", [*FALL, INF, 1.0])

@@ -16,9 +16,12 @@ judged as (
         standings.*,
         case
             when standings.best_status is null then 'The run has no best evaluation.'
-            when standings.best_status = 'unknown' then 'No weights are here, and the log does not name the best.'
-            when standings.best_status != 'missing' then null
-            when placed.has_alias or (standings.best_step is null and not placed.has_epochs)
+            when standings.best_status in ('on_disk', 'logged') then null
+            when placed.run_id is null then 'No weights are here, and the log does not name the best.'
+            when
+                standings.best_status = 'unknown'
+                or placed.has_alias
+                or (standings.best_step is null and not placed.has_epochs)
                 then 'The weights here cannot all be matched to evaluations.'
         end as excuse,
         standings.selected_status = 'on_disk' as has_substitute,

@@ -5,6 +5,7 @@ with levelled as not materialized (
     select
         *,
         median(mean_value) over (run rows between 5 preceding and 1 preceding) as level,
+        first_value(mean_value) over run as first_level,
         greatest(max_value - lag(mean_value) over run, 0) as rise,
         min(mean_value) over (run rows between 1 following and unbounded following) as later_low,
         n_finite = 0 and lead(n_finite) over run = 0 and later_low is not null as is_gap,
@@ -24,6 +25,8 @@ jumps as (
         or (
             levelled.nth_window > 3
             and levelled.level > 0
+            -- A loss that has all but vanished doubles for no reason.
+            and levelled.max_value > least(levelled.first_level, 1) / 100
             and levelled.max_value > thresholds.setting['spike_factor'] * levelled.level
             and least(levelled.later_low, levelled.last_value)
             < sqrt(thresholds.setting['spike_factor']) * levelled.level

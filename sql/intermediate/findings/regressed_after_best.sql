@@ -31,7 +31,7 @@ select
                 when after_best_s >= 3600 then printf('%.1f hours', after_best_s / 3600)
                 when after_best_s >= 120 then printf('%.0f minutes', after_best_s / 60)
                 when after_best_s > 0 then printf('%.0f seconds', after_best_s)
-                else n_steps_after_best || ' steps'
+                else nullif(n_steps_after_best, 0) || ' steps'
             end || ' after that.',
             ' Ship the best checkpoint rather than the last, and stop earlier or regularise more.'
         )
