@@ -62,7 +62,10 @@ class Points:
         return len(self.value)
 
     def __getitem__(self, rows: slice | Mask | Integers) -> "Points":
-        return Points(*(None if c is None else c[rows] for c in self.columns()))  # type: ignore[arg-type]
+        record = self.record[rows]
+        line = record if self.line is self.record else self.line[rows]
+        positions = (None if column is None else column[rows] for column in self.columns()[3:])
+        return Points(record, line, self.value[rows], *positions)  # type: ignore[arg-type]
 
     def columns(self) -> tuple[Integers | Floats | None, ...]:
         return self.record, self.line, self.value, self.step, self.epoch, self.batch, self.time
@@ -71,8 +74,11 @@ class Points:
     def concat(parts: Sequence["Points"]) -> "Points":
         if len(parts) == 1:
             return parts[0]
-        joined = []
+        joined: list[Integers | Floats | None] = []
         for pieces in zip(*(part.columns() for part in parts), strict=True):
+            if len(joined) == 1 and all(part.line is part.record for part in parts):
+                joined.append(joined[0])
+                continue
             filled = (np.full(len(p), np.nan) if c is None else c for p, c in zip(parts, pieces, strict=True))
             joined.append(None if all(c is None for c in pieces) else np.concatenate(list(filled)))
         return Points(*joined)  # type: ignore[arg-type]

@@ -59,7 +59,7 @@ class Spool:
 
     def hold(self, points: Points) -> Chunk:
         columns = points.columns()
-        self._free_bytes -= 8 * len(points) * sum(column is not None for column in columns)
+        self._free_bytes -= 8 * len(points) * len({id(column) for column in columns if column is not None})
         if self._free_bytes >= 0:
             return Chunk.of(points)
         offset = self._file.seek(0, 2)

@@ -34,7 +34,7 @@ def _recognise(probe: Probe) -> bool:
     if probe.name.endswith(".profile-empty"):
         return False
     if payload_length(probe.head) is None:
-        return "tfevents" in probe.name and (probe.is_binary or not probe.head)
+        return "tfevents" in probe.name and (b"\0" in probe.head or not probe.head)
     # Data sets are stored in the same records, but only an event opens with a time.
     return "tfevents" in probe.name or probe.head[HEADER_BYTES : HEADER_BYTES + 1] == b"\x09"
 

@@ -223,28 +223,34 @@ def _hash_tags(summaries: NDArray[np.void]) -> NDArray[np.uint16]:
     return hashes.astype(np.uint16)
 
 
-def _match_last(summaries: NDArray[np.void], width: int, events: Events) -> tuple[str, Floats, Mask] | None:
-    """Decodes the last summary. Returns its tag, each summary's number, and which share its shape."""
-    model = summaries[-1].tobytes()[:width]
-    if (
-        width < _TAG_OFFSET
-        or model[0:5:2] != b"\x2a\x0a\x0a"
-        or (model[1], model[3]) != (width - 2, width - 4)
-    ):
+def scalar_shape(summary: bytes, events: Events) -> tuple[str, slice] | None:
+    """The tag and the place of the number, if the summary holds just one. Notes its plugin in `events`."""
+    width = len(summary)
+    is_single = _TAG_OFFSET <= width <= _MAX_BULK_SUMMARY_BYTES and summary[0:5:2] == b"\x2a\x0a\x0a"
+    if not is_single or (summary[1], summary[3]) != (width - 2, width - 4):
         return None
-    number = _NUMBER_AFTER_TAG.match(model, _TAG_OFFSET + model[_TAG_OFFSET - 1])
+    number = _NUMBER_AFTER_TAG.match(summary, _TAG_OFFSET + summary[_TAG_OFFSET - 1])
     noted = Events()
     try:
-        scalars = _read_event(Message(model), 0, noted)
+        scalars = _read_event(Message(summary), 0, noted)
     except (ValueError, struct.error):
         return None
     if not number or not number.lastindex or not scalars:
         return None
     events.plugins = noted.plugins | events.plugins
-    start, end = number.span(number.lastindex)
+    return scalars[0][0], slice(*number.span(number.lastindex))
+
+
+def _match_last(summaries: NDArray[np.void], width: int, events: Events) -> tuple[str, Floats, Mask] | None:
+    """Decodes the last summary. Returns its tag, each summary's number, and which share its shape."""
+    if not (shape := scalar_shape(summaries[-1].tobytes()[:width], events)):
+        return None
+    tag, number = shape
     is_match = np.ones(len(summaries), bool)
-    for words in _masked_words(summaries, width, leave_out=slice(start, end)):
+    for words in _masked_words(summaries, width, leave_out=number):
         is_match &= words == words[-1]
-    values = np.ndarray(len(summaries), f"<f{end - start}", summaries, start, summaries.strides)
+    values = np.ndarray(
+        len(summaries), f"<f{number.stop - number.start}", summaries, number.start, summaries.strides
+    )
     with np.errstate(invalid="ignore"):  # Widening a signalling NaN warns.
-        return scalars[0][0], values.astype(np.float64), is_match
+        return tag, values.astype(np.float64), is_match

@@ -9,7 +9,7 @@ from typing import Any, BinaryIO
 from pipeline import limits, storage
 from pipeline.errors import BadFile
 
-BLOCK_BYTES = 3 * limits.MIB
+BLOCK_BYTES = 8 * limits.MIB
 COMPRESSED_SUFFIXES = (".gz", ".zst")
 _GZIP, _ZSTD = b"\x1f\x8b\x08", b"\x28\xb5\x2f\xfd"
 # Zstandard cannot cap its output, so it is fed in pieces that cannot expand past a few hundred MiB.
