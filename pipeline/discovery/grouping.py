@@ -179,9 +179,13 @@ def _tie_within_format(entry: TrackEntry, members: Group, strength: Tie, log_for
         return Tie.NONE
     if any(entry.file.source_path == rival.file.source_path for rival in rivals):
         return max(strength, Tie.PATH)
-    if log_format.specificity == Specificity.CONSOLE and strength != Tie.OUTPUT_DIR:
+    if log_format.specificity == Specificity.CONSOLE:
         is_concurrent = any(_overlap_s(entry, rival) > 0 for rival in rivals)
-        if is_concurrent or (is_afresh and not _seem_successive(entry, rivals[-1])):
+        if strength == Tie.OUTPUT_DIR:
+            # Two trainings may be pointed at one directory by mistake.
+            if is_concurrent and is_afresh and "different" in verdicts:
+                return Tie.NONE
+        elif is_concurrent or (is_afresh and not _seem_successive(entry, rivals[-1])):
             return Tie.NONE
     return strength if log_format.has_file_per_launch or not is_afresh else Tie.NONE
 

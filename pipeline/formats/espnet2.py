@@ -14,7 +14,7 @@ from pipeline.reading.pairs import count, pairs, quantity
 from pipeline.reading.settings import flatten, load_settings
 from pipeline.records import Claim, Grain, Series, Split, Track
 
-_PROGRESS = re.compile(r"(?<!\d)(\d{1,8})epoch:train:\d+-(\d{1,15})batch: ")
+_PROGRESS = re.compile(r"(?<!\d)(\d{1,8})epoch:train:\d+-(\d{1,15})batch:(?:\d+num_updates:)? ")
 _RESULTS = re.compile(r"(?<!\d)(\d{1,8})epoch results: (?=\[)")
 _SECTION = re.compile(r"\[(\w+)\] ([^\[]*)")
 _STARTED = re.compile(r"(?<!\d)(\d{1,8})/(\d{1,8})epoch started")

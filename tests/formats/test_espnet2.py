@@ -65,3 +65,8 @@ def test_nan_for_what_a_model_lacks_is_no_value_but_a_nan_loss_is():
     assert {series.raw_name for series in read.track.series} == {"loss", "loss_ctc", "cer_ctc", "loss_att"}
     assert repr(read.series("loss", "valid").value) == "[4.5, nan]"
     assert read.series("loss_att").epoch == [2]
+
+
+def test_the_windows_of_funasr():
+    read = read_text(espnet_line("1epoch:train:1-40batch:20num_updates: loss=0.750, train_time=0.500"))
+    assert (read.series("loss").step, read.series("loss").value) == ([40], [0.75])

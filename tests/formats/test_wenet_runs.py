@@ -87,3 +87,14 @@ def test_experiments_in_one_log_are_runs_named_by_their_directories(lab):
     found = lab.query("select run_id, best_value from runs order by best_value")
     assert [value for _, value in found] == [40.5, 45.25]
     assert found[0][0] == "all#wide"
+
+
+def test_two_trainings_in_one_directory_at_one_time_keep_their_own_values(lab):
+    for name, second, loss in (("first", 0, 90), ("second", 100, 70)):
+        lines = (batch(0, 100 * n, loss - n, at=second + 100 * n) for n in range(4))
+        lab.write(
+            f"{name}.log", save("exp/tiny/init.pt") + opening(0, rank=None, second=second) + "".join(lines)
+        )
+    lab.refresh()
+    curves = "select list(value order by seq) from metrics where metric = 'loss' group by run_id order by all"
+    assert lab.column(curves) == [[70, 69, 68, 67], [90, 89, 88, 87]]
