@@ -11,7 +11,9 @@ from pipeline.config import Config
 from pipeline.digests import digest
 from pipeline.discovery.changes import Changes
 from pipeline.discovery.grouping import LOSS_TOLERANCE
+from pipeline.discovery.resumes import version_directories
 from pipeline.discovery.survey import SETTINGS_SUFFIXES, Survey, is_weights
+from pipeline.formats.lightning_layout import version_of
 
 # The deepest that a framework keeps weights, counted from the run's directory.
 CHECKPOINT_DEPTH = 6
@@ -40,8 +42,9 @@ class Contexts:
                     self._below[directory] ^= share
                     directory = storage.parent(directory)
 
-    def of(self, run: RunEntry) -> str:
-        around = self._below.get(run.run_dir), self._own.get(storage.parent(run.run_dir))
+    def of(self, run: RunEntry, entries: list[TrackEntry]) -> str:
+        below = [self._below.get(directory) for directory in (run.run_dir, *version_directories(entries))]
+        around = below, self._own.get(storage.parent(run.run_dir))
         return digest(around, self._rules, self._config.settings_for(run.run_id))
 
 
@@ -51,15 +54,20 @@ def affected_tracks(
     """Every track of every directory that changed, or that shares a run with one or may come to."""
     entries = catalog.entries()
     homes = changes.homes | _lookalike_homes(entries, changes.fresh)
+    by_run = defaultdict(list)
+    for entry in entries:
+        by_run[entry.run_id].append(entry)
     for run in catalog.runs.values():
         is_surveyed = survey.covers(run.run_dir) or run.root in survey.roots
-        if is_surveyed and not run.signature.startswith(contexts.of(run)):
+        if is_surveyed and not run.signature.startswith(contexts.of(run, by_run[run.run_id])):
             homes.add(run.run_dir)
 
     neighbours: dict[object, set[str]] = defaultdict(set)
     bonds: dict[str, list[object]] = defaultdict(list)
     for entry in entries:
-        for bond in (entry.run_id, entry.identity and (entry.identity, storage.parent(entry.home))):
+        # A resume may open a folder beside the first: one with the same id, or the next version.
+        kinship = entry.identity or version_of(entry.home) is not None
+        for bond in (entry.run_id, kinship and (kinship, storage.parent(entry.home))):
             if bond:
                 neighbours[bond].add(entry.home)
                 bonds[entry.home].append(bond)

@@ -14,7 +14,7 @@ from itertools import takewhile
 from pipeline import storage
 from pipeline.catalog import TrackEntry
 from pipeline.discovery.ordering import in_written_order
-from pipeline.discovery.outline import compare, starts_afresh
+from pipeline.discovery.outline import agree_beyond_chance, compare, starts_afresh
 from pipeline.reading.format import Format, Specificity
 
 Group = list[TrackEntry]
@@ -293,7 +293,7 @@ def _mutual_matches(
         margin = LOSS_TOLERANCE * abs(loss)
         nearby = those[bisect_left(losses, loss - margin) : bisect_right(losses, loss + margin)]
         for _, other_index, other in nearby[: 5 * MOST_COMPARED]:
-            if len(_frameworks([entry, other])) < 2 and compare(entry.outline, other.outline, 3) == "same":
+            if len(_frameworks([entry, other])) < 2 and agree_beyond_chance(entry.outline, other.outline):
                 parts = zip(entry.home.split("/"), other.home.split("/"), strict=False)
                 closeness[index, other_index] = len(list(takewhile(lambda two: two[0] == two[1], parts)))
     scores: tuple[dict[int, list[int]], ...] = (defaultdict(list), defaultdict(list))

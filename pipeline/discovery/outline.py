@@ -118,6 +118,13 @@ def compare(one: Outline, other: Outline, least_distinct: int = 1, must_all_agre
     return "unknown"
 
 
+def agree_beyond_chance(one: Outline, other: Outline) -> bool:
+    """Runs with one seed can share a coarse curve, such as a batch's accuracy, so the main one has a veto."""
+    main = one.openings[0].curve
+    narrowed = Outline(tuple(opening for opening in one.openings if opening.curve == main))
+    return compare(one, other, 3) == "same" and compare(narrowed, other) in ("same", "unknown")
+
+
 def _compare_curves(one: Opening, other: Opening, least_distinct: int) -> Verdict:
     pairs, is_vouched = _paired(one, other)
     is_comparable = is_vouched and one.curve == other.curve

@@ -6,7 +6,8 @@ import re
 import numpy as np
 from msgspec.structs import replace
 
-from pipeline.formats.lightning_layout import LIGHTNING_LAYOUT
+from pipeline import storage
+from pipeline.formats.lightning_layout import LIGHTNING_LAYOUT, version_of
 from pipeline.reading.columns import role_of, series_named
 from pipeline.reading.format import Format, Probe
 from pipeline.reading.output import Output
@@ -60,6 +61,7 @@ class LightningReader(TableReader):
 
     def read_rows(self, rows: Rows, shape: Shape, out: Output) -> None:
         out.track().first_epoch = 0
+        out.track().order = version_of(storage.parent(out.path)) or 0
         unknown = np.full(len(rows), np.nan)
         steps, epochs = (c.values if (c := rows.column(name)) else unknown for name in ("step", "epoch"))
         metrics = {n: c for n, c in rows.numbers.items() if role_of(n) not in ("step", "epoch")}

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pipeline.reading.columns import series_named
 from pipeline.reading.layout import Evaluation, Folder, History, Layout
 from pipeline.reading.placing import DECIMAL, scored_as
-from pipeline.reading.settings import settings_files
+from pipeline.reading.settings import flatten, load_settings, settings_files
 from pipeline.reading.splits import splits_in
 from pipeline.records import Checkpoint, Claim, Track
 
@@ -14,8 +14,18 @@ _EPOCH = re.compile(r"(?<![a-z])epoch[=_-]?(\d{1,8})(?!\d)")
 _STEP = re.compile(r"(?<![a-z])step[=_-]?(\d{1,15})(?!\d)")
 _SCORE = re.compile(rf"([A-Za-z][\w/@]*)=(-?{DECIMAL})")
 _LAST = re.compile(r"last(?:-v\d+)?\.ckpt")
+_VERSION = re.compile(r"/version_(\d{1,18})$")
 _ONE_SAVE_SECONDS = 120
 _read_parameters = settings_files("config.yaml", "hparams.yaml")
+
+
+def version_of(directory: str) -> int | None:
+    return int(match[1]) if (match := _VERSION.search(directory)) else None
+
+
+def hyperparameters(folder: Folder) -> dict[str, str]:
+    """Without `config.yaml`, in which a resumed launch differs by its `ckpt_path`."""
+    return flatten(load_settings(folder, "hparams.yaml"))
 
 
 def _saved_names(folder: Folder) -> list[str]:
@@ -51,6 +61,11 @@ def _position(name: str, logged: list[Evaluation]) -> tuple[int | None, int | No
     if evaluation := _evaluation_of(step, epoch, name, logged):
         return evaluation.step, epoch if evaluation.epoch is None else evaluation.epoch
     return step - 1 if step else None, epoch
+
+
+def named_positions(run: Folder) -> list[tuple[int | None, int | None]]:
+    """The step and epoch of each checkpoint, as far as its name alone tells."""
+    return [_position(name, []) for folder in (run / "checkpoints", run) for name in _saved_names(folder)]
 
 
 def _checkpoint(folder: Folder, name: str, step: int | None, epoch: int | None) -> Checkpoint | None:

@@ -2,6 +2,7 @@
 
 from contextlib import closing
 
+from pipeline.discovery.resumes import version_directories
 from pipeline.outcomes import Refresh
 from pipeline.reading.layout import Folder
 from pipeline.rows import RunRows
@@ -46,8 +47,9 @@ def _validated(work: Workspace, item: PlannedRun) -> RunRows:
     if old:
         has_grown = run.run_dir == old.run_dir and run.modified_at > old.modified_at + 1e-3
         run.last_grown_at = run.modified_at if has_grown else old.last_grown_at
-    folder = Folder(run.run_dir, work.survey.listing, work.survey.subfolders)
-    rows = validation.rows(folder, [group for group in item.neighbours if group is not item.group])
+    directories = dict.fromkeys((run.run_dir, *version_directories(item.group)))
+    folders = [Folder(path, work.survey.listing, work.survey.subfolders) for path in directories]
+    rows = validation.rows(folders, [group for group in item.neighbours if group is not item.group])
     work.outcome.warnings += validation.warnings
     return rows
 

@@ -8,6 +8,7 @@ from pipeline.digests import digest
 from pipeline.discovery.affected import Contexts, affected_tracks
 from pipeline.discovery.changes import Changes
 from pipeline.discovery.grouping import Group, group_tracks
+from pipeline.discovery.resumes import join_resumed
 from pipeline.discovery.run_ids import assign_runs
 from pipeline.stages.workspace import Workspace
 from pipeline.store.catalog_tables import describe
@@ -46,7 +47,8 @@ def plan_runs(work: Workspace, changes: Changes) -> Plan:
     unreached = {entry.run_id for entry in catalog.entries()} - {entry.run_id for entry in entries}
     before = {run_id: run for run_id, run in catalog.runs.items() if run_id not in unreached}
     untouched = {run_id: run for run_id, run in catalog.runs.items() if run_id in unreached}
-    assigned = assign_runs(group_tracks(entries, formats), before, untouched, work.survey, formats)
+    groups = join_resumed(group_tracks(entries, formats), work.survey)
+    assigned = assign_runs(groups, before, untouched, work.survey, formats)
     _record_membership(catalog, entries, {entry: run.run_id for group, run, _ in assigned for entry in group})
 
     sharing: dict[tuple[str, str], list[Group]] = defaultdict(list)
@@ -56,7 +58,7 @@ def plan_runs(work: Workspace, changes: Changes) -> Plan:
         neighbours = sharing[run.run_dir, work.rules.framework(group)]
         neighbours.append(group)
         run.is_missing = not any(entry.file.source_path in on_disk for entry in group)
-        planned.append(PlannedRun(run, old, group, neighbours, contexts.of(run)))
+        planned.append(PlannedRun(run, old, group, neighbours, contexts.of(run, group)))
     current = {item.run.run_id for item in planned if _is_current(item, work)}
     return Plan([item for item in planned if item.run.run_id not in current], before.keys() - current)
 

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import combinations
 
 import numpy as np
 
@@ -146,6 +147,18 @@ def supersede_echoes(strands: Sequence[Strand]) -> None:
             for rival in (p for p in pieces if p.strand.log_format.name == name and is_echo.any()):
                 is_echo &= ~_matches(piece, rival, Fate.LIVE)
             piece.condemn(is_echo, Fate.SUPERSEDED)
+    _keep_most_precise([p for p in pieces if p.fates is not None and p.having(Fate.SUPERSEDED).any()])
+
+
+def _keep_most_precise(pieces: Sequence[Piece]) -> None:
+    """An abandoned value counts once too."""
+    ranked = sorted(
+        pieces, key=lambda piece: (piece.strand.log_format.precision, piece.strand.log_format.name)
+    )
+    for weaker, stronger in combinations(ranked, 2):
+        if weaker.fates is not None and weaker.strand.log_format is not stronger.strand.log_format:
+            is_echo = weaker.having(Fate.SUPERSEDED) & _matches(weaker, stronger, Fate.SUPERSEDED)
+            weaker.fates[is_echo] = Fate.DUPLICATE
 
 
 def _matches(piece: Piece, other: Piece, fate: Fate) -> Mask:

@@ -1,7 +1,7 @@
 """A run's checkpoints: those that its logs name, and those on disk that are its own."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,24 +10,25 @@ from msgspec.structs import replace
 from pipeline import storage
 from pipeline.catalog import Mark, TrackEntry
 from pipeline.discovery.ordering import MEANINGFUL_GAP_S
-from pipeline.reading.layout import Evaluation
+from pipeline.reading.layout import Evaluation, Folder, Layout
 from pipeline.records import Checkpoint, Points
 from pipeline.validation.attempts import Relaunch
-from pipeline.validation.pieces import Fate, Strand
+from pipeline.validation.pieces import Fate, Piece, Strand
 from pipeline.validation.positions import EPOCH_END, distance, known, whole_epochs
 
 SAVING_S = 600.0
 
 
 @dataclass(frozen=True)
-class LiveHistory:
+class _History:
     strands: Sequence[Strand]
+    points_of: Callable[[Piece], Points]
 
     def evaluations(self) -> list[Evaluation]:
         found: dict[tuple[float, ...], Evaluation] = {}
         for strand in (s for s in self.strands if s.curve.split == "valid" and not s.curve.variant):
             for piece in strand.pieces:
-                points = piece.live()
+                points = self.points_of(piece)
                 epochs = whole_epochs(points, strand.entry.track)
                 for row, value in enumerate(points.value.tolist()):
                     step, epoch, batch = (
@@ -39,6 +40,24 @@ class LiveHistory:
                     )
                     found.setdefault(place, blank).raw_values[strand.series.raw_name] = value
         return [found[place] for place in sorted(found, key=lambda place: (found[place].epoch or 0, place))]
+
+
+def found_in(
+    folders: Sequence[Folder], layout: Layout, strands: Sequence[Strand]
+) -> Iterator[Checkpoint | None]:
+    """Where a run has several folders, a name such as `last.ckpt` is placed by its own folder's log."""
+    if not layout.find_checkpoints:
+        return
+    if len(folders) == 1:
+        yield from layout.find_checkpoints(folders[0], _History(strands, Piece.live))
+        return
+    for folder in folders:
+        own = [strand for strand in strands if strand.entry.home == folder.path]
+        logged = _History(own, lambda piece: piece.chunk.load())
+        standing = _History(own, lambda piece: piece.chunk.load()[~piece.having(Fate.SUPERSEDED)])
+        undone = {e.step for e in logged.evaluations()} - {e.step for e in standing.evaluations()}
+        for found in filter(None, layout.find_checkpoints(folder, logged)):
+            yield replace(found, step=None, epoch=None) if found.step in undone else found
 
 
 def name_of(checkpoint: Checkpoint) -> str:

@@ -168,6 +168,15 @@ def _offset(ours: Floats, theirs: Floats) -> int | None:
     return None if (found := _find(ours[:size], theirs)) is None else -found
 
 
+def _end(ours: Floats, theirs: Floats, offset: int) -> int:
+    """Where `theirs` goes beyond `ours`. It may repeat a value on the way, as a console does on a resume."""
+    counted = len(ours) - offset
+    for size in range(min(MATCHED_VALUES, len(ours)), 1, -1) if 0 < counted < len(theirs) else ():
+        if (found := _find(ours[-size:], theirs)) is not None:
+            return max(found + size, counted)
+    return counted
+
+
 def _is_shifted(by_format: Sequence[Sequence[Piece]]) -> bool:
     """Whether two formats log the same values but count their steps or epochs differently."""
     one, other = by_format[-1][0], by_format[0][0]
@@ -194,8 +203,10 @@ def _merge_by_values(by_format: Sequence[Sequence[Piece]]) -> list[Placed]:
         if offset is None:
             slots.append(np.full(len(other.values), np.nan))
             continue
-        indexes = offset + np.arange(len(other.values))
-        before, after = indexes < 0, indexes >= len(values)
+        rows = np.arange(len(other.values))
+        end = _end(values, other.values, offset)
+        before, after = rows < -offset, rows >= end
+        indexes = rows + np.where(before, offset, len(values) - end)
         slots.append(np.where(before | after, indexes + low, np.nan))
         low -= int(before.sum())
         values = np.concatenate((other.values[before], values, other.values[after]))

@@ -21,7 +21,7 @@ from pipeline.validation.merging import Placed, merge
 from pipeline.validation.names import Vocabulary
 from pipeline.validation.pieces import Curve, Fate, Piece, Strand, strands_of
 from pipeline.validation.positions import is_complete, whole_epochs
-from pipeline.validation.units import impossible_values
+from pipeline.validation.units import impossible_values, unmeasured_losses
 
 _STORED_FATES = {
     Fate.SUPERSEDED: "superseded",
@@ -86,7 +86,10 @@ class RunValidation:
         for strand in self.strands:
             for piece in strand.pieces:
                 points = piece.chunk.load()
-                if impossible := impossible_values(strand.curve.metric, points.value):
+                impossible = impossible_values(strand.curve.metric, points.value)
+                if (strand.curve.split, strand.curve.metric) == ("valid", "loss"):
+                    impossible = unmeasured_losses(points.value)
+                if impossible:
                     piece.condemn(impossible[0], Fate.REJECTED)
                     for row in np.flatnonzero(piece.having(Fate.REJECTED)):
                         excerpt = f"{strand.series.raw_name} = {points.value[row]}"
@@ -112,21 +115,17 @@ class RunValidation:
             return size
         return size - sum(int(piece.having(Fate.REPEATED).sum()) for piece in strand.pieces)
 
-    def rows(self, folder: Folder, rivals: Sequence[Sequence[TrackEntry]]) -> RunRows:
+    def rows(self, folders: Sequence[Folder], rivals: Sequence[Sequence[TrackEntry]]) -> RunRows:
         """`rivals` are the other runs of this framework in the same directory."""
         framework = self._rules.framework(self.group)
         layout = self._rules.layout(framework)
         ranked = sorted(self.group, key=lambda entry: self._rules.formats[entry.file.format or ""].precision)
         is_latest = all(entry.file.modified_at <= self.run.modified_at for rival in rivals for entry in rival)
-        beside = self._read_settings(layout, folder) if is_latest else Track("")
+        beside = self._read_settings(layout, folders) if is_latest else Track("")
         said = facts.combined([beside, *(entry.track for entry in ranked)])
         self._adopt_direction(said.claim)
 
-        found = (
-            layout.find_checkpoints(folder, checkpoints.LiveHistory(self.strands))
-            if layout.find_checkpoints
-            else ()
-        )
+        found = checkpoints.found_in(folders, layout, self.strands)
         on_disk = checkpoints.owned_by(self.group, rivals, found)
         saved = checkpoints.run_checkpoints(
             self.group, self.strands, self._relaunches, on_disk, facts.furthest(self.group)
@@ -144,11 +143,12 @@ class RunValidation:
             rejections=self._rejections,
         )
 
-    def _read_settings(self, layout: Layout, folder: Folder) -> Track:
+    def _read_settings(self, layout: Layout, folders: Sequence[Folder]) -> Track:
         track = Track("")
         try:
             if layout.read_settings:
-                layout.read_settings(folder, track)
+                for folder in folders:
+                    layout.read_settings(folder, track)
         except BadSettings as error:
             self.warnings.append(f"{error.path}: {error.reason}. The run is loaded without these settings.")
         if track != Track(""):

@@ -71,3 +71,14 @@ def test_files_that_are_not_read_say_why(lab):
     (mine, pointer) = lab.query("select status, reason from source_files order by source_path")
     assert mine[0] == "unrecognised" and "[[formats]]" in mine[1]
     assert pointer[0] == "failed" and "git lfs pull" in pointer[1]
+
+
+def test_equal_accuracies_do_not_join_runs_whose_losses_differ(lab):
+    """Two runs with one seed see the same batches, and get the same few examples right."""
+    accuracies = {10: 0.25, 20: 0.5, 30: 0.375, 40: 0.75}
+    rows = (f"{step},{20 / step},{accuracy}\n" for step, accuracy in accuracies.items())
+    lab.write("slow/log.csv", "step,train_loss,train_acc\n" + "".join(rows))
+    faster = [{"step": s, "train_loss": 20 / s - s / 1234, "train_acc": a} for s, a in accuracies.items()]
+    lab.write("fast/log.jsonl", faster)
+    lab.refresh()
+    assert lab.query(RUNS) == [("fast", 4), ("slow", 4)]
