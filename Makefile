@@ -1,5 +1,6 @@
 PYTHON ?= python3
 VENV ?= .venv
+TRAINERS_VENV ?= .venv-trainers
 BIN = $(VENV)/bin
 DEMO = examples/lab
 
@@ -33,6 +34,15 @@ bench: setup
 
 faults: setup
 	$(BIN)/python -m tests.faults --kills 200
+
+trainers: $(TRAINERS_VENV)/installed
+	$(TRAINERS_VENV)/bin/pytest --quiet tests/trainers/agreement.py $(TESTS)
+
+$(TRAINERS_VENV)/installed: pyproject.toml
+	test -x $(TRAINERS_VENV)/bin/python || $(PYTHON) -m venv $(TRAINERS_VENV)
+	$(TRAINERS_VENV)/bin/python -m pip install --quiet --disable-pip-version-check --editable . \
+		torch==2.13.0 transformers accelerate lightning tensorboard pytest
+	touch $@
 
 lock: setup
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check uv
