@@ -2,16 +2,19 @@ PYTHON ?= python3
 VENV ?= .venv
 TRAINERS_VENV ?= .venv-trainers
 BIN = $(VENV)/bin
+PIP = $(BIN)/python -m pip install --quiet --disable-pip-version-check
+PINNED = --no-deps -r requirements.lock --editable .
 DEMO = examples/lab
 
-.PHONY: setup demo ui test lint bench faults trainers lock
+.PHONY: setup demo ui test lint package bench faults fuzz trainers lock
 
 setup: $(VENV)/installed
 
+# uv installs the pinned packages many times faster, but only pip reads every kind of mirror setting.
 $(VENV)/installed: pyproject.toml requirements.lock
 	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-deps -r requirements.lock
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-deps --editable .
+	$(PIP) uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python $(PINNED) || $(PIP) $(PINNED)
 	touch $@
 
 demo: setup
@@ -27,7 +30,14 @@ lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 	$(BIN)/sqlfluff lint --processes 2 sql
+
+package: setup
+	$(BIN)/pytest --quiet tests/compatibility/installed.py
+
+fuzz: setup
+	$(BIN)/python -m tests.fuzz --rounds 50
 
 bench: setup
 	$(BIN)/python -m benchmarks $(BENCHMARKS)
@@ -45,6 +55,5 @@ $(TRAINERS_VENV)/installed: pyproject.toml
 	touch $@
 
 lock: setup
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check uv
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --all-extras --group dev \
 		--no-header --no-annotate --output-file requirements.lock pyproject.toml
