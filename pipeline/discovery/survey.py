@@ -11,14 +11,12 @@ _SKIPPED_DIRECTORY = re.compile(
     r"\.(git|hg|svn|tox|venv|trash|Trash.*|snapshots?|zfs|ipynb_checkpoints|\w+_cache|tmp_dagster_home_.*)"
     r"|__pycache__|__MACOSX|node_modules|site-packages"
 )
-_NEVER_LOGS = frozenset(
-    """py pyc pyi ipynb sh bash pl c cc cpp cu h hpp rs go java js ts css html so o a md rst tex pdf toml
+_NOT_LOG_SUFFIXES = """
+    py pyc pyi ipynb sh bash pl c cc cpp cu h hpp rs go java js ts css html so o a md rst tex pdf toml
     wav flac mp3 ogg opus m4a sph mp4 avi mkv webm png jpg jpeg gif bmp tif tiff webp svg
-    npy npz ark scp fst parquet arrow tfrecord zip tar tgz whl duckdb wal lock swp""".split()  # noqa: SIM905
-)
-_NEVER_OPENED = frozenset(
-    "pt pth ckpt bin safetensors distcp h5 hdf5 keras nemo msgpack onnx pkl pickle tar".split()  # noqa: SIM905
-)
+    npy npz ark scp fst parquet arrow tfrecord zip tar tgz whl duckdb wal lock swp"""
+_WEIGHT_SUFFIXES = "pt pth ckpt bin safetensors distcp h5 hdf5 keras nemo msgpack onnx pkl pickle tar"
+_NEVER_LOGS, _NEVER_OPENED = frozenset(_NOT_LOG_SUFFIXES.split()), frozenset(_WEIGHT_SUFFIXES.split())
 SETTINGS_SUFFIXES = (".yaml", ".yml", ".json")
 
 
@@ -37,7 +35,8 @@ def is_of_interest(name: str) -> bool:
 
 def is_weights(name: str) -> bool:
     _, dot, suffix = name.rpartition(".")
-    return bool(dot) and suffix.lower() in _NEVER_OPENED and "tfevents" not in name
+    is_known = suffix.lower() in _NEVER_OPENED or (suffix.startswith("data-") and "-of-" in suffix)
+    return bool(dot) and is_known and "tfevents" not in name
 
 
 def exclusion(patterns: tuple[str, ...]) -> re.Pattern[str] | None:

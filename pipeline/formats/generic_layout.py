@@ -22,6 +22,7 @@ CHECKPOINT_FOLDERS = (
 _STEP = re.compile(r"(?<![a-z])(?:global_?)?(?:steps?|iter(?:ation)?s?|it|updates?)[-_=]?(\d{1,15})", re.I)
 EPOCH_IN_NAME = re.compile(r"(?:(?<![a-z])(?:epochs?|ep)[-_=]?|(?<![a-z\d])e)(\d{1,8})(?!\d)", re.I)
 _BARE_NUMBER = re.compile(r"(?:checkpoint|ckpt|chkpt|model|snapshot|weights|net|)[-_.]?(\d{1,15})", re.I)
+_FIRST_SHARD = re.compile(r"(model\.ckpt-(?P<step>\d{1,15}))\.data-00000-of-\d+")
 _AVERAGE = re.compile(r"(?<![a-z])(?:avg|ave|average|averaged|swa)(?![a-z])", re.I)
 _SUFFIX = re.compile(rf"(?:\.weights)?(?:{'|'.join(map(re.escape, WEIGHT_SUFFIXES))})$")
 _NOT_THE_MODEL = re.compile(r"(?<![a-z])(?:optim|optimizer|opt|scheduler|scaler|rng|tmp)(?![a-z])", re.I)
@@ -62,8 +63,17 @@ def find_numbered_checkpoints(run: Folder, history: History) -> list[Checkpoint]
     return list(map(placed, found))
 
 
+def _tensorflow_checkpoints(folder: Folder) -> Iterator[Checkpoint]:
+    """An Estimator's weights are shards, which are loaded by the start that their names share."""
+    for shard in filter(None, map(_FIRST_SHARD.fullmatch, folder.files)):
+        if found := folder.checkpoint(shard[0], int(shard["step"])):
+            size = sum(info.size for name, info in folder.files.items() if name.startswith(f"{shard[1]}."))
+            yield replace(found, path=(folder / shard[1]).path, size_bytes=size)
+
+
 def _as_named(run: Folder, history: History) -> Iterator[Checkpoint | None]:
     for folder in (run, *(run / place for place in CHECKPOINT_FOLDERS)):
+        yield from _tensorflow_checkpoints(folder)
         files = [name for name in folder.files if _SUFFIX.search(name)]
         for name in (*files, *(inner.name for inner in folder.folders())):
             if _NOT_THE_MODEL.search(name):

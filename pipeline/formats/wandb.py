@@ -22,6 +22,7 @@ from pipeline.reading.readers import DocumentReader
 from pipeline.reading.scalars import Scalars
 from pipeline.reading.settings import flatten, load_json, load_yaml
 from pipeline.reading.source import Source, decode
+from pipeline.reading.trainer_entries import SUMMARY_KEYS, summary_series
 from pipeline.reading.wandb_records import MAGIC, read_records
 from pipeline.records import AFTER_TRAINING, Floats, Integers, Points, Track
 
@@ -211,7 +212,10 @@ class SummaryReader(DocumentReader):
             raise BadFile(f"it is not valid JSON ({error}); repair or restore it") from None
         _identified_track(out)
         for name, value in _numbers(values if isinstance(values, dict) else {}):
-            if _is_metric(name):
+            if name.startswith("train/") and (key := name.removeprefix("train/")) in SUMMARY_KEYS:
+                # The Hugging Face Trainer's `train/train_loss` is a mean, and `train/loss` the last.
+                out.add_value(msgspec.structs.replace(summary_series(key), raw_name=name), 1, value)
+            elif _is_metric(name):
                 series = series_named(name)
                 last = msgspec.structs.replace(
                     series, name=f"last_{series.name}", grain="step", is_summary=True

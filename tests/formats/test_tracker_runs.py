@@ -189,3 +189,25 @@ def test_early_yolov8_counts_epochs_from_0_in_its_table_and_from_1_in_its_events
     lab.refresh()
     assert curve(lab, "train", "dfl_loss", "epoch") == [(n, loss) for n, (loss, _) in enumerate(rows)]
     assert lab.query("select epoch, nth_epoch from epochs order by 1") == [(n, n + 1) for n in range(4)]
+
+
+def test_an_estimators_shards_are_one_checkpoint(lab):
+    lab.write(f"model/{EVENT_FILE}", event_file(*((step, {"loss": 9 / step}) for step in (1, 101, 201))))
+    lab.write(f"model/eval/{EVENT_FILE}", event_file((150, {"loss": 1}), (300, {"loss": 2})))
+    parts = ("index", "data-00000-of-00002", "data-00001-of-00002")
+    lab.write_all({f"model/model.ckpt-{step}.{part}": "0123" for step in (150, 300) for part in parts})
+    lab.refresh()
+    assert lab.column("select checkpoint_path from best_checkpoints where is_selected") == [
+        str(lab.root / "model/model.ckpt-150")
+    ]
+    assert lab.column("select size_bytes from checkpoints") == [12, 12]
+
+
+def test_a_wandb_folder_with_only_the_trainers_console_and_summary(lab):
+    console = "".join(f"{{'loss': 0.{9 - n}, 'learning_rate': 0.1, 'epoch': {n}.0}}\n" for n in (1, 2, 3))
+    summary = json.dumps({"train/train_loss": 0.7, "train/loss": 0.6})
+    lab.write_all({"output.log": console, "wandb-summary.json": summary}, under=f"{WANDB_RUN}/files")
+    lab.refresh()
+    assert lab.column("select run_id from runs") == ["wandb#abc123"]
+    figures = dict(lab.query("select metric, value from metrics where raw_name like 'train/%'"))
+    assert figures == {"run_mean_loss": 0.7, "last_loss": 0.6}

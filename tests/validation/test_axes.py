@@ -44,6 +44,16 @@ def test_series_logged_by_epoch_get_epochs_and_give_them_to_training(lab, write,
     assert lab.query(best) == [(None, first + 1, f"epoch_{first + 1}.pt")]
 
 
+def test_a_score_logged_by_step_after_an_epochs_end_belongs_to_that_epoch(lab):
+    logged = []
+    for step, values in calls():
+        logged += [(step, values)] + [(step * 40 + 40, {"wer/val": 50 - step})] * ("Loss/val" in values)
+    write_events(lab, logged)
+    lab.refresh()
+    found = lab.query("select step, epoch from metrics where metric = 'wer' order by seq")
+    assert found == [(40, 0), (80, 1), (120, 2), (160, 3)]
+
+
 def test_a_growing_log_gives_what_a_whole_one_does(lab):
     for n_epochs in (1, 2, 4):
         write_mlflow(lab, calls(n_epochs=n_epochs))
