@@ -56,6 +56,10 @@ class Outline(msgspec.Struct, frozen=True):
     last_time: float | None = None
     n_points: int = 0
 
+    @property
+    def has_training(self) -> bool:
+        return any(opening.curve[0] == "train" for opening in self.openings)
+
 
 class Description(msgspec.Struct):
     track: Track
@@ -75,6 +79,14 @@ class TrackEntry:
     """Fetched only for the tracks that a refresh has to look at."""
     chunks: dict[int, list[Chunk]] | None = None
     """By index into `Track.series`. Fetched only for the runs that it has to rebuild."""
+
+    @property
+    def format(self) -> str:
+        return self.file.format or ""
+
+    @property
+    def is_present(self) -> bool:
+        return self.file.presence == "present"
 
     @property
     def track(self) -> Track:

@@ -31,6 +31,8 @@ class ChecksFailed(EpochalError):
         )
         super().__init__(f"Nothing was published, because a check failed: {failed}. Please report this.")
         self.results = results
+        self.run_ids = {str(row["run_id"]) for r in results for row in r.sample if row.get("run_id")}
+        """The runs that the sampled rows name."""
 
 
 @dataclass(frozen=True)

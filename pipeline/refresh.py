@@ -9,6 +9,7 @@ import os
 import time
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from functools import partial
 
 from pipeline.config import Config
 from pipeline.digests import Digests, digest
@@ -42,7 +43,14 @@ def refresh(config: Config, *, full_refresh: bool = False, progress: Progress = 
             if connection and is_current:
                 _note_state(connection, survey, outcome)
         if not is_current:
-            _update(config, digests, survey, wanted, outcome, started_at, full_refresh, progress)
+            update = partial(_update, config, digests, survey, wanted, started_at, full_refresh, progress)
+            try:
+                outcome = update(unsound=())
+            except ChecksFailed as failure:
+                # One odd run must not keep all the others from being published.
+                if not failure.run_ids:
+                    raise
+                outcome = update(unsound=failure.run_ids)
         if not outcome.is_published:
             apply_mode(config.warehouse)
     outcome.duration_s = time.time() - started_at
@@ -96,13 +104,14 @@ def _update(
     digests: Digests,
     survey: Survey,
     wanted: dict[str, str],
-    outcome: Refresh,
     started_at: float,
     full_refresh: bool,
     progress: Progress,
-) -> None:
+    unsound: Collection[str],
+) -> Refresh:
     from pipeline.stages.update import update_ingested
 
+    outcome = Refresh(warnings=list(survey.warnings))
     with draft(config.warehouse) as copy, scratch_directory(config.warehouse) as scratch:
         connection = copy.connection
         has_new_models = read_meta(connection).get(_MODELS_DIGEST) != digests.models
@@ -115,10 +124,11 @@ def _update(
             full_refresh=full_refresh,
             progress=progress,
             outcome=outcome,
+            unsound=unsound,
         )
         _note_state(connection, survey, outcome)
         if not (update.is_worth_keeping or has_new_models):
-            return
+            return outcome
         bookkeeping.write_root_digests(
             connection, wanted if update.is_complete else dict.fromkeys(wanted, "")
         )
@@ -128,6 +138,7 @@ def _update(
         run_ids = None if full_refresh else update.run_ids
         outcome.checks = _build_and_publish(copy, config, run_ids, progress=progress)
         outcome.is_published = True
+    return outcome
 
 
 @contextmanager

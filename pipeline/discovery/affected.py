@@ -2,6 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
+from operator import itemgetter
 
 import xxhash
 
@@ -10,7 +11,7 @@ from pipeline.catalog import Catalog, RunEntry, TrackEntry
 from pipeline.config import Config
 from pipeline.digests import digest
 from pipeline.discovery.changes import Changes
-from pipeline.discovery.grouping import LOSS_TOLERANCE
+from pipeline.discovery.outline import rounding_margin
 from pipeline.discovery.resumes import version_directories
 from pipeline.discovery.survey import SETTINGS_SUFFIXES, Survey, is_weights
 from pipeline.formats.lightning_layout import version_of
@@ -84,12 +85,16 @@ def _lookalike_homes(entries: list[TrackEntry], fresh: list[TrackEntry]) -> set[
     """Where the same training may be recorded in another format."""
     if len(fresh) == len(entries):
         return set()
-    ranked = sorted((e.first_loss, e.home, e.file.format or "") for e in entries if e.first_loss is not None)
-    losses = [loss for loss, _, _ in ranked]
+    ranked: dict[str, list[tuple[float, str]]] = defaultdict(list)
+    for loss, home, name in sorted(
+        (e.first_loss, e.home, e.format) for e in entries if e.first_loss is not None
+    ):
+        ranked[name].append((loss, home))
     homes: set[str] = set()
-    for loss in {entry.first_loss for entry in fresh if entry.first_loss is not None}:
-        margin = LOSS_TOLERANCE * abs(loss)
-        nearby = ranked[bisect_left(losses, loss - margin) : bisect_right(losses, loss + margin)]
-        if len({name for _, _, name in nearby}) > 1:
-            homes.update(home for _, home, _ in nearby)
+    for loss, own_format in {(e.first_loss, e.format) for e in fresh if e.first_loss is not None}:
+        margin = rounding_margin(loss)
+        for others in (others for name, others in ranked.items() if name != own_format):
+            low = bisect_left(others, loss - margin, key=itemgetter(0))
+            high = bisect_right(others, loss + margin, key=itemgetter(0))
+            homes.update(home for _, home in others[low:high])
     return homes

@@ -151,9 +151,8 @@ class Ledger:
         entries = []
         for key, track in msgspec.msgpack.decode(parsed.reading.tracks, type=dict[str, Track]).items():
             old = before.get(key)
-            link = track.output_dir and linked_directory(file, track.output_dir, self._survey)
-            home = link or own_directory(file, log_format, self._survey, track.levels_up)
-            if old and not link and old.home not in self._survey.listing:
+            home = own_directory(file, log_format, self._survey, track.levels_up)
+            if old and (self._is_linked(old) or old.home not in self._survey.listing):
                 home = old.home
             entry = TrackEntry(
                 file, key, old.run_id if old else None, home, track.output_dir, track.identity, None
@@ -173,16 +172,19 @@ class Ledger:
             elif not log_format.may_be_empty:
                 file.status, file.reason = "unrecognised", _NO_POINTS.format(log_format.name)
 
+    def _is_linked(self, entry: TrackEntry) -> bool:
+        """Whether it belongs to a directory that it does not lie in. It then follows that one's moves."""
+        return entry.home in self._survey.listing and not storage.is_within(
+            entry.file.source_path, entry.home
+        )
+
     def _relink(self) -> None:
-        """The directory that a log names may appear after the log was read."""
+        """Gives logs the directory that they name, which may appear after they were read."""
         for entry in self._catalog.entries():
-            if (
-                entry.output_dir
-                and entry.chunks is None
-                and entry.file.source_path in self._survey.candidates
-            ):
+            is_seen = entry.is_present and entry.file.source_path in self._survey.candidates
+            if entry.output_dir and is_seen and not self._is_linked(entry):
                 link = linked_directory(entry.file, entry.output_dir, self._survey)
-                if link and link != entry.home and entry.file.presence == "present":
+                if link and link != entry.home:
                     self.changes.homes |= {entry.home, link}
                     entry.home = link
                     self._catalog.edited.add(entry.file.file_id)

@@ -6,9 +6,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from pipeline.catalog import Mark, TrackEntry
-
-# Files copied or cloned together get modification times this close, in no meaningful order.
-MEANINGFUL_GAP_S = 2.0
+from pipeline.validation.copies import MEANINGFUL_GAP_S
 
 
 def _natural(path: str) -> list[tuple[int, str]]:
@@ -31,8 +29,7 @@ def in_written_order(entries: Sequence[TrackEntry]) -> list[TrackEntry]:
         outline = entry.outline
         clock = outline.first_time or min(entry.track.launches, default=float("inf"))
         # A file that left the disk comes before its copy, so that the copy counts.
-        is_present = entry.file.presence == "present"
-        place = (_position(outline.start), is_present, outline.last_time or 0, _position(outline.end))
+        place = (_position(outline.start), entry.is_present, outline.last_time or 0, _position(outline.end))
         name = _natural(entry.file.source_path)
         if has_clocks:
             return clock, entry.track.order, place, name

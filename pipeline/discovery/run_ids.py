@@ -7,21 +7,28 @@ from itertools import count
 from pipeline import storage
 from pipeline.catalog import RunEntry, TrackEntry
 from pipeline.digests import digest
-from pipeline.discovery.grouping import Group
 from pipeline.discovery.survey import Survey
+from pipeline.discovery.ties import Group
 from pipeline.reading.format import Format
 from pipeline.reading.source import plain_name
 
 
-def leading_track(group: Group, formats: Mapping[str, Format]) -> TrackEntry:
-    """The one that gives the run its directory: a framework's own record beats a tracker's."""
+def _leading_track(group: Group, formats: Mapping[str, Format]) -> TrackEntry:
+    """A framework's own record beats a tracker's."""
 
     def standing(entry: TrackEntry) -> tuple[object, ...]:
-        log_format = formats[entry.file.format or ""]
+        log_format = formats[entry.format]
         has_curves = bool(entry.outline.n_points) and not log_format.is_companion
         return has_curves, bool(log_format.framework), not entry.identity, log_format.precision
 
     return max(group, key=standing)
+
+
+def _placed_run(group: Group, formats: Mapping[str, Format]) -> RunEntry:
+    """A run lives with its checkpoints, if any has a record beside it."""
+    anchor = next((e for e in reversed(group) if e.track.saved_with), None) or _leading_track(group, formats)
+    present = next((e for e in group if e.home == anchor.home and e.is_present), anchor)
+    return RunEntry("", "", present.file.root, anchor.home)
 
 
 def _label(group: Group, leader: TrackEntry) -> str:
@@ -50,6 +57,18 @@ def _is_same_place(one: str, other: str) -> bool:
     return one == other or (not storage.is_url(one) and os.path.realpath(one) == os.path.realpath(other))
 
 
+def _heirs(groups: list[Group], before: Mapping[str, RunEntry]) -> dict[int, RunEntry]:
+    """By index: the stored run that each group carries on."""
+    heirs: dict[int, RunEntry] = {}
+    unclaimed = dict(before)
+    # Where runs merge or split, the oldest file decides who carries on.
+    seniority = sorted((e.file.file_id, i, e.run_id) for i, g in enumerate(groups) for e in g if e.run_id)
+    for _, index, run_id in seniority:
+        if index not in heirs and run_id in unclaimed:
+            heirs[index] = unclaimed.pop(run_id)
+    return heirs
+
+
 def assign_runs(
     groups: list[Group],
     before: Mapping[str, RunEntry],
@@ -58,19 +77,11 @@ def assign_runs(
     formats: Mapping[str, Format],
 ) -> list[tuple[Group, RunEntry, RunEntry | None]]:
     """Each group with its run and what that run was. `before` holds the runs that the groups came from."""
-    heirs: dict[int, RunEntry] = {}
-    unclaimed = dict(before)
-    # Where runs merge or split, the oldest file decides who carries on.
-    seniority = sorted((e.file.file_id, i, e.run_id) for i, g in enumerate(groups) for e in g if e.run_id)
-    for _, index, run_id in seniority:
-        if index not in heirs and run_id in unclaimed:
-            heirs[index] = unclaimed.pop(run_id)
-
+    heirs = _heirs(groups, before)
     assigned = []
     for index, group in enumerate(groups):
-        leader, old = leading_track(group, formats), heirs.get(index)
-        present = next((e for e in group if e.home == leader.home and e.file.presence == "present"), leader)
-        run = RunEntry("", old.run_key if old else "", present.file.root, leader.home)
+        run, old = _placed_run(group, formats), heirs.get(index)
+        run.run_key = old.run_key if old else ""
         if old and _is_same_place(old.run_dir, run.run_dir):
             run.run_id, run.root = old.run_id, old.root
         assigned.append((group, run, old))
@@ -86,9 +97,11 @@ def assign_runs(
         return old is None, roots.get(run.root, -1), is_elsewhere
 
     for group, run, old in sorted(assigned, key=precedence):
-        leader = leading_track(group, formats)
         if not run.run_id:
-            is_labelled = formats[leader.file.format or ""].is_always_labelled
+            leader = _leading_track(group, formats)
+            # A console that a tracker captured is one of its many runs too.
+            own = (e for e in group if e is leader or (e.identity and e.identity == leader.identity))
+            is_labelled = any(formats[entry.format].is_always_labelled for entry in own)
             top = survey.roots.get(run.root, run.root)
             options = _possible_ids(run, top, _label(group, leader), holders, is_labelled)
             run.run_id = next(option for option in options if option not in holders)

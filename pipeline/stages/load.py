@@ -2,7 +2,9 @@
 
 from contextlib import closing
 
+from pipeline.discovery.moves import SAME_TIME_S
 from pipeline.discovery.resumes import version_directories
+from pipeline.discovery.ties import Group
 from pipeline.outcomes import Refresh
 from pipeline.reading.layout import Folder
 from pipeline.rows import RunRows
@@ -11,7 +13,9 @@ from pipeline.stages.workspace import Workspace
 from pipeline.store.catalog_tables import settings_read
 from pipeline.store.loading import Loader, delete_runs
 from pipeline.store.restoring import stored_chunks
+from pipeline.validation.containment import contained
 from pipeline.validation.run import RunValidation
+from pipeline.validation.set_aside import SET_ASIDE, set_aside
 
 
 def load_runs(work: Workspace, plan: Plan) -> int:
@@ -38,20 +42,30 @@ def load_runs(work: Workspace, plan: Plan) -> int:
 
 
 def _validated(work: Workspace, item: PlannedRun) -> RunRows:
+    run, warnings = item.run, work.outcome.warnings
+    if run.run_id in work.unsound:
+        warnings.append(f"{run.run_id}: {SET_ASIDE} (it failed a check). Please report this.")
+    else:
+        with contained(warnings, run.run_id, SET_ASIDE):
+            validation = RunValidation(run, item.group, work.rules, warnings)
+            _stamp(item, validation.group)
+            directories = dict.fromkeys((run.run_dir, *version_directories(item.group)))
+            folders = [Folder(path, work.survey.listing, work.survey.subfolders) for path in directories]
+            rows = validation.rows(folders, [group for group in item.neighbours if group is not item.group])
+            for spent in set(item.group).difference(validation.group):
+                work.catalog.remove_track(spent)
+            return rows
+    _stamp(item, item.group)
+    return set_aside(run, item.group, work.rules)
+
+
+def _stamp(item: PlannedRun, kept: Group) -> None:
     run, old = item.run, item.old
-    validation = RunValidation(run, item.group, work.rules)
-    for entry in validation.spent_tracks:
-        work.catalog.remove_track(entry)
-    run.signature = item.signature(validation.group)
-    run.modified_at = max(entry.file.modified_at for entry in validation.group)
+    run.signature = item.signature(kept)
+    run.modified_at = max(entry.file.modified_at for entry in kept)
     if old:
-        has_grown = run.run_dir == old.run_dir and run.modified_at > old.modified_at + 1e-3
+        has_grown = run.run_dir == old.run_dir and run.modified_at > old.modified_at + SAME_TIME_S
         run.last_grown_at = run.modified_at if has_grown else old.last_grown_at
-    directories = dict.fromkeys((run.run_dir, *version_directories(item.group)))
-    folders = [Folder(path, work.survey.listing, work.survey.subfolders) for path in directories]
-    rows = validation.rows(folders, [group for group in item.neighbours if group is not item.group])
-    work.outcome.warnings += validation.warnings
-    return rows
 
 
 def _report(item: PlannedRun, outcome: Refresh) -> None:

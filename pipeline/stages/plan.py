@@ -7,9 +7,10 @@ from pipeline.catalog import Catalog, RunEntry, TrackEntry
 from pipeline.digests import digest
 from pipeline.discovery.affected import Contexts, affected_tracks
 from pipeline.discovery.changes import Changes
-from pipeline.discovery.grouping import Group, group_tracks
+from pipeline.discovery.grouping import group_tracks
 from pipeline.discovery.resumes import join_resumed
 from pipeline.discovery.run_ids import assign_runs
+from pipeline.discovery.ties import Group
 from pipeline.stages.workspace import Workspace
 from pipeline.store.catalog_tables import describe
 
@@ -47,7 +48,7 @@ def plan_runs(work: Workspace, changes: Changes) -> Plan:
     unreached = {entry.run_id for entry in catalog.entries()} - {entry.run_id for entry in entries}
     before = {run_id: run for run_id, run in catalog.runs.items() if run_id not in unreached}
     untouched = {run_id: run for run_id, run in catalog.runs.items() if run_id in unreached}
-    groups = join_resumed(group_tracks(entries, formats), work.survey)
+    groups = join_resumed(group_tracks(entries, formats, work.outcome.warnings), work.survey)
     assigned = assign_runs(groups, before, untouched, work.survey, formats)
     _record_membership(catalog, entries, {entry: run.run_id for group, run, _ in assigned for entry in group})
 
@@ -77,5 +78,5 @@ def _record_membership(catalog: Catalog, entries: list[TrackEntry], run_ids: dic
         if entry.run_id != run_ids.get(entry):
             entry.run_id = run_ids.get(entry)
             catalog.edited.add(entry.file.file_id)
-        if entry.run_id is None and entry.file.presence != "present":
+        if entry.run_id is None and not entry.is_present:
             catalog.remove_track(entry)

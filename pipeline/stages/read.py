@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from pipeline.catalog import Description
+from pipeline.catalog import Description, Outline, TrackEntry
 from pipeline.discovery.changes import Changes, Ledger
 from pipeline.discovery.moves import follow_moves
 from pipeline.discovery.outline import first_loss, outline_of
@@ -11,6 +11,7 @@ from pipeline.spool import Chunk
 from pipeline.stages.workspace import Workspace
 from pipeline.store.catalog_tables import describe
 from pipeline.store.restoring import stored_chunks
+from pipeline.validation.containment import contained
 
 
 def read_changed_files(work: Workspace, full_refresh: bool) -> Changes:
@@ -19,11 +20,18 @@ def read_changed_files(work: Workspace, full_refresh: bool) -> Changes:
     changes = ledger.changes
     _prepend_stored_points(work, changes)
     for entry in changes.fresh:
-        entry.description = Description(entry.track, outline_of(entry.track, entry.chunks or {}))
+        entry.description = Description(entry.track, _outline(entry, work.outcome.warnings))
         entry.first_loss = first_loss(entry.outline)
     follow_moves(work.catalog, changes, work.survey, partial(describe, work.connection))
     work.outcome.n_files_parsed, work.outcome.n_bytes_parsed = changes.n_files_parsed, changes.n_bytes_parsed
     return changes
+
+
+def _outline(entry: TrackEntry, warnings: list[str]) -> Outline:
+    chunks = entry.chunks or {}
+    with contained(warnings, entry.file.source_path, "it cannot be compared with other files"):
+        return outline_of(entry.track, chunks)
+    return Outline(n_points=sum(chunk.size for parts in chunks.values() for chunk in parts))
 
 
 def _prepend_stored_points(work: Workspace, changes: Changes) -> None:

@@ -1,5 +1,6 @@
 """Brings the ingested tables up to date: read, plan, load."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from pipeline.stages.read import read_changed_files
 from pipeline.stages.workspace import Workspace
 from pipeline.store.catalog_tables import read_catalog, write_catalog
 from pipeline.store.connection import Connection
-from pipeline.validation.run import Rules
+from pipeline.validation.rules import Rules
 
 # Up to this many files that turned out to be no logs are looked at again rather than recorded.
 MOST_UNRECORDED_FILES = 100
@@ -43,10 +44,13 @@ def update_ingested(
     full_refresh: bool,
     progress: Progress,
     outcome: Refresh,
+    unsound: Collection[str] = (),
 ) -> Update:
     catalog, rules = read_catalog(connection), Rules(config, known_formats(config.formats))
     with spool_in(scratch) as spool:
-        work = Workspace(connection, config, digests, survey, catalog, rules, spool, progress, outcome)
+        work = Workspace(
+            connection, config, digests, survey, catalog, rules, spool, progress, outcome, unsound
+        )
         changes = read_changed_files(work, full_refresh)
         plan = plan_runs(work, changes)
         n_rejected = load_runs(work, plan) + sum(map(len, catalog.rejections.values()))

@@ -1,5 +1,6 @@
 """What the steps of one refresh share."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from pipeline.catalog import Catalog
@@ -9,7 +10,7 @@ from pipeline.discovery.survey import Survey
 from pipeline.outcomes import Progress, Refresh
 from pipeline.spool import Spool
 from pipeline.store.connection import Connection
-from pipeline.validation.run import Rules
+from pipeline.validation.rules import Rules
 
 
 @dataclass(frozen=True)
@@ -23,3 +24,5 @@ class Workspace:
     spool: Spool
     progress: Progress
     outcome: Refresh
+    unsound: Collection[str]
+    """The runs to set aside, as a check has failed on them."""

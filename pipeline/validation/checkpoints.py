@@ -1,21 +1,24 @@
 """A run's checkpoints: those that its logs name, and those on disk that are its own."""
 
-import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from bisect import bisect_right
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate
 
 import numpy as np
 from msgspec.structs import replace
 
-from pipeline import storage
 from pipeline.catalog import Mark, TrackEntry
-from pipeline.discovery.ordering import MEANINGFUL_GAP_S
 from pipeline.reading.layout import Evaluation, Folder, Layout
 from pipeline.records import Checkpoint, Points
 from pipeline.validation.attempts import Relaunch
+from pipeline.validation.copies import MEANINGFUL_GAP_S
+from pipeline.validation.facts import furthest
 from pipeline.validation.pieces import Fate, Piece, Strand
 from pipeline.validation.positions import EPOCH_END, distance, known, whole_epochs
 
+# Weights are on disk this soon after the record of their step.
 SAVING_S = 600.0
 
 
@@ -25,6 +28,10 @@ class _History:
     points_of: Callable[[Piece], Points]
 
     def evaluations(self) -> list[Evaluation]:
+        return self._evaluations
+
+    @cached_property
+    def _evaluations(self) -> list[Evaluation]:
         found: dict[tuple[float, ...], Evaluation] = {}
         for strand in (s for s in self.strands if s.curve.split == "valid" and not s.curve.variant):
             for piece in strand.pieces:
@@ -61,33 +68,45 @@ def found_in(
 
 
 def name_of(checkpoint: Checkpoint) -> str:
-    return re.split(r"[/\\]", checkpoint.path.rstrip("/\\"))[-1]
+    return checkpoint.path.replace("\\", "/").rstrip("/").rpartition("/")[2]
 
 
-def _is_within(checkpoint: Checkpoint, start: Mark, end: Mark | None = None) -> bool:
-    place = Mark(checkpoint.step, None if checkpoint.epoch is None else checkpoint.epoch + EPOCH_END)
-    past_start, before_end = distance(start, place), 0 if end is None else distance(place, end)
-    return past_start is not None and before_end is not None and past_start >= 0 and before_end >= 0
+def _place(checkpoint: Checkpoint) -> Mark:
+    return Mark(checkpoint.step, None if checkpoint.epoch is None else checkpoint.epoch + EPOCH_END)
+
+
+def _has_reached(place: Mark, start: Mark) -> bool:
+    gap = distance(start, place)
+    if gap == 0 and place.epoch is not None and start.epoch is not None:
+        # An epoch may open at the step that closed the one before.
+        return int(place.epoch) >= int(start.epoch)
+    return gap is not None and gap >= 0
+
+
+def _earliest(one: Mark, other: Mark) -> Mark:
+    axes = ((one.step, other.step), (one.epoch, other.epoch))
+    return Mark(*(min((at for at in axis if at is not None), default=None) for axis in axes))
 
 
 def _logged(group: Sequence[TrackEntry], relaunches: Sequence[Relaunch]) -> Iterator[tuple[Checkpoint, bool]]:
     """Each save in log order, with whether a later attempt went back past it."""
-    for position, entry in enumerate(group):
+    orders = {entry: order for order, entry in enumerate(group)}
+    told = [relaunch for relaunch in relaunches if relaunch.rewind.first.strand.entry in orders]
+    rewinds = [relaunch.rewind for relaunch in told]
+    seams = [(orders[r.first.strand.entry], (r.marker or r.first).record) for r in rewinds]
+    redone_from = list(accumulate((r.start for r in reversed(told)), _earliest, initial=Mark()))[::-1]
+    for entry, order in orders.items():
+        is_comparable = bool(rewinds) and rewinds[0].first.strand.entry.format == entry.format
         for save in entry.track.saves:
-            is_abandoned = False
-            for relaunch in relaunches if save.record is not None else ():
-                first = relaunch.rewind.first
-                if first.strand.entry.file.format == entry.file.format and save.record is not None:
-                    seam = relaunch.rewind.marker.record if relaunch.rewind.marker else first.record
-                    is_before = (position, save.record) < (group.index(first.strand.entry), seam)
-                    is_abandoned |= is_before and _is_within(save, relaunch.start)
-            yield save, is_abandoned
+            is_placed = is_comparable and save.record is not None
+            start = redone_from[bisect_right(seams, (order, save.record))] if is_placed else Mark()
+            yield save, _has_reached(_place(save), start)
 
 
 def _stale_names(strands: Sequence[Strand]) -> dict[str, bool]:
     """For checkpoints with a log of their own beside them: whether its last points were superseded."""
     abandoned: set[tuple[object, ...]] = set()
-    beside = [s for s in strands if s.entry.track.saved_with and s.entry.file.presence == "present"]
+    beside = [s for s in strands if s.entry.track.saved_with and s.entry.is_present]
     for strand in (s for s in strands if beside and not s.curve.is_aside):
         for piece in (piece for piece in strand.pieces if piece.fates is not None):
             abandoned.update(_identities(strand, piece.chunk.load()[piece.having(Fate.SUPERSEDED)]))
@@ -111,32 +130,29 @@ def _identities(strand: Strand, points: Points) -> Iterator[tuple[object, ...]]:
         )
 
 
-def _was_not_saved_again(
-    checkpoint: Checkpoint, relaunch: Relaunch, on_disk: Sequence[Checkpoint], end: Mark
+def _was_left_behind(
+    checkpoint: Checkpoint, relaunches: Sequence[Relaunch], on_disk: Sequence[Checkpoint], end: Mark
 ) -> bool:
-    rewind, saved_at = relaunch.rewind, checkpoint.modified_at
-    if saved_at is None or not _is_within(checkpoint, relaunch.start):
+    """For weights that no log vouches for: whether a relaunch went back past them and did not save again."""
+    place, saved_at = _place(checkpoint), checkpoint.modified_at
+    if saved_at is None:
         return False
-    went_back = (distance(relaunch.start, rewind.last.mark) or 0) > 0 or rewind.first.mark == rewind.last.mark
-    if (
-        went_back
-        and (distance(end, rewind.last.mark) or 0) > 0
-        and not _is_within(checkpoint, Mark(0, 0), end)
-    ):
-        return True
-    if went_back and rewind.last.time and rewind.first.strand.entry.track.has_utc_clock:
-        # Weights are saved just after the record of their step.
-        relaunched_at = min(rewind.last.time + SAVING_S, rewind.first.time or 0)
-        if saved_at < relaunched_at:
+    newer = (
+        c for c in on_disk if c.kind == "snapshot" and (c.modified_at or 0) > saved_at + MEANINGFUL_GAP_S
+    )
+    newer_but_earlier = [other for other in map(_place, newer) if _has_reached(place, other)]
+    for relaunch in (relaunch for relaunch in relaunches if _has_reached(place, relaunch.start)):
+        last, first = relaunch.rewind.last, relaunch.rewind.first
+        if (distance(relaunch.start, last.mark) or 0) > 0 or first.mark == last.mark:
+            is_not_reached_again = (distance(end, last.mark) or 0) > 0 and not _has_reached(end, place)
+            has_clock = first.strand.entry.track.has_utc_clock
+            relaunched_at = min(last.time + SAVING_S, first.time or 0) if has_clock and last.time else 0
+            if is_not_reached_again or saved_at < relaunched_at:
+                return True
+        is_older_than_log = last.strand.entry.file.modified_at > saved_at + MEANINGFUL_GAP_S
+        if is_older_than_log and any(_has_reached(other, relaunch.start) for other in newer_but_earlier):
             return True
-    place = Mark(checkpoint.step, None if checkpoint.epoch is None else checkpoint.epoch + EPOCH_END)
-    earlier = (
-        other for other in on_disk if other.kind == "snapshot" and _is_within(other, relaunch.start, place)
-    )
-    is_written_then = rewind.last.strand.entry.file.modified_at > saved_at + MEANINGFUL_GAP_S
-    return is_written_then and any(
-        (other.modified_at or 0) > saved_at + MEANINGFUL_GAP_S for other in earlier
-    )
+    return False
 
 
 def run_checkpoints(
@@ -144,51 +160,24 @@ def run_checkpoints(
     strands: Sequence[Strand],
     relaunches: Sequence[Relaunch],
     on_disk: Sequence[Checkpoint],
-    end: Mark,
 ) -> list[tuple[Checkpoint, bool]]:
     """Each checkpoint, with whether it belongs to an abandoned attempt."""
     logged: dict[str, tuple[Checkpoint, bool]] = {}
     for named, is_abandoned in _logged(group, relaunches):
         # A name that was used again, such as `ckpt.pt`, holds the last save.
         logged[name_of(named)] = named, is_abandoned
-    stale = _stale_names(strands)
+    stale, end = _stale_names(strands), furthest(group)
     found = []
     for checkpoint in on_disk:
         name = name_of(checkpoint)
         save, is_abandoned = logged.pop(name, (None, False))
-        if save and (save.step is not None or save.epoch is not None):
+        if save:
             step = checkpoint.step if save.step is None else save.step
-            checkpoint = replace(
-                checkpoint, step=step, epoch=checkpoint.epoch if save.epoch is None else save.epoch
-            )
+            epoch = checkpoint.epoch if save.epoch is None else save.epoch
+            checkpoint = replace(checkpoint, step=step, epoch=epoch)
         if name in stale:
             is_abandoned = stale[name] or is_abandoned
-        elif save is None or save.record is None:
-            is_abandoned = any(_was_not_saved_again(checkpoint, r, on_disk, end) for r in relaunches)
+        elif relaunches and (save is None or save.record is None):
+            is_abandoned = _was_left_behind(checkpoint, relaunches, on_disk, end)
         found.append((checkpoint, is_abandoned))
     return found + list(logged.values())
-
-
-def owned_by(
-    group: Sequence[TrackEntry], rivals: Sequence[Sequence[TrackEntry]], found: Iterable[Checkpoint | None]
-) -> list[Checkpoint]:
-    """Where runs share a directory, a checkpoint counts only for the run that can show that it saved it."""
-    checkpoints = list({checkpoint.path: checkpoint for checkpoint in found if checkpoint}.values())
-    if not rivals:
-        return checkpoints
-    return [c for c in checkpoints if all(_claim(group, c) > _claim(rival, c) for rival in rivals)]
-
-
-def _claim(group: Sequence[TrackEntry], checkpoint: Checkpoint) -> tuple[bool, bool, bool, float]:
-    name, place = name_of(checkpoint), storage.basename(storage.parent(checkpoint.path))
-    is_beside = any(e.track.saved_with == name and e.file.presence == "present" for e in group)
-    savers = [e for e in group if any(name_of(save) == name and save.record for save in e.track.saves)]
-    is_its_place = any(storage.basename((e.output_dir or "").rstrip("/")) == place for e in savers)
-    saved_at = checkpoint.modified_at or 0
-    is_during = any(
-        (e.outline.first_time or np.inf) <= saved_at <= (e.outline.last_time or 0) + 600 for e in group
-    )
-    latest = (
-        max((e.outline.last_time or e.file.modified_at for e in savers), default=0.0) if is_its_place else 0
-    )
-    return is_beside, is_its_place, is_during and not is_its_place, latest

@@ -1,20 +1,35 @@
 """Sets aside what files of one format repeat: checkpoint copies, rewritten files, other ranks."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pipeline.catalog import TrackEntry
-from pipeline.discovery.ordering import MEANINGFUL_GAP_S
-from pipeline.validation.pieces import Curve, Fate, Piece, Strand
+from pipeline.records import Mask
+from pipeline.validation.pieces import Fate, Piece, Strand, by_curve
 
-_MIX = np.uint64(0x9E3779B97F4A7C15)
+# Files copied or cloned together get modification times this close, in no meaningful order.
+MEANINGFUL_GAP_S = 2.0
+_MIX, _SHIFT = np.uint64(0x9E3779B97F4A7C15), np.uint64(29)
 
 
-def drop_other_ranks(strands: Sequence[Strand]) -> None:
+def drop_copies(strands: Sequence[Strand]) -> None:
+    """Takes the strands of one format."""
+    _drop_other_ranks(strands)
+    if strands[0].log_format.is_copy:
+        _put_newest_copy_last(strands)
+        excerpts = set()
+    else:
+        excerpts = _excerpts(strands)
+    for same in by_curve(strands):
+        best_first = sorted(same, key=lambda strand: (strand.entry in excerpts, -strand.order))
+        for piece, is_repeat in _repeats(best_first):
+            piece.condemn(is_repeat, Fate.REPEATED)
+
+
+def _drop_other_ranks(strands: Sequence[Strand]) -> None:
     lowest = min(strand.entry.track.rank for strand in strands)
     for strand in strands:
         if strand.entry.track.rank != lowest:
@@ -34,7 +49,7 @@ def _fingerprints(piece: Piece, first_row: int) -> NDArray[np.uint64]:
     for column in (position, points.value, times):
         bits = np.where(np.isnan(column), np.nan, column + 0.0).view(np.uint64)
         mixed = (mixed ^ bits) * _MIX
-        mixed ^= mixed >> np.uint64(29)
+        mixed ^= mixed >> _SHIFT
     return mixed
 
 
@@ -48,30 +63,41 @@ def _are_apart_in_time(entries: Sequence[TrackEntry]) -> bool:
     return all(earlier[1] < later[0] for earlier, later in pairwise(spans))
 
 
-def drop_repeats(strands: Sequence[Strand]) -> None:
-    by_curve: dict[Curve, list[Strand]] = defaultdict(list)
-    for strand in strands:
-        by_curve[strand.curve].append(strand)
-    for same in by_curve.values():
-        if len(same) < 2 or _are_apart_in_time([strand.entry for strand in same]):
-            continue
-        latest, *earlier = sorted(same, key=lambda strand: -strand.order)
-        seen = np.sort(np.concatenate(_all_fingerprints(latest)))
-        for strand in earlier:
-            for piece, prints in zip(strand.pieces, _all_fingerprints(strand), strict=True):
-                is_seen = seen[np.minimum(np.searchsorted(seen, prints), len(seen) - 1)] == prints
-                piece.condemn(is_seen, Fate.REPEATED)
-                if not is_seen.all():
-                    seen = np.sort(np.concatenate((seen, prints[~is_seen])))
+def _repeats(strands: Sequence[Strand]) -> Iterator[tuple[Piece, Mask]]:
+    """Takes strands of one curve, and finds the points that a strand before theirs holds too."""
+    if len(strands) < 2 or _are_apart_in_time([strand.entry for strand in strands]):
+        return
+    seen = np.sort(np.concatenate(_all_fingerprints(strands[0])))
+    for strand in strands[1:]:
+        for piece, prints in zip(strand.pieces, _all_fingerprints(strand), strict=True):
+            is_seen = seen[np.minimum(np.searchsorted(seen, prints), len(seen) - 1)] == prints
+            yield piece, is_seen
+            if not is_seen.all():
+                seen = np.sort(np.concatenate((seen, np.sort(prints[~is_seen]))), kind="stable")
 
 
-def put_newest_copy_last(strands: Sequence[Strand]) -> None:
+def _excerpts(strands: Sequence[Strand]) -> set[TrackEntry]:
+    """Files that only repeat a part of an earlier one, as `head` or a backup makes. They are no attempt."""
+    standing = [strand for strand in strands if strand.entry.file.presence != "overwritten"]
+    excerpts, longest = set(), 0
+    for entry in dict.fromkeys(strand.entry for strand in standing):
+        if entry.outline.n_points < longest:
+            excerpts.add(entry)
+        longest = max(longest, entry.outline.n_points)
+    for same in by_curve(standing):
+        if any(strand.entry in excerpts for strand in same):
+            repeated = {piece for piece, is_repeat in _repeats(same) if is_repeat.all()}
+            excerpts -= {strand.entry for strand in same if not repeated.issuperset(strand.pieces)}
+    return excerpts
+
+
+def _put_newest_copy_last(strands: Sequence[Strand]) -> None:
     """The longest history counts, unless a shorter one was written later and departs from it."""
     entries = {strand.entry: strand.order for strand in strands}
     longest = max(entries, key=entries.__getitem__)
-    newest = max(entries, key=lambda entry: (entry.file.presence == "present", entry.file.modified_at))
+    newest = max(entries, key=lambda entry: (entry.is_present, entry.file.modified_at))
     is_newer = newest.file.modified_at > longest.file.modified_at + MEANINGFUL_GAP_S
-    if not is_newer and not (longest.file.presence == "overwritten" and newest.file.presence == "present"):
+    if not is_newer and not (longest.file.presence == "overwritten" and newest.is_present):
         return
     held = {s.curve: np.concatenate(_all_fingerprints(s)) for s in strands if s.entry is longest}
     own = [strand for strand in strands if strand.entry is newest]

@@ -14,10 +14,10 @@ STALE_RESULTS_S = 600.0
 _LATEST_WINS = ("experiment", "planned_steps", "planned_epochs", "first_epoch")
 
 
-def combined(tracks: Sequence[Track]) -> Track:
-    """Later tracks override earlier ones."""
-    facts = Track("")
-    for track in tracks:
+def combined(settings: Track, tracks: Sequence[Track]) -> Track:
+    """Later tracks override earlier ones. The outcome is that of `settings`; `ending` finds the logs'."""
+    facts = Track("", outcome=settings.outcome)
+    for track in (settings, *tracks):
         facts.params.update(track.params)
         facts.launches += track.launches
         for name in _LATEST_WINS:
@@ -31,7 +31,7 @@ def combined(tracks: Sequence[Track]) -> Track:
 
 def furthest(group: Sequence[TrackEntry]) -> Mark:
     """Where the run stands: the furthest end among each format's last file with a training curve."""
-    ends = {e.file.format: e.outline.end for e in group if _trains(e) and not e.track.rank}
+    ends = {e.format: e.outline.end for e in group if e.outline.has_training and not e.track.rank}
     end = Mark()
     for mark in ends.values():
         if end == Mark() or (distance(end, mark) or 0) > 0:
@@ -39,27 +39,22 @@ def furthest(group: Sequence[TrackEntry]) -> Mark:
     return end
 
 
-def _trains(entry: TrackEntry) -> bool:
-    return any(opening.curve[0] == "train" for opening in entry.outline.openings)
-
-
 def ending(group: Sequence[TrackEntry], formats: Mapping[str, Format]) -> TrackEntry | None:
     """The track that says how the run ended. One that training has since passed says nothing."""
+    if not any(entry.track.outcome for entry in group):
+        return None
     end, newest = furthest(group), max(entry.file.modified_at for entry in group)
-    witnesses: dict[str | None, list[TrackEntry]] = {}
+    witnesses: dict[str, list[TrackEntry]] = {}
     for entry in group:
-        log_format = formats[entry.file.format or ""]
-        if (
-            log_format.is_companion
-            and not entry.identity
-            and entry.file.modified_at < newest - STALE_RESULTS_S
-        ):
+        log_format = formats[entry.format]
+        is_result_file = log_format.is_companion and not entry.identity
+        if is_result_file and entry.file.modified_at < newest - STALE_RESULTS_S:
             continue
-        if _trains(entry) and not entry.track.rank and not log_format.is_companion:
+        if entry.outline.has_training and not entry.track.rank and not log_format.is_companion:
             is_passed = (distance(entry.outline.end, end) or 0) > _stride(entry)
-            witnesses[entry.file.format] = [] if is_passed else [entry]
+            witnesses[entry.format] = [] if is_passed else [entry]
         else:
-            witnesses.setdefault(entry.file.format, []).append(entry)
+            witnesses.setdefault(entry.format, []).append(entry)
     said = [entry for entries in witnesses.values() for entry in entries if entry.track.outcome]
     return next((entry for entry in said if entry.track.outcome == "finished"), said[-1] if said else None)
 

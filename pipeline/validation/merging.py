@@ -38,7 +38,7 @@ def merge(strands: Sequence[Strand]) -> list[Placed]:
         strands,
         key=lambda s: (s.log_format.precision, s.log_format.name in timed, s.log_format.name, s.order),
     )
-    pieces = [piece for strand in ranked for piece in strand.pieces if piece.has_live_points()]
+    pieces = [piece for strand in ranked for piece in strand.pieces if piece.has(Fate.LIVE)]
     by_format = [list(same) for _, same in groupby(pieces, lambda piece: piece.strand.log_format.name)]
     if len(by_format) > 1 and (_common_axis(pieces) is None or _is_shifted(by_format)):
         return _merge_by_values(by_format)
@@ -107,16 +107,14 @@ def _overlapping(pieces: Sequence[Piece], axis: Axis) -> Iterator[list[Piece]]:
 def _place(pieces: Sequence[Piece], places: Integers) -> Iterator[Placed]:
     """`places` runs over the pieces' live points; 0 marks a duplicate."""
     for piece in pieces:
-        is_live = piece.having(Fate.LIVE)
-        own, places = np.split(places, [int(is_live.sum())])
-        is_live[is_live] = own == 0
-        piece.condemn(is_live, Fate.DUPLICATE)
+        own, places = np.split(places, [piece.count(Fate.LIVE)])
+        piece.change_fate(own == 0, Fate.LIVE, Fate.DUPLICATE)
         yield Placed(piece, own[own > 0])
 
 
 def _in_file_order(pieces: Sequence[Piece]) -> list[Placed]:
     """Where some points have no exact position, only those with a step can be repeats."""
-    is_kept = np.ones(sum(int(piece.having(Fate.LIVE).sum()) for piece in pieces), bool)
+    is_kept = np.ones(sum(piece.count(Fate.LIVE) for piece in pieces), bool)
     if any(piece.live().step is not None for piece in pieces):
         steps = Points.concat([piece.live() for piece in pieces]).step
         assert steps is not None

@@ -133,6 +133,10 @@ class Vocabulary:
             self._aliases |= {snake_case(alias): metric for alias in (key, *settings.aliases)}
             if settings.direction:
                 self._directions[metric] = None if settings.direction == "none" else settings.direction
+        self._configured = frozenset(self._directions)
+
+    def has_configured_direction(self, metric: str) -> bool:
+        return metric in self._configured
 
     def metric_name(self, name: str) -> str:
         """The metric that a `Series.name` stands for."""

@@ -1,6 +1,6 @@
 """A run's points while their fate is being decided."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import NamedTuple
@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from pipeline.catalog import TrackEntry
 from pipeline.config import RunSettings
 from pipeline.reading.format import Format
-from pipeline.records import Direction, Floats, Grain, Mask, Points, Series, Split
+from pipeline.records import Direction, Floats, Grain, Mask, Points, Series, Split, Unit
 from pipeline.spool import Chunk, coalesced
-from pipeline.validation.axes import Axes
+from pipeline.validation.axes import Axes, Pace
 from pipeline.validation.names import Vocabulary, snake_case
 from pipeline.validation.positions import epoch_positions
 from pipeline.validation.units import Scale, has_unit, scale_of
@@ -36,6 +36,10 @@ class Curve(NamedTuple):
     metric: str
     grain: Grain
     is_summary: bool
+
+    @staticmethod
+    def of(series: Series, dataset: str, metric: str) -> "Curve":
+        return Curve(series.split, dataset, series.variant, metric, series.grain, series.is_summary)
 
     @property
     def is_aside(self) -> bool:
@@ -61,8 +65,8 @@ class Strand:
     direction: Direction | None
     scale: Scale = field(default_factory=Scale)
     pieces: list["Piece"] = field(default_factory=list)
-    marks_epoch_ends: bool = False
-    """It was logged by epoch, beside training that was logged by step."""
+    training_pace: Pace | None = None
+    """Set if it was logged by epoch, beside training that was logged by step."""
 
 
 @dataclass(slots=True, eq=False)
@@ -78,21 +82,31 @@ class Piece:
     def condemn(self, rows: Mask, fate: Fate) -> None:
         """The first fate that a point is given stands."""
         if rows.any():
-            if self.fates is None:
-                self.fates = np.zeros(self.chunk.size, np.uint8)
-            self.fates[rows & (self.fates == Fate.LIVE)] = fate
+            self.change_fate(rows[self.having(Fate.LIVE)], Fate.LIVE, fate)
 
     def condemn_all(self, fate: Fate) -> None:
         self.condemn(np.ones(self.chunk.size, bool), fate)
+
+    def change_fate(self, rows: Mask, old: Fate, new: Fate) -> None:
+        """`rows` runs over the points that have the old fate."""
+        if rows.any():
+            if self.fates is None:
+                self.fates = np.zeros(self.chunk.size, np.uint8)
+            self.fates[np.flatnonzero(self.fates == old)[rows]] = new
+
+    def has(self, fate: Fate) -> bool:
+        return self.count(fate) > 0
+
+    def count(self, fate: Fate) -> int:
+        if self.fates is None:
+            return self.chunk.size if fate == Fate.LIVE else 0
+        return int(np.count_nonzero(self.fates == fate))
 
     def having(self, fate: Fate) -> Mask:
         if self.fates is None:
             return np.full(self.chunk.size, fate == Fate.LIVE)
         rows: Mask = self.fates == fate
         return rows
-
-    def has_live_points(self) -> bool:
-        return self.fates is None or not self.fates.all()
 
     def live(self) -> Points:
         points = self.chunk.load()
@@ -103,6 +117,21 @@ class Piece:
 
     def values(self, points: Points) -> Floats:
         return points.value * self.strand.scale.multiplier / self.strand.scale.divisor
+
+
+def _grouped(strands: Sequence[Strand], key: Callable[[Strand], object]) -> list[list[Strand]]:
+    groups: dict[object, list[Strand]] = {}
+    for strand in strands:
+        groups.setdefault(key(strand), []).append(strand)
+    return list(groups.values())
+
+
+def by_curve(strands: Sequence[Strand]) -> list[list[Strand]]:
+    return _grouped(strands, lambda strand: strand.curve)
+
+
+def by_format(strands: Sequence[Strand]) -> list[list[Strand]]:
+    return _grouped(strands, lambda strand: strand.log_format.name)
 
 
 def strands_of(
@@ -119,9 +148,9 @@ def strands_of(
                 chunks = [axes.moved(chunk) for chunk in chunks]
             curve = _free_curve(series, names, settings, taken)
             direction = None if series.is_summary else names.direction(curve.metric)
-            strand = Strand(entry, index, series, curve, formats[entry.file.format or ""], order, direction)
+            strand = Strand(entry, index, series, curve, formats[entry.format], order, direction)
             strand.pieces = [Piece(strand, chunk) for chunk in chunks]
-            strand.marks_epoch_ends = is_by_epoch
+            strand.training_pace = axes.pace if is_by_epoch else None
             strands.append(strand)
     _set_scales(strands, {names.metric_name(name): unit for name, unit in settings.units.items()})
     return strands
@@ -129,10 +158,9 @@ def strands_of(
 
 def _free_curve(series: Series, names: Vocabulary, settings: RunSettings, taken: set[Curve]) -> Curve:
     """Two series of one file are never merged, even if their names mean the same."""
-    dataset = series.dataset or (settings.dataset or "" if series.split == "valid" else "")
-    curve = Curve(
-        series.split, dataset, series.variant, names.metric_name(series.name), series.grain, series.is_summary
-    )
+    configured = settings.dataset if series.split == "valid" else None
+    dataset = series.dataset or configured or ""
+    curve = Curve.of(series, dataset, names.metric_name(series.name))
     metric, number = curve.metric, 1
     while curve in taken:
         curve = curve._replace(metric=snake_case(series.raw_name) if number == 1 else f"{metric}_{number}")
@@ -141,22 +169,17 @@ def _free_curve(series: Series, names: Vocabulary, settings: RunSettings, taken:
     return curve
 
 
-def _set_scales(strands: list[Strand], configured: Mapping[str, str]) -> None:
-    """One program logs a metric in one unit, so all its files and splits are weighed together."""
-    alike: dict[object, list[Strand]] = {}
-    for strand in strands:
-        if has_unit(strand.curve.metric):
-            key = (
-                strand.log_format.name,
-                strand.curve.metric,
-                strand.series.unit,
-                strand.curve.split == "train",
-            )
-            alike.setdefault(key, []).append(strand)
-    for same in alike.values():
+def _set_scales(strands: list[Strand], configured: Mapping[str, Unit]) -> None:
+    """One program scores in one unit, so all its files and evaluation sets are weighed together."""
+
+    def scorer(strand: Strand) -> object:
+        program = strand.entry.track.framework or strand.log_format.name
+        return program, strand.curve.metric, strand.series.unit, strand.curve.split == "train"
+
+    for same in _grouped([strand for strand in strands if has_unit(strand.curve.metric)], scorer):
         metric = same[0].curve.metric
         unit = configured.get(metric, same[0].series.unit)
         values = [] if unit else [piece.chunk.load().value for strand in same for piece in strand.pieces]
-        scale = scale_of(metric, unit, np.concatenate(values or [np.empty(0)]))  # type: ignore[arg-type]
+        scale = scale_of(metric, unit, np.concatenate(values or [np.empty(0)]))
         for strand in same:
             strand.scale = scale

@@ -9,6 +9,12 @@ from pipeline.records import Floats, Mask, Points, Track
 
 _BATCH_SHARE = 2.0**-30
 EPOCH_END = 1 - _BATCH_SHARE
+# Keeps 2.0000001, a float32 artefact, in the second epoch.
+_EPOCH_NOISE = 1e-6
+_FLOAT32_ERROR = 2e-7
+_HALF_A_DIGIT = 0.51
+_PRINTED_DECIMALS = (6, 4, 3)
+_PRINTED_DIGITS = (6, 5, 4, 3)
 
 
 def epoch_positions(points: Points, track: Track) -> Floats | None:
@@ -28,13 +34,21 @@ def known(column: Floats | None, row: int) -> float | None:
     return None if column is None or math.isnan(column[row]) else float(column[row])
 
 
-def marks(points: Points, track: Track) -> list[Mark]:
-    epochs = epoch_positions(points, track)
-    return [Mark(known(points.step, row), known(epochs, row)) for row in range(len(points))]
-
-
 def mark_at(points: Points, track: Track, row: int) -> Mark:
-    return marks(points[row : row + 1 or None], track)[0]
+    epoch = known(points.epoch, row)
+    if epoch is not None and not track.has_fractional_epochs:
+        batch = known(points.batch, row)
+        epoch += EPOCH_END if batch is None else min(batch * _BATCH_SHARE, EPOCH_END)
+    return Mark(known(points.step, row), epoch)
+
+
+def at_or_past(
+    steps: Floats | None, epochs: Floats | None, step: Floats | float, epoch: Floats | float
+) -> Mask:
+    """By step where both sides have one, else by epoch. NaN is unknown."""
+    gaps = (np.nan if steps is None else steps) - np.asarray(step)
+    rows: Mask = np.where(np.isnan(gaps), (np.nan if epochs is None else epochs) - epoch, gaps) >= 0
+    return rows
 
 
 def distance(earlier: Mark, later: Mark) -> float | None:
@@ -51,18 +65,21 @@ def whole_epochs(points: Points, track: Track) -> Floats | None:
         return None
     if not track.has_fractional_epochs:
         return np.floor(points.epoch)
-    # The allowance keeps 2.0000001, a float32 artefact, in the second epoch.
-    return np.maximum(np.ceil(points.epoch - 1e-6), 1)
+    return np.maximum(np.ceil(points.epoch - _EPOCH_NOISE), 1)
 
 
 def _rounding(values: Floats) -> Floats:
     """How far each value may be from the truth, judging by the digits that it has."""
     size = np.abs(values)
     magnitude = 10.0 ** np.floor(np.log10(size))
-    allowance = size * 2e-7
-    for unit in (1e-6, 1e-4, 1e-3, magnitude * 1e-5, magnitude * 1e-4, magnitude * 1e-3, magnitude * 1e-2):
+    allowance = size * _FLOAT32_ERROR
+    units: list[Floats | float] = [10.0**-decimals for decimals in _PRINTED_DECIMALS]
+    units += [magnitude * 10.0 ** (1 - digits) for digits in _PRINTED_DIGITS]
+    for unit in units:
         is_multiple = np.abs(size / unit - np.rint(size / unit)) < 1e-7
-        allowance = np.where(is_multiple & (size >= unit), np.maximum(allowance, unit * 0.51), allowance)
+        allowance = np.where(
+            is_multiple & (size >= unit), np.maximum(allowance, unit * _HALF_A_DIGIT), allowance
+        )
     return allowance
 
 

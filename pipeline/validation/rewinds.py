@@ -1,6 +1,6 @@
 """Finds where training went back, in the files of one format."""
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -9,10 +9,12 @@ import numpy as np
 
 from pipeline.catalog import Mark
 from pipeline.records import Floats, Points, Restart
-from pipeline.validation.pieces import Curve, Piece, Strand
+from pipeline.validation.pieces import Curve, Fate, Piece, Strand
 from pipeline.validation.positions import EPOCH_END, distance, is_complete, known, mark_at
 
+# In units of the usual gap between two logged positions.
 LEAP_STRIDES = 1.5
+NEAR_STRIDES = 2
 LOOKAHEAD_POINTS = 256
 
 
@@ -78,37 +80,42 @@ def find_rewinds(leads: Sequence[Strand]) -> list[Rewind]:
     rewinds: list[Rewind] = []
     origin = last = None
     for strand in leads:
-        markers = sorted(strand.entry.track.restarts, key=lambda marker: marker.record)
-        for piece in strand.pieces:
-            if not piece.has_live_points():
-                continue
+        markers = deque(sorted(strand.entry.track.restarts, key=lambda marker: marker.record))
+        for piece in (piece for piece in strand.pieces if piece.has(Fate.LIVE)):
             points = piece.live()
             first = Moment.at(piece, points, 0)
             origin = origin or first
             seams: dict[int, Restart | None] = dict.fromkeys(_backward_rows(piece, points))
             if last and _goes_back(last, first):
                 seams[0] = None
-            while markers and markers[0].record <= points.record[-1]:
-                marker = markers.pop(0)
-                row = int(np.searchsorted(points.record, marker.record))
-                if seams.get(row) is None or marker.step is not None or marker.epoch is not None:
-                    seams[row] = marker
-            for row, cause in sorted(seams.items()):
+            _add_markers(seams, markers, points)
+            for row, marker in sorted(seams.items()):
                 if before := (Moment.at(piece, points, row - 1) if row else last):
                     moment = Moment.at(piece, points, row)
-                    gap = distance(origin.mark, moment.mark)
-                    rewinds.append(
-                        Rewind(before, moment, cause, gap is not None and gap <= 0 and _is_origin(origin))
-                    )
+                    rewinds.append(Rewind(before, moment, marker, _is_afresh(moment, origin)))
             last = Moment.at(piece, points, -1)
     return rewinds
+
+
+def _add_markers(seams: dict[int, Restart | None], markers: deque[Restart], points: Points) -> None:
+    """Each goes to the row that follows it. Of several, the last that names a place counts."""
+    while markers and markers[0].record <= points.record[-1]:
+        marker = markers.popleft()
+        row = int(np.searchsorted(points.record, marker.record))
+        if seams.get(row) is None or marker.step is not None or marker.epoch is not None:
+            seams[row] = marker
+
+
+def _is_afresh(moment: Moment, origin: Moment) -> bool:
+    gap = distance(origin.mark, moment.mark)
+    return gap is not None and gap <= 0 and _is_origin(origin)
 
 
 def _is_origin(moment: Moment) -> bool:
     """False for a log that itself starts at a resume, and so has history before it elsewhere."""
     marks = moment.strand.entry.outline.openings[0].marks
     stride = distance(marks[0], marks[1]) if len(marks) > 1 else None
-    return stride is None or (distance(Mark(0, 1), moment.mark) or 0) <= 2 * stride
+    return stride is None or (distance(Mark(0, 1), moment.mark) or 0) <= NEAR_STRIDES * stride
 
 
 def _goes_back(last: Moment, first: Moment) -> bool:
@@ -121,7 +128,7 @@ def _goes_back(last: Moment, first: Moment) -> bool:
 def _backward_rows(piece: Piece, points: Points) -> Iterator[int]:
     epochs = None if is_complete(points.step) else piece.epochs(points)
     positions = epochs if is_complete(epochs) or points.step is None else points.step
-    if positions is None or not (positions[1:] < positions[:-1]).any() and is_complete(positions):  # noqa: RUF021
+    if positions is None or (positions[1:] >= positions[:-1]).all():
         return
     rows = np.flatnonzero(~np.isnan(positions))
     if positions is epochs and points.batch is not None:
@@ -150,7 +157,9 @@ def _resumes(positions: Floats) -> Iterator[int]:
     peak, lagging = opening[-1], list[float]()
     for jump, end in pairwise([*jumps, len(positions)]):
         run = positions[jump:end]
-        writer = next((i for i, head in enumerate(lagging) if 0 < run[0] - head <= 2 * stride), None)
+        writer = next(
+            (i for i, head in enumerate(lagging) if 0 < run[0] - head <= NEAR_STRIDES * stride), None
+        )
         if writer is not None:
             lagging.pop(writer)
         if writer is not None or _leaps_back(positions[jump : end + LOOKAHEAD_POINTS], peak, stride):
@@ -165,7 +174,7 @@ def _resumes(positions: Floats) -> Iterator[int]:
 def _leaps_back(following: Floats, peak: float, stride: float) -> bool:
     """A writer that was ahead shows itself by a leap to just past where it stopped; a resume climbs there."""
     row = int(np.argmax(following > peak))
-    if not row or following[row] - peak > 2 * stride:
+    if not row or following[row] - peak > NEAR_STRIDES * stride:
         return False
     climbs = np.diff(following[:row])
     pace = max(stride, float(np.median(climbs[climbs > 0]))) if (climbs > 0).any() else stride

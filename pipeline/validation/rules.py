@@ -1,0 +1,26 @@
+"""What applies to every run of a refresh."""
+
+from collections.abc import Mapping, Sequence
+
+from pipeline.catalog import TrackEntry
+from pipeline.config import Config
+from pipeline.formats.generic_layout import GENERIC_LAYOUT
+from pipeline.reading.format import Format
+from pipeline.reading.layout import Layout
+from pipeline.validation.names import Vocabulary
+
+
+class Rules:
+    def __init__(self, config: Config, formats: Mapping[str, Format]) -> None:
+        self.config = config
+        self.formats = formats
+        self.names = Vocabulary(config.metrics)
+        self._layouts = {f.framework: f.layout for f in formats.values() if f.layout}
+
+    def framework(self, group: Sequence[TrackEntry]) -> str:
+        """Where no log shows it, the format stands in."""
+        shown = next((entry.track.framework for entry in group if entry.track.framework), None)
+        return shown or max(group, key=lambda entry: entry.outline.n_points).format
+
+    def layout(self, framework: str) -> Layout:
+        return self._layouts.get(framework, GENERIC_LAYOUT)

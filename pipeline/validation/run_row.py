@@ -1,0 +1,66 @@
+"""The one row that describes a run as a whole."""
+
+from collections.abc import Sequence
+
+from pipeline.catalog import RunEntry, TrackEntry
+from pipeline.records import Claim, Track
+from pipeline.rows import RunRow
+from pipeline.validation.pieces import Strand
+from pipeline.validation.positions import whole_epochs
+from pipeline.validation.rules import Rules
+
+
+def run_row(
+    run: RunEntry,
+    framework: str,
+    said: Track,
+    ending: TrackEntry | None,
+    strands: Sequence[Strand],
+    rules: Rules,
+) -> RunRow:
+    """`said` is what its files say together, and `ending` the track that says how it ended."""
+    settings, metric_name = rules.config.settings_for(run.run_id), rules.names.metric_name
+    crash = ending if ending and ending.track.outcome == "crashed" else None
+    claim = said.claim or Claim()
+    validated = {strand.curve.metric for strand in strands if strand.curve.split == "valid"}
+    selects_on = map(metric_name, rules.layout(framework).selects_on)
+    return RunRow(
+        run_id=run.run_id,
+        run_key=run.run_key,
+        root=run.root,
+        run_dir=run.run_dir,
+        experiment=settings.experiment or said.experiment or _default_experiment(run),
+        task=settings.task or "",
+        configured_group=settings.group,
+        framework=framework,
+        first_epoch=_first_epoch(strands) if said.first_epoch is None else said.first_epoch,
+        is_missing=run.is_missing,
+        outcome=ending.track.outcome if ending else said.outcome,
+        error=crash.track.error if crash else None,
+        error_path=crash.file.source_path if crash else None,
+        error_line=crash.track.error_line if crash else None,
+        launched_at=min(said.launches, default=None),
+        modified_at=run.modified_at,
+        last_grown_at=run.last_grown_at,
+        planned_steps=said.planned_steps,
+        planned_epochs=said.planned_epochs,
+        configured_metric=settings.primary_metric and metric_name(settings.primary_metric),
+        configured_dataset=settings.primary_dataset,
+        trainer_metric=claim.name and metric_name(claim.name),
+        trainer_dataset=(settings.dataset or "") if claim.dataset == "" else claim.dataset,
+        trainer_best_raw_value=claim.raw_value,
+        trainer_best_step=claim.step,
+        framework_metric=next((metric for metric in selects_on if metric in validated), None),
+        signature=run.signature,
+        settings_read=run.settings_read,
+    )
+
+
+def _first_epoch(strands: Sequence[Strand]) -> int:
+    epochs = (whole_epochs(strand.pieces[0].chunk.load(), strand.entry.track) for strand in strands)
+    return 0 if any(found is not None and found[0] == 0 for found in epochs) else 1
+
+
+def _default_experiment(run: RunEntry) -> str:
+    parent_in_id = run.run_id.partition("#")[0].rpartition("/")[0]
+    return parent_in_id or run.run_dir.rpartition("/")[0].rpartition("/")[2]
