@@ -24,6 +24,8 @@ def tune_for_ingestion() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Readers make millions of short-lived containers, and no cycles.
     gc.set_threshold(100_000)
+    # Threads that wait to hand their next array to numpy or DuckDB otherwise idle for 5 ms each time.
+    sys.setswitchinterval(0.0005)
     if sys.platform == "linux":
         _keep_freed_memory()
 

@@ -5,6 +5,7 @@ import struct
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -230,15 +231,23 @@ def scalar_shape(summary: bytes, events: Events) -> tuple[str, slice] | None:
     if not is_single or (summary[1], summary[3]) != (width - 2, width - 4):
         return None
     number = _NUMBER_AFTER_TAG.match(summary, _TAG_OFFSET + summary[_TAG_OFFSET - 1])
+    if not number or not number.lastindex:
+        return None
+    start, end = number.span(number.lastindex)
+    if not (found := _tag_and_plugins(summary[:start] + bytes(end - start) + summary[end:])):
+        return None
+    events.plugins = found[1] | events.plugins
+    return found[0], slice(start, end)
+
+
+@lru_cache(maxsize=4096)
+def _tag_and_plugins(summary: bytes) -> tuple[str, dict[str, str]] | None:
     noted = Events()
     try:
         scalars = _read_event(Message(summary), 0, noted)
     except (ValueError, struct.error):
         return None
-    if not number or not number.lastindex or not scalars:
-        return None
-    events.plugins = noted.plugins | events.plugins
-    return scalars[0][0], slice(*number.span(number.lastindex))
+    return (scalars[0][0], noted.plugins) if scalars else None
 
 
 def _match_last(summaries: NDArray[np.void], width: int, events: Events) -> tuple[str, Floats, Mask] | None:

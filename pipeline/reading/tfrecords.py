@@ -79,7 +79,7 @@ def _tables() -> tuple[NDArray[np.uint32], NDArray[np.uint32]]:
 
 def _unmasked(checksums: NDArray[np.uint32]) -> NDArray[np.uint32]:
     rotated = checksums - np.uint32(_MASK_DELTA)
-    return rotated << 15 | rotated >> 17
+    return (rotated << 15 | rotated >> 17).astype(np.uint32, copy=False)
 
 
 def are_rows_intact(rows: NDArray[np.uint8], ends: list[int]) -> bool:

@@ -1,7 +1,7 @@
 import pytest
 
 from pipeline.store.building import build_models
-from pipeline.store.connection import attached
+from pipeline.store.connection import attached, rows
 from pipeline.store.migrations import migrate
 from tests.sql_support import Store
 
@@ -17,6 +17,7 @@ def empty_warehouse(tmp_path_factory):
 
 @pytest.fixture
 def store(empty_warehouse):
-    empty_warehouse.execute("begin")
-    yield Store(empty_warehouse)
-    empty_warehouse.execute("rollback")
+    """Models are built on several connections, so a rollback could not undo a test."""
+    tables = "select schema_name || '.' || table_name from duckdb_tables() where table_name != 'meta'"
+    empty_warehouse.execute(";".join(f"delete from {name}" for (name,) in rows(empty_warehouse, tables)))
+    return Store(empty_warehouse)

@@ -70,6 +70,7 @@ def test_retired_models_go_and_users_tables_stay(store):
     build_models(store.connection, None)
     assert store.rows("select (from notes), count(*) from my_runs") == [("mine", 0)]
     assert store.rows("from duckdb_tables() where table_name = 'retired'") == []
+    store.connection.execute("drop view my_runs; drop table notes")
 
 
 def test_a_users_table_with_a_new_models_name_is_not_replaced(tmp_path):
