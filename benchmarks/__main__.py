@@ -1,5 +1,6 @@
 """Runs the named benchmarks and prints a Markdown table."""
 
+import compileall
 import os
 import platform
 import tempfile
@@ -8,6 +9,7 @@ from pathlib import Path
 import click
 import psutil
 
+import pipeline
 from benchmarks.corpora import Corpora
 from benchmarks.measure import BenchmarkFailed, Cost
 from benchmarks.suites import LARGE, USUAL, Bench, Row
@@ -63,6 +65,8 @@ def main(names: tuple[str, ...], scale: float, repeats: int, data: Path) -> None
     )
     _print_row(COLUMNS)
     _print_row(("---",) * len(COLUMNS))
+    # As pip does for an installed package and for the rivals; a checkout may be barred from caching it.
+    compileall.compile_dir(Path(pipeline.__file__).parent, quiet=1)
     data.mkdir(parents=True, exist_ok=True)
     for suite in [SUITES[name] for name in names] or USUAL:
         # Beside the data, because the system's temporary directory may be held in memory.
