@@ -59,6 +59,9 @@ def _tie_to_rivals(
         return Tie.NONE
     if any(entry.file.source_path == rival.file.source_path for rival in rivals):
         return max(strength, Tie.PATH)
+    # Loose copies each hold a whole history, so only their values can tie them.
+    if log_format.is_copy and not may_branch:
+        return Tie.NONE
     is_console = log_format.specificity == Specificity.CONSOLE and strength != Tie.OUTPUT_DIR
     has_own_launch = bool(entry.track.launches) and strength != Tie.LAUNCH
     is_other_process = is_console or (has_own_launch and not log_format.has_file_per_launch)
@@ -90,6 +93,10 @@ def _seem_successive(one: TrackEntry, other: TrackEntry) -> bool:
     have_clocks = one.outline.first_time is not None and other.outline.first_time is not None
     if have_clocks or one.track.settings.keys() & other.track.settings:
         return True
+    plans = {one.track.planned_steps, other.track.planned_steps} - {None}
+    these, those = ({o.curve for o in e.outline.openings if o.curve[0] == "train"} for e in (one, other))
+    if len(plans) > 1 or these != those:
+        return False
     stems = {re.sub(r"[\W\d_]", "", storage.basename(entry.file.source_path)) for entry in (one, other)}
     return len(stems) == 1 and "seed" not in stems.pop()
 

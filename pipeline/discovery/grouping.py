@@ -4,7 +4,7 @@ Files of one format are chained first, then chains of different formats are join
 directory, and last across directories, where only an id or the values themselves can prove it.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from functools import partial
 
@@ -60,6 +60,10 @@ def _has_points(group: Group) -> bool:
     return any(entry.outline.n_points for entry in group)
 
 
+def _has_training(group: Group) -> bool:
+    return any(entry.outline.has_training for entry in group)
+
+
 def _is_discarded(group: Group) -> bool:
     """A run that was deleted in its tracker stays out, unless the warehouse has it already."""
     is_deleted = any(entry.track.is_deleted and entry.is_present for entry in group)
@@ -75,17 +79,20 @@ def _group_directory(entries: Group, formats: Formats, elsewhere: Elsewhere) -> 
     chains = [chain for same in by_format for chain in chains_of(same, formats[same[0].format], elsewhere)]
     if len(by_format) == 1:
         return chains
-    chains.sort(key=lambda chain: not any(entry.outline.has_training for entry in chain))
+    chains.sort(key=lambda chain: not _has_training(chain))
     companions = [chain for chain in chains if _is_companion(chain, formats)]
     principals = [chain for chain in chains if not _is_companion(chain, formats)]
+    n_trainings = Counter(chain[0].format for chain in principals if _has_training(chain))
+    crowded = {name for name, count in n_trainings.items() if count > 1}
     if len(principals) > 1:
         # Each of these trainings may have left some of the checkpoints.
         parts = ([[entry] for entry in c] if c[0].track.saved_with else [c] for c in companions)
         companions = [part for chain in parts for part in chain]
-    return gather(principals + companions, partial(_tie_across_formats, formats))
+    return gather(principals + companions, partial(_tie_across_formats, formats, crowded))
 
 
-def _tie_across_formats(formats: Formats, chain: Group, group: Group) -> Tie:
+def _tie_across_formats(formats: Formats, crowded: set[str], chain: Group, group: Group) -> Tie:
+    """`crowded` names the formats in which the directory holds several trainings."""
     pairs = [(one, other) for one in sample(chain) for other in sample(group)]
     alike = [(one, other) for one, other in pairs if one.format == other.format]
     is_companion = _is_companion(chain, formats)
@@ -108,7 +115,11 @@ def _tie_across_formats(formats: Formats, chain: Group, group: Group) -> Tie:
         return Tie.NONE
     if is_companion and _names_its_save(group, chain[0]):
         return Tie.SAVE
-    return max(shared_tie(one, other) for one, other in pairs)
+    strength = max(shared_tie(one, other) for one, other in pairs)
+    # Among several trainings, lying side by side does not make two training curves one.
+    are_curves = not is_companion and _has_training(chain) and _has_training(group)
+    is_guess = strength == Tie.DIRECTORY and any(entry.format in crowded for entry in (*chain, *group))
+    return Tie.NONE if are_curves and is_guess else strength
 
 
 def _names_its_save(group: Group, companion: TrackEntry) -> bool:

@@ -120,9 +120,18 @@ def _is_origin(moment: Moment) -> bool:
 
 def _goes_back(last: Moment, first: Moment) -> bool:
     gap = distance(last.mark, first.mark)
+    # A point with a step has no batch, so its place inside the epoch is not known.
+    if last.mark.step is not None and first.mark.step is None and _is_same_epoch(last, first):
+        return False
     is_rewritten = last.strand.entry.file.source_path == first.strand.entry.file.source_path
     is_second_writer = last.time is not None and first.time is not None and first.time < last.time
     return gap is not None and gap < 0 and (is_rewritten or not is_second_writer)
+
+
+def _is_same_epoch(one: Moment, other: Moment) -> bool:
+    if one.mark.epoch is None or other.mark.epoch is None or one.strand.entry.track.has_fractional_epochs:
+        return False
+    return int(one.mark.epoch) == int(other.mark.epoch)
 
 
 def _backward_rows(piece: Piece, points: Points) -> Iterator[int]:

@@ -299,6 +299,35 @@ def test_states_that_differ_in_a_digit_or_an_evaluation_are_two_runs(stage):
 
 
 @story
+def test_strangers_in_one_folder_that_log_at_other_steps_stay_apart(stage):
+    often, printed = stage.values(4), stage.values(4)
+    stage.write("a.json", state_of(history(often)))
+    stage.write("b.json", trainer_state(losses(0.5), every=5000, first_loss=2.75))
+    stage.write("c.log", console(printed, first=31))
+    yield
+    assert sorted(stage.losses("train")) == sorted([often, [2.75], printed])
+
+
+@story
+def test_numbered_consoles_with_other_metrics_are_two_runs(stage):
+    plain, rewarded = stage.values(4), stage.values(4)
+    stage.write("run1.log", console(plain))
+    stage.write("run2.log", console(rewarded).replace("'epoch'", "'reward': 0.5, 'epoch'"))
+    yield
+    assert stage.losses("train") == [plain, rewarded]
+
+
+@story
+def test_wenet_log_rotated_inside_a_progress_bar(stage):
+    bars = wenet.bars(0, [97, 87, 77, 67, 57, 47, 37]).splitlines(keepends=True)
+    stage.write("train.log.1", wenet.opening(0, 0) + "".join(bars[:5]))
+    stage.write("train.log", "".join(bars[5:]) + wenet.result(0, 35.5, step=7, second=10))
+    yield
+    assert stage.losses("train")[0][:3] == [97, 87, 77]
+    assert stage.rows("n_attempts", "runs") == [1]
+
+
+@story
 def test_wenet_log_names_a_directory_that_has_another_name_now(stage):
     stage.write("logs/1.out", train_wenet(stage, [9.123456, 2.123456, 3.123456]))
     (stage.root / "exp/a").rename(stage.root / "exp/best")
