@@ -6,6 +6,7 @@ import shutil
 import stat
 import time
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -74,6 +75,8 @@ class Draft:
     warehouse: Warehouse
     file: Path
     copied_version: Version | None
+    flushing: Future[None]
+    """The copy goes to disk while the refresh works on it."""
 
     def publish(self) -> None:
         """Closes the connection, which must have no transaction open."""
@@ -85,6 +88,7 @@ class Draft:
         with explain_write_errors(path):
             if is_compacted:
                 compact.replace(self.file)
+            self.flushing.result()
             _sync(self.file)
             with published(self.warehouse) as current, ExitStack() as open_files:
                 if (_version(path, open_files) if current else None) != self.copied_version:
@@ -113,13 +117,14 @@ def draft(warehouse: Warehouse) -> Iterator[Draft]:
         file = directory / _DRAFT
         version = _copy_published(warehouse, file)
         try:
-            with attached(file, read_only=False) as connection:
+            with attached(file, read_only=False) as connection, ThreadPoolExecutor(1) as thread:
+                flushing = thread.submit(_sync, file)
                 connection.execute(
                     f"set memory_limit = '{MEMORY_LIMIT}';"
                     f"set temp_directory = {literal(str(directory / 'spill'))}"
                 )
                 migrate(connection, warehouse.path)
-                yield Draft(connection, warehouse, file, version)
+                yield Draft(connection, warehouse, file, version, flushing)
         finally:
             _restore_logs(path)
 
