@@ -18,7 +18,7 @@ def list_remote(root: str, excluded: re.Pattern[str] | None, survey: Survey) -> 
     for key, details in sorted(found.items()):
         relative = storage.basename(root) if is_file else key.removeprefix(prefix + "/")
         *folders, name = relative.split("/")
-        if details["type"] != "file" or key == prefix and not is_file or "" in (*folders, name):  # noqa: RUF021
+        if details["type"] != "file" or (key == prefix and not is_file) or "" in (*folders, name):
             continue
         paths = [top]
         for part in (*folders, name):
