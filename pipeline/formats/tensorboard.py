@@ -12,14 +12,13 @@ from pipeline.formats.conventions import CONVENTIONS, convention_of
 from pipeline.formats.event_folders import place_of
 from pipeline.reading.columns import clock_seconds
 from pipeline.reading.convention import Clues
-from pipeline.reading.event_cycles import read_block
-from pipeline.reading.events import Events
+from pipeline.reading.events import Events, decode_events
 from pipeline.reading.format import Format, Precision, Probe
 from pipeline.reading.output import Output
 from pipeline.reading.readers import StreamReader
 from pipeline.reading.scalars import Scalars, last_of
 from pipeline.reading.settings import flatten, load_json
-from pipeline.reading.tfrecords import HEADER_BYTES, Records, is_cut_short, payload_length
+from pipeline.reading.tfrecords import HEADER_BYTES, Records, find_records, is_cut_short, payload_length
 from pipeline.records import Floats, Integers, Restart, Series, Track
 
 # A point's epoch, and what shows the framework, can come after it. So the end of each block is
@@ -59,9 +58,9 @@ class EventReader(StreamReader):
     def feed(self, data: bytes, out: Output) -> int:
         if len(data) <= LOOKAHEAD_BYTES:
             return 0
-        records, events = read_block(data)
+        records = find_records(data)
         n_ready = int(records.bounds[1:].searchsorted(len(data) - LOOKAHEAD_BYTES, side="right"))
-        self._read(records, events, n_ready, out)
+        self._read(data, records, n_ready, out)
         end = int(records.bounds[-1])
         limit = limits.MAX_RECORD_BYTES if payload_length(data, end) is None else limits.MAX_DOCUMENT_BYTES
         if len(data) - end > limit:
@@ -72,15 +71,16 @@ class EventReader(StreamReader):
         return int(records.bounds[n_ready])
 
     def finish(self, rest: bytes, out: Output) -> None:
-        records, events = read_block(rest)
-        self._read(records, events, len(records.bounds) - 1, out)
+        records = find_records(rest)
+        self._read(rest, records, len(records.bounds) - 1, out)
         if not is_cut_short(tail := rest[records.bounds[-1] :]):
             _reject_damage(self.next_record, len(tail), out)
 
-    def _read(self, records: Records, events: Events, n_ready: int, out: Output) -> None:
+    def _read(self, data: bytes, records: Records, n_ready: int, out: Output) -> None:
         track = _opened_track(out)
         if not n_ready:
             return
+        events = decode_events(data, records)
         for index in sorted((*records.damaged, *events.malformed)):
             if index < n_ready:
                 n_bytes = int(records.bounds[index + 1] - records.bounds[index])

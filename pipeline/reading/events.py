@@ -224,7 +224,7 @@ def _hash_tags(summaries: NDArray[np.void]) -> NDArray[np.uint16]:
     return hashes.astype(np.uint16)
 
 
-def scalar_shape(summary: bytes, events: Events) -> tuple[str, slice] | None:
+def _scalar_shape(summary: bytes, events: Events) -> tuple[str, slice] | None:
     """The tag and the place of the number, if the summary holds just one. Notes its plugin in `events`."""
     width = len(summary)
     is_single = _TAG_OFFSET <= width <= _MAX_BULK_SUMMARY_BYTES and summary[0:5:2] == b"\x2a\x0a\x0a"
@@ -252,7 +252,7 @@ def _tag_and_plugins(summary: bytes) -> tuple[str, dict[str, str]] | None:
 
 def _match_last(summaries: NDArray[np.void], width: int, events: Events) -> tuple[str, Floats, Mask] | None:
     """Decodes the last summary. Returns its tag, each summary's number, and which share its shape."""
-    if not (shape := scalar_shape(summaries[-1].tobytes()[:width], events)):
+    if not (shape := _scalar_shape(summaries[-1].tobytes()[:width], events)):
         return None
     tag, number = shape
     is_match = np.ones(len(summaries), bool)

@@ -7,7 +7,6 @@ import re
 import struct
 from bisect import bisect_left
 from functools import cache
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import google_crc32c
@@ -77,20 +76,6 @@ def _tables() -> tuple[NDArray[np.uint32], NDArray[np.uint32]]:
     return np.array(checksums, np.uint32), np.array(patches, np.uint32)
 
 
-def _unmasked(checksums: NDArray[np.uint32]) -> NDArray[np.uint32]:
-    rotated = checksums - np.uint32(_MASK_DELTA)
-    return (rotated << 15 | rotated >> 17).astype(np.uint32, copy=False)
-
-
-def are_rows_intact(rows: NDArray[np.uint8], ends: list[int]) -> bool:
-    """Verifies rows of short records that end at the same places in each, as `_ShortRecords` would."""
-    patched = rows.copy()
-    for start, end in pairwise([0, *ends]):
-        trailers = patched[:, end - 4 : end].view("<u4")[:, 0]
-        trailers[:] = _unmasked(trailers) ^ _tables()[1][end - start - OVERHEAD_BYTES]
-    return _remainder(patched.ravel()) == 0
-
-
 class _ShortRecords:
     """Every record of under 256 bytes in a block, found at once and verified a stretch at a time.
 
@@ -116,7 +101,8 @@ class _ShortRecords:
 
         self._patched = octets.copy()
         trailers, places = windows(self._patched, 4), ends - 4
-        trailers[places] = (_unmasked(trailers[places].view("<u4")) ^ patches.take(lengths)).view("V4")
+        rotated = trailers[places].view("<u4") - np.uint32(_MASK_DELTA)
+        trailers[places] = ((rotated << 15 | rotated >> 17) ^ patches.take(lengths)).view("V4")
         self._starts: Integers = starts
         self._ends: Integers = ends
         self._last_of_stretch = [*np.flatnonzero(ends[:-1] != starts[1:]).tolist(), len(starts) - 1]

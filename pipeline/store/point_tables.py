@@ -19,12 +19,16 @@ def table_for(rows: PointRows) -> str:
     if rows.fate:
         return "displaced_points"
     points = rows.points
-    is_plain = (
-        points.batch is None
-        and _are_equal(points.record, points.line)
-        and _are_equal(points.epoch, rows.epoch)
-    )
+    is_plain = points.batch is None and _are_equal(points.record, points.line)
+    is_plain = is_plain and _are_equal(points.epoch, rows.epoch) and _fits_in_32_bits(rows)
     return "points" if is_plain else "detailed_points"
+
+
+def _fits_in_32_bits(rows: PointRows) -> bool:
+    points = rows.points
+    last_seq = rows.seq + len(points) if isinstance(rows.seq, int) else rows.seq.max()
+    highest_step = 0 if points.step is None else np.fmax.reduce(points.step, initial=0)
+    return bool(max(last_seq, highest_step, points.line.max()) < 2**31)
 
 
 def _are_equal(one: NDArray[Any] | None, other: NDArray[Any] | None) -> bool:
@@ -45,15 +49,19 @@ def point_table(table: str, waiting: Sequence[tuple[int, PointRows]]) -> pa.Tabl
             [np.full(n, np.nan) if c is None else c for c, n in zip(found, sizes, strict=True)]
         )
 
-    counting = np.arange(max(sizes) + 1)
+    whole_number = np.int32 if table == "points" else np.int64
+    counting = np.arange(max(sizes) + 1, dtype=whole_number)
     seqs = (_numbers(batch, counting) for batch in batches)
-    lines, times = np.concatenate([found.line for found in points]), joined(found.time for found in points)
+    lines, times = (
+        np.concatenate([found.line for found in points], dtype=whole_number),
+        joined(found.time for found in points),
+    )
     if times is not None:
         np.rint(np.multiply(times, 1e6, out=times), out=times)
     columns = {
         "series_id": pa.array(np.repeat(np.array([series_id for series_id, _ in waiting], np.int32), sizes)),
-        "seq": pa.array(np.concatenate(list(seqs))),
-        "step": _nullable(joined(found.step for found in points), pa.int64()),
+        "seq": pa.array(np.concatenate(list(seqs), dtype=whole_number)),
+        "step": _nullable(joined(found.step for found in points), pa.from_numpy_dtype(whole_number)),
         "epoch": _nullable(joined(batch.epoch for batch in batches), pa.int32()),
         "logged_at": _nullable(times, pa.timestamp("us")),
         "raw_value": pa.array(np.concatenate([found.value for found in points])),
@@ -70,11 +78,11 @@ def point_table(table: str, waiting: Sequence[tuple[int, PointRows]]) -> pa.Tabl
         )
         attempts = [np.broadcast_to(batch.attempt, size) for batch, size in zip(batches, sizes, strict=True)]
         columns["attempt"] = pa.array(np.concatenate(attempts))
-    whole = pa.table({name: column for name, column in columns.items() if column is not None})
-    return pa.Table.from_batches(whole.to_batches(_ROW_GROUP_SIZE))
+    data = pa.table({name: column for name, column in columns.items() if column is not None})
+    return pa.Table.from_batches(data.to_batches(_ROW_GROUP_SIZE))
 
 
-def _numbers(batch: PointRows, counting: NDArray[np.int64]) -> NDArray[np.int64]:
+def _numbers(batch: PointRows, counting: NDArray[Any]) -> NDArray[Any]:
     if not isinstance(batch.seq, int):
         return batch.seq
     numbers = counting[1 : len(batch.points) + 1]

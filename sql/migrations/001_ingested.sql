@@ -104,15 +104,15 @@ create table ingested.series (
     n_read bigint not null, -- Points that the reader found.
 );
 
--- The logged values that count, where these columns say all that was logged.
+-- The logged values that count, where these narrow columns hold all that was logged.
 create table ingested.points (
     series_id integer not null, -- The series.
-    seq bigint not null using compression bitpacking, -- Position in the curve, from 1, in training order and without gaps.
-    step bigint using compression bitpacking, -- Optimizer updates, counted as the framework does.
+    seq integer not null using compression bitpacking, -- Position in the curve, from 1, in training order and without gaps.
+    step integer using compression bitpacking, -- Optimizer updates, counted as the framework does.
     epoch integer, -- The whole epoch, numbered as the run's owner sees it.
     logged_at timestamp using compression bitpacking, -- When it was logged. A clock with no zone is taken as UTC.
     raw_value double not null, -- The value as logged. May be NaN or infinite.
-    source_line bigint not null using compression bitpacking, -- Line in the file, or the record's number where there are no lines.
+    source_line integer not null using compression bitpacking, -- Line in the file, or the record's number where there are no lines.
 );
 
 -- The other values that count. They are stored apart because even an empty column slows loading by a tenth.

@@ -7,7 +7,7 @@ from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.compat.proto.tensor_pb2 import TensorProto
 
-from pipeline.reading import event_cycles, events
+from pipeline.reading import events
 from pipeline.reading.tfrecords import find_records
 from tests.samples.trackers import framed
 
@@ -84,35 +84,3 @@ def test_a_tensor_is_a_scalar_if_it_holds_one_number(tensor, expected):
 def test_an_intact_record_that_is_no_event_is_reported():
     data = framed([b"\x2a\x7fshort"])
     assert events.decode_events(data, find_records(data)).malformed == [0]
-
-
-@pytest.mark.parametrize("seed", range(6))
-def test_reading_repeated_stretches_as_columns_agrees_with_the_general_way(seed, monkeypatch):
-    rng = random.Random(seed)
-    monkeypatch.setattr(event_cycles, "LEAST_STRETCH_BYTES", 2000)
-    monkeypatch.setattr(event_cycles, "GAP_BYTES", 100)
-    tags = rng.sample(["a", "lr", "acc", "loss", "损失", "block.1/norm"], rng.randint(1, 4))
-    first, messages = rng.choice([0, 16_000, 2**21 - 300]), []
-    for step in range(first, first + 900):
-        for tag in [*tags, "rare"] if rng.random() < 0.004 else tags:
-            tensor = {"tensor": TensorProto(dtype=2, double_val=[rng.random()]), "metadata": SCALARS_PLUGIN}
-            value = Summary.Value(tag=tag, **(tensor if len(tag) == 2 else {"simple_value": rng.random()}))
-            messages.append(Event(wall_time=1.7e9 + step, step=step, summary=Summary(value=[value])))
-    data = bytearray(framed(message.SerializeToString() for message in messages))
-    for _ in range(seed // 2):
-        data[rng.randrange(len(data))] ^= 0x04
-    data = bytes(data[: -rng.randint(1, 40)])
-    verdicts, verify = [], event_cycles.are_rows_intact
-    monkeypatch.setattr(
-        event_cycles, "are_rows_intact", lambda *a: verdicts.append(verify(*a)) or verdicts[-1]
-    )
-
-    records, found = event_cycles.read_block(data)
-    general = find_records(data)
-    expected = events.decode_events(data, general)
-    assert any(verdicts)
-    assert (records.bounds.tolist(), records.damaged) == (general.bounds.tolist(), general.damaged)
-    assert (list(found.scalars), found.plugins) == (list(expected.scalars), expected.plugins)
-    for tag, points in expected.scalars.items():
-        for column, wanted in zip(found.scalars[tag].columns(), points.columns(), strict=True):
-            np.testing.assert_array_equal(column, wanted)

@@ -46,3 +46,10 @@ def test_settings_are_never_expanded_without_bound_or_executed(lab):
     assert "YAML nodes" in aliased and "nests deeper" in deep
     assert lab.query("select run_id, name from params") == [("tags", "x")]
     assert lab.scalar("select count(*) from runs") == 3 and not marker.exists()
+
+
+def test_steps_past_32_bits_are_stored_exactly(lab):
+    logged = [2**31 - 1, 2**31, 2**52 + 1]
+    lab.write("a/log.jsonl", [train(step, 1.0) for step in logged])
+    lab.refresh()
+    assert lab.column("select step from metrics order by seq") == logged
