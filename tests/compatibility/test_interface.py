@@ -23,7 +23,7 @@ PYTHON_NAMES = {
     "pipeline.reading.layout": "Layout checkpoints_named",
     "pipeline.reading.lines": "Lines.containing",
     "pipeline.reading.output": "Output.add Output.add_value Output.reject Output.track",
-    "pipeline.reading.readers": "DocumentReader.read LineReader.read_lines LineReader.close StreamReader.feed",
+    "pipeline.reading.readers": "DocumentReader.read LineReader.read_lines LineReader.close",
     "pipeline.records": "Checkpoint Points Restart Series Track",
 }
 

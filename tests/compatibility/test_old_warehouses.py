@@ -7,7 +7,7 @@ import zstandard
 
 from pipeline.errors import EpochalError
 from pipeline.store import migrations
-from pipeline.store.connection import attached
+from pipeline.store.connection import attached, rows
 from tests.compatibility.freeze import GROWING, ROOT, WAREHOUSES, write_logs
 from tests.logs import steps
 
@@ -57,8 +57,8 @@ def test_a_migrated_warehouse_has_the_stored_tables_of_a_new_one(lab, frozen):
     def stored_columns(path):
         with attached(path, read_only=False) as connection:
             migrations.migrate(connection, str(path))
-            query = "select table_name, column_name, data_type from duckdb_columns() where schema_name = 'ingested'"
-            return connection.execute(f"{query} order by table_name, column_index").fetchall()
+            query = "select table_name, column_name, data_type from duckdb_columns()"
+            return rows(connection, f"{query} where schema_name = 'ingested' order by 1, column_index")
 
     unpack(lab, frozen)
     assert stored_columns(lab.warehouse) == stored_columns(lab.directory / "new.duckdb")
