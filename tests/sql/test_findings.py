@@ -92,6 +92,18 @@ def test_regressed_after_best(store):
     )
 
 
+def test_a_regression_must_exceed_the_scatter_near_the_end(store):
+    jumpy = [21.0, 23.0, 21.0, 23.0, 20.0, 23.0, 21.0]
+    store.valid("within it", "wer", [*jumpy, 23.0, 26.0])
+    store.valid("beyond it", "wer", [*jumpy, 23.0, 30.0])
+    store.valid("too few to tell", "wer", jumpy)
+    store.valid("calm by now", "wer", [*jumpy, *[21.0] * 12])
+    store.valid("steep but smooth", "wer", [100.0, 50.0, 30.0, 22.0, 18.0, 16.0, 15.0, 15.5])
+    store.valid("nan", "wer", [*jumpy, 23.0, INF, NAN])
+    fired = ["beyond it", "too few to tell", "calm by now", "steep but smooth", "nan"]
+    assert verdicts(store, "regressed_after_best") == dict.fromkeys(fired, "warning")
+
+
 def test_still_improving(store):
     store.valid("falling", "wer", [110.0, 86.0, 84.0, 78.0, 76.0])
     store.valid("rising", "accuracy", [0.5, 0.6])

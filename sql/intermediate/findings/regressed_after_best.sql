@@ -1,18 +1,46 @@
--- The primary metric ended clearly worse than its best.
+-- The primary metric ended clearly worse than its best, by more than it jumps about anyway.
 -- grain: run that the rule has something to say about
 -- kind: view
-with judged as (
+with recent as (
+    select
+        points.run_id,
+        points.value,
+        lag(points.value) over in_order as value_before,
+        lead(points.value) over in_order as value_after,
+    from staged.evaluation_points as points
+    inner join derived.key_curves on points.curve_id = key_curves.primary_curve_id
+    where points.seq > points.n_points - 12 and not points.is_baseline and abs(points.value) < 1e140
+    window in_order as (partition by points.curve_id order by points.seq)
+),
+
+-- How far a value stands out from both of its neighbours, on average. A steady fall or rise adds nothing.
+scatters as (
+    select
+        run_id,
+        avg(
+            greatest(value - greatest(value_before, value_after), least(value_before, value_after) - value, 0)
+        ) as scatter,
+    from recent
+    where value_before is not null and value_after is not null
+    group by run_id
+    having count(*) >= 6
+),
+
+judged as (
     select
         standings.*,
         run_costs.after_best_s,
         run_costs.n_steps_after_best,
         standings.n_evaluations > 1 and standings.best_value is not null as is_checked,
         not isfinite(standings.last_value)
-        or abs(standings.last_value - standings.best_value)
-        > thresholds.setting['regressed_share'] * abs(standings.best_value) as has_regressed,
+        or abs(standings.last_value - standings.best_value) > greatest(
+            thresholds.setting['regressed_share'] * abs(standings.best_value),
+            thresholds.setting['noise_factor'] * coalesce(scatters.scatter, 0)
+        ) as has_regressed,
     from derived.primary_standings as standings
     cross join derived.thresholds
     inner join main.run_costs on standings.run_id = run_costs.run_id
+    left join scatters on standings.run_id = scatters.run_id
 )
 
 select
