@@ -182,6 +182,7 @@ FORMATS = [
     Format(
         name="mlflow-description",
         description="The status, name or a parameter of a run in MLflow's file store",
+        part_of="mlflow",
         recognise=_is_description,
         reader=DescriptionReader,
         run_dir=_run_dir,

@@ -138,6 +138,7 @@ FORMATS = [
     Format(
         name="mlflow-sqlite",
         description="MLflow's SQLite store",
+        part_of="mlflow",
         recognise=_recognise,
         reader=StoreReader,
         may_be_empty=True,

@@ -250,6 +250,7 @@ FORMATS = [
     Format(
         name="wandb-summary",
         description="The last values of a Weights & Biases run",
+        part_of="wandb",
         recognise=lambda probe: _is_in_run_folder(probe, "wandb-summary.json"),
         reader=SummaryReader,
         may_be_empty=True,
@@ -261,6 +262,7 @@ FORMATS = [
     Format(
         name="wandb-config",
         description="The configuration of a Weights & Biases run",
+        part_of="wandb",
         recognise=lambda probe: _is_in_run_folder(probe, "config.yaml"),
         reader=ConfigReader,
         run_dir=_run_dir,

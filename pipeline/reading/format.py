@@ -66,6 +66,8 @@ class Format:
     description: str
     """One line, for `epochal inspect`."""
     framework: str = ""
+    part_of: str = ""
+    """The tracker's main format, where this is another of its files. It names a run of unknown framework."""
     recognise: Callable[[Probe], bool]
     """Runs on every candidate file: test for a substring before any regular expression."""
     reader: Callable[[], Reader]

@@ -18,9 +18,10 @@ class Rules:
         self._layouts = {f.framework: f.layout for f in formats.values() if f.layout}
 
     def framework(self, group: Sequence[TrackEntry]) -> str:
-        """Where no log shows it, the format stands in."""
+        """Where no log shows it, the tracker or the format stands in."""
         shown = next((entry.track.framework for entry in group if entry.track.framework), None)
-        return shown or max(group, key=lambda entry: entry.outline.n_points).format
+        fullest = self.formats[max(group, key=lambda entry: entry.outline.n_points).format]
+        return shown or fullest.part_of or fullest.name
 
     def layout(self, framework: str) -> Layout:
         return self._layouts.get(framework, GENERIC_LAYOUT)

@@ -124,6 +124,14 @@ def test_runs_in_an_mlflow_database_are_labelled(lab):
     ]
 
 
+def test_a_tracker_has_one_name_whichever_of_its_files_was_read(lab):
+    for name in ("mlflow", "mlflow-sqlite"):
+        lab.write_all(SAMPLES[name](), under=name)
+    lab.write(f"summary/{WANDB_RUN}/files/wandb-summary.json", '{"val_loss": 0.5, "_step": 3}')
+    lab.refresh()
+    assert lab.column("select framework from runs order by 1") == ["mlflow", "mlflow", "wandb"]
+
+
 def test_wandb_folders_with_one_id_are_one_run(lab):
     def log(steps, start, *ending, run_id="abc123"):
         rows = wandb_rows([{"iter": step, "loss": 8 / step} for step in steps], start)
