@@ -20,7 +20,7 @@ from pipeline.outcomes import CheckResult, ChecksFailed, Progress, Refresh, no_p
 from pipeline.store import bookkeeping
 from pipeline.store.connection import Connection
 from pipeline.store.migrations import read_meta, write_meta
-from pipeline.store.publishing import Draft, apply_mode, draft, published, scratch_directory, take_turn
+from pipeline.store.publishing import Draft, apply_mode, draft, hold_published, scratch_directory, take_turn
 
 _MODELS_DIGEST = "models_digest"
 
@@ -36,7 +36,7 @@ def refresh(config: Config, *, full_refresh: bool = False, progress: Progress = 
             survey = walk(config)
         outcome = Refresh(warnings=list(survey.warnings))
         wanted = _root_digests(survey, config, digests)
-        with published(config.warehouse) as connection:
+        with hold_published(config.warehouse) as connection:
             is_current = (
                 connection is not None and not full_refresh and _is_current(connection, wanted, digests)
             )
@@ -144,7 +144,7 @@ def _update(
 @contextmanager
 def _editing(config: Config) -> Iterator[Draft]:
     with take_turn(config.warehouse):
-        with published(config.warehouse) as connection:
+        with hold_published(config.warehouse) as connection:
             if connection is None:
                 raise EpochalError(
                     f"There is no warehouse at {config.warehouse.path}; run `epochal ingest ROOT`."

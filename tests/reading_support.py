@@ -86,12 +86,17 @@ def read(path, patterns=(), grown_from=None, block_bytes=1 << 23):
     return Read(log_format.name, result.tracks, {k: Points.concat(v) for k, v in parts.items()}, rejections)
 
 
+def write(directory, files):
+    """Writes text or bytes by relative path, and returns the path of the first file."""
+    for name, content in files.items():
+        (path := Path(directory, name)).parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return Path(directory, next(iter(files)))
+
+
 def read_text(text, name="log.txt", patterns=()):
     with tempfile.TemporaryDirectory() as directory:
-        path = Path(directory, name)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(text if isinstance(text, bytes) else text.encode())
-        return read(path, patterns)
+        return read(write(directory, {name: text}), patterns)
 
 
 def assert_streams(path, patterns=(), n_cuts=25):

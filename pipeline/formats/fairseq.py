@@ -224,7 +224,7 @@ _find_named = checkpoints_named(
 
 def _find_checkpoints(run: Folder, history: History) -> Iterator[Checkpoint | None]:
     yield from _find_named(run, history)
-    for folder in (run / place if place else run for place in _PLACES):
+    for folder in run.places(_PLACES):
         for named in filter(None, map(_SCORED_NAME.fullmatch, folder.files)):
             # Digits after the third decimal are random.
             key, n_decimals = re.compile(rf"(?!(.*_)?best_)(.*_)?{named[1]}"), len(named[2].partition(".")[2])

@@ -4,7 +4,6 @@ import math
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import UTC, datetime
 from functools import lru_cache
 
 import msgspec
@@ -12,6 +11,7 @@ import numpy as np
 
 from pipeline import storage
 from pipeline.reading.cells import AmbiguousCell, cell_time
+from pipeline.reading.console import iso_seconds
 from pipeline.reading.entries import Group, add_in_order
 from pipeline.reading.format import Format, Probe
 from pipeline.reading.json_lines import JsonLinesReader, first_entries
@@ -45,7 +45,6 @@ _PLACE = re.compile(r"/metrics/(?:(?:valid|eval)/(?P<set>[^/]+)|[^/]+)$|/valid/(
 _SCORE_FILE = re.compile(r"step_(\d{1,15})(\.txt)?")
 _LAUNCH_TOLERANCE_S = 5
 _MAX_LAUNCHES = 64
-_START_OF_1970 = datetime(1970, 1, 1)
 
 
 @lru_cache(maxsize=256)
@@ -73,10 +72,7 @@ def is_scored(series: Series, values: Floats | float) -> Mask:
 
 def _seconds(text: str) -> float:
     try:
-        time = datetime.fromisoformat(text)
-        return (
-            time - (_START_OF_1970.replace(tzinfo=UTC) if time.tzinfo else _START_OF_1970)
-        ).total_seconds()
+        return iso_seconds(text)
     except ValueError:
         with suppress(AmbiguousCell):
             return cell_time(text, None) or math.nan

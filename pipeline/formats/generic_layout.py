@@ -72,7 +72,7 @@ def _tensorflow_checkpoints(folder: Folder) -> Iterator[Checkpoint]:
 
 
 def _as_named(run: Folder, history: History) -> Iterator[Checkpoint | None]:
-    for folder in (run, *(run / place for place in CHECKPOINT_FOLDERS)):
+    for folder in (run, *run.places(CHECKPOINT_FOLDERS)):
         yield from _tensorflow_checkpoints(folder)
         files = [name for name in folder.files if _SUFFIX.search(name)]
         for name in (*files, *(inner.name for inner in folder.folders())):

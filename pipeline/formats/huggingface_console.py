@@ -4,18 +4,10 @@ import math
 import re
 from typing import Any
 
-from msgspec import Struct, field
+from msgspec import field
 from msgspec.structs import replace
 
-from pipeline.formats.huggingface_steps import (
-    BAR,
-    Bars,
-    Counter,
-    announced_pace,
-    follows_in_stream,
-    is_in_proportion,
-    saved_step,
-)
+from pipeline.formats.huggingface_steps import BAR, Printed, Steps
 from pipeline.reading.console import ConsoleReader, clock, console_format
 from pipeline.reading.endings import note_finished, note_progress
 from pipeline.reading.entries import Entry, flattened
@@ -61,18 +53,6 @@ _SCORES_OPEN = re.compile(r"\*{5} (?!train )\w+ metrics \*{5}")
 _SCORE = re.compile(r"(?<!\S)([\w/@.-]+) += +(\S+)$")
 _TIMING = re.compile(r"(?:_runtime|_per_second)': [^,]*")
 _DIRECTIONS: dict[str, Direction] = {"True": "max", "False": "min"}
-_STEP_KEYS = ("step", "global_step", "global_step/max_steps")
-
-
-class _Printed(Struct):
-    line: Line
-    entry: Entry
-    counted_step: int | None = None
-
-    @property
-    def epoch(self) -> float | None:
-        epoch = self.entry.get("epoch")
-        return epoch if isinstance(epoch, float) else None
 
 
 class TrainerConsoleReader(ConsoleReader, kw_only=True):
@@ -85,19 +65,16 @@ class TrainerConsoleReader(ConsoleReader, kw_only=True):
     FIRST_EPOCH = 1
 
     entries: TrainerEntries = field(default_factory=TrainerEntries)
-    bars: Bars = field(default_factory=Bars)
-    counter: Counter = field(default_factory=Counter)
+    steps: Steps = field(default_factory=Steps)
     settings: dict[str, Any] = field(default_factory=dict)
     """Printed since the last launch, for the next."""
     is_announcing: bool = False
     resumed_step: int = 0
-    held: _Printed | None = None
+    held: Printed | None = None
     """The last entry, until what follows it has shown its step."""
     ready: list[tuple[Line, Entry]] = field(default_factory=list)
-    scores: _Printed | None = None
+    scores: Printed | None = None
     """A `***** eval metrics *****` table that is being read."""
-    last_placed: tuple[int, float] | None = None
-    pace: float | None = None
     recent_texts: list[str] = field(default_factory=list)
     last_rate: float | None = None
     has_constant_rate: bool = False
@@ -115,11 +92,11 @@ class TrainerConsoleReader(ConsoleReader, kw_only=True):
         if self.wants_every_line and self._continue_passage(line, out):
             return
         if bar := "%|" in text and BAR.search(text, 0, opening.start() if opening else len(text)):
-            self.bars.draw(bar)
+            self.steps.bars.draw(bar)
         if opening:
             self._read_entry(opening.start(), line, out)
         elif text.startswith("{'loss': ") and "}" not in text:
-            self.counter.advance()
+            self.steps.counter.advance()
             out.reject(line, "the entry is cut short; complete or delete the line")
         elif not bar or bar.end() < len(text):
             self._read_message(line, out)
@@ -163,7 +140,7 @@ class TrainerConsoleReader(ConsoleReader, kw_only=True):
             self._launch_if_announced(line, out)
             self._read_checkpoint(found, line, out)
         elif self.has_finished and _SCORES_OPEN.search(text):
-            self.scores, self.wants_every_line = _Printed(line, {}), True
+            self.scores, self.wants_every_line = Printed(line, {}), True
         elif text.endswith(("Arguments(", "Config(")):
             self.wants_every_line = True
         elif (named := _SETTING.findall(text)) and (
@@ -198,9 +175,8 @@ class TrainerConsoleReader(ConsoleReader, kw_only=True):
             track.claim = Claim(metric.removeprefix("eval_"), direction=direction)
         if self.resumed_step:
             self.resume(out, start, step=self.resumed_step + 1)
-        self.counter, self.last_placed = Counter.of(settings, self.resumed_step), None
-        self.bars.training_total, self.resumed_step = track.planned_steps, 0
-        self.pace = announced_pace(settings)
+        self.steps.launch(settings, self.resumed_step, track.planned_steps)
+        self.resumed_step = 0
         self.entries, self.recent_texts, self.has_finished = TrainerEntries(), [], False
 
     def _read_entry(self, start: int, line: Line, out: Output) -> None:
@@ -209,7 +185,7 @@ class TrainerConsoleReader(ConsoleReader, kw_only=True):
         printed = printed_settings(text)
         if printed is None:
             if text.startswith(("{'loss'", "{'eval_")) or not text:
-                self.counter.interval = None
+                self.steps.counter.interval = None
                 out.reject(line, "the entry is not a Python dictionary; correct or delete the line")
             return
         # A printed history or result wraps entries that have been read already.
@@ -217,14 +193,14 @@ class TrainerConsoleReader(ConsoleReader, kw_only=True):
         if is_wrapped or "epoch" not in printed or self._is_echo(text, printed):
             return
         self._launch_if_announced(line, out)
-        new = _Printed(line, dict(flattened(printed)))
+        new = Printed(line, dict(flattened(printed)))
         if (time := clock(line.text[:start])) is not None:
             new.entry["logged_at"] = time
         self._release(new, out)
-        self.bars.mark_entry()
+        self.steps.bars.mark_entry()
         self.held = new
         if "loss" in printed:
-            new.counted_step, self.has_finished = self.counter.advance(), False
+            new.counted_step, self.has_finished = self.steps.counter.advance(), False
             self.note_training(out)
         elif "train_runtime" in printed and not any(key.startswith("eval_") for key in printed):
             self.has_finished = True
@@ -247,60 +223,12 @@ class TrainerConsoleReader(ConsoleReader, kw_only=True):
             self.has_constant_rate, self.last_rate = rate == self.last_rate, rate
         return False
 
-    def _release(self, following: _Printed | None, out: Output) -> None:
+    def _release(self, following: Printed | None, out: Output) -> None:
         held, self.held = self.held, None
         if held is None:
             return
-        given = (count(held.entry.pop(key, None)) for key in _STEP_KEYS)
-        step = max(filter(None, given), default=None) or self._worked_out_step(held, following, out)
-        if step is not None:
-            held.entry["step"] = step
+        self.steps.place(held, following, self.track(out), self.has_finished)
         self.ready.append((held.line, held.entry))
-
-    def _worked_out_step(self, held: _Printed, following: _Printed | None, out: Output) -> int | None:
-        epoch, is_training = held.epoch, "loss" in held.entry
-        if epoch is None:
-            return None
-        # A logger writes past the bars, and W&B's copy holds only what the screen showed now and then.
-        is_redrawn = "logged_at" not in held.entry and not self.track(out).identity
-        drawn = self.bars.step_of_entry(is_training, is_redrawn)
-        if drawn and following and self.bars.has_run_ahead(drawn, epoch, following.epoch or math.inf):
-            drawn = None
-        if not is_training and epoch == 0 and self.last_placed is None:
-            return drawn or 0
-        for step in (drawn, self._counted_step(held, epoch, following)):
-            if step is not None and (not self.last_placed or self._follows(step, epoch, *self.last_placed)):
-                break
-        else:
-            step = None if is_training or self.has_finished else self._saved_step(epoch, out)
-        if step is not None:
-            self.last_placed = step, epoch
-        return step
-
-    def _follows(self, step: int, epoch: float, earlier_step: int, earlier_epoch: float) -> bool:
-        total = self.bars.training_total if self.last_placed else None
-        return is_in_proportion(step, epoch, earlier_step, earlier_epoch) or follows_in_stream(
-            step, epoch, earlier_step, earlier_epoch, total
-        )
-
-    def _saved_step(self, epoch: float, out: Output) -> int | None:
-        if self.pace is None:
-            return None
-        step = saved_step(self.track(out).saves, epoch, self.last_placed or (self.pace, 1))
-        return step if step and step % (self.counter.eval_interval or 1) == 0 else None
-
-    def _counted_step(self, held: _Printed, epoch: float, following: _Printed | None) -> int | None:
-        counter = self.counter
-        if "loss" not in held.entry:
-            last_step, last_epoch = self.last_placed or (0, None)
-            is_due = counter.eval_interval and last_step % counter.eval_interval == 0
-            return last_step if is_due and epoch == last_epoch and not self.has_finished else None
-        step, next_step = held.counted_step, counter.following()
-        next_epoch = following.epoch if following and "loss" in following.entry else None
-        # An unannounced resume shows as epochs that are too far on for the count.
-        if step and next_step and next_epoch and not self._follows(next_step, next_epoch, step, epoch):
-            counter.interval = None
-        return step if counter.interval else None
 
     def _flush(self, out: Output) -> None:
         if self.ready:

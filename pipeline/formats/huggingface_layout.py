@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from pipeline.reading.layout import Folder, History, Layout
-from pipeline.reading.settings import BadSettings, flatten, load_settings
+from pipeline.reading.settings import flatten, load_settings, settings_if_readable
 from pipeline.reading.trainer_claims import count_in, named_checkpoint
 from pipeline.records import Checkpoint, Track
 
@@ -22,33 +22,26 @@ _ARGUMENT_FILES = ("training_args.json", "training_args.yaml", "sft_args.json", 
 _NOT_PARAMS = ("id2label", "label2id", "suppress_tokens", "transformers_version")
 
 
-def _readable(folder: Folder, name: str) -> dict[Any, Any]:
-    """Empty if the file is damaged: its own reader reports that."""
-    try:
-        return load_settings(folder, name)
-    except BadSettings:
-        return {}
-
-
 def _snapshots(run: Folder) -> Iterator[Checkpoint | None]:
     for folder in run.folders():
         if match := CHECKPOINT_FOLDER.fullmatch(folder.name):
             step = (
                 int(match["step"])
                 if match["step"]
-                else count_in(_readable(folder, STATE_FILE), "global_step")
+                else count_in(settings_if_readable(folder, STATE_FILE), "global_step")
             )
             yield run.checkpoint(folder.name, step)
 
 
 def _final_model_step(run: Folder, history: History) -> int | None:
     """With `load_best_model_at_end`, which no readable file records, the final model is the best one."""
-    state = _readable(run, STATE_FILE)
+    state = settings_if_readable(run, STATE_FILE)
     last = count_in(state, "global_step")
     best = named_checkpoint(state.get("best_model_checkpoint"))
     if last is not None and (best is None or best.step == last):
         return last
-    scored = (_readable(run, "eval_results.json") or _readable(run, "all_results.json")).get("eval_loss")
+    results = settings_if_readable(run, "eval_results.json") or settings_if_readable(run, "all_results.json")
+    scored = results.get("eval_loss")
     steps = [step for step, _, values in history.evaluations() if values.get("eval_loss", ()) == scored]
     return steps[0] if len(steps) == 1 else None
 

@@ -3,18 +3,22 @@
 A wrong step would name the wrong checkpoint, so each source is checked, and doubt gives None.
 """
 
+import math
 import re
 from collections.abc import Sequence
 from typing import Any
 
 from msgspec import Struct, field
 
+from pipeline.reading.entries import Entry
+from pipeline.reading.lines import Line
 from pipeline.reading.pairs import count
-from pipeline.records import Checkpoint
+from pipeline.records import Checkpoint, Track
 
 BAR = re.compile(r"(?:^|(?<=[\]}])) *\d{1,3}%\|[^|]{0,500}\| *(\d{1,15})/(\d{1,15}) \[([^\]]{0,200})\]")
 """The Trainer's bars have no description."""
 
+_STEP_KEYS = ("step", "global_step", "global_step/max_steps")
 _RATE = re.compile(r"(\d{1,9})\.\d+it/s")
 # A bar is redrawn at most ten times a second, so a quick one may be behind.
 _QUICK_RATE = 4
@@ -28,12 +32,12 @@ _LONGEST_EPOCH_FOR_SAVES = 2000
 _SAVES_SEARCHED = 100
 
 
-def is_in_proportion(step: int, epoch: float, other_step: int, other_epoch: float) -> bool:
+def _is_in_proportion(step: int, epoch: float, other_step: int, other_epoch: float) -> bool:
     slack = _EPOCH_ROUNDING * (step + other_step) + _PROPORTION_TOLERANCE * other_epoch * step
     return abs(epoch * other_step - other_epoch * step) <= slack
 
 
-def follows_in_stream(
+def _follows_in_stream(
     step: int, epoch: float, earlier_step: int, earlier_epoch: float, total: int | None
 ) -> bool:
     """With streamed data, the fraction is the share of all steps that the current pass has taken."""
@@ -45,7 +49,7 @@ def follows_in_stream(
     return abs(epoch - earlier_epoch - gain) <= _EPOCH_ROUNDING
 
 
-def announced_pace(settings: dict[str, Any]) -> float | None:
+def _announced_pace(settings: dict[str, Any]) -> float | None:
     """Steps in an epoch, give or take one, if the figures that open training agree on it."""
     names = ("num_examples", "total_train_batch_size", "total_optimization_steps", "num_epochs")
     n_examples, batch_size, n_steps, n_epochs = (count(settings.get(name)) for name in names)
@@ -55,7 +59,7 @@ def announced_pace(settings: dict[str, Any]) -> float | None:
     return pace if (n_epochs - 1) * (pace - 1) <= n_steps <= n_epochs * (pace + 1) else None
 
 
-def saved_step(saves: Sequence[Checkpoint], epoch: float, known: tuple[float, float]) -> int | None:
+def _saved_step(saves: Sequence[Checkpoint], epoch: float, known: tuple[float, float]) -> int | None:
     """The step of the one save that was made at `epoch`, judging by a `known` step and its epoch."""
     known_step, known_epoch = known
     if not 0 < known_step < _LONGEST_EPOCH_FOR_SAVES * known_epoch:
@@ -141,3 +145,86 @@ class Counter(Struct):
         step = self.following()
         self.step = step or 0
         return step
+
+
+class Printed(Struct):
+    line: Line
+    entry: Entry
+    counted_step: int | None = None
+
+    @property
+    def epoch(self) -> float | None:
+        epoch = self.entry.get("epoch")
+        return epoch if isinstance(epoch, float) else None
+
+
+class Steps(Struct):
+    """Asks the entry itself, then the bars, then the count, then the saves."""
+
+    bars: Bars = field(default_factory=Bars)
+    counter: Counter = field(default_factory=Counter)
+    last_placed: tuple[int, float] | None = None
+    """The last step that was worked out, and its epoch."""
+    pace: float | None = None
+
+    def launch(self, settings: dict[str, Any], resumed_step: int, planned_steps: int | None) -> None:
+        self.counter, self.last_placed = Counter.of(settings, resumed_step), None
+        self.bars.training_total, self.pace = planned_steps, _announced_pace(settings)
+
+    def place(self, held: Printed, following: Printed | None, track: Track, has_finished: bool) -> None:
+        """Leaves the entry with one `step` key, or with none."""
+        given = (count(held.entry.pop(key, None)) for key in _STEP_KEYS)
+        step = max(filter(None, given), default=None) or self._work_out(held, following, track, has_finished)
+        if step is not None:
+            held.entry["step"] = step
+
+    def _work_out(
+        self, held: Printed, following: Printed | None, track: Track, has_finished: bool
+    ) -> int | None:
+        epoch, is_training = held.epoch, "loss" in held.entry
+        if epoch is None:
+            return None
+        # A logger writes past the bars, and W&B's copy holds only what the screen showed now and then.
+        is_redrawn = "logged_at" not in held.entry and not track.identity
+        drawn = self.bars.step_of_entry(is_training, is_redrawn)
+        if drawn and following and self.bars.has_run_ahead(drawn, epoch, following.epoch or math.inf):
+            drawn = None
+        if not is_training and epoch == 0 and self.last_placed is None:
+            return drawn or 0
+        if is_training:
+            counted = self._counted(held.counted_step, epoch, following)
+        else:
+            counted = None if has_finished else self._due_for_evaluation(epoch)
+        for step in (drawn, counted):
+            if step is not None and (not self.last_placed or self._follows(step, epoch, *self.last_placed)):
+                break
+        else:
+            step = None if is_training or has_finished else self._saved(epoch, track.saves)
+        if step is not None:
+            self.last_placed = step, epoch
+        return step
+
+    def _follows(self, step: int, epoch: float, earlier_step: int, earlier_epoch: float) -> bool:
+        total = self.bars.training_total if self.last_placed else None
+        return _is_in_proportion(step, epoch, earlier_step, earlier_epoch) or _follows_in_stream(
+            step, epoch, earlier_step, earlier_epoch, total
+        )
+
+    def _counted(self, step: int | None, epoch: float, following: Printed | None) -> int | None:
+        next_step = self.counter.following()
+        next_epoch = following.epoch if following and "loss" in following.entry else None
+        # An unannounced resume shows as epochs that are too far on for the count.
+        if step and next_step and next_epoch and not self._follows(next_step, next_epoch, step, epoch):
+            self.counter.interval = None
+        return step if self.counter.interval else None
+
+    def _due_for_evaluation(self, epoch: float) -> int | None:
+        last_step, last_epoch = self.last_placed or (0, None)
+        is_due = self.counter.eval_interval and last_step % self.counter.eval_interval == 0
+        return last_step if is_due and epoch == last_epoch else None
+
+    def _saved(self, epoch: float, saves: Sequence[Checkpoint]) -> int | None:
+        if self.pace is None:
+            return None
+        step = _saved_step(saves, epoch, self.last_placed or (self.pace, 1))
+        return step if step and step % (self.counter.eval_interval or 1) == 0 else None

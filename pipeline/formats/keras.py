@@ -67,7 +67,7 @@ def _epoch(stem: str, number: int | None, first: int, evaluations: list[Evaluati
 
 
 def _find_checkpoints(run: Folder, history: History) -> Iterator[Checkpoint | None]:
-    for folder in (run, *(run / place for place in CHECKPOINT_FOLDERS)):
+    for folder in (run, *run.places(CHECKPOINT_FOLDERS)):
         stems = {name: match[1] for name in folder.files if (match := _WEIGHTS.fullmatch(name))}
         siblings = Counter(map(_template, stems.values()))
         numbers = {name: _numbered(stem, siblings) for name, stem in stems.items()}

@@ -1,7 +1,6 @@
 """timm's summary.csv."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 
 import msgspec
 
@@ -10,7 +9,7 @@ from pipeline.reading.format import Format, Probe
 from pipeline.reading.layout import Folder, History, Layout, checkpoints_named
 from pipeline.reading.output import Output
 from pipeline.reading.placing import best_by
-from pipeline.reading.settings import BadSettings, flatten, load_settings
+from pipeline.reading.settings import flatten, load_settings, settings_if_readable
 from pipeline.reading.table_rows import Rows
 from pipeline.reading.table_shape import Shape, shape_of
 from pipeline.reading.tables import TableReader
@@ -42,9 +41,7 @@ class TimmReader(TableReader, kw_only=True):
 def _find_checkpoints(run: Folder, history: History) -> Iterator[Checkpoint | None]:
     numbered = [checkpoint for checkpoint in _numbered(run, history) if checkpoint]
     yield from numbered
-    metric = _DEFAULT_METRIC
-    with suppress(BadSettings):
-        metric = str(load_settings(run, "args.yaml").get("eval_metric", metric))
+    metric = str(settings_if_readable(run, "args.yaml").get("eval_metric", _DEFAULT_METRIC))
     evaluations = history.evaluations()
     best = best_by(f"eval_{metric}", "min" if metric == "loss" else "max", evaluations)
     # Both are links to a numbered checkpoint where that is still there, and it stands for them.

@@ -2,14 +2,13 @@
 
 import re
 from collections.abc import Iterator
-from datetime import datetime
 from functools import lru_cache
 
 import msgspec
 import numpy as np
 
 from pipeline.formats import wenet_bars
-from pipeline.reading.console import clock
+from pipeline.reading.console import clock, iso_seconds
 from pipeline.reading.lines import Line, Lines
 from pipeline.records import Integers
 
@@ -32,7 +31,6 @@ _GLUED = re.compile(r"\d{4}-\d\d-\d\d \d\d:|Epoch \d+ TRAIN: |CV: ", re.ASCII)
 _USUAL_CLOCK = re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d,\d{3}(?= [A-Z]+ $)", re.ASCII)
 _MORE_RATES = re.compile(r" lr((?: \d\S*){2,})", re.ASCII)
 _CLOCK_CHARACTERS = 48
-_UNIX_EPOCH = datetime(1970, 1, 1)
 
 
 class Message(msgspec.Struct):
@@ -49,7 +47,7 @@ class Message(msgspec.Struct):
         before = self.line.text[max(0, self.start - _CLOCK_CHARACTERS) : self.start]
         if usual := _USUAL_CLOCK.search(before):
             try:
-                return (datetime.fromisoformat(usual[0]) - _UNIX_EPOCH).total_seconds()
+                return iso_seconds(usual[0])
             except ValueError:
                 return None
         return clock(before)

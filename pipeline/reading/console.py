@@ -20,6 +20,7 @@ from pipeline.reading.settings import flatten
 from pipeline.records import Checkpoint, Restart, Series, Track
 
 PREFIX_CHARACTERS = 300
+_START_OF_1970 = datetime(1970, 1, 1)
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _CLOCK = re.compile(
     r"(?<![\d/.])(?P<date>\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|\d\d?[- /][A-Za-z]{3}[- /]\d{4}"
@@ -51,6 +52,12 @@ def clock(text: str) -> float | None:
     if zone := found["zone"]:
         seconds -= int(zone[:3]) * 3600 + int(zone[0] + zone[-2:]) * 60
     return seconds
+
+
+def iso_seconds(text: str) -> float:
+    """A quicker `clock` for text that is one ISO 8601 time. Raises ValueError for any other."""
+    time = datetime.fromisoformat(text)
+    return (time - (_START_OF_1970.replace(tzinfo=UTC) if time.tzinfo else _START_OF_1970)).total_seconds()
 
 
 @lru_cache(maxsize=256)

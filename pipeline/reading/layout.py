@@ -45,6 +45,10 @@ class Folder:
     def folders(self) -> list["Folder"]:
         return [self / name for name in self.subfolders.get(self.path, ())]
 
+    def places(self, names: Iterable[str]) -> list["Folder"]:
+        """The directories with these names; the empty name is this one."""
+        return [self / name if name else self for name in names]
+
     def walk(self) -> Iterator[tuple[str, FileInfo]]:
         """Every file below, by its path from here."""
         yield from self.files.items()
@@ -111,7 +115,7 @@ def checkpoints_named(*patterns: str, within: tuple[str, ...] = ("",)) -> FindCh
     compiled = [re.compile(pattern) for pattern in patterns]
 
     def find(run: Folder, _: History) -> Iterator[Checkpoint | None]:
-        for folder in (run / place if place else run for place in within):
+        for folder in run.places(within):
             for name in (*folder.files, *folder.subfolders.get(folder.path, ())):
                 if match := next(filter(None, (pattern.fullmatch(name) for pattern in compiled)), None):
                     found = match.groupdict()

@@ -139,6 +139,14 @@ class BadSettings(BadFile):
         self.path, self.reason = path, reason
 
 
+def settings_if_readable(folder: Folder, name: str) -> dict[Any, Any]:
+    """Empty if the file is damaged, for callers that leave it to another to report that."""
+    try:
+        return load_settings(folder, name)
+    except BadSettings:
+        return {}
+
+
 def settings_files(*names: str) -> ReadSettings:
     """Takes a run's parameters from these files in its directory. Later ones win."""
 

@@ -45,8 +45,8 @@ def take_turn(warehouse: Warehouse) -> Iterator[None]:
 
 
 @contextmanager
-def published(warehouse: Warehouse) -> Iterator[Connection | None]:
-    """Keeps read-write clients out while it is open. None if nothing is published yet."""
+def hold_published(warehouse: Warehouse) -> Iterator[Connection | None]:
+    """Waits for read-write clients and keeps them out while it is open. None if nothing is published yet."""
     path = Path(warehouse.path)
     if not path.exists() or path.stat().st_size == 0:
         yield None
@@ -90,7 +90,7 @@ class Draft:
                 compact.replace(self.file)
             self.flushing.result()
             _sync(self.file)
-            with published(self.warehouse) as current, ExitStack() as open_files:
+            with hold_published(self.warehouse) as current, ExitStack() as open_files:
                 if (_version(path, open_files) if current else None) != self.copied_version:
                     raise PassingError(
                         f"Another program wrote to {path} during the refresh, so nothing was published and "
@@ -144,7 +144,7 @@ def apply_mode(warehouse: Warehouse) -> None:
 
 def _copy_published(warehouse: Warehouse, target: Path) -> Version | None:
     path = Path(warehouse.path)
-    with published(warehouse) as current, ExitStack() as open_files, explain_write_errors(path):
+    with hold_published(warehouse) as current, ExitStack() as open_files, explain_write_errors(path):
         if current is None:
             _set_logs_aside(path)
             return None

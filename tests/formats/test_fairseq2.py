@@ -4,7 +4,7 @@ import pytest
 
 from pipeline.formats.fairseq2 import FORMATS
 from pipeline.records import Claim, Track
-from tests.reading_support import assert_streams, folder_of, read, read_text
+from tests.reading_support import assert_streams, folder_of, read, read_text, write
 from tests.samples.json_logs import (
     SAMPLES,
     WEIGHTS,
@@ -12,7 +12,6 @@ from tests.samples.json_logs import (
     fairseq2_trained,
     fairseq2_validated,
     json_lines,
-    write,
 )
 
 (FORMAT,) = FORMATS

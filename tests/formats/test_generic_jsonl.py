@@ -2,8 +2,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from tests.reading_support import assert_streams, read, read_text
-from tests.samples.json_logs import SAMPLES, json_lines, write
+from tests.reading_support import assert_streams, read, read_text, write
+from tests.samples.json_logs import SAMPLES, json_lines
 
 
 def test_a_header_gives_params_and_a_field_gives_the_split(tmp_path):

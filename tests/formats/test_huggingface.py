@@ -7,8 +7,8 @@ from pipeline.errors import BadFile
 from pipeline.formats.huggingface_layout import LAYOUT
 from pipeline.reading.layout import Evaluation
 from pipeline.records import Claim, Track
-from tests.reading_support import folder_of, format_of, read, read_text
-from tests.samples.json_logs import HISTORY, SAMPLES, WEIGHTS, evaluated, trained, trainer_state, write
+from tests.reading_support import folder_of, format_of, read, read_text, write
+from tests.samples.json_logs import HISTORY, SAMPLES, WEIGHTS, evaluated, trained, trainer_state
 
 STATE = "trainer_state.json"
 

@@ -2,8 +2,8 @@ import pytest
 
 from pipeline.reading.settings import BadSettings
 from pipeline.records import Track
-from tests.reading_support import assert_streams, folder_of, format_of, read, read_text
-from tests.samples.json_logs import SAMPLES, json_lines, mmcv_row, mmengine_trained, mmengine_validated, write
+from tests.reading_support import assert_streams, folder_of, format_of, read, read_text, write
+from tests.samples.json_logs import SAMPLES, json_lines, mmcv_row, mmengine_trained, mmengine_validated
 
 CONFIG = "20250301_080000/vis_data/config.py"
 

@@ -1,7 +1,7 @@
 import pytest
 
-from tests.reading_support import assert_streams, read, read_text
-from tests.samples.json_logs import HISTORY, evaluated, json_lines, summary, trained, trainer_state, write
+from tests.reading_support import assert_streams, read, read_text, write
+from tests.samples.json_logs import HISTORY, evaluated, json_lines, summary, trained, trainer_state
 
 
 def history_of(*entries):

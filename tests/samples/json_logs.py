@@ -187,11 +187,3 @@ SAMPLES = {
     "detr-jsonl": _detr_run,
     "jsonl": _home_made_run,
 }
-
-
-def write(directory, files):
-    """Returns the path of the first file."""
-    for name, content in files.items():
-        (directory / name).parent.mkdir(parents=True, exist_ok=True)
-        (directory / name).write_bytes(content)
-    return directory / next(iter(files))

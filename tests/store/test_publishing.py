@@ -17,7 +17,7 @@ from pipeline.config import Warehouse
 from pipeline.errors import EpochalError, PassingError, UsageError
 from pipeline.store import compaction
 from pipeline.store.connection import attached, rows, scalar
-from pipeline.store.publishing import apply_mode, draft, published, scratch_directory, take_turn
+from pipeline.store.publishing import apply_mode, draft, hold_published, scratch_directory, take_turn
 
 PRELUDE = """
 import os, sys, duckdb
@@ -84,7 +84,7 @@ def test_an_absent_or_empty_file_is_no_warehouse_yet(tmp_path, exists):
     warehouse = Warehouse(str(tmp_path / "lab.duckdb"))
     if exists:
         Path(warehouse.path).touch()
-    with take_turn(warehouse), published(warehouse) as connection:
+    with take_turn(warehouse), hold_published(warehouse) as connection:
         assert connection is None
     publish(warehouse, "create table counter as select 5 as n")
     assert read(warehouse) == 5
