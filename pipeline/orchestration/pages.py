@@ -5,7 +5,7 @@ from typing import Any
 
 import dagster as dg
 
-from pipeline.markup import printable, value_text
+from pipeline.markup import listed, printable, value_text
 from pipeline.outcomes import Refresh
 from pipeline.report.sketch import curves_svg
 from pipeline.store.connection import Connection, rows, scalar
@@ -64,7 +64,7 @@ def refresh_page(outcome: Refresh) -> Metadata:
         "n_rejected": outcome.n_rejected,
         "n_failed_files": outcome.n_failed_files,
         "duration_s": round(outcome.duration_s, 2),
-        **{label: _listed(items) for label, items in changes.items() if items},
+        **{label: printable(listed(items, N_ANSWER_ROWS)) for label, items in changes.items() if items},
     }
 
 
@@ -84,8 +84,3 @@ def _caveats(standings: Result) -> Result:
         if caveat
     ]
     return Result(["caveat", "runs"], records)
-
-
-def _listed(items: list[str]) -> str:
-    more = f" and {len(items) - N_ANSWER_ROWS:,} more" if len(items) > N_ANSWER_ROWS else ""
-    return printable(", ".join(items[:N_ANSWER_ROWS]) + more)

@@ -11,12 +11,13 @@ from pipeline.store.queries import Result, fetch
 Filters = Mapping[str, str | None]
 """Column name to the value that it must have; None allows any."""
 
+FINDINGS_ORDER = "list_position(['error', 'warning', 'info'], severity), run_id, finding"
 _ORDER = {
     "runs": "run_id",
     "epochs": "run_id, epoch",
     "params": "run_id, name",
     "best_checkpoints": "run_id, is_primary desc, dataset, metric, rank",
-    "findings": "list_position(['error', 'warning', 'info'], severity), run_id, finding",
+    "findings": FINDINGS_ORDER,
 }
 
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from pipeline.store.connection import Connection, rows, scalar
 from pipeline.store.curves import thinned_curves
-from pipeline.store.lookups import standings
+from pipeline.store.lookups import FINDINGS_ORDER, standings
 from pipeline.store.queries import Result, fetch
 
 N_ROWS = 5
@@ -32,9 +32,9 @@ _ANSWERS = {
             parse_filename(checkpoint_path) as checkpoint
         from best_checkpoints where is_selected order by run_id
     """,
-    "main.findings": """
+    "main.findings": f"""
         select run_id, severity, finding, message from findings where severity != 'not_checked'
-        order by list_position(['error', 'warning', 'info'], severity), run_id, finding
+        order by {FINDINGS_ORDER}
     """,
     "main.source_files": """
         select source_path, format, status, n_points, reason from source_files
