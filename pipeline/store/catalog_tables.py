@@ -8,7 +8,7 @@ import msgspec
 from pipeline.catalog import Catalog, Description, LogFile, RunEntry, TrackEntry
 from pipeline.rows import RejectionRow
 from pipeline.store.connection import Connection, rows
-from pipeline.store.inserting import among, insert_rows, listed
+from pipeline.store.inserting import among, insert_rows, json_list
 
 _FILE_COLUMNS = [field.name for field in fields(LogFile)]
 _BY_FILE = among("file_id", "bigint")
@@ -33,7 +33,7 @@ def describe(connection: Connection, entries: Iterable[TrackEntry]) -> None:
     if wanted := {(entry.file.file_id, entry.key): entry for entry in entries if entry.description is None}:
         query = f"select file_id, track_key, description from ingested.tracks where {_BY_FILE}"
         for file_id, key, description in rows(
-            connection, query, [listed({file_id for file_id, _ in wanted})]
+            connection, query, [json_list({file_id for file_id, _ in wanted})]
         ):
             if entry := wanted.get((file_id, key)):
                 entry.description = msgspec.msgpack.decode(description, type=Description)
@@ -41,7 +41,7 @@ def describe(connection: Connection, entries: Iterable[TrackEntry]) -> None:
 
 def settings_read(connection: Connection, run_ids: Iterable[str]) -> dict[str, bytes | None]:
     query = f"select run_id, settings_read from ingested.runs where {among('run_id')}"
-    return dict(rows(connection, query, [listed(run_ids)]))
+    return dict(rows(connection, query, [json_list(run_ids)]))
 
 
 def write_catalog(connection: Connection, catalog: Catalog, n_rejections_kept: dict[int, int]) -> None:
@@ -50,7 +50,7 @@ def write_catalog(connection: Connection, catalog: Catalog, n_rejections_kept: d
     entries = [entry for file in files for entry in catalog.tracks.get(file.file_id, ())]
     describe(connection, entries)
     for table in ("files", "tracks"):
-        connection.execute(f"delete from ingested.{table} where {_BY_FILE}", [listed(catalog.edited)])
+        connection.execute(f"delete from ingested.{table} where {_BY_FILE}", [json_list(catalog.edited)])
     insert_rows(
         connection, "ingested.files", [{c: getattr(file, c) for c in _FILE_COLUMNS} for file in files]
     )
@@ -68,7 +68,7 @@ def write_catalog(connection: Connection, catalog: Catalog, n_rejections_kept: d
         )
     ]
     rejections += [RejectionRow.of(i, None, r) for i, found in catalog.rejections.items() for r in found]
-    replaced = [listed(catalog.rejections)]
+    replaced = [json_list(catalog.rejections)]
     connection.execute(f"delete from ingested.rejections where run_id is null and {_BY_FILE}", replaced)
     insert_rows(connection, "ingested.rejections", rejections)
 

@@ -55,11 +55,11 @@ def _array(values: list[Any], kind: str) -> pa.Array:
 
 
 def among(column: str, kind: str = "varchar") -> str:
-    """A condition that takes one parameter, made by `listed`."""
+    """A condition that takes one parameter, made by `json_list`."""
     return f"{column} in (select unnest(?::json::{kind}[]))"
 
 
-def listed(values: Iterable[str | int]) -> str:
+def json_list(values: Iterable[str | int]) -> str:
     """As JSON, since DuckDB converts a long Python list one slow item at a time."""
     return msgspec.json.encode(list(values)).decode()
 
@@ -67,4 +67,4 @@ def listed(values: Iterable[str | int]) -> str:
 def of_series(series_ids: Collection[int]) -> str:
     """A condition on points. Its range lets DuckDB skip the row groups of all other runs."""
     within = f"series_id between {min(series_ids)} and {max(series_ids)}"
-    return f"{within} and series_id in (select unnest('{listed(series_ids)}'::json::integer[]))"
+    return f"{within} and series_id in (select unnest('{json_list(series_ids)}'::json::integer[]))"

@@ -7,7 +7,7 @@ from typing import Any
 
 from pipeline.rows import PointRows, RunRows
 from pipeline.store.connection import CATALOG, Connection, rows, scalar
-from pipeline.store.inserting import among, insert_arrow, insert_rows, listed, of_series
+from pipeline.store.inserting import among, insert_arrow, insert_rows, json_list, of_series
 from pipeline.store.point_tables import POINT_TABLES, point_table, table_for
 
 POINTS_PER_INSERT = 960_000
@@ -17,7 +17,7 @@ _RUN_TABLES = ("series", "runs", "restarts", "checkpoints", "params", "rejection
 
 
 def delete_runs(connection: Connection, run_ids: Collection[str]) -> None:
-    ids = [listed(run_ids)]
+    ids = [json_list(run_ids)]
     if not run_ids:
         return
     series = [
@@ -31,10 +31,10 @@ def delete_runs(connection: Connection, run_ids: Collection[str]) -> None:
 
 def forget_runs(connection: Connection, run_ids: Collection[str]) -> None:
     """A file that also holds other runs stays, and is read again at the next refresh."""
-    ids = [listed(run_ids)]
+    ids = [json_list(run_ids)]
     delete_runs(connection, run_ids)
     touched = [
-        listed(
+        json_list(
             i
             for (i,) in rows(connection, f"select file_id from ingested.tracks where {among('run_id')}", ids)
         )

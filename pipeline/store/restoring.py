@@ -9,7 +9,7 @@ from pipeline.catalog import TrackEntry
 from pipeline.records import Points
 from pipeline.spool import CHUNK_POINTS, Chunk, Spool
 from pipeline.store.connection import Connection, rows
-from pipeline.store.inserting import among, listed, of_series
+from pipeline.store.inserting import among, json_list, of_series
 
 _AS_READ = """
     with stored as (
@@ -42,7 +42,7 @@ def stored_chunks(
     restored: dict[TrackEntry, dict[int, list[Chunk]]] = {entry: {} for entry in entries}
     query = "select series_id, file_id, track_key, series_index from ingested.series where "
     query += among("file_id", "bigint")
-    found = rows(connection, query, [listed({file_id for file_id, _ in by_key})]) if entries else []
+    found = rows(connection, query, [json_list({file_id for file_id, _ in by_key})]) if entries else []
     owners = {
         series: (by_key[file, key], index) for series, file, key, index in found if (file, key) in by_key
     }
