@@ -1,5 +1,6 @@
 """Process-wide settings for a process that does nothing but ingest."""
 
+import atexit
 import gc
 import os
 import sys
@@ -24,6 +25,7 @@ def tune_for_ingestion() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Readers make millions of short-lived containers, and no cycles.
     gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     # Threads that wait to hand their next array to numpy or DuckDB otherwise idle for 5 ms each time.
     sys.setswitchinterval(0.0005)
     if sys.platform == "linux":

@@ -71,9 +71,7 @@ def epochal() -> None:
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    if sys.argv[1:2] == ["ingest"] and not any(
-        flag.startswith(("--dagster", "--sched")) for flag in sys.argv
-    ):
+    if sys.argv[1:2] == ["ingest"] and "--dagster" not in sys.argv:
         tune_for_ingestion()
     epochal(prog_name="epochal")
 

@@ -90,12 +90,14 @@ def _recreate(connection: Connection, models: list[Model], *, is_whole: bool) ->
 
 
 def _create(connection: Connection, table: Table) -> None:
-    """A stored table exists already, and only gets its comments."""
+    """A stored table exists already, and only gets its comment."""
     relation = "view" if isinstance(table, Model) and table.kind == "view" else "table"
     if isinstance(table, Model):
         connection.execute(f"create {relation} {table.name} as {without_comments(table.sql)}")
     comments = [f"comment on {relation} {table.name} is {literal(table.description)}"]
-    comments += [f"comment on column {table.name}.{c} is {literal(doc)}" for c, doc in table.columns.items()]
+    # Each comment rewrites the table's entry, so internal columns are described in their files alone.
+    if table.name.startswith("main."):
+        comments += [f"comment on column {table.name}.{c} is {literal(d)}" for c, d in table.columns.items()]
     connection.execute(";".join(comments))
 
 

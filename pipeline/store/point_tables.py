@@ -68,7 +68,7 @@ def point_table(table: str, waiting: Sequence[tuple[int, PointRows]]) -> pa.Tabl
         "source_line": pa.array(lines),
     }
     if table != "points":
-        shifts = np.concatenate([found.record for found in points]) - lines
+        shifts = np.concatenate([found.record - found.line for found in points])
         columns["n_returns_before"] = pa.array(shifts, mask=shifts == 0) if shifts.any() else None
         columns["logged_epoch"] = _nullable(joined(found.epoch for found in points), pa.float64())
         columns["batch"] = _nullable(joined(found.batch for found in points), pa.int64())

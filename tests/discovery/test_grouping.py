@@ -16,7 +16,8 @@ def test_renamed_fairseq2_files_are_paired_by_their_launch(lab):
         lab.write(f"{name}.txt", [fairseq2(s, launched + s, launched, wer + s) for s in (100, 200)])
         lab.write(f"{other}.txt", [fairseq2(200, launched + 205, launched, wer=wer)])
     lab.refresh()
-    found = "select best_value, min(value) from runs join metrics using (run_id) where split = 'train' and metric = 'loss'"
+    found = "select best_value, min(value) from runs join metrics using (run_id)"
+    found += " where split = 'train' and metric = 'loss'"
     assert lab.query(f"{found} group by all order by all") == [(30.0, 130.0), (60.0, 160.0)]
 
 

@@ -43,7 +43,7 @@ def test_no_stored_model_depends_on_the_present_time():
     assert {"main.runs", "main.findings"} <= timed
 
 
-def test_the_catalog_describes_every_table_and_column_as_the_files_do(empty_warehouse):
+def test_the_catalog_describes_every_table_and_public_column_as_the_files_do(empty_warehouse):
     tables = [*load_stage_tables(), *load_models()]
     columns = rows(
         empty_warehouse,
@@ -55,7 +55,10 @@ def test_the_catalog_describes_every_table_and_column_as_the_files_do(empty_ware
         "select schema_name || '.' || table_name, comment from duckdb_tables() union all "
         "select schema_name || '.' || view_name, comment from duckdb_views() where not internal",
     )
-    assert dict(columns) == {table.name: list(table.columns.items()) for table in tables}
+    assert dict(columns) == {
+        table.name: [(name, doc if "main." in table.name else None) for name, doc in table.columns.items()]
+        for table in tables
+    }
     assert dict(descriptions) == {table.name: table.description for table in tables}
     assert all(text.endswith(".") for table in tables for text in table.columns.values())
 
