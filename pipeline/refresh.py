@@ -169,6 +169,7 @@ def _build_and_publish(
         write_meta(connection, _MODELS_DIGEST, models_digest)
         run_ids = None
     progress("model", 0, 0)
+    copy.start_flush()
     build_models(connection, run_ids, only)
     results = run_checks(connection, run_ids)
     if any(result.n_bad_rows for result in results):

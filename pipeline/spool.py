@@ -56,11 +56,15 @@ class Spool:
         self._free_bytes = budget_bytes
         self._recent: dict[int, Points] = {}
         self._n_recent = 0
+        self._last_held: set[int] = set()
 
     def hold(self, points: Points) -> Chunk:
         columns = points.columns()
-        self._free_bytes -= 8 * len(points) * len({id(column) for column in columns if column is not None})
+        # The series of one file follow each other, and often share their positions.
+        distinct = {id(column) for column in columns if column is not None}
+        self._free_bytes -= 8 * len(points) * len(distinct - self._last_held)
         if self._free_bytes >= 0:
+            self._last_held = distinct
             return Chunk.of(points)
         offset = self._file.seek(0, 2)
         for column in columns:

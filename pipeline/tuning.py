@@ -18,6 +18,10 @@ class _NoPandas:
             raise ModuleNotFoundError(name, name=name)
 
 
+def is_tuned() -> bool:
+    return any(isinstance(finder, _NoPandas) for finder in sys.meta_path)
+
+
 def tune_for_ingestion() -> None:
     # PyArrow imports pandas whenever it can, which costs 0.4 s.
     sys.meta_path.insert(0, _NoPandas())

@@ -14,7 +14,7 @@ from pipeline import limits
 from pipeline.config import Config
 from pipeline.errors import PassingError
 from pipeline.parsing.jobs import Job
-from pipeline.tuning import tune_for_ingestion
+from pipeline.tuning import is_tuned, tune_for_ingestion
 
 MOST_DEFAULT_WORKERS = 8
 # Below this, starting processes costs more than they save. Opening a file costs about as much as 64 KiB.
@@ -66,7 +66,9 @@ def _needs_processes(jobs: Sequence[Job]) -> bool:
 
 def _process_pool(n_workers: int) -> ProcessPoolExecutor:
     """Workers inherit a blocked Ctrl-C, so that only this process reports it."""
-    pool = ProcessPoolExecutor(n_workers, multiprocessing.get_context("spawn"), _prepare_worker)
+    # Forking saves half a second of imports, but is safe only where no other library runs threads.
+    method = "fork" if is_tuned() and sys.platform == "linux" else "spawn"
+    pool = ProcessPoolExecutor(n_workers, multiprocessing.get_context(method), _prepare_worker)
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
     try:
         for _ in range(n_workers):

@@ -1,6 +1,6 @@
 """Points on their way back from a worker."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from itertools import pairwise
 from typing import Any
 
@@ -19,17 +19,26 @@ class Parcel:
     items: list[Points]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        distinct = {id(c): c for points in self.items for c in points.columns() if c is not None}
-        rows = {key: row for row, key in enumerate(distinct)}
-        offsets = np.cumsum([0, *map(len, distinct.values())])
-        words = np.concatenate(
-            [np.empty(0, np.int64), *(column.view(np.int64) for column in distinct.values())]
-        )
-        lists = pa.LargeListArray.from_arrays(pa.array(offsets), pa.array(words))
-        return _unpack, (
-            lists,
-            [[rows.get(id(column)) for column in points.columns()] for points in self.items],
-        )
+        arrays: list[Any] = []
+        items: list[list[int | None]] = []
+        above: list[int | None] = [None] * len(fields(Points))
+        for points in self.items:
+            above = [_place(column, row, arrays) for column, row in zip(points.columns(), above, strict=True)]
+            items.append(above)
+        offsets = np.cumsum([0, *map(len, arrays)])
+        words = np.concatenate([np.empty(0, np.int64), *arrays])
+        return _unpack, (pa.LargeListArray.from_arrays(pa.array(offsets), pa.array(words)), items)
+
+
+def _place(column: Any, above: int | None, arrays: list[Any]) -> int | None:
+    """The column's index in `arrays`, to which it is added unless the series before has the same."""
+    if column is None:
+        return None
+    words = column.view(np.int64)
+    if above is not None and len(arrays[above]) == len(words) and (arrays[above] == words).all():
+        return above
+    arrays.append(words)
+    return len(arrays) - 1
 
 
 def _unpack(lists: pa.LargeListArray, items: list[list[int | None]]) -> Parcel:

@@ -174,6 +174,9 @@ def _openings(data: bytes, payload_starts: Integers) -> _Openings:
 
 def _groups(keys: NDArray[np.uint8] | NDArray[np.uint16]) -> Iterator[Integers]:
     """The indexes of each key that is frequent enough. Keys this narrow sort in linear time."""
+    if len(keys) >= MIN_BULK_RECORDS and (keys == keys[0]).all():
+        yield np.arange(len(keys))
+        return
     order = keys.argsort(kind="stable")
     ordered = keys.take(order)
     edges = np.concatenate(([0], np.flatnonzero(ordered[1:] != ordered[:-1]) + 1, [len(keys)]))

@@ -107,11 +107,14 @@ def is_date(name: str) -> bool:
     return name.lower() in ("date", "datetime", "timestamp")
 
 
+def _may_be_header(line: str) -> bool:
+    is_named = _MAY_BE_HEADER.search(line) and not line.startswith(("{", *CONFLICT_MARKERS))
+    return bool(is_named) and not _ASSIGNMENT.search(line)
+
+
 def _header_names(line: str, separator: str) -> list[str] | None:
     """The names in `line`, if it is the header of a table with a step or epoch."""
-    if not _MAY_BE_HEADER.search(line) or line.startswith(("{", *CONFLICT_MARKERS)):
-        return None
-    if _ASSIGNMENT.search(line):
+    if not _may_be_header(line):
         return None
     # numpy writes its header as a comment.
     names = split_cells(unicodedata.normalize("NFKC", line).lstrip("# "), separator)
@@ -135,7 +138,7 @@ def _header_names(line: str, separator: str) -> list[str] | None:
 def find_shape(lines: Sequence[str]) -> Shape | None:
     """The table that most of `lines` belong to, from its header on. They must not be blank."""
     for index, line in enumerate(lines):
-        for separator in _SEPARATORS:
+        for separator in _SEPARATORS if _may_be_header(line) else ():
             if names := _header_names(line, separator):
                 shape = Shape(separator, names, index)
                 if _fits(shape, lines[index + 1 :]):

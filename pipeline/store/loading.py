@@ -12,7 +12,7 @@ from pipeline.store.point_tables import POINT_TABLES, point_table, table_for
 
 POINTS_PER_INSERT = 960_000
 # One insert leaves cores idle while it starts and commits.
-INSERTS_AT_ONCE = 2
+INSERTS_AT_ONCE = 3
 _RUN_TABLES = ("series", "runs", "restarts", "checkpoints", "params", "rejections")
 
 
@@ -88,9 +88,9 @@ class Loader:
     def finish(self) -> None:
         for table in list(self._waiting):
             self._flush(table)
-        self._wait()
         for table, records in self._records.items():
             insert_rows(self._connection, f"ingested.{table}", records)
+        self._wait()
 
     def close(self) -> None:
         self._threads.shutdown()

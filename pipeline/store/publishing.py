@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from pipeline.config import Warehouse
@@ -75,8 +75,12 @@ class Draft:
     warehouse: Warehouse
     file: Path
     copied_version: Version | None
-    flushing: Future[None]
-    """The copy goes to disk while the refresh works on it."""
+    thread: ThreadPoolExecutor
+    flushes: list[Future[None]] = field(default_factory=list)
+
+    def start_flush(self) -> None:
+        """Sends what is written so far to disk while the refresh goes on, to shorten the publish."""
+        self.flushes.append(self.thread.submit(_sync, self.file))
 
     def publish(self) -> None:
         """Closes the connection, which must have no transaction open."""
@@ -88,7 +92,8 @@ class Draft:
         with explain_write_errors(path):
             if is_compacted:
                 compact.replace(self.file)
-            self.flushing.result()
+            for flush in self.flushes:
+                flush.result()
             _sync(self.file)
             with hold_published(self.warehouse) as current, ExitStack() as open_files:
                 if (_version(path, open_files) if current else None) != self.copied_version:
@@ -118,13 +123,14 @@ def draft(warehouse: Warehouse) -> Iterator[Draft]:
         version = _copy_published(warehouse, file)
         try:
             with attached(file, read_only=False) as connection, ThreadPoolExecutor(1) as thread:
-                flushing = thread.submit(_sync, file)
                 connection.execute(
                     f"set memory_limit = '{MEMORY_LIMIT}';"
                     f"set temp_directory = {literal(str(directory / 'spill'))}"
                 )
                 migrate(connection, warehouse.path)
-                yield Draft(connection, warehouse, file, version, flushing)
+                copy = Draft(connection, warehouse, file, version, thread)
+                copy.start_flush()
+                yield copy
         finally:
             _restore_logs(path)
 

@@ -48,7 +48,12 @@ weighted as (
         count(*) as n_finite,
     from staged.points
     inner join staged.loss_weights on points.run_id = loss_weights.run_id and points.step = loss_weights.step
-    where points.split = 'train' and points.metric = 'loss' and isfinite(points.value)
+    where
+        points.split = 'train'
+        and points.metric = 'loss'
+        and isfinite(points.value)
+        -- Implied by the join, but it keeps other runs' points from being read.
+        and points.run_id in (select runs.run_id from ingested.runs where runs.framework = 'fairseq2')
     group by points.curve_id, points.epoch
 )
 
