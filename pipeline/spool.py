@@ -13,7 +13,7 @@ import numpy as np
 from pipeline import limits
 from pipeline.records import Points
 
-MEMORY_BUDGET_BYTES = 512 * limits.MIB
+MEMORY_BUDGET_BYTES = 384 * limits.MIB
 CHUNK_POINTS = 1_000_000
 RECENT_POINTS = 1_000_000
 

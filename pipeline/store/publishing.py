@@ -18,7 +18,7 @@ from pipeline.store.connection import CATALOG, Connection, attached, literal
 from pipeline.store.migrations import format_version, migrate
 from pipeline.store.turns import exclusive_lock, explain_write_errors, temporary_directory, work_directory
 
-MEMORY_LIMIT = "1GB"
+MEMORY_LIMIT = "768MB"
 _SCHEMAS = ("ingested", "staged", "derived")
 _POLL_S = 0.1
 _HEADER_BYTES = 3 * 4096
