@@ -227,13 +227,6 @@ class WenetReader(LineReader):
             launch.is_complete |= launch.track(block.out).planned_epochs is None
             self._end_launch(message.line, block)
 
-    def _read_link(self, message: Message, block: Block) -> None:
-        """A traceback from linking `final.pt`, which comes after all training and saving."""
-        if self.launch.last_result:
-            track = self.launch.track(block.out)
-            self._end_launch(message.line, block)
-            note_finished(track)
-
     def _follows(self, rank: int) -> bool:
         if self.rank is not None and rank != self.rank:
             self.launch.has_other_ranks = True

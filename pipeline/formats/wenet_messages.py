@@ -23,7 +23,6 @@ _STARTS = {
     "config": r"\{'\w{1,40}': ",
     "rendezvous": r"init method is file://",
     "averaging": r"do model average and final checkpoint is ",
-    "link": r"os\.symlink\('\{\}\.pt'",
 }
 _START = re.compile("|".join(f"{start}(?P<{kind}>)" for kind, start in _STARTS.items()), re.ASCII)
 _WORTH_A_LOOK = "|".join((*_STARTS.values(), wenet_bars.MARKER))

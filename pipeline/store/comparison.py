@@ -20,7 +20,7 @@ def lengths(connection: Connection, run_ids: Sequence[str]) -> Result:
     sql = """
         select
             run_id, any_value(status) as status, any_value(last_step) as step,
-            max(nth_epoch - (is_complete is false)::int) as epoch
+            max(nth_epoch - (is_complete is not true)::int) as epoch
         from runs
         left join epochs using (run_id)
         where list_contains($run_ids, run_id)

@@ -192,12 +192,6 @@ def test_a_run_starts_when_its_first_epoch_opens(read_log):
     assert read_log(LOG).track.launches == [datetime(2026, 5, 4, 10, 0, 0, 250_000, UTC).timestamp()]
 
 
-def test_failing_to_link_the_final_checkpoint_is_no_crash(read_log):
-    linking = TRACEBACK.replace("RuntimeError", "    os.symlink('{}.pt'.format(last), path)\nFileExistsError")
-    track = read_log(old_epoch(0, 9), linking).track
-    assert (track.outcome, track.error) == ("finished", None)
-
-
 def test_any_loss_and_several_rates_are_read(read_log):
     found = read_log(
         logged("TRAIN Batch 1/100 loss 3.0 loss_acc 2.0 lr 1.0e-03 5.0e-04 grad_norm 1.0 rank 0")
