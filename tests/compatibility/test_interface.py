@@ -19,6 +19,7 @@ PINNED = Path(__file__).with_name("interface.txt")
 PYTHON_NAMES = {
     "pipeline": "query",
     "pipeline.orchestration.wiring": "build_definitions",
+    "pipeline.reading.columns": "series_named",
     "pipeline.reading.format": "Format Probe",
     "pipeline.reading.layout": "Layout checkpoints_named",
     "pipeline.reading.lines": "Lines.containing",

@@ -131,8 +131,8 @@ def _swift_run():
     rows += [swift_row(20, eval_loss=0.61234568, eval_runtime=1.5)]
     rows += [swift_row(20, train_runtime=80.0, total_flos=1e9, train_loss=1.1)]
     closing = {
-        "last_model_checkpoint": "/work/v0/checkpoint-20",
-        "best_model_checkpoint": "/work/v0/checkpoint-20",
+        "last_model_checkpoint": "/out/v0/checkpoint-20",
+        "best_model_checkpoint": "/out/v0/checkpoint-20",
         "best_metric": 0.612345678,
         "global_step": 20,
         "log_history": [{"loss": 2.0, "step": 5}, {"eval_loss": 0.612345678, "step": 20}],
