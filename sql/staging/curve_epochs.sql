@@ -53,7 +53,10 @@ weighted as (
         and points.metric = 'loss'
         and isfinite(points.value)
         -- Implied by the join, but it keeps other runs' points from being read.
-        and points.run_id in (select runs.run_id from ingested.runs where runs.framework = 'fairseq2')
+        and points.run_id in (
+            select runs.run_id from ingested.runs
+            where runs.framework = 'fairseq2'
+        )
     group by points.curve_id, points.epoch
 )
 
