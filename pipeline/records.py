@@ -74,14 +74,28 @@ class Points:
     def concat(parts: Sequence["Points"]) -> "Points":
         if len(parts) == 1:
             return parts[0]
-        joined: list[Integers | Floats | None] = []
-        for pieces in zip(*(part.columns() for part in parts), strict=True):
-            if len(joined) == 1 and all(part.line is part.record for part in parts):
-                joined.append(joined[0])
-                continue
-            filled = (np.full(len(p), np.nan) if c is None else c for p, c in zip(parts, pieces, strict=True))
-            joined.append(None if all(c is None for c in pieces) else np.concatenate(list(filled)))
-        return Points(*joined)  # type: ignore[arg-type]
+        sizes = [len(part) for part in parts]
+        record = line = np.concatenate([part.record for part in parts])
+        if not all(part.line is part.record for part in parts):
+            line = np.concatenate([part.line for part in parts])
+        return Points(
+            record,
+            line,
+            np.concatenate([part.value for part in parts]),
+            joined_column([part.step for part in parts], sizes),
+            joined_column([part.epoch for part in parts], sizes),
+            joined_column([part.batch for part in parts], sizes),
+            joined_column([part.time for part in parts], sizes),
+        )
+
+
+def joined_column(pieces: Sequence[Floats | None], sizes: Sequence[int]) -> Floats | None:
+    """A new array with NaN for the pieces that are unknown; None if all are."""
+    if all(piece is None for piece in pieces):
+        return None
+    return np.concatenate(
+        [np.full(n, np.nan) if p is None else p for p, n in zip(pieces, sizes, strict=True)]
+    )
 
 
 class Checkpoint(msgspec.Struct, frozen=True):

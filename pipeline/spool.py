@@ -51,9 +51,9 @@ def _joined(chunks: list[Chunk]) -> Points:
 
 
 class Spool:
-    def __init__(self, file: BinaryIO, budget_bytes: int = MEMORY_BUDGET_BYTES) -> None:
+    def __init__(self, file: BinaryIO) -> None:
         self._file = file
-        self._free_bytes = budget_bytes
+        self._free_bytes = MEMORY_BUDGET_BYTES
         self._recent: dict[int, Points] = {}
         self._n_recent = 0
         self._last_held: set[int] = set()
@@ -88,4 +88,4 @@ class Spool:
 @contextmanager
 def spool_in(directory: str | PathLike[str]) -> Iterator[Spool]:
     with tempfile.TemporaryFile(dir=directory) as file:
-        yield Spool(file, MEMORY_BUDGET_BYTES)
+        yield Spool(file)

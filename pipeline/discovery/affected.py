@@ -59,7 +59,7 @@ def affected_tracks(
     for entry in entries:
         by_run[entry.run_id].append(entry)
     for run in catalog.runs.values():
-        is_surveyed = survey.covers(run.run_dir) or run.root in survey.roots
+        is_surveyed = survey.covers_run(run.run_dir, run.root)
         if is_surveyed and not run.signature.startswith(contexts.of(run, by_run[run.run_id])):
             homes.add(run.run_dir)
 

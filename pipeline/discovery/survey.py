@@ -73,6 +73,10 @@ class Survey:
             storage.is_within(path, place) for place in self.unreadable
         )
 
+    def covers_run(self, run_dir: str, root: str) -> bool:
+        """Whether the walk saw what lies around the run. A root that is one file does not hold its run."""
+        return self.covers(run_dir) or root in self.roots
+
     @cached_property
     def subfolders(self) -> dict[str, list[str]]:
         names: dict[str, list[str]] = {}

@@ -19,7 +19,7 @@ WORKER_TIMEOUT_S = 30
 
 
 @contextmanager
-def cluster_executor(address: str, config: Config) -> Iterator[tuple[Executor, int, Callable[[], None]]]:
+def cluster_executor(address: str, config: Config) -> Iterator[tuple[Executor, int, Callable[[], object]]]:
     try:
         import distributed
     except ImportError:
@@ -41,7 +41,7 @@ def cluster_executor(address: str, config: Config) -> Iterator[tuple[Executor, i
                 time.sleep(0.2)
             _check_workers(client, config)
             # Without pure=False, Dask may answer with an earlier result for the same file.
-            yield client.get_executor(pure=False), watch.n_threads() or 1, watch.check
+            yield client.get_executor(pure=False), watch.n_threads() or 1, watch.n_threads
         except (distributed.KilledWorker, CancelledError, distributed.comm.CommClosedError):
             raise PassingError(f"The Dask cluster at {address} lost its work; see its logs.") from None
 
@@ -65,9 +65,6 @@ class _Watch:
         elif time.monotonic() - self._seen_at > WORKER_TIMEOUT_S:
             raise PassingError(f"The Dask scheduler at {self._address} has no workers; start some.")
         return int(count)
-
-    def check(self) -> None:
-        self.n_threads()
 
 
 def _self_report(config: Config) -> tuple[str, list[str]]:

@@ -36,7 +36,7 @@ def default_workers() -> int:
 
 
 @contextmanager
-def executor_for(jobs: Sequence[Job], config: Config) -> Iterator[tuple[Executor, int, Callable[[], None]]]:
+def executor_for(jobs: Sequence[Job], config: Config) -> Iterator[tuple[Executor, int, Callable[[], object]]]:
     """Gives an executor, how many tasks it runs at once, and a check that raises if it never will."""
     if config.ingest.scheduler:
         from pipeline.parsing.cluster import cluster_executor
@@ -66,7 +66,8 @@ def _needs_processes(jobs: Sequence[Job]) -> bool:
 
 def _process_pool(n_workers: int) -> ProcessPoolExecutor:
     """Workers inherit a blocked Ctrl-C, so that only this process reports it."""
-    # Forking saves half a second of imports, but is safe only where no other library runs threads.
+    # Forking saves half a second of imports. It is kept to our own command, whose only other threads work
+    # on the warehouse, which workers never touch.
     method = "fork" if is_tuned() and sys.platform == "linux" else "spawn"
     pool = ProcessPoolExecutor(n_workers, multiprocessing.get_context(method), _prepare_worker)
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
@@ -79,7 +80,8 @@ def _process_pool(n_workers: int) -> ProcessPoolExecutor:
 
 
 def _prepare_worker() -> None:
-    tune_for_ingestion()
+    if not is_tuned():
+        tune_for_ingestion()
     threading.Thread(target=_exit_with_parent, daemon=True).start()
 
 

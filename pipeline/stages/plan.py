@@ -69,7 +69,7 @@ def _is_current(item: PlannedRun, work: Workspace) -> bool:
         return False
     stored, wanted = item.old.signature, item.signature(item.group)
     # The walk did not see the surroundings of a run under another root, so they cannot have changed.
-    is_surveyed = work.survey.covers(item.run.run_dir) or item.run.root in work.survey.roots
+    is_surveyed = work.survey.covers_run(item.run.run_dir, item.run.root)
     return stored == wanted if is_surveyed else stored.endswith(wanted.removeprefix(item.context))
 
 

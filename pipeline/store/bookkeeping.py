@@ -8,7 +8,7 @@ import msgspec
 from pipeline import storage
 from pipeline.config import Config
 from pipeline.outcomes import Problem, Refresh
-from pipeline.store.connection import Connection, rows, scalar
+from pipeline.store.connection import Connection, rows
 
 MOST_PROBLEMS = 10
 _UNDER_ROOTS = "list_bool_or([source_path = r or starts_with(source_path, rtrim(r, '/') || '/') for r in $1])"
@@ -80,5 +80,7 @@ def note_problems(connection: Connection, roots: Collection[str], outcome: Refre
 
 def count_runs(connection: Connection, root: str) -> tuple[int, int]:
     """How many runs lie under the root, and how many of them are missing."""
-    under = "select count(*) from ingested.runs where (root = $1 or starts_with(run_dir || '/', $1 || '/'))"
-    return scalar(connection, under, [root]), scalar(connection, f"{under} and is_missing", [root])
+    under = "root = $1 or starts_with(run_dir || '/', $1 || '/')"
+    query = f"select count(*), count(*) filter (is_missing) from ingested.runs where {under}"
+    ((n_runs, n_missing),) = rows(connection, query, [root])
+    return n_runs, n_missing

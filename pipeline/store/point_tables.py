@@ -1,13 +1,13 @@
 """Lays points out as the Arrow tables that the warehouse stores."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from pipeline.records import Floats
+from pipeline.records import Floats, joined_column
 from pipeline.rows import PointRows
 
 POINT_TABLES = ("points", "detailed_points", "displaced_points")
@@ -41,28 +41,20 @@ def point_table(table: str, waiting: Sequence[tuple[int, PointRows]]) -> pa.Tabl
     points = [batch.points for batch in batches]
     sizes = [len(found) for found in points]
 
-    def joined(columns: Iterable[Floats | None]) -> Floats | None:
-        found = list(columns)
-        if all(column is None for column in found):
-            return None
-        return np.concatenate(
-            [np.full(n, np.nan) if c is None else c for c, n in zip(found, sizes, strict=True)]
-        )
-
     whole_number = np.int32 if table == "points" else np.int64
     counting = np.arange(max(sizes) + 1, dtype=whole_number)
     seqs = (_numbers(batch, counting) for batch in batches)
-    lines, times = (
-        np.concatenate([found.line for found in points], dtype=whole_number),
-        joined(found.time for found in points),
-    )
+    lines = np.concatenate([found.line for found in points], dtype=whole_number)
+    times = joined_column([found.time for found in points], sizes)
     if times is not None:
         np.rint(np.multiply(times, 1e6, out=times), out=times)
     columns = {
         "series_id": pa.array(np.repeat(np.array([series_id for series_id, _ in waiting], np.int32), sizes)),
         "seq": pa.array(np.concatenate(list(seqs), dtype=whole_number)),
-        "step": _nullable(joined(found.step for found in points), pa.from_numpy_dtype(whole_number)),
-        "epoch": _nullable(joined(batch.epoch for batch in batches), pa.int32()),
+        "step": _nullable(
+            joined_column([found.step for found in points], sizes), pa.from_numpy_dtype(whole_number)
+        ),
+        "epoch": _nullable(joined_column([batch.epoch for batch in batches], sizes), pa.int32()),
         "logged_at": _nullable(times, pa.timestamp("us")),
         "raw_value": pa.array(np.concatenate([found.value for found in points])),
         "source_line": pa.array(lines),
@@ -70,8 +62,10 @@ def point_table(table: str, waiting: Sequence[tuple[int, PointRows]]) -> pa.Tabl
     if table != "points":
         shifts = np.concatenate([found.record - found.line for found in points])
         columns["n_returns_before"] = pa.array(shifts, mask=shifts == 0) if shifts.any() else None
-        columns["logged_epoch"] = _nullable(joined(found.epoch for found in points), pa.float64())
-        columns["batch"] = _nullable(joined(found.batch for found in points), pa.int64())
+        columns["logged_epoch"] = _nullable(
+            joined_column([found.epoch for found in points], sizes), pa.float64()
+        )
+        columns["batch"] = _nullable(joined_column([found.batch for found in points], sizes), pa.int64())
     if table == "displaced_points":
         columns["fate"] = pa.array([batch.fate for batch in batches]).take(
             np.repeat(np.arange(len(sizes)), sizes)
