@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from pipeline.store.building import build_models
 from pipeline.store.connection import attached, rows
 from pipeline.store.migrations import migrate
-from pipeline.store.models import Model, load_checks, load_models
+from pipeline.store.models.building import build_models
+from pipeline.store.models.files import Model, load_checks, load_models
 
 PAGE = Path(__file__).with_name("tables.md")
 INTRODUCTION = """\

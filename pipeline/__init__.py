@@ -13,7 +13,7 @@ def query(sql: str, warehouse: str | os.PathLike[str] | None = None) -> "pandas.
     Without `warehouse`, the file is the one that the `epochal` command would use.
     """
     from pipeline.config import load_config
-    from pipeline.store.queries import published, read_only_query
+    from pipeline.queries.published import published, read_only_query
 
     with published(load_config(warehouse=warehouse).warehouse.path) as connection:
         frame: pandas.DataFrame = read_only_query(connection, sql).df()

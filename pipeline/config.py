@@ -13,8 +13,7 @@ import msgspec
 from msgspec.structs import fields, replace
 
 from pipeline.errors import UsageError
-from pipeline.storage import is_url
-from pipeline.thresholds import Thresholds
+from pipeline.filesystem import is_url
 
 DEFAULT_CONFIG = "epochal.toml"
 DEFAULT_WAREHOUSE = "warehouse/experiments.duckdb"
@@ -46,6 +45,31 @@ class Ingest(Table, frozen=True):
 
 class Checkpoints(Table, frozen=True):
     top: Annotated[int, msgspec.Meta(ge=1)] = 10
+
+
+Amount = Annotated[float, msgspec.Meta(ge=0)]
+Factor = Annotated[float, msgspec.Meta(gt=1)]
+"""How many times higher one value is than another."""
+Share = Annotated[float, msgspec.Meta(ge=0)]
+"""A relative difference or a part of a whole: 0.02 is 2%."""
+
+
+class Thresholds(Table, frozen=True):
+    """The `[findings]` table, which models read from `ingested.settings`. See docs/findings.md."""
+
+    diverged_factor: Factor = 2.0
+    spike_factor: Factor = 2.0
+    noise_factor: Amount = 5.0
+    regressed_share: Share = 0.02
+    improving_share: Share = 0.01
+    disagree_share: Share = 0.05
+    small_eval_examples: Annotated[int, msgspec.Meta(ge=0)] = 100
+    slowdown_share: Share = 0.2
+    evaluation_share: Share = 0.25
+    stalled_minutes: Amount = 30.0
+    stalled_intervals: Amount = 10.0
+    stalled_hours_without_clock: Amount = 6.0
+    stalled_recent_days: Amount = 3.0
 
 
 class RunSettings(Table, frozen=True):

@@ -113,6 +113,10 @@ class Checkpoint(msgspec.Struct, frozen=True):
     record: int | None = None
     """Where the log names it, which tells whether the save belongs to an abandoned attempt."""
 
+    @property
+    def name(self) -> str:
+        return self.path.replace("\\", "/").rstrip("/").rpartition("/")[2]
+
 
 class Restart(msgspec.Struct, frozen=True):
     """A launch that the log announces. It takes effect once a training point follows it."""

@@ -12,9 +12,9 @@ import sys
 import tempfile
 
 from pipeline.refresh import refresh
-from tests.lab import Lab
-from tests.logs import steps
 from tests.samples.everything import SAMPLES
+from tests.support.lab import Lab
+from tests.support.logs import steps
 
 MEMORY_CAP_BYTES = 4 << 30
 ROUND_CAP_S = 180

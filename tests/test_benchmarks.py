@@ -8,7 +8,7 @@ from benchmarks import event_files, wenet_logs
 from benchmarks.contenders import Reading
 from benchmarks.measure import BenchmarkFailed, Cost, run
 from benchmarks.suites import Bench
-from tests.reading_support import read_text
+from tests.support.reading import read_text
 
 
 def test_event_files_are_byte_for_byte_what_tensorboard_writes(tmp_path):

@@ -11,7 +11,7 @@ import click
 from pipeline.config import nearest
 from pipeline.errors import EpochalError, UsageError
 from pipeline.markup import printable
-from pipeline.tuning import tune_for_ingestion
+from pipeline.parsing.process_tuning import tune_for_ingestion
 
 # Each is a module here with a function of the same name, imported only when it is asked for.
 COMMANDS = (

@@ -7,8 +7,8 @@ from pipeline.cli.printing import print_lines, print_result, warn
 from pipeline.config import load_config
 from pipeline.errors import EpochalError
 from pipeline.markup import listed, printable
-from pipeline.store.lookups import best_checkpoints, find_run, require_known
-from pipeline.store.queries import Record, published
+from pipeline.queries.lookups import best_checkpoints, find_run, require_known
+from pipeline.queries.published import Record, published
 
 COLUMNS = (
     "run_id",

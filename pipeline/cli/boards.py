@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import click
 
 from pipeline.cli.printing import print_heading, print_prose, print_records
-from pipeline.store.queries import Record
+from pipeline.queries.published import Record
 
 RUN_COLUMNS = ("rank", "run_id", "value")
 RUN_EXTRAS = ("last_value", "step", "epoch", "gap_to_best", "checkpoint_path")

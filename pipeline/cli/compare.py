@@ -8,10 +8,10 @@ from pipeline.cli.options import format_option, location_options, open_warehouse
 from pipeline.cli.printing import print_lines, print_rows, warn
 from pipeline.cli.tables import field_lines, table_lines, terminal_width
 from pipeline.errors import EpochalError
-from pipeline.store import comparison
-from pipeline.store.comparison import Budget, Unit
-from pipeline.store.lookups import find_run, rows_of
-from pipeline.store.queries import Record, Result
+from pipeline.queries import comparison
+from pipeline.queries.comparison import Budget, Unit
+from pipeline.queries.lookups import find_run, rows_of
+from pipeline.queries.published import Record, Result
 
 FACTS = {"status": "status", "step": "steps", "epoch": "complete epochs"}
 Section = list[list[object]]

@@ -5,9 +5,9 @@ import click
 from pipeline.cli.options import location_options
 from pipeline.cli.printing import note, print_prose
 from pipeline.config import load_config
+from pipeline.queries.lookups import find_run, rows_of
+from pipeline.queries.published import published
 from pipeline.refresh import forget as forget_runs
-from pipeline.store.lookups import find_run, rows_of
-from pipeline.store.queries import published
 
 
 @click.command()

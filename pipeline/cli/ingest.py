@@ -12,10 +12,10 @@ from pipeline.cli.progress import progress_bar
 from pipeline.config import config_path, load_config
 from pipeline.errors import EpochalError
 from pipeline.markup import counted, listed
-from pipeline.outcomes import Refresh
+from pipeline.queries.lookups import standings
+from pipeline.queries.published import published
 from pipeline.refresh import refresh
-from pipeline.store.lookups import standings
-from pipeline.store.queries import published
+from pipeline.state.tally import Refresh
 
 MAX_LEADERS = 5
 MAX_BOARDS = 3
@@ -68,29 +68,29 @@ def ingest(
     if dagster:
         from pipeline.orchestration.launch import run_job
 
-        outcome = run_job(config, config_path(config_file), full_refresh)
+        tally = run_job(config, config_path(config_file), full_refresh)
     else:
         with progress_bar() as progress:
-            outcome = refresh(config, full_refresh=full_refresh, progress=progress)
-    _warn_of_problems(outcome)
-    _print_changes(outcome)
+            tally = refresh(config, full_refresh=full_refresh, progress=progress)
+    _warn_of_problems(tally)
+    _print_changes(tally)
     _print_leaders(config.warehouse.path)
-    if strict and (outcome.n_rejected or outcome.n_failed_files):
+    if strict and (tally.n_rejected or tally.n_failed_files):
         raise EpochalError(
-            f"--strict allows no bad input, but found {_bad_input(outcome)}; the rest is published."
+            f"--strict allows no bad input, but found {_bad_input(tally)}; the rest is published."
         )
 
 
-def _print_changes(outcome: Refresh) -> None:
-    if not outcome.is_published:
-        print_prose(f"Nothing changed ({outcome.duration_s:.1f} s).")
+def _print_changes(tally: Refresh) -> None:
+    if not tally.is_published:
+        print_prose(f"Nothing changed ({tally.duration_s:.1f} s).")
         return
-    files, points = counted(outcome.n_files_parsed, "file"), counted(outcome.n_points_loaded, "point")
-    print_prose(f"Read {files} and loaded {points} in {outcome.duration_s:.1f} s.")
-    _print_runs("New", outcome.new_runs)
-    _print_runs("Changed", outcome.changed_runs)
-    _print_runs("Moved", [f"{old} -> {new}" for old, new in outcome.moved_runs.items()])
-    _print_runs("Gone from disk, but kept", outcome.missing_runs)
+    files, points = counted(tally.n_files_parsed, "file"), counted(tally.n_points_loaded, "point")
+    print_prose(f"Read {files} and loaded {points} in {tally.duration_s:.1f} s.")
+    _print_runs("New", tally.new_runs)
+    _print_runs("Changed", tally.changed_runs)
+    _print_runs("Moved", [f"{old} -> {new}" for old, new in tally.moved_runs.items()])
+    _print_runs("Gone from disk, but kept", tally.missing_runs)
 
 
 def _print_runs(label: str, run_ids: Sequence[str]) -> None:
@@ -108,18 +108,18 @@ def _print_leaders(warehouse: str) -> None:
         print_prose("See also `epochal leaderboard`, `epochal best` and `epochal report`.")
 
 
-def _warn_of_problems(outcome: Refresh) -> None:
-    for warning in outcome.warnings:
+def _warn_of_problems(tally: Refresh) -> None:
+    for warning in tally.warnings:
         warn(warning)
-    if not (outcome.n_rejected or outcome.n_failed_files):
+    if not (tally.n_rejected or tally.n_failed_files):
         return
-    table = "rejected_records" if outcome.n_rejected else "source_files"
-    warn(f"{_bad_input(outcome)}; see `epochal sql {table}`.")
-    for problem in outcome.problems:
+    table = "rejected_records" if tally.n_rejected else "source_files"
+    warn(f"{_bad_input(tally)}; see `epochal sql {table}`.")
+    for problem in tally.problems:
         line = "" if problem.source_line is None else f":{problem.source_line}"
         note(f"  {problem.source_path}{line}: {problem.reason}")
 
 
-def _bad_input(outcome: Refresh) -> str:
-    counts = {"rejected record": outcome.n_rejected, "unreadable log": outcome.n_failed_files}
+def _bad_input(tally: Refresh) -> str:
+    counts = {"rejected record": tally.n_rejected, "unreadable log": tally.n_failed_files}
     return " and ".join(counted(number, noun) for noun, number in counts.items() if number)

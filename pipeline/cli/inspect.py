@@ -8,9 +8,9 @@ from pipeline.cli.options import format_option, location_options
 from pipeline.cli.printing import print_prose, print_records, print_result, print_section, warn
 from pipeline.config import load_config
 from pipeline.formats.patterns import PatternReport
-from pipeline.inspection import inspect_path
 from pipeline.markup import counted
-from pipeline.store.queries import Record
+from pipeline.queries.published import Record
+from pipeline.refresh.inspection import inspect_path
 
 MAX_ROWS = 20
 FILE_COLUMNS = ("status", "format", "n_points", "why", "source_path")

@@ -12,7 +12,7 @@ from pipeline.cli.options import (
     task_option,
 )
 from pipeline.cli.printing import print_result
-from pipeline.store.lookups import require_known, standings
+from pipeline.queries.lookups import require_known, standings
 
 
 @click.command()

@@ -8,8 +8,8 @@ import click
 
 from pipeline.cli.printing import FORMATS
 from pipeline.config import DEFAULT_CONFIG, DEFAULT_WAREHOUSE, load_config
+from pipeline.queries.published import published
 from pipeline.store.connection import Connection
-from pipeline.store.queries import published
 
 Command = TypeVar("Command", bound=Callable[..., None])
 

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 import click
 
 from pipeline.markup import printable
+from pipeline.queries.published import Record
 from pipeline.report.sketch import LARGEST, round_ticks
-from pipeline.store.queries import Record
 
 HEIGHT = 14
 # Each line has a marker of its own, so that the plot reads without colour too.

@@ -9,8 +9,8 @@ import click
 
 from pipeline.cli.tables import table_lines, terminal_width, wrapped
 from pipeline.markup import markdown_table, printable, strict_json, value_text
-from pipeline.store.export import spreadsheet_text
-from pipeline.store.queries import Record, Result
+from pipeline.queries.export import spreadsheet_text
+from pipeline.queries.published import Record, Result
 
 FORMATS = ("table", "csv", "json", "markdown")
 # Aligning holds the rows in memory, so a longer result is printed as several tables.

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from pipeline.outcomes import Progress, Stage, no_progress
+from pipeline.state.tally import Progress, Stage, no_progress
 
 LABELS: dict[Stage, str] = {
     "discover": "Finding logs",

@@ -10,7 +10,7 @@ from pipeline.cli.options import (
     task_option,
 )
 from pipeline.cli.printing import print_result
-from pipeline.store.lookups import require_known, rows_of
+from pipeline.queries.lookups import require_known, rows_of
 
 COLUMNS = ("run_id", "status", "primary_metric", "best_value")
 EXTRAS = ("last_step", "n_epochs", "framework", "duration_s", "last_activity_at", "is_missing", "task")

@@ -17,9 +17,9 @@ from pipeline.cli.printing import (
 from pipeline.cli.tables import field_lines, terminal_width
 from pipeline.errors import EpochalError
 from pipeline.markup import value_text
-from pipeline.store.curves import thinned_curves
-from pipeline.store.lookups import best_checkpoints, find_run, rows_of, suggestion
-from pipeline.store.queries import Record, Result
+from pipeline.queries.curves import thinned_curves
+from pipeline.queries.lookups import best_checkpoints, find_run, rows_of, suggestion
+from pipeline.queries.published import Record, Result
 
 FACTS = (
     "run_dir",

@@ -13,9 +13,9 @@ import click
 from pipeline.cli.options import format_option, location_options
 from pipeline.cli.printing import note, print_rows
 from pipeline.config import load_config
+from pipeline.queries.export import export
+from pipeline.queries.published import published, read_only_query
 from pipeline.store.connection import Connection
-from pipeline.store.export import export
-from pipeline.store.queries import published, read_only_query
 
 
 @click.command()

@@ -1,1 +1,1 @@
-"""Walks roots, notices what changed, and groups what was read into runs."""
+"""Lists the roots."""

@@ -4,31 +4,33 @@ import os
 import stat
 from collections import deque
 
-from pipeline import storage
+from pipeline import filesystem
 from pipeline.config import Config
-from pipeline.discovery.survey import Survey, exclusion, is_of_interest, is_skipped_directory, is_weights
+from pipeline.discovery.listing import Listing, exclusion, is_of_interest, is_skipped_directory, is_weights
 from pipeline.errors import EpochalError, PassingError, UsageError
-from pipeline.storage import FileInfo
+from pipeline.filesystem import FileInfo
 
 # Beside a root that is one file, checkpoints and settings are looked for this far down.
 DEPTH_BESIDE_A_FILE = 3
 
 
-def walk(config: Config) -> Survey:
+def walk(config: Config) -> Listing:
     if not config.roots:
         raise UsageError("No root is given; name a directory of logs, or set `roots` in epochal.toml.")
     walker = _LocalWalk(config)
     # A root inside another adds nothing, and the outer one names its runs.
     roots = dict.fromkeys(config.roots)
-    for root in [r for r in roots if not any(r != other and storage.is_within(r, other) for other in roots)]:
-        if storage.is_url(root):
-            from pipeline.discovery.remote import list_remote
+    for root in [
+        r for r in roots if not any(r != other and filesystem.is_within(r, other) for other in roots)
+    ]:
+        if filesystem.is_url(root):
+            from pipeline.discovery.walk_remote import list_remote
 
-            list_remote(root, walker.excluded, walker.survey)
+            list_remote(root, walker.excluded, walker.listing)
         else:
             walker.add_root(root)
     walker.follow_links()
-    return walker.survey
+    return walker.listing
 
 
 def _is_storable(name: str) -> bool:
@@ -39,7 +41,7 @@ class _LocalWalk:
     """Links are followed last, so that whatever they lead to keeps its own path and is seen once."""
 
     def __init__(self, config: Config) -> None:
-        self.survey = Survey()
+        self.listing = Listing()
         self.excluded = exclusion(config.exclude)
         self._own_prefix = config.warehouse.path
         self._own_history = config.warehouse.dagster_home
@@ -50,12 +52,12 @@ class _LocalWalk:
         try:
             details = os.stat(root)
             if stat.S_ISDIR(details.st_mode):
-                self.survey.roots[root] = root
+                self.listing.roots[root] = root
                 self._descend(root, root)
             elif stat.S_ISREG(details.st_mode):
                 os.close(os.open(root, os.O_RDONLY))
-                self.survey.roots[root] = storage.parent(root)
-                self._list_beside(storage.parent(root), DEPTH_BESIDE_A_FILE)
+                self.listing.roots[root] = filesystem.parent(root)
+                self._list_beside(filesystem.parent(root), DEPTH_BESIDE_A_FILE)
                 self._add_file(root, details, root)
             else:
                 raise EpochalError(f"The root {root} is neither a directory nor a file; give one of those.")
@@ -72,7 +74,7 @@ class _LocalWalk:
             if stat.S_ISREG(details.st_mode):
                 is_new = (details.st_dev, details.st_ino) not in self._seen
                 self._add_file(path, details, root if is_new else None, is_link=True)
-            elif not storage.is_within(root, os.path.realpath(path)):
+            elif not filesystem.is_within(root, os.path.realpath(path)):
                 self._descend(path, root)
 
     def _descend(self, top: str, root: str) -> None:
@@ -102,7 +104,7 @@ class _LocalWalk:
         """Adds the directory's files, as candidates if there is a root, and returns its directories."""
         with os.scandir(directory) as scan:
             entries = sorted(scan, key=lambda entry: entry.name)
-        self.survey.listing.setdefault(directory, {})
+        self.listing.files.setdefault(directory, {})
         folders = []
         for entry in entries:
             try:
@@ -131,7 +133,7 @@ class _LocalWalk:
         if self.excluded and self.excluded.fullmatch(entry.path):
             return False
         if not _is_storable(entry.name):
-            self.survey.warnings.append(f"Skipped {entry.path!a}: its name is not UTF-8; rename it.")
+            self.listing.warnings.append(f"Skipped {entry.path!a}: its name is not UTF-8; rename it.")
             return False
         return True
 
@@ -140,13 +142,13 @@ class _LocalWalk:
         # The change time catches a replacement that keeps the size and the modification time.
         fingerprint = f"{details.st_ino}:{details.st_size}:{details.st_mtime_ns}:{details.st_ctime_ns}"
         info = FileInfo(details.st_size, details.st_mtime, fingerprint, is_link)
-        self.survey.listing.setdefault(directory or "/", {})[name] = info
+        self.listing.files.setdefault(directory or "/", {})[name] = info
         if root and not is_weights(name):
             self._seen.add((details.st_dev, details.st_ino))
-            self.survey.candidates[path] = root, info
+            self.listing.candidates[path] = root, info
 
     def _note_unreadable(self, path: str, error: OSError) -> None:
-        self.survey.unreadable.append(path)
-        self.survey.warnings.append(
+        self.listing.unreadable.append(path)
+        self.listing.warnings.append(
             f"Cannot read {path} ({error.strerror}); its runs stay as they were. Check its permissions."
         )

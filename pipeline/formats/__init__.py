@@ -1,1 +1,1 @@
-"""One module per log format. Each lists what it reads in `FORMATS`, and is found by being here."""
+"""A module for each simple format, a folder for each larger one. Each lists what it reads in `FORMATS`."""

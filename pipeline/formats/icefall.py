@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import field
 
-from pipeline import storage
+from pipeline import filesystem
 from pipeline.reading.console import ConsoleReader, clock, console_dir, console_format
 from pipeline.reading.endings import note_finished
 from pipeline.reading.format import Format, Probe
@@ -211,10 +211,10 @@ class SummaryReader(LineReader, kw_only=True):
                 out.reject(line, "the row is not a setting and a score; correct or delete it")
 
     def _series(self, setting: str, path: str) -> Series:
-        name = _SUMMARY_NAME.fullmatch(storage.basename(path).removesuffix(".txt").replace("\n", " "))
+        name = _SUMMARY_NAME.fullmatch(filesystem.basename(path).removesuffix(".txt").replace("\n", " "))
         assert name
         dataset = name["set"].removesuffix(f"-{setting}")
-        method = storage.basename(storage.parent(path))
+        method = filesystem.basename(filesystem.parent(path))
         is_method_news = _METHOD_FOLDER.fullmatch(method) and method not in setting
         variant = " ".join(filter(None, (method if is_method_news else "", setting, name["model"])))
         split = split_name(dataset.lower())[0]
@@ -236,14 +236,16 @@ def _is_summary(probe: Probe) -> bool:
 
 def _log_dir(path: str) -> str:
     folder = console_dir(path)
-    return storage.parent(folder) if storage.basename(folder) == "log" and "/log-train" in path else folder
+    return (
+        filesystem.parent(folder) if filesystem.basename(folder) == "log" and "/log-train" in path else folder
+    )
 
 
 def _summary_dir(path: str) -> str:
-    folder = storage.parent(path)
+    folder = filesystem.parent(path)
     for _ in ("method", "streaming"):
-        if _METHOD_FOLDER.fullmatch(storage.basename(folder)):
-            folder = storage.parent(folder)
+        if _METHOD_FOLDER.fullmatch(filesystem.basename(folder)):
+            folder = filesystem.parent(folder)
     return folder
 
 

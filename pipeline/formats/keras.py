@@ -4,13 +4,13 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from pipeline.formats.generic_layout import (
+from pipeline.formats.generic.layout import (
     CHECKPOINT_FOLDERS,
     EPOCH_IN_NAME,
     GENERIC_LAYOUT,
     find_numbered_checkpoints,
 )
-from pipeline.formats.generic_table import AnyTable
+from pipeline.formats.generic.table import AnyTable
 from pipeline.reading.columns import role_of
 from pipeline.reading.format import Format, Probe
 from pipeline.reading.layout import Evaluation, Folder, History, Layout

@@ -5,12 +5,12 @@ from dataclasses import replace
 import msgspec
 import numpy as np
 
+from pipeline.formats.huggingface.entries import TrainerEntries
 from pipeline.reading.cells import cell_number
 from pipeline.reading.entries import Group
 from pipeline.reading.format import Format, Probe
 from pipeline.reading.json_lines import JsonLinesReader, first_entries
 from pipeline.reading.output import Output
-from pipeline.reading.trainer_entries import TrainerEntries
 
 _PROGRESS_KEYS = ("current_steps", "total_steps", "percentage")
 _SCORE_KEYS = ("loss", "eval_loss", "predict_loss")

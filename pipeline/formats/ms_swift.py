@@ -6,12 +6,12 @@ from dataclasses import replace
 import msgspec
 import numpy as np
 
+from pipeline.formats.huggingface.claims import claim_in, named_checkpoint
+from pipeline.formats.huggingface.entries import TrainerEntries
 from pipeline.reading.entries import Entry, Group, grouped
 from pipeline.reading.format import Format, Probe
 from pipeline.reading.json_lines import JsonLinesReader, first_entries
 from pipeline.reading.output import Output
-from pipeline.reading.trainer_claims import claim_in, named_checkpoint
-from pipeline.reading.trainer_entries import TrainerEntries
 from pipeline.records import Track
 
 _STEP_OF_TOTAL = "global_step/max_steps"

@@ -41,8 +41,8 @@ def _installed_formats() -> tuple[Format, ...]:
                 "Repair or uninstall its package."
             ) from None
         formats += offered
-    for module in pkgutil.iter_modules(pipeline.formats.__path__):
-        formats += getattr(importlib.import_module(f"pipeline.formats.{module.name}"), "FORMATS", ())
+    for module in pkgutil.walk_packages(pipeline.formats.__path__, "pipeline.formats."):
+        formats += getattr(importlib.import_module(module.name), "FORMATS", ())
     return tuple(formats)
 
 

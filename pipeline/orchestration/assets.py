@@ -15,13 +15,13 @@ from pipeline.orchestration.graph import INPUT_CHECKS, asset_key, gate_specs, sh
 from pipeline.orchestration.history import record_process
 from pipeline.orchestration.pages import refresh_page, shown, table_pages
 from pipeline.orchestration.refresher import Refresher
-from pipeline.outcomes import CheckResult, ChecksFailed, Refresh
+from pipeline.queries.previews import bad_input
+from pipeline.queries.published import Result, published
 from pipeline.refresh import rebuild_models, refresh
 from pipeline.report import write_report
-from pipeline.store.checks import run_checks
-from pipeline.store.models import Model
-from pipeline.store.previews import bad_input
-from pipeline.store.queries import Result, published
+from pipeline.state.tally import CheckResult, ChecksFailed, Refresh
+from pipeline.store.models.checks import run_checks
+from pipeline.store.models.files import Model
 
 STEP = "refresh"
 FIRST_RETRY_WAIT_S = 15
@@ -104,11 +104,11 @@ def report(
 def _materialize(context: dg.AssetExecutionContext, options: RefreshOptions, refresher: Refresher) -> Events:
     config = _with_options(refresher.load_config(), options)
     selected = [table for table in shown_tables() if asset_key(table.name) in context.selected_asset_keys]
-    outcome, checks = None, []
+    tally, checks = None, []
     if options.full_refresh or not all(isinstance(table, Model) for table in selected):
-        refresher.outcome = outcome = refresh(config, full_refresh=options.full_refresh)
-        checks = outcome.checks
-        _log_outcome(context.log, outcome)
+        refresher.tally = tally = refresh(config, full_refresh=options.full_refresh)
+        checks = tally.checks
+        _log_outcome(context.log, tally)
     elif selected:
         checks = rebuild_models(config, [table.name for table in selected])
     # Events are gathered first, so that the file is not held while Dagster stores them.
@@ -121,8 +121,8 @@ def _materialize(context: dg.AssetExecutionContext, options: RefreshOptions, ref
             )
             for spec in INPUT_CHECKS
         }
-    if outcome and "main.ingestions" in pages:
-        pages["main.ingestions"] = refresh_page(outcome) | pages["main.ingestions"]
+    if tally and "main.ingestions" in pages:
+        pages["main.ingestions"] = refresh_page(tally) | pages["main.ingestions"]
     for name, page in pages.items():
         yield dg.MaterializeResult(asset_key=asset_key(name), metadata=page)
     yield from _gate_results(context, checks)
@@ -136,10 +136,10 @@ def _with_options(config: Config, options: RefreshOptions) -> Config:
     return replace(config, ingest=ingest)
 
 
-def _log_outcome(log: dg.DagsterLogManager, outcome: Refresh) -> None:
-    files, points = counted(outcome.n_files_parsed, "file"), counted(outcome.n_points_loaded, "point")
-    log.info(f"Read {files} and loaded {points}." if outcome.is_published else "Nothing changed.")
-    for warning in outcome.warnings:
+def _log_outcome(log: dg.DagsterLogManager, tally: Refresh) -> None:
+    files, points = counted(tally.n_files_parsed, "file"), counted(tally.n_points_loaded, "point")
+    log.info(f"Read {files} and loaded {points}." if tally.is_published else "Nothing changed.")
+    for warning in tally.warnings:
         log.warning(printable(warning))
 
 

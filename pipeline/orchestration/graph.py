@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import dagster as dg
 
-from pipeline.store.models import Model, Table, load_checks, load_models, load_stage_tables
+from pipeline.store.models.files import Model, Table, load_checks, load_models, load_stage_tables
 
 LOGS = dg.AssetSpec(
     "training_logs",

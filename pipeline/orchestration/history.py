@@ -10,7 +10,7 @@ import psutil
 
 import pipeline
 from pipeline.config import Config
-from pipeline.store.turns import explain_write_errors
+from pipeline.store.locking import explain_write_errors
 
 KEPT_RUNS = 200
 _PROCESS_TAG = ".dagster/epochal_process"  # the UI hides tags with this prefix

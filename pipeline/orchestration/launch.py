@@ -22,7 +22,7 @@ from pipeline.orchestration.assets import STEP, RefreshOptions
 from pipeline.orchestration.history import is_alive, prepare_history
 from pipeline.orchestration.refresher import JOB, Refresher
 from pipeline.orchestration.wiring import ROOTS_VARIABLE, definitions_for
-from pipeline.outcomes import Refresh
+from pipeline.state.tally import Refresh
 
 HOST = "127.0.0.1"
 _POLL_S = 0.5
@@ -44,8 +44,8 @@ def run_job(config: Config, config_file: Path | None, full_refresh: bool) -> Ref
             raise failure.__cause__ or failure from None
         except dg.DagsterExecutionInterruptedError:
             raise KeyboardInterrupt from None
-    assert refresher.outcome is not None
-    return refresher.outcome
+    assert refresher.tally is not None
+    return refresher.tally
 
 
 def serve_ui(config: Config, config_file: Path | None, port: int) -> None:

@@ -6,12 +6,12 @@ from typing import Any
 import dagster as dg
 
 from pipeline.markup import listed, printable, value_text
-from pipeline.outcomes import Refresh
+from pipeline.queries.previews import N_ANSWER_ROWS, Chart, preview, training_chart, validation_chart
+from pipeline.queries.published import Result
 from pipeline.report.sketch import curves_svg
+from pipeline.state.tally import Refresh
 from pipeline.store.connection import Connection, rows, scalar
-from pipeline.store.models import Table
-from pipeline.store.previews import N_ANSWER_ROWS, Chart, preview, training_chart, validation_chart
-from pipeline.store.queries import Result
+from pipeline.store.models.files import Table
 
 Metadata = dict[str, Any]
 
@@ -49,21 +49,21 @@ def _table_page(connection: Connection, table: Table, chart: Chart | None) -> Me
     }
 
 
-def refresh_page(outcome: Refresh) -> Metadata:
+def refresh_page(tally: Refresh) -> Metadata:
     changes = {
-        "new_runs": outcome.new_runs,
-        "changed_runs": outcome.changed_runs,
-        "moved_runs": [f"{old} to {new}" for old, new in outcome.moved_runs.items()],
-        "missing_runs": outcome.missing_runs,
-        "warnings": outcome.warnings,
+        "new_runs": tally.new_runs,
+        "changed_runs": tally.changed_runs,
+        "moved_runs": [f"{old} to {new}" for old, new in tally.moved_runs.items()],
+        "missing_runs": tally.missing_runs,
+        "warnings": tally.warnings,
     }
     return {
-        "is_published": outcome.is_published,
-        "n_files_parsed": outcome.n_files_parsed,
-        "n_points_loaded": outcome.n_points_loaded,
-        "n_rejected": outcome.n_rejected,
-        "n_failed_files": outcome.n_failed_files,
-        "duration_s": round(outcome.duration_s, 2),
+        "is_published": tally.is_published,
+        "n_files_parsed": tally.n_files_parsed,
+        "n_points_loaded": tally.n_points_loaded,
+        "n_rejected": tally.n_rejected,
+        "n_failed_files": tally.n_failed_files,
+        "duration_s": round(tally.duration_s, 2),
         **{label: printable(listed(items, N_ANSWER_ROWS)) for label, items in changes.items() if items},
     }
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from pipeline.config import Config
-from pipeline.outcomes import Refresh
+from pipeline.state.tally import Refresh
 
 JOB = "ingest"
 
@@ -13,5 +13,5 @@ JOB = "ingest"
 class Refresher:
     load_config: Callable[[], Config]
     """Called at each use, so that an edited file counts without a restart."""
-    outcome: Refresh | None = None
+    tally: Refresh | None = None
     """Of the last refresh in this process."""

@@ -9,10 +9,10 @@ from concurrent.futures import CancelledError, Executor
 from contextlib import contextmanager
 from typing import Any
 
-from pipeline import storage
+from pipeline import filesystem
 from pipeline.config import Config
-from pipeline.digests import Digests
 from pipeline.errors import EpochalError, PassingError, UsageError
+from pipeline.state.digests import Digests
 
 CONNECT_TIMEOUT_S = 10
 WORKER_TIMEOUT_S = 30
@@ -75,8 +75,8 @@ def _self_report(config: Config) -> tuple[str, list[str]]:
 def _is_visible(root: str) -> bool:
     """An empty directory is what an unmounted disk looks like."""
     try:
-        if storage.is_url(root):
-            return bool(storage.filesystem(root.partition("://")[0]).exists(root))
+        if filesystem.is_url(root):
+            return bool(filesystem.backend(root.partition("://")[0]).exists(root))
         return os.path.isfile(root) or any(os.scandir(root))
     except Exception:
         return False

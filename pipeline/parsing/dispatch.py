@@ -7,11 +7,11 @@ from dataclasses import dataclass, field, replace
 
 from pipeline import limits
 from pipeline.config import Config
-from pipeline.outcomes import Progress
 from pipeline.parsing.executors import cost_in_bytes, executor_for
-from pipeline.parsing.jobs import Job, Reading, read_files
-from pipeline.parsing.parcel import Parcel
-from pipeline.spool import Chunk, Spool
+from pipeline.parsing.read_file import Job, Reading, read_files
+from pipeline.parsing.transfer import Parcel
+from pipeline.state.spool import Chunk, Spool
+from pipeline.state.tally import Progress
 
 BATCH_BYTES = 12 * limits.MIB
 IN_FLIGHT_PER_WORKER = 2

@@ -13,8 +13,8 @@ from contextlib import contextmanager
 from pipeline import limits
 from pipeline.config import Config
 from pipeline.errors import PassingError
-from pipeline.parsing.jobs import Job
-from pipeline.tuning import is_tuned, tune_for_ingestion
+from pipeline.parsing.process_tuning import is_tuned, tune_for_ingestion
+from pipeline.parsing.read_file import Job
 
 MOST_DEFAULT_WORKERS = 8
 # Below this, starting processes costs more than they save. Opening a file costs about as much as 64 KiB.

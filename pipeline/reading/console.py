@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 
 from msgspec import field
 
-from pipeline import storage
+from pipeline import filesystem
 from pipeline.reading.endings import FAILURE_NEEDLES, note_failure, note_progress
 from pipeline.reading.format import Format, Precision, Specificity
 from pipeline.reading.lines import Line, Lines
@@ -236,7 +236,7 @@ class ConsoleReader(LineReader, kw_only=True):
 
 
 def console_dir(path: str) -> str:
-    return copy["folder"] if (copy := _WANDB_COPY.fullmatch(path)) else storage.parent(path)
+    return copy["folder"] if (copy := _WANDB_COPY.fullmatch(path)) else filesystem.parent(path)
 
 
 console_format = partial(

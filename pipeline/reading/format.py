@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
 
-from pipeline import storage
+from pipeline import filesystem
 from pipeline.reading.layout import Layout
 from pipeline.reading.lines import cleaned
 from pipeline.reading.readers import Reader
@@ -24,7 +24,7 @@ class Probe:
 
     @property
     def name(self) -> str:
-        return storage.basename(self.path)
+        return filesystem.basename(self.path)
 
     @cached_property
     def is_binary(self) -> bool:
@@ -73,7 +73,7 @@ class Format:
     reader: Callable[[], Reader]
     specificity: Specificity = Specificity.STRUCTURED
     precision: Precision = Precision.EXACT
-    run_dir: Callable[[str], str] = storage.parent
+    run_dir: Callable[[str], str] = filesystem.parent
     """The run's directory, from the file's path alone. It is never taken above the root."""
     layout: Layout | None = None
     """Applies to every run of this format's framework, whichever format it was read from."""

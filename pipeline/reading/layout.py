@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import NamedTuple, Protocol
 
-from pipeline import limits, storage
+from pipeline import filesystem, limits
+from pipeline.filesystem import FileInfo
 from pipeline.reading.source import decode, open_source
 from pipeline.records import Checkpoint, Track
-from pipeline.storage import FileInfo
 
 WEIGHT_SUFFIXES = (
     *(".pt", ".pth", ".ckpt", ".bin", ".safetensors", ".distcp", ".pth.tar"),
@@ -22,13 +22,13 @@ class Folder:
     """A directory as the walk saw it."""
 
     path: str
-    listing: storage.Listing
+    listing: filesystem.Directories
     subfolders: dict[str, list[str]]
     """Directory path to the names of the directories in it."""
 
     @property
     def name(self) -> str:
-        return storage.basename(self.path)
+        return filesystem.basename(self.path)
 
     @property
     def files(self) -> dict[str, FileInfo]:
@@ -36,11 +36,11 @@ class Folder:
 
     @property
     def parent(self) -> "Folder":
-        return Folder(storage.parent(self.path), self.listing, self.subfolders)
+        return Folder(filesystem.parent(self.path), self.listing, self.subfolders)
 
     def __truediv__(self, name: str) -> "Folder":
         """Empty if there is no such directory."""
-        return Folder(storage.join(self.path, name), self.listing, self.subfolders)
+        return Folder(filesystem.join(self.path, name), self.listing, self.subfolders)
 
     def folders(self) -> list["Folder"]:
         return [self / name for name in self.subfolders.get(self.path, ())]
@@ -60,7 +60,7 @@ class Folder:
 
     def read_text(self, name: str) -> str:
         """A small text file. Never call it on weights."""
-        with open_source(storage.join(self.path, name), self.files[name].size) as source:
+        with open_source(filesystem.join(self.path, name), self.files[name].size) as source:
             return decode(source.whole(limits.MAX_SETTINGS_BYTES))
 
     def checkpoint(
@@ -76,7 +76,7 @@ class Folder:
         if not any(info.size for info in weights):
             return None
         return Checkpoint(
-            storage.join(self.path, name),
+            filesystem.join(self.path, name),
             step,
             epoch,
             "average" if is_average else "snapshot",
@@ -89,7 +89,7 @@ _TRAINER_STATE = re.compile(r"(training_args|optimizer|scheduler|scaler|rng_stat
 
 
 def _is_model_weights(path: str) -> bool:
-    return path.endswith(WEIGHT_SUFFIXES) and not _TRAINER_STATE.match(storage.basename(path))
+    return path.endswith(WEIGHT_SUFFIXES) and not _TRAINER_STATE.match(filesystem.basename(path))
 
 
 class Evaluation(NamedTuple):

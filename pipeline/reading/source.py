@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, BinaryIO
 
-from pipeline import limits, storage
+from pipeline import filesystem, limits
 from pipeline.errors import BadFile
 
 BLOCK_BYTES = 8 * limits.MIB
@@ -143,5 +143,5 @@ class Source:
 
 @contextmanager
 def open_source(path: str, size: int) -> Iterator[Source]:
-    with storage.open_bytes(path) as file:
+    with filesystem.open_bytes(path) as file:
         yield Source(path, file, size)

@@ -5,11 +5,11 @@ import zlib
 from collections.abc import Sequence
 
 from pipeline.markup import strict_json, value_text
+from pipeline.queries import lookups
+from pipeline.queries.curves import thinned_curves
+from pipeline.queries.published import Record
 from pipeline.report.sketch import PALETTE
-from pipeline.store import lookups
 from pipeline.store.connection import Connection
-from pipeline.store.curves import thinned_curves
-from pipeline.store.queries import Record
 
 MAX_CURVES_PER_RUN = 30
 MAX_POINTS_PER_CURVE = 1_000

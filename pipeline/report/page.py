@@ -6,9 +6,9 @@ from pathlib import Path
 from string import Template
 
 from pipeline.markup import strict_json
+from pipeline.queries.export import replacing
+from pipeline.queries.published import published
 from pipeline.report.contents import gather_contents
-from pipeline.store.export import replacing
-from pipeline.store.queries import published
 
 SCRIPTS = ("elements.js", "tables.js", "charts.js", "pages.js")
 

@@ -5,9 +5,9 @@ from datetime import UTC, datetime
 
 import msgspec
 
-from pipeline import storage
+from pipeline import filesystem
 from pipeline.config import Config
-from pipeline.outcomes import Problem, Refresh
+from pipeline.state.tally import Problem, Refresh
 from pipeline.store.connection import Connection, rows
 
 MOST_PROBLEMS = 10
@@ -21,7 +21,7 @@ def root_digests(connection: Connection) -> dict[str, str]:
 def write_root_digests(connection: Connection, digests: Mapping[str, str]) -> None:
     """A root that overlaps one of these can no longer be assumed to be up to date."""
     for known in root_digests(connection):
-        if any(storage.is_within(known, root) or storage.is_within(root, known) for root in digests):
+        if any(filesystem.is_within(known, root) or filesystem.is_within(root, known) for root in digests):
             connection.execute("delete from ingested.roots where root = ?", [known])
     for root, digest in digests.items():
         connection.execute("insert into ingested.roots values (?, ?)", [root, digest])
@@ -53,7 +53,7 @@ def add_ingestion(
     )
 
 
-def note_problems(connection: Connection, roots: Collection[str], outcome: Refresh) -> None:
+def note_problems(connection: Connection, roots: Collection[str], tally: Refresh) -> None:
     """Fills in the rejected records and failed files that stand under these roots."""
     found = rows(
         connection,
@@ -73,9 +73,9 @@ def note_problems(connection: Connection, roots: Collection[str], outcome: Refre
         """,
         [list(roots)],
     )
-    outcome.problems = [Problem(*row[:3]) for row in found]
-    outcome.n_rejected = found[0][3] if found else 0
-    outcome.n_failed_files = found[0][4] - found[0][3] if found else 0
+    tally.problems = [Problem(*row[:3]) for row in found]
+    tally.n_rejected = found[0][3] if found else 0
+    tally.n_failed_files = found[0][4] - found[0][3] if found else 0
 
 
 def count_runs(connection: Connection, root: str) -> tuple[int, int]:

@@ -5,8 +5,8 @@ from dataclasses import fields
 
 import msgspec
 
-from pipeline.catalog import Catalog, Description, LogFile, RunEntry, TrackEntry
-from pipeline.rows import RejectionRow
+from pipeline.state.catalog import Catalog, Description, LogFile, RunEntry, TrackEntry
+from pipeline.state.rows import RejectionRow
 from pipeline.store.connection import Connection, rows
 from pipeline.store.inserting import among, insert_rows, json_list
 

@@ -3,19 +3,15 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import duckdb
 
-import pipeline
 from pipeline.errors import EpochalError, PassingError
 
 Connection = duckdb.DuckDBPyConnection
 CATALOG = "warehouse"
 STORAGE = "storage_version 'v1.4.0'"
-_PACKAGE = Path(pipeline.__file__).parent
-SQL_DIR = _PACKAGE / "_sql" if (_PACKAGE / "_sql").is_dir() else _PACKAGE.parent / "sql"
 
 
 def literal(text: str) -> str:

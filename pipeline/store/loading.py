@@ -5,10 +5,10 @@ from collections.abc import Collection
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
-from pipeline.rows import PointRows, RunRows
+from pipeline.state.rows import PointRows, RunRows
 from pipeline.store.connection import CATALOG, Connection, rows, scalar
 from pipeline.store.inserting import among, insert_arrow, insert_rows, json_list, of_series
-from pipeline.store.point_tables import POINT_TABLES, point_table, table_for
+from pipeline.store.write_points import POINT_TABLES, point_table, table_for
 
 POINTS_PER_INSERT = 960_000
 # One insert leaves cores idle while it starts and commits.

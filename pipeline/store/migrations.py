@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from pipeline.errors import EpochalError
-from pipeline.store.connection import CATALOG, SQL_DIR, Connection, rows, scalar
+from pipeline.filesystem import SQL_DIR
+from pipeline.store.connection import CATALOG, Connection, rows, scalar
 
 
 def migration_files() -> list[Path]:

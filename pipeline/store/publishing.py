@@ -15,8 +15,8 @@ from pipeline.config import Warehouse
 from pipeline.errors import EpochalError, PassingError, UsageError
 from pipeline.store.compaction import is_wasteful, write_compact_copy
 from pipeline.store.connection import CATALOG, Connection, attached, literal
+from pipeline.store.locking import exclusive_lock, explain_write_errors, temporary_directory, work_directory
 from pipeline.store.migrations import format_version, migrate
-from pipeline.store.turns import exclusive_lock, explain_write_errors, temporary_directory, work_directory
 
 MEMORY_LIMIT = "768MB"
 _SCHEMAS = ("ingested", "staged", "derived")

@@ -9,14 +9,14 @@ from itertools import accumulate
 import numpy as np
 from msgspec.structs import replace
 
-from pipeline.catalog import Mark, TrackEntry
+from pipeline.filesystem import MEANINGFUL_GAP_S
+from pipeline.metrics.positions import EPOCH_END, distance, known, whole_epochs
 from pipeline.reading.layout import Evaluation, Folder, Layout
 from pipeline.records import Checkpoint, Points
-from pipeline.validation.attempts import Relaunch
-from pipeline.validation.copies import MEANINGFUL_GAP_S
+from pipeline.state.catalog import Mark, TrackEntry
+from pipeline.validation.attempts.supersede import Relaunch
 from pipeline.validation.facts import furthest
-from pipeline.validation.pieces import Fate, Piece, Strand
-from pipeline.validation.positions import EPOCH_END, distance, known, whole_epochs
+from pipeline.validation.run_series import Fate, Piece, Strand
 
 # Weights are on disk this soon after the record of their step.
 SAVING_S = 600.0
@@ -65,10 +65,6 @@ def found_in(
         undone = {e.step for e in logged.evaluations()} - {e.step for e in standing.evaluations()}
         for found in filter(None, layout.find_checkpoints(folder, logged)):
             yield replace(found, step=None, epoch=None) if found.step in undone else found
-
-
-def name_of(checkpoint: Checkpoint) -> str:
-    return checkpoint.path.replace("\\", "/").rstrip("/").rpartition("/")[2]
 
 
 def _place(checkpoint: Checkpoint) -> Mark:
@@ -165,11 +161,11 @@ def run_checkpoints(
     logged: dict[str, tuple[Checkpoint, bool]] = {}
     for named, is_abandoned in _logged(group, relaunches):
         # A name that was used again, such as `ckpt.pt`, holds the last save.
-        logged[name_of(named)] = named, is_abandoned
+        logged[named.name] = named, is_abandoned
     stale, end = _stale_names(strands), furthest(group)
     found = []
     for checkpoint in on_disk:
-        name = name_of(checkpoint)
+        name = checkpoint.name
         save, is_abandoned = logged.pop(name, (None, False))
         if save:
             step = checkpoint.step if save.step is None else save.step

@@ -6,15 +6,15 @@ from functools import partial
 
 import numpy as np
 
-from pipeline.catalog import TrackEntry
+from pipeline.metrics.units import has_unit, impossible_values, unmeasured_losses
 from pipeline.records import Rejection
-from pipeline.rows import PointRows, RejectionRow, SeriesRow
-from pipeline.validation.attempts import find_attempts
-from pipeline.validation.echoes import supersede_echoes
-from pipeline.validation.epochs import Calendar
-from pipeline.validation.merging import Placed, merge
-from pipeline.validation.pieces import Fate, Piece, Strand, by_curve
-from pipeline.validation.units import has_unit, impossible_values, unmeasured_losses
+from pipeline.state.catalog import TrackEntry
+from pipeline.state.rows import PointRows, RejectionRow, SeriesRow
+from pipeline.validation.attempts.across_formats import supersede_echoes
+from pipeline.validation.attempts.supersede import find_attempts
+from pipeline.validation.duplicates.across_formats import Placed, merge
+from pipeline.validation.implied_epochs import Calendar
+from pipeline.validation.run_series import Fate, Piece, Strand, by_curve
 
 _STORED_FATES = {
     Fate.SUPERSEDED: "superseded",

@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 
 from msgspec.structs import asdict, replace
 
-from pipeline.catalog import Mark, TrackEntry
+from pipeline.metrics.positions import distance
 from pipeline.reading.format import Format
 from pipeline.records import Claim, Track
-from pipeline.validation.positions import distance
+from pipeline.state.catalog import Mark, TrackEntry
 
 # Result files are written as training ends, so one much older than the log is from an earlier launch.
 STALE_RESULTS_S = 600.0

@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 
-from pipeline.catalog import TrackEntry
 from pipeline.config import Config
-from pipeline.formats.generic_layout import GENERIC_LAYOUT
+from pipeline.formats.generic.layout import GENERIC_LAYOUT
+from pipeline.metrics.names import Vocabulary
 from pipeline.reading.format import Format
 from pipeline.reading.layout import Layout
-from pipeline.validation.names import Vocabulary
+from pipeline.state.catalog import TrackEntry
 
 
 class Rules:

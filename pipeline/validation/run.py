@@ -5,20 +5,20 @@ from collections.abc import Sequence
 
 import msgspec
 
-from pipeline.catalog import RunEntry, TrackEntry
 from pipeline.reading.layout import Folder
 from pipeline.reading.settings import BadSettings
 from pipeline.records import Checkpoint, Claim, Track
-from pipeline.rows import CheckpointRow, RestartRow, RunRows
+from pipeline.state.catalog import RunEntry, TrackEntry
+from pipeline.state.containment import contained
+from pipeline.state.rows import CheckpointRow, RestartRow, RunRows
 from pipeline.validation import facts
-from pipeline.validation.attempts import Relaunch
+from pipeline.validation.attempts.supersede import Relaunch
+from pipeline.validation.checkpoint_owners import owned_by
 from pipeline.validation.checkpoints import found_in, run_checkpoints
-from pipeline.validation.containment import contained
 from pipeline.validation.curves import Curves
-from pipeline.validation.ownership import owned_by
-from pipeline.validation.pieces import strands_of
 from pipeline.validation.rules import Rules
 from pipeline.validation.run_row import run_row
+from pipeline.validation.run_series import strands_of
 
 Rivals = Sequence[Sequence[TrackEntry]]
 _NO_SETTINGS = Track("")

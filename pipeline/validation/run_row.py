@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from pipeline.catalog import RunEntry, TrackEntry
+from pipeline.metrics.positions import whole_epochs
 from pipeline.records import Claim, Track
-from pipeline.rows import RunRow
-from pipeline.validation.pieces import Strand
-from pipeline.validation.positions import whole_epochs
+from pipeline.state.catalog import RunEntry, TrackEntry
+from pipeline.state.rows import RunRow
 from pipeline.validation.rules import Rules
+from pipeline.validation.run_series import Strand
 
 
 def run_row(

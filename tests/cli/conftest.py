@@ -1,6 +1,6 @@
 import pytest
 
-from tests.cli_support import Epochal, write_lab
+from tests.support.cli import Epochal, write_lab
 
 
 @pytest.fixture(scope="session")

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.cli_support import HOSTILE
+from tests.support.cli import HOSTILE
 
 
 def pick(rows, *names):

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from tests.cli_support import write_run
+from tests.support.cli import write_run
 
 
 @pytest.fixture

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import zstandard
 
-from pipeline import storage
+from pipeline import filesystem
 from pipeline.store.migrations import migration_files
-from tests.lab import Lab
-from tests.logs import losses, steps, trainer_state, valid
+from tests.support.lab import Lab
+from tests.support.logs import losses, steps, trainer_state, valid
 
 WAREHOUSES = Path(__file__).with_name("warehouses")
 ROOT = "memory://lab"
@@ -22,13 +22,13 @@ GROWING = [*steps(1, 8000, 1, loss=0.5), valid(8000, wer=30.0)]
 
 def write_logs(files):
     """Replaces whatever the root held."""
-    filesystem = storage.filesystem("memory")
-    if filesystem.exists(ROOT):
-        filesystem.rm(ROOT, recursive=True)
-    filesystem.pipe(f"{ROOT}/notes.md", b"")
+    backend = filesystem.backend("memory")
+    if backend.exists(ROOT):
+        backend.rm(ROOT, recursive=True)
+    backend.pipe(f"{ROOT}/notes.md", b"")
     for name, content in files.items():
         text = content if isinstance(content, str) else "".join(json.dumps(row) + "\n" for row in content)
-        filesystem.pipe(f"{ROOT}/{name}", text.encode())
+        backend.pipe(f"{ROOT}/{name}", text.encode())
 
 
 def build(lab):

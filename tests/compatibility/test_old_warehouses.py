@@ -9,7 +9,7 @@ from pipeline.errors import EpochalError
 from pipeline.store import migrations
 from pipeline.store.connection import attached, rows
 from tests.compatibility.freeze import GROWING, ROOT, WAREHOUSES, write_logs
-from tests.logs import steps
+from tests.support.logs import steps
 
 KEPT = (
     "select run_id, run_key, n_attempts, best_value from runs",

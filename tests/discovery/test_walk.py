@@ -3,7 +3,7 @@ import os
 import pytest
 
 from pipeline.discovery.walk import walk
-from tests.logs import steps
+from tests.support.logs import steps
 
 
 def candidates(lab, *roots):

@@ -4,8 +4,8 @@ from types import SimpleNamespace
 import pytest
 
 from pipeline.reading.layout import Evaluation
-from tests.reading_support import folder_of, format_of, read_text, write
 from tests.samples.json_logs import SAMPLES, WEIGHTS, detr_row, json_lines
+from tests.support.reading import folder_of, format_of, read_text, write
 
 
 def test_test_means_validation_and_training_figures_sum_up_an_epoch():

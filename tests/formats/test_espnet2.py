@@ -1,7 +1,7 @@
 from pipeline.formats.espnet2 import FORMATS
 from pipeline.records import Claim, Track
-from tests.reading_support import folder_of, read_text
 from tests.samples.console import espnet_epoch, espnet_line, espnet_log
+from tests.support.reading import folder_of, read_text
 
 
 def test_a_whole_run():

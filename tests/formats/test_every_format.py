@@ -10,8 +10,8 @@ import zstandard
 
 from pipeline.formats.registry import known_formats
 from pipeline.reading.format import Probe
-from tests.reading_support import read
 from tests.samples.everything import SAMPLES
+from tests.support.reading import read
 
 PROJECT = Path(__file__).parents[2]
 PACKINGS = {

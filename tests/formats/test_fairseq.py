@@ -4,8 +4,8 @@ from types import SimpleNamespace
 from pipeline.formats.fairseq import FORMATS
 from pipeline.reading.layout import Evaluation
 from pipeline.records import Claim
-from tests.reading_support import folder_of, read_text
 from tests.samples.console import fairseq_line, fairseq_log
+from tests.support.reading import folder_of, read_text
 
 
 def summary(kind, epoch, **cells):

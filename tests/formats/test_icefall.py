@@ -1,8 +1,8 @@
 import pytest
 
 from pipeline.formats.icefall import FORMATS
-from tests.reading_support import read_text
 from tests.samples.console import icefall_batch, icefall_epoch, icefall_launch, icefall_line, icefall_log
+from tests.support.reading import read_text
 
 
 def places(read):

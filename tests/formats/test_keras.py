@@ -1,9 +1,9 @@
 import pytest
 
 from pipeline.formats.keras import FORMATS
-from tests.layout_support import placed
-from tests.reading_support import assert_streams, read, read_text
 from tests.samples.tables import KERAS
+from tests.support.layouts import placed
+from tests.support.reading import assert_streams, read, read_text
 
 EVALUATIONS = [(None, epoch, {"val_loss": loss}) for epoch, loss in enumerate((1.1, 0.64, 0.69))]
 

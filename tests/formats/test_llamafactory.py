@@ -1,5 +1,5 @@
-from tests.reading_support import assert_streams, read, read_text, write
 from tests.samples.json_logs import SAMPLES, json_lines, llamafactory_row
+from tests.support.reading import assert_streams, read, read_text, write
 
 
 def test_rows_become_the_trainers_series(tmp_path):

@@ -1,5 +1,5 @@
-from tests.reading_support import read_text
 from tests.samples.console import megatron_iteration, megatron_log, megatron_validation
+from tests.support.reading import read_text
 
 
 def test_a_whole_run():

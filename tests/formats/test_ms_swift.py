@@ -1,5 +1,5 @@
-from tests.reading_support import read, read_text, write
 from tests.samples.json_logs import SAMPLES, json_lines
+from tests.support.reading import read, read_text, write
 
 
 def test_the_step_is_inside_a_string_and_the_closing_line_is_no_point(tmp_path):

@@ -1,7 +1,7 @@
 import pytest
 
-from tests.reading_support import read_text
 from tests.samples.console import nanogpt_log
+from tests.support.reading import read_text
 
 
 def losses(read, split):

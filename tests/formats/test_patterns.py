@@ -5,7 +5,7 @@ import pytest
 from pipeline.config import LinePattern, PatternFormat
 from pipeline.formats.patterns import explain_patterns
 from pipeline.reading.source import open_source
-from tests.reading_support import assert_streams, format_of, read_text
+from tests.support.reading import assert_streams, format_of, read_text
 
 TRAIN = LinePattern(r"^t (?P<step>\d+) (?P<loss>\S+)")
 VALID = LinePattern(r"^v acc (?P<acc>\S+)", "valid", "dev")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.cli_support import COMMAND
+from tests.support.cli import COMMAND
 
 PROJECT = Path(__file__).parents[2]
 GUIDE = (PROJECT / "docs/formats.md").read_text().partition("## Adding a format")[2]

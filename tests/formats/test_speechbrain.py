@@ -3,8 +3,8 @@ from types import SimpleNamespace
 from pipeline.formats.speechbrain import FORMATS
 from pipeline.reading.layout import Evaluation
 from pipeline.records import Track
-from tests.reading_support import folder_of, read_text
 from tests.samples.console import SPEECHBRAIN_PREFIX, speechbrain_log
+from tests.support.reading import folder_of, read_text
 
 LAYOUT = FORMATS[0].layout
 

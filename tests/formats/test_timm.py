@@ -1,8 +1,8 @@
 import pytest
 
 from pipeline.formats.timm import FORMATS
-from tests.layout_support import placed
-from tests.reading_support import assert_streams, read
+from tests.support.layouts import placed
+from tests.support.reading import assert_streams, read
 
 EVALUATIONS = [
     (None, epoch, {"eval_top1": top1, "eval_loss": loss})

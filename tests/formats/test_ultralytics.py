@@ -1,9 +1,9 @@
 import pytest
 
 from pipeline.formats.ultralytics import FORMATS
-from tests.layout_support import placed
-from tests.reading_support import assert_streams, read, read_text
 from tests.samples.tables import ULTRALYTICS
+from tests.support.layouts import placed
+from tests.support.reading import assert_streams, read, read_text
 
 
 def padded(*rows):

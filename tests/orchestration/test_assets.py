@@ -9,7 +9,7 @@ import pytest
 from pipeline.orchestration import assets
 from pipeline.orchestration.graph import asset_key, shown_tables
 from pipeline.orchestration.wiring import build_definitions
-from pipeline.store.models import load_checks, load_models
+from pipeline.store.models.files import load_checks, load_models
 
 LEADERBOARD = dg.AssetKey("leaderboard")
 INGESTED = dg.AssetKey(["ingested", "points"])

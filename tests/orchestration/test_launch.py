@@ -13,7 +13,7 @@ import pytest
 from pipeline.errors import EpochalError
 from pipeline.orchestration.history import is_alive, prepare_history
 from pipeline.orchestration.launch import HOST, run_job, serve_ui
-from tests.server_support import free_port, wait_until
+from tests.support.servers import free_port, wait_until
 
 
 def statuses_in_the_ui(port):

@@ -16,9 +16,9 @@ import pipeline
 from pipeline.errors import EpochalError, PassingError
 from pipeline.parsing import cluster, dispatch
 from pipeline.refresh import refresh
-from tests.lab import Lab
-from tests.logs import steps, valid
-from tests.server_support import free_port
+from tests.support.lab import Lab
+from tests.support.logs import steps, valid
+from tests.support.servers import free_port
 
 pytestmark = pytest.mark.slow
 LOOPBACK = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")

@@ -7,11 +7,11 @@ import sys
 import numpy as np
 
 from pipeline.parsing import executors
-from pipeline.parsing.parcel import Parcel
+from pipeline.parsing.transfer import Parcel
 from pipeline.records import Points
 from pipeline.refresh import refresh
-from tests.lab import Lab
 from tests.samples.everything import SAMPLES
+from tests.support.lab import Lab
 
 TABLES = ("metrics", "leaderboard", "source_files", "params")
 

@@ -3,8 +3,8 @@ from datetime import UTC, datetime
 import pytest
 
 from pipeline.reading.console import clock, console_dir, split_rank
-from tests.reading_support import assert_streams, format_of, read_text
 from tests.samples.console import SAMPLES, fairseq_epoch, fairseq_line, fairseq_settings
+from tests.support.reading import assert_streams, format_of, read_text
 
 MOMENT = datetime(2031, 3, 14, 15, 9, 26, tzinfo=UTC).timestamp()
 LOGS = sorted(SAMPLES.keys() - {"icefall-wer-summary"})

@@ -6,8 +6,8 @@ import pytest
 
 from pipeline.errors import BadFile
 from pipeline.reading.json_lines import MIN_UNIFORM_LINES
-from tests.reading_support import assert_streams, format_of, read, read_text, write
 from tests.samples.json_logs import SAMPLES, fairseq2_trained, json_lines
+from tests.support.reading import assert_streams, format_of, read, read_text, write
 
 DOCUMENTS = ("hf-trainer-state", "hf-results")
 

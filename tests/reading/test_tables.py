@@ -4,7 +4,7 @@ import random
 import pytest
 
 from pipeline.reading import tables
-from tests.reading_support import assert_streams, read, read_text
+from tests.support.reading import assert_streams, read, read_text
 
 CLEAN = "step,loss,val_loss\n1000,1.234,\n2000,0.5,0.75\n3000,0.25,0.625\n"
 SEMICOLONS = CLEAN.replace(",", ";")

@@ -2,10 +2,10 @@
 
 import pytest
 
-from pipeline.discovery import grouping
-from pipeline.stages import read
+from pipeline.grouping import group
+from pipeline.refresh import read
 from pipeline.validation import curves, run
-from tests.logs import steps, valid
+from tests.support.logs import steps, valid
 
 COUNTS = "select run_id, count(value) from runs left join metrics using (run_id) group by all order by all"
 
@@ -41,10 +41,10 @@ def lab(lab):
 @pytest.mark.parametrize("result", [None, misnumbered], ids=["exception", "failed check"])
 def test_a_run_that_cannot_be_validated_is_set_aside_with_its_history(lab, monkeypatch, result):
     sabotage(monkeypatch, curves, "merge", holds_wer, result)
-    outcome = lab.refresh()
+    tally = lab.refresh()
     assert lab.query(COUNTS) == [("good", 3), ("odd", 0)]
-    assert [warning[:35] for warning in outcome.warnings] == ["odd: the run could not be validated"]
-    assert [problem.source_path for problem in outcome.problems] == [str(lab.root / "odd/log.jsonl")]
+    assert [warning[:35] for warning in tally.warnings] == ["odd: the run could not be validated"]
+    assert [problem.source_path for problem in tally.problems] == [str(lab.root / "odd/log.jsonl")]
 
     monkeypatch.undo()
     lab.write("odd/log.jsonl", steps(30, 40))
@@ -54,7 +54,7 @@ def test_a_run_that_cannot_be_validated_is_set_aside_with_its_history(lab, monke
 
 def test_faults_in_outlines_grouping_and_layouts_are_warnings(lab, monkeypatch):
     sabotage(monkeypatch, read, "outline_of", lambda track, _: len(track.series) > 1)
-    sabotage(monkeypatch, grouping, "_group_directory", lambda found, *_: found[0].home.endswith("/odd"))
+    sabotage(monkeypatch, group, "_group_directory", lambda found, *_: found[0].home.endswith("/odd"))
     sabotage(monkeypatch, run, "found_in", lambda folders, *_: folders[0].name == "odd")
     assert len(lab.refresh().warnings) == 3
     assert lab.query(COUNTS) == [("good", 3), ("odd", 3)]

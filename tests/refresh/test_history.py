@@ -8,8 +8,8 @@ import pytest
 
 from pipeline.errors import EpochalError
 from pipeline.refresh import forget
-from tests.lab import Lab
-from tests.logs import losses, steps, train, trainer_state, valid
+from tests.support.lab import Lab
+from tests.support.logs import losses, steps, train, trainer_state, valid
 
 STEPS = "select step from metrics where split = 'train' and metric = 'loss' order by seq"
 RUNS = "select run_id, is_missing, count(*) from runs join metrics using (run_id) group by all order by all"
@@ -52,8 +52,8 @@ def test_purged_runs_stay_and_renamed_runs_stay_one(lab):
     key = lab.scalar("select run_key from runs where run_id = 'b'")
     shutil.rmtree(lab.root / "a")
     (lab.root / "b").rename(lab.root / "best")
-    outcome = lab.refresh()
-    assert (outcome.missing_runs, outcome.moved_runs) == (["a"], {"b": "best"})
+    tally = lab.refresh()
+    assert (tally.missing_runs, tally.moved_runs) == (["a"], {"b": "best"})
     for _ in range(2):
         assert lab.query(RUNS) == [("a", True, 5), ("best", False, 5), ("c", False, 5)]
         assert lab.scalar("select run_key from runs where run_id = 'best'") == key

@@ -6,11 +6,11 @@ import shutil
 
 import pytest
 
-from pipeline import digests, spool
-from pipeline.discovery import changes
+from pipeline.parsing import file_versions
 from pipeline.reading import passes
-from tests.lab import Lab
-from tests.logs import EPOCH_ZERO, fairseq2, losses, state_of, steps, train, trainer_state, valid
+from pipeline.state import digests, spool
+from tests.support.lab import Lab
+from tests.support.logs import EPOCH_ZERO, fairseq2, losses, state_of, steps, train, trainer_state, valid
 
 TABLES = {
     "runs": "* exclude (run_key, status)",
@@ -108,7 +108,7 @@ class Training:
 
 @pytest.mark.parametrize("seed", range(4))
 def test_random_changes_give_the_tables_of_a_build_from_nothing(lab, monkeypatch, seed):
-    monkeypatch.setattr(changes, "CURSOR_FROM_BYTES", 0)
+    monkeypatch.setattr(file_versions, "CURSOR_FROM_BYTES", 0)
     rng = random.Random(seed)
     runs = [Training(lab, f"run{number}", rng) for number in range(4)]
     tables = TABLES
@@ -147,8 +147,8 @@ def test_only_the_changed_run_is_read_and_rebuilt(lab):
     )
     lab.refresh()
     lab.append("logs/b.jsonl", steps(40, 40))
-    outcome = lab.refresh()
-    assert (outcome.n_files_parsed, outcome.changed_runs, outcome.n_points_loaded) == (1, ["logs#b"], 4)
+    tally = lab.refresh()
+    assert (tally.n_files_parsed, tally.changed_runs, tally.n_points_loaded) == (1, ["logs#b"], 4)
 
 
 def test_a_large_log_that_grew_is_read_on_from_where_it_stopped(lab):
@@ -177,8 +177,8 @@ def test_a_change_of_configuration_reaches_the_runs_that_it_names(lab):
         lab.write(f"{name}/trainer_state.json", trainer_state([{"loss": 0.5, "Quality": 7.0}]))
     lab.refresh()
     lab.configure('[[runs]]\nmatch = "a"\ntask = "asr"\ndataset = "dev"\n')
-    outcome = lab.refresh()
-    assert (outcome.n_files_parsed, outcome.changed_runs) == (0, ["a"])
+    tally = lab.refresh()
+    assert (tally.n_files_parsed, tally.changed_runs) == (0, ["a"])
     assert lab.query("select task, primary_dataset from runs order by run_id") == [("asr", "dev"), ("", "")]
 
     lab.configure('[metrics.mos]\naliases = ["Quality"]\ndirection = "max"\n[checkpoints]\ntop = 1\n')
@@ -196,6 +196,6 @@ def test_a_changed_reader_or_model_is_noticed(lab, monkeypatch):
             "_source_digest",
             lambda *places, changed=changed: source_digest(*places) + changed * (places[0].name == changed),
         )
-        outcome = lab.refresh()
-        assert (outcome.is_published, outcome.n_files_parsed) == (True, n_parsed)
+        tally = lab.refresh()
+        assert (tally.is_published, tally.n_files_parsed) == (True, n_parsed)
         assert lab.query("select best_value, n_attempts from runs") == [(0.8, 1)]

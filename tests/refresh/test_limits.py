@@ -5,7 +5,7 @@ import gzip
 import zstandard
 
 from pipeline import limits
-from tests.logs import losses, steps, train, trainer_state
+from tests.support.logs import losses, steps, train, trainer_state
 
 
 def test_each_limit_costs_only_its_file(lab, monkeypatch):

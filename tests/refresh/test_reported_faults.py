@@ -4,7 +4,7 @@ import math
 
 import pytest
 
-from tests.logs import fairseq2, losses, steps, train, trainer_state, valid
+from tests.support.logs import fairseq2, losses, steps, train, trainer_state, valid
 
 SELECTED = "select step, value, checkpoint_status from best_checkpoints where is_selected"
 

@@ -4,9 +4,9 @@ import json
 import shutil
 from datetime import UTC, datetime
 
-from tests.logs import EPOCH_ZERO, fairseq2, losses, state_of, train, trainer_state, valid
 from tests.samples import wenet
-from tests.stories import Stories
+from tests.support.logs import EPOCH_ZERO, fairseq2, losses, state_of, train, trainer_state, valid
+from tests.support.stories import Stories
 
 story = Stories(
     """

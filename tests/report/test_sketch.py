@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 import pytest
 
 from pipeline.report.sketch import BOTTOM, LEFT, RIGHT, TOP, curves_svg, round_ticks
-from tests.cli_support import HOSTILE
+from tests.support.cli import HOSTILE
 
 
 def elements(svg, tag):

@@ -1,6 +1,6 @@
 """Which weights an evaluation measured, which are best, and which can go."""
 
-from tests.sql_support import INF, NAN
+from tests.support.sql import INF, NAN
 
 
 def selected(store, columns="step"):

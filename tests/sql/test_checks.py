@@ -1,9 +1,9 @@
 import pytest
 
-from pipeline.store.building import build_models
-from pipeline.store.checks import run_checks
-from pipeline.store.models import load_checks
-from tests.sql_support import fill_with_everything
+from pipeline.store.models.building import build_models
+from pipeline.store.models.checks import run_checks
+from pipeline.store.models.files import load_checks
+from tests.support.sql import fill_with_everything
 
 STORED_FAULTS = {
     "curves_are_numbered": "update ingested.detailed_points set seq = seq + 1 where series_id = 1",

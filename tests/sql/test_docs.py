@@ -6,9 +6,9 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from pipeline.store.models import load_models
-from pipeline.thresholds import Thresholds
-from tests.lab import Lab
+from pipeline.config import Thresholds
+from pipeline.store.models.files import load_models
+from tests.support.lab import Lab
 
 PROJECT = Path(__file__).parents[2]
 FINDINGS = (PROJECT / "docs/findings.md").read_text(encoding="utf-8")

@@ -1,4 +1,4 @@
-from tests.sql_support import INF, NAN, at
+from tests.support.sql import INF, NAN, at
 
 
 def bounds(store, run_id="a"):

@@ -3,8 +3,8 @@
 import random
 from itertools import accumulate
 
-from pipeline.store.models import load_models
-from tests.sql_support import INF, NAN, ago, at
+from pipeline.store.models.files import load_models
+from tests.support.sql import INF, NAN, ago, at
 
 FALL = [9.0, 4.0, 2.0, 1.5, 1.2, 1.1, 1.0, 1.0]
 

@@ -1,4 +1,4 @@
-from tests.sql_support import INF, NAN
+from tests.support.sql import INF, NAN
 
 UNKNOWN_SETS = "the evaluation sets are not known to be the same"
 

@@ -1,6 +1,6 @@
 """The tables that list what was stored."""
 
-from tests.sql_support import NAN, START, at
+from tests.support.sql import NAN, START, at
 
 
 def test_metrics_convert_units_and_keep_what_was_logged(store):

@@ -1,4 +1,4 @@
-from tests.sql_support import RUN, ago, at
+from tests.support.sql import RUN, ago, at
 
 
 def test_a_run_sums_up_its_curves(store):

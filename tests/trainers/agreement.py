@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.lab import Lab
+from tests.support.lab import Lab
 from tests.trainers.supervision import daemon, journal_of, train_all
 from tests.trainers.trainings import KILLED_SEED, N_EPOCHS, SEEDS, TRAININGS, Training, reported
 

@@ -8,7 +8,7 @@ import subprocess
 import sys
 from contextlib import contextmanager, suppress
 
-from tests.server_support import free_port, wait_until
+from tests.support.servers import free_port, wait_until
 from tests.trainers.trainings import SETUPS, TRAININGS, Launch
 
 MODULES = {framework: f"tests.trainers.with_{framework}" for framework in SETUPS}

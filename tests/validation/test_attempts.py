@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.logs import EPOCH_ZERO, fairseq2, losses, steps, train, trainer_state, valid
+from tests.support.logs import EPOCH_ZERO, fairseq2, losses, steps, train, trainer_state, valid
 
 STEPS = "select step from metrics where split = 'train' and metric = 'loss' order by seq"
 SUPERSEDED = "select step from superseded_metrics where split = 'train' and metric = 'loss' order by all"

@@ -1,0 +1,96 @@
+"""What lies under the roots now."""
+
+import re
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from pipeline import filesystem
+from pipeline.filesystem import FileInfo
+
+_SKIPPED_DIRECTORY = re.compile(
+    r"\.(git|hg|svn|tox|venv|trash|Trash.*|snapshots?|zfs|ipynb_checkpoints|\w+_cache|tmp_dagster_home_.*)"
+    r"|__pycache__|__MACOSX|node_modules|site-packages"
+)
+_NOT_LOG_SUFFIXES = """
+    py pyc pyi ipynb sh bash pl c cc cpp cu h hpp rs go java js ts css html so o a md rst tex pdf toml
+    wav flac mp3 ogg opus m4a sph mp4 avi mkv webm png jpg jpeg gif bmp tif tiff webp svg
+    npy npz ark scp fst parquet arrow tfrecord zip tar tgz whl duckdb wal lock swp"""
+_WEIGHT_SUFFIXES = "pt pth ckpt bin safetensors distcp h5 hdf5 keras nemo msgpack onnx pkl pickle tar"
+_NEVER_LOGS, _NEVER_OPENED = frozenset(_NOT_LOG_SUFFIXES.split()), frozenset(_WEIGHT_SUFFIXES.split())
+SETTINGS_SUFFIXES = (".yaml", ".yml", ".json")
+
+
+def is_skipped_directory(name: str) -> bool:
+    return name[0] in "._ns" and _SKIPPED_DIRECTORY.fullmatch(name) is not None
+
+
+def is_of_interest(name: str) -> bool:
+    """False for files that are neither logs, settings nor weights, which are not even examined."""
+    if name[0] == ".":
+        return False
+    return (
+        name.rpartition(".")[2].lower() not in _NEVER_LOGS or name.endswith(".pth.tar") or "tfevents" in name
+    )
+
+
+def is_weights(name: str) -> bool:
+    _, dot, suffix = name.rpartition(".")
+    is_known = suffix.lower() in _NEVER_OPENED or (suffix.startswith("data-") and "-of-" in suffix)
+    return bool(dot) and is_known and "tfevents" not in name
+
+
+def exclusion(patterns: tuple[str, ...]) -> re.Pattern[str] | None:
+    """`*` stays inside one name and `**` crosses directories. A pattern may match at any depth."""
+    wildcards = {"**/": "(.*/)?", "/**": "(/.*)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
+
+    def translated(part: str) -> str:
+        is_class = len(part) > 2 and part[0] == "[" and part[-1] == "]"
+        if is_class:
+            return "[" + re.escape(part[1:-1]).replace(r"\-", "-").replace("!", "^", part[1] == "!") + "]"
+        return wildcards.get(part) or re.escape(part)
+
+    parts = (
+        re.split(r"(\*\*/|/\*\*$|\*\*|\*|\?|\[[^]]+])", p.removeprefix("./").rstrip("/")) for p in patterns
+    )
+    either = "|".join("".join(map(translated, pattern)) for pattern in parts)
+    return re.compile(f"(.*/)?({either})", re.DOTALL) if patterns else None
+
+
+@dataclass
+class Listing:
+    roots: dict[str, str] = field(default_factory=dict)
+    """Each root, with the directory that its run ids count from: itself, or the one that it is in."""
+    files: filesystem.Directories = field(default_factory=dict)
+    candidates: dict[str, tuple[str, FileInfo]] = field(default_factory=dict)
+    """Path to root and details, for each file that may be a log."""
+    unreadable: list[str] = field(default_factory=list)
+    """Nothing is concluded about what lies below these."""
+    warnings: list[str] = field(default_factory=list)
+
+    def covers(self, path: str) -> bool:
+        """Whether the walk would have found the path, if it were there."""
+        return any(filesystem.is_within(path, root) for root in self.roots) and not any(
+            filesystem.is_within(path, place) for place in self.unreadable
+        )
+
+    def covers_run(self, run_dir: str, root: str) -> bool:
+        """Whether the walk saw what lies around the run. A root that is one file does not hold its run."""
+        return self.covers(run_dir) or root in self.roots
+
+    @cached_property
+    def subfolders(self) -> dict[str, list[str]]:
+        names: dict[str, list[str]] = {}
+        for directory in sorted(self.files):
+            if name := filesystem.basename(directory):
+                names.setdefault(filesystem.parent(directory), []).append(name)
+        return names
+
+    def contents(self, root: str) -> list[tuple[str, str, str]]:
+        """Everything about a root that a refresh depends on."""
+        top = self.roots[root]
+        return sorted(
+            (directory, name, info.fingerprint)
+            for directory, files in self.files.items()
+            if len(self.roots) == 1 or filesystem.is_within(directory, top)
+            for name, info in files.items()
+        )

@@ -1,0 +1,1 @@
+"""fairseq2: its metrics files and console."""

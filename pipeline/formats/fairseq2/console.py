@@ -1,0 +1,106 @@
+"""fairseq2's text log, `logs/rank_N.log`, or a captured console. It repeats the JSONL, rounded."""
+
+import re
+
+from msgspec import field
+
+from pipeline.formats.fairseq2.metrics import is_scored, series_displayed
+from pipeline.reading.console import ConsoleReader, clock, console_dir, console_format
+from pipeline.reading.endings import note_finished
+from pipeline.reading.lines import Line
+from pipeline.reading.lookalikes import prints
+from pipeline.reading.output import Output
+from pipeline.reading.pairs import count, pairs
+from pipeline.records import Split
+
+_OPENING = re.compile(r"(?<= - )(Train|Validation|Evaluation) Metrics(?= \(step| -|$)")
+_RECORD = re.compile(
+    rf"{_OPENING.pattern}(?: \(step (?P<step>\d{{1,15}})\))? - (?:(?P<set>[^:|]{{1,200}}?) - )?(?P<body>.*)"
+)
+_CONTINUATION = re.compile(r" {9,}(?!(?:INFO|WARNING|ERROR|DEBUG) )\S")
+_RESUMED = re.compile(r"Restoring training from .{0,40} step (\d{1,15})")
+_FINISHED = re.compile(r" - (?:Training complete|Task finished)")
+_RANK_FILE = re.compile(r"/logs/rank_(\d{1,5})\.log$")
+_SPLITS: dict[str, Split] = {"Train": "train", "Validation": "valid", "Evaluation": "test"}
+_MAX_RECORD_CHARACTERS = 100_000
+
+
+class Fairseq2LogReader(ConsoleReader, kw_only=True):
+    NEEDLES = (b" Metrics", b"Restoring training", b"Training complete", b"Task finished")
+    WHOLE_TAIL = re.compile(r"([\d>]s|%|B|[.!])$|(Total [\w ]+|Scale): [\d,.]+$")
+    FIRST_EPOCH = 1
+
+    held: Line | None = None
+    """A record that the console may have wrapped onto the next line."""
+    round_step: int | None = None
+    round_sizes: list[str] = field(default_factory=list)
+    """The sizes of the sets validated so far at `round_step`."""
+
+    def read_line(self, line: Line, out: Output) -> None:
+        if self.held and _CONTINUATION.match(line.text) and len(self.held.text) < _MAX_RECORD_CHARACTERS:
+            self.held = self.held._replace(text=f"{self.held.text} {line.text.strip()}")
+            return
+        self.close(out)
+        if not self.is_followed():
+            return
+        if named := _RANK_FILE.search(out.path):
+            self.track(out).rank = int(named[1])
+        if _OPENING.search(line.text):
+            self.held, self.wants_every_line = line, True
+        elif found := _RESUMED.search(line.text):
+            self.resume(out, line, step=int(found[1]) + 1)
+        elif _FINISHED.search(line.text):
+            note_finished(self.track(out))
+
+    def close(self, out: Output) -> None:
+        line, self.held, self.wants_every_line = self.held, None, False
+        if line is None or not (found := _RECORD.search(line.text)):
+            return
+        split, step = _SPLITS[found[1]], int(found["step"]) if found["step"] else None
+        values = self.numbers(out, line, _cells(found["body"]))
+        dataset = found["set"] or ("" if split == "train" else self._unnamed_set(step, values))
+        record = {
+            series: values[key] / 100 if key.endswith("(%)") else values[key]
+            for key, series in series_displayed(tuple(values), split, dataset).items()
+            if is_scored(series, values[key])
+        }
+        self.add(out, line, record, step=step, epoch=count(values.get("Data Epoch")), time=clock(line.text))
+
+    def _unnamed_set(self, step: int | None, values: dict[str, float]) -> str:
+        """Numbered as in the JSONL: they follow each other at one step, and differ in size."""
+        if step != self.round_step:
+            self.round_step, self.round_sizes = step, []
+        size = f"{values.get('Number of Examples')} {values.get('Number of Elements')}"
+        if size not in self.round_sizes:
+            self.round_sizes.append(size)
+        nth = self.round_sizes.index(size)
+        return f"set_{nth + 1}" if nth else ""
+
+
+def _cells(body: str) -> dict[str, str]:
+    """`<1` is no value, and a list has one value for each parameter group."""
+    cells: dict[str, str] = {}
+    for key, cell in pairs(body, "|", ": ").items():
+        if ", " in cell:
+            cells |= {f"{key}[{index}]": item for index, item in enumerate(cell.split(", "))}
+        elif not cell.startswith("<"):
+            cells[key] = cell
+    return cells
+
+
+def _run_dir(path: str) -> str:
+    return path[: named.start()] if (named := _RANK_FILE.search(path)) else console_dir(path)
+
+
+FORMATS = [
+    console_format(
+        name="fairseq2-log",
+        description="fairseq2 text log (logs/rank_0.log) or console output",
+        framework="fairseq2",
+        recognise=prints(
+            re.compile(r"INFO +[\w.]{1,100} - (Train|Validation|Evaluation) Metrics (\(step|-)"), b" Metrics "
+        ),
+        reader=Fairseq2LogReader,
+        run_dir=_run_dir,
+    )
+]

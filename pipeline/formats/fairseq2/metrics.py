@@ -1,0 +1,230 @@
+"""fairseq2's `metrics/*.jsonl`, which omnilingual-asr also writes."""
+
+import math
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import lru_cache
+
+import msgspec
+import numpy as np
+
+from pipeline import filesystem
+from pipeline.reading.cells import AmbiguousCell, cell_time
+from pipeline.reading.console import iso_seconds
+from pipeline.reading.entries import Group, add_in_order
+from pipeline.reading.format import Format, Probe
+from pipeline.reading.json_lines import JsonLinesReader, first_entries
+from pipeline.reading.layout import Folder, Layout, checkpoints_named
+from pipeline.reading.output import Output
+from pipeline.reading.pairs import count
+from pipeline.reading.settings import flatten, load_settings
+from pipeline.records import AFTER_TRAINING, Claim, Floats, Mask, Points, Series, Split, Track, Unit
+
+_POSITION_KEYS = ("Time", "Step", "Data Epoch")
+_TRAINING_KEYS = ("Gradient Norm", "Learning Rate", "Learning Rate[0]", "Data Epoch")
+_OBJECTIVES = ("loss", "ctc_loss", "dpo_loss", "orpo_loss", "cpo_loss", "simpo_loss", "grpo_loss", "nll_loss")
+_NAMES = {
+    "Word Error Rate (WER)": "wer",
+    "Unit Error Rate (UER)": "uer",
+    "Character Error Rate (CER)": "cer",
+    "BLEU": "bleu",
+    "chrF++": "chrf",
+    "Accuracy": "accuracy",
+    "Gradient Norm": "grad_norm",
+    "Learning Rate": "lr",
+    "Learning Rate[0]": "lr",
+    "Number of Examples": "n_examples",
+    "Lapse Time": "lapse_time",
+    "Elapsed Time": "lapse_time",
+}
+_UNITS: dict[str, Unit] = {"wer": "percent", "uer": "percent", "cer": "percent", "accuracy": "fraction"}
+_MAY_BE_UNSCORED = ("wer", "uer", "cer", "bleu", "chrf")
+_NOTHING_SCORED = -1
+_PLACE = re.compile(r"/metrics/(?:(?:valid|eval)/(?P<set>[^/]+)|[^/]+)$|/valid/(?P<moved_set>[^/]+)$")
+_SCORE_FILE = re.compile(r"step_(\d{1,15})(\.txt)?")
+_LAUNCH_TOLERANCE_S = 5
+_MAX_LAUNCHES = 64
+
+
+@lru_cache(maxsize=256)
+def series_displayed(keys: tuple[str, ...], split: Split, dataset: str = "") -> dict[str, Series]:
+    """The series for the display names of one record. The `test` split is the evaluation recipe's."""
+    plain = {key.lower().replace(" ", "_"): key for key in keys}
+    objective = next((plain[name] for name in _OBJECTIVES if name in plain), None)
+    found = {}
+    for key in keys:
+        name = "loss" if key == objective else _NAMES.get(key, key)
+        if name == "lapse_time" and split != "train":
+            name = "runtime"
+        elif name.endswith(" (%)"):
+            name = f"{name.removesuffix(' (%)').removesuffix(' Ratio')} Ratio"
+        if key not in _POSITION_KEYS:
+            variant = AFTER_TRAINING if split == "test" else ""
+            found[key] = Series(split, key, name, dataset, variant, unit=_UNITS.get(name))
+    return found
+
+
+def is_scored(series: Series, values: Floats | float) -> Mask:
+    """False for the -1 that a scorer gives when it had nothing to score."""
+    return np.not_equal(values, _NOTHING_SCORED if series.name in _MAY_BE_UNSCORED else math.nan)
+
+
+def _seconds(text: str) -> float:
+    try:
+        return iso_seconds(text)
+    except ValueError:
+        with suppress(AmbiguousCell):
+            return cell_time(text, None) or math.nan
+        return math.nan
+
+
+class Fairseq2Reader(JsonLinesReader, kw_only=True):
+    has_steps: bool | None = None
+    last_start: float = math.nan
+    round_step: float = math.nan
+    round_sizes: list[str] = msgspec.field(default_factory=list)
+    """The sizes of the sets validated so far at `round_step`."""
+
+    def read_groups(self, groups: list[Group], out: Output) -> None:
+        track = out.track()
+        track.has_utc_clock, track.first_epoch = True, 1
+        name = filesystem.basename(out.path)
+        if self.has_steps is None:
+            self.has_steps = "Step" in groups[0].numbers or name.startswith(("train.", "valid."))
+        groups = [usable for group in groups if (usable := self._timed(group, out))]
+        self._note_launches(groups, track)
+
+        training: list[Group] = []
+        scoring: list[Group] = []
+        for group in groups:
+            is_training = name == "train.jsonl" or any(key in group.numbers for key in _TRAINING_KEYS)
+            (training if is_training else scoring).append(group)
+        found = [item for group in training for item in _points(group, "train", "")]
+        place = _PLACE.search(out.path)
+        set_name = (place["set"] or place["moved_set"] or "").rsplit(".", 1)[0] if place else ""
+        for group, dataset in ((group, set_name) for group in scoring) if set_name else self._by_set(scoring):
+            found += _points(group, "valid" if "Step" in group.numbers else "test", dataset)
+        add_in_order(found, out)
+
+    def _timed(self, group: Group, out: Output) -> Group | None:
+        """The usable records, with their time among the numbers."""
+        if self.has_steps and "Step" not in group.numbers:
+            group.reject(out, "the record has no Step; add it, or delete the record")
+            return None
+        if "Time" not in group.texts:
+            return group
+        times = np.fromiter(map(_seconds, group.texts["Time"]), np.float64, len(group))
+        if (is_bad := np.isnan(times)).any():
+            group[is_bad].reject(
+                out, "Time is not a date, or not clearly one; write it as 2025-01-31T10:00:00"
+            )
+            group, times = group[~is_bad], times[~is_bad]
+        group.numbers["Time"] = times
+        return group
+
+    def _note_launches(self, groups: list[Group], track: Track) -> None:
+        """`Wall Time` counts from the start of the process, so all of its files give one start."""
+        timed = [group for group in groups if group.numbers.keys() >= {"Time", "Wall Time"}]
+        if not timed:
+            return
+        starts = np.concatenate([group.numbers["Time"] - group.numbers["Wall Time"] for group in timed])
+        starts = starts[np.argsort(np.concatenate([group.records for group in timed]), kind="stable")]
+        starts = np.append(self.last_start, starts[np.isfinite(starts)])
+        for start in starts[1:][~(np.abs(np.diff(starts)) <= _LAUNCH_TOLERANCE_S)].tolist():
+            if all(abs(start - known) > _LAUNCH_TOLERANCE_S for known in track.launches):
+                track.launches[_MAX_LAUNCHES - 1 :] = [start]
+        self.last_start = float(starts[-1])
+
+    def _by_set(self, groups: list[Group]) -> Iterator[tuple[Group, str]]:
+        """Unnamed sets follow each other at one step, in the same order each time, and differ in size."""
+        rows = []
+        for index, group in enumerate(groups):
+            unknown = np.full(len(group), -1.0)
+            columns = (
+                group.numbers.get(k, unknown) for k in ("Step", "Number of Examples", "Number of Elements")
+            )
+            for row, cells in enumerate(
+                zip(group.records.tolist(), *(c.tolist() for c in columns), strict=True)
+            ):
+                rows.append((*cells, index, row))
+        places = [np.zeros(len(group), np.int64) for group in groups]
+        for _, step, n_examples, n_elements, index, row in sorted(rows):
+            if step != self.round_step:
+                self.round_step, self.round_sizes = step, []
+            if (size := f"{n_examples} {n_elements}") not in self.round_sizes:
+                self.round_sizes.append(size)
+            places[index][row] = self.round_sizes.index(size)
+        for group, place in zip(groups, places, strict=True):
+            for nth in sorted(set(place.tolist())):
+                yield group[place == nth], f"set_{nth + 1}" if nth else ""
+
+
+def _points(group: Group, split: Split, dataset: str) -> Iterator[tuple[Series, Points]]:
+    time, step, epoch = map(group.numbers.get, _POSITION_KEYS)
+    for key, series in series_displayed(tuple(group.numbers), split, dataset).items():
+        points = group.points(key, step=step, epoch=epoch, time=time)
+        yield series, points[is_scored(series, points.value)] if series.name in _MAY_BE_UNSCORED else points
+
+
+def _is_fairseq2(probe: Probe) -> bool:
+    if b'"Time"' not in probe.head:
+        return False
+    telling = {*_NAMES, *_TRAINING_KEYS, "Wall Time", "CTC Loss", "NLL Loss"} - {
+        "Accuracy",
+        "BLEU",
+        "Learning Rate",
+    }
+    return any(
+        isinstance(entry.get("Time"), str) and not telling.isdisjoint(entry) and "Epoch" not in entry
+        for entry in first_entries(probe)
+    )
+
+
+def _run_dir(path: str) -> str:
+    place = _PLACE.search(path)
+    return path[: place.start()] if place else filesystem.parent(path)
+
+
+def _best_scored_step(checkpoints: Folder, is_lower_better: bool) -> int | None:
+    files = [(checkpoints / "scores", name, name) for name in (checkpoints / "scores").files]
+    files += [
+        (folder, "score.txt", folder.name) for folder in checkpoints.folders() if "score.txt" in folder.files
+    ]
+    scores = []
+    for folder, name, step_name in files:
+        try:
+            score = float(folder.read_text(name)) if (match := _SCORE_FILE.fullmatch(step_name)) else math.nan
+        except ValueError:
+            continue
+        if match and math.isfinite(score):
+            # Such scores are negated from 0.4 on, and as measured before.
+            scores.append((-abs(score) if is_lower_better else score, int(match[1])))
+    return max(scores)[1] if scores else None
+
+
+def _read_settings(run: Folder, track: Track) -> None:
+    params = track.params = flatten(load_settings(run, "config.yaml"))
+    track.planned_steps = count(params.get("regime.num_steps") or params.get("max_num_steps"))
+    metric = params.get("regime.score_metric", "null")
+    if metric != "null":
+        name = "loss" if metric in _OBJECTIVES else metric
+        is_lower_better = name.endswith("loss") or _UNITS.get(name) == "percent"
+        track.claim = Claim(name, step=_best_scored_step(run / "checkpoints", is_lower_better))
+
+
+FORMATS = [
+    Format(
+        name="fairseq2-jsonl",
+        description="fairseq2 and omnilingual-asr metrics (train.jsonl, valid.jsonl, eval.jsonl)",
+        framework="fairseq2",
+        recognise=_is_fairseq2,
+        reader=Fairseq2Reader,
+        run_dir=_run_dir,
+        layout=Layout(
+            find_checkpoints=checkpoints_named(r"step_(?P<step>\d{1,15})", within=("checkpoints",)),
+            read_settings=_read_settings,
+            selects_on=("wer", "chrf", "loss"),
+        ),
+    )
+]

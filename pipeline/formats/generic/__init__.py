@@ -1,0 +1,1 @@
+"""Tables, JSON lines and checkpoints of no known framework."""

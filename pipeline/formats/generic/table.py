@@ -1,0 +1,182 @@
+"""Any CSV or TSV with a step or epoch column: wide, long, or exported from TensorBoard or W&B."""
+
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+
+import numpy as np
+from msgspec import field
+from numpy.typing import NDArray
+
+from pipeline import filesystem
+from pipeline.reading.cells import NO_VALUE
+from pipeline.reading.columns import Column, ColumnSeries, Role, begin_run, is_measure, names_for, role_of
+from pipeline.reading.format import Format, Probe, Specificity
+from pipeline.reading.output import Output
+from pipeline.reading.splits import split_name, splits_in
+from pipeline.reading.table_rows import Rows
+from pipeline.reading.table_shape import Shape, is_position, shape_of
+from pipeline.reading.tables import TableReader
+from pipeline.records import Mask
+
+_LONG_ROWS_AT_ONCE = 5000
+_NAME_COLUMNS = ("metric", "metric_name", "tag", "key", "variable", "name")
+_VALUE_COLUMNS = ("value", "metric_value", "scalar")
+_RANK_COLUMNS = ("rank", "global_rank", "local_rank")
+_ABOUT_ONE_EXAMPLE = re.compile(
+    r"(\w+_)?(label|target|pred|prediction|predicted|true|hyp|hypothesis|reference|text|sentence|prompt"
+    r"|transcript|audio|wav|image|file|filename|path)s?|((sample|example|image|utt|patient|user)_?)?id"
+)
+_TENSORBOARD_EXPORT = re.compile(r"run[-_](.*?)[-,]tag[-_](.+)")
+_WANDB_BAND = ("__MIN", "__MAX")
+
+
+def _named(shape: Shape, choices: tuple[str, ...]) -> str | None:
+    return next((name for choice in choices for name in shape.names if name.lower() == choice), None)
+
+
+def _metric_column(shape: Shape) -> str | None:
+    """The column that names each row's metric, in a table with one value a row."""
+    name = _named(shape, _NAME_COLUMNS)
+    return name if name and _named(shape, _VALUE_COLUMNS) and not shape.is_numeric.get(name) else None
+
+
+def _run_columns(shape: Shape) -> list[str]:
+    """A `model` that differs on most rows names checkpoints, not runs."""
+    cells = {name: shape.opening.get(name, []) for name in names_for("run", shape.names)}
+    return [name for name in cells if 0 < len(set(cells[name])) <= max(1, len(cells[name]) // 2)]
+
+
+def _has_text(shape: Shape, name: str) -> bool:
+    return not NO_VALUE.issuperset(shape.opening.get(name, ()))
+
+
+def _recognise(probe: Probe) -> bool:
+    shape = shape_of(probe)
+    if shape is None:
+        return False
+    others = [name for name in shape.names if name and role_of(name) is None]
+    metric_column = _metric_column(shape)
+    measures = [name for name in others if shape.is_numeric.get(name, not _has_text(shape, name))]
+    has_measure = any(map(is_measure, measures + shape.opening.get(metric_column or "", [])))
+    is_about_examples = any(_ABOUT_ONE_EXAMPLE.fullmatch(name.lower()) for name in others)
+    if has_measure and not is_about_examples:
+        return True
+    positions = list(zip(*(cells for name, cells in shape.opening.items() if is_position(name)), strict=True))
+    advances = bool(positions) and all(a != b for a, b in pairwise(positions))
+    return advances and (has_measure or (bool(measures) and measures == others and not is_about_examples))
+
+
+class AnyTable(TableReader, kw_only=True):
+    runs: dict[str, ColumnSeries] = field(default_factory=dict)
+
+    def text_names(self, shape: Shape) -> list[str]:
+        labels = [name for name in shape.names if role_of(name) in ("split", "dataset", "run")]
+        return labels + [name for name in [_metric_column(shape)] if name]
+
+    def read_rows(self, rows: Rows, shape: Shape, out: Output) -> None:
+        if (rank := _named(shape, _RANK_COLUMNS)) and "0" in shape.opening.get(rank, ()):
+            rows = rows[rows.numbers.pop(rank).values == 0]
+        for name in names_for("batch", rows.numbers):
+            # One that never changes is the batch size, or says that every row closes its epoch.
+            if len(set(shape.opening.get(name, ()))) == 1:
+                del rows.numbers[name]
+        for name, cells in shape.opening.items():
+            if name in rows.numbers and any(cell.endswith("%") for cell in cells):
+                rows.numbers[name] = rows.numbers[name]._replace(unit="percent")
+        for run, own_rows in _by_run(rows, shape):
+            for part in _widened(own_rows, shape, out.path):
+                self._add(run, part, shape, out)
+
+    def _add(self, run: str, rows: Rows, shape: Shape, out: Output) -> None:
+        if run not in self.runs:
+            self.runs[run] = begin_run(run, out)
+            track = out.track(run)
+            track.identity = _exported_run(out.path)
+            track.label = run or track.identity
+
+        def texts(role: Role) -> NDArray[np.str_] | None:
+            return next((rows.texts[name] for name in names_for(role, rows.texts)), None)
+
+        labels = texts("split")
+        if labels is None and (split := _split_of_file(out.path, shape)):
+            labels = np.full(len(rows), split)
+        self.runs[run].add(out, rows.record, rows.line, rows.numbers, labels, texts("dataset"))
+
+    def close(self, out: Output) -> None:
+        super().close(out)
+        for run in self.runs.values():
+            run.close(out)
+
+
+def _stem(path: str) -> str:
+    return filesystem.basename(path).rsplit(".", 1)[0]
+
+
+def _split_of_file(path: str, shape: Shape) -> str | None:
+    """As in `valid.csv`. It counts only where no column names a split."""
+    export = _TENSORBOARD_EXPORT.fullmatch(_stem(path))
+    splits = splits_in(export[1] if export else _stem(path))
+    return splits.pop() if len(splits) == 1 and not any(map(splits_in, shape.names)) else None
+
+
+def _exported_run(path: str) -> str | None:
+    export = _TENSORBOARD_EXPORT.fullmatch(_stem(path))
+    run = split_name(export[1])[1].strip(".") if export else ""
+    return run if run and not splits_in(run) else None
+
+
+def _by_run(rows: Rows, shape: Shape) -> Iterator[tuple[str, Rows]]:
+    if columns := _run_columns(shape):
+        members: dict[tuple[str, ...], list[int]] = {}
+        for row, cells in enumerate(zip(*(rows.texts[name].tolist() for name in columns), strict=True)):
+            members.setdefault(cells, []).append(row)
+        for cells, own in members.items():
+            named = (f"{n}{c}" if c.isdigit() else c for n, c in zip(columns, cells, strict=True))
+            yield "-".join(named), rows[np.array(own)]
+    elif any(name.endswith(_WANDB_BAND) for name in rows.numbers):
+        # W&B exports a chart as `run - metric` columns, each with its band.
+        positions = {name: column for name, column in rows.numbers.items() if role_of(name)}
+        by_run: dict[str, dict[str, Column]] = {}
+        for name, column in rows.numbers.items():
+            run, _, metric = name.rpartition(" - ")
+            if run and not metric.endswith(_WANDB_BAND):
+                by_run.setdefault(run, {})[metric] = column
+        for run, metrics in by_run.items():
+            yield run, Rows(rows.record, rows.line, metrics | positions, rows.texts)
+    elif len(rows):
+        yield "", rows
+
+
+def _widened(rows: Rows, shape: Shape, path: str) -> Iterator[Rows]:
+    """The rows with a column for each metric, where they hold one value each."""
+    value_name, metric_column = _named(shape, _VALUE_COLUMNS), _metric_column(shape)
+    positions = {name: column for name, column in rows.numbers.items() if role_of(name)}
+    if value_name in rows.numbers and metric_column:
+        for start in range(0, len(rows), _LONG_ROWS_AT_ONCE):
+            part = rows[np.arange(start, min(len(rows), start + _LONG_ROWS_AT_ONCE))]
+            names, values = part.texts[metric_column], part.numbers[value_name]
+            metrics = {name: _only(values, names == name) for name in dict.fromkeys(names.tolist()) if name}
+            part.numbers = metrics | {name: part.numbers[name] for name in positions}
+            yield part
+    elif value_name in rows.numbers and len(rows.numbers) == len(positions) + 1:
+        export = _TENSORBOARD_EXPORT.fullmatch(_stem(path))
+        metric = {export[2] if export else _stem(path): rows.numbers[value_name]}
+        yield Rows(rows.record, rows.line, metric | positions, rows.texts)
+    else:
+        yield rows
+
+
+def _only(column: Column, rows: Mask) -> Column:
+    return column._replace(present=column.filled & rows)
+
+
+FORMATS = [
+    Format(
+        name="table",
+        description="CSV or TSV with a step or epoch column",
+        recognise=_recognise,
+        reader=AnyTable,
+        specificity=Specificity.GENERIC,
+    )
+]

@@ -1,0 +1,1 @@
+"""The Hugging Face Trainer: its states, console and output directory."""

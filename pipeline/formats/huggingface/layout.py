@@ -1,0 +1,87 @@
+"""Checkpoints and settings in a Hugging Face Trainer's output directory."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from pipeline.formats.huggingface.claims import count_in, named_checkpoint
+from pipeline.reading.layout import Folder, History, Layout
+from pipeline.reading.settings import flatten, load_settings, settings_if_readable
+from pipeline.records import Checkpoint, Track
+
+STATE_FILE = "trainer_state.json"
+CHECKPOINT_FOLDER = re.compile(
+    r"checkpoint[-_](?P<step>\d{1,15})|checkpoint[-_](best|last|final)|(best|last|final)[-_]checkpoint"
+)
+_MODEL_WEIGHTS = re.compile(r"(adapter_|pytorch_)?model(-\d+-of-\d+)?\.(safetensors|bin)")
+_MODEL_FILES = {"config.json": "model.", "adapter_config.json": "adapter."}
+_ARGUMENT_FILES = ("training_args.json", "training_args.yaml", "sft_args.json", "args.json")
+# Label maps can hold thousands of entries, and none is a hyper-parameter.
+_NOT_PARAMS = ("id2label", "label2id", "suppress_tokens", "transformers_version")
+
+
+def _snapshots(run: Folder) -> Iterator[Checkpoint | None]:
+    for folder in run.folders():
+        if match := CHECKPOINT_FOLDER.fullmatch(folder.name):
+            step = (
+                int(match["step"])
+                if match["step"]
+                else count_in(settings_if_readable(folder, STATE_FILE), "global_step")
+            )
+            yield run.checkpoint(folder.name, step)
+
+
+def _final_model_step(run: Folder, history: History) -> int | None:
+    """With `load_best_model_at_end`, which no readable file records, the final model is the best one."""
+    state = settings_if_readable(run, STATE_FILE)
+    last = count_in(state, "global_step")
+    best = named_checkpoint(state.get("best_model_checkpoint"))
+    if last is not None and (best is None or best.step == last):
+        return last
+    results = settings_if_readable(run, "eval_results.json") or settings_if_readable(run, "all_results.json")
+    scored = results.get("eval_loss")
+    steps = [step for step, _, values in history.evaluations() if values.get("eval_loss", ()) == scored]
+    return steps[0] if len(steps) == 1 else None
+
+
+def _find_checkpoints(run: Folder, history: History) -> Iterator[Checkpoint | None]:
+    snapshots = [snapshot for snapshot in _snapshots(run) if snapshot]
+    yield from snapshots
+    names = sorted(filter(_MODEL_WEIGHTS.fullmatch, run.files))
+    if not names:
+        return
+    step = _final_model_step(run, history)
+    if step is not None and all(snapshot.step != step for snapshot in snapshots):
+        # Named by its weights: the directory also holds every other checkpoint.
+        index = run.matching("*model.*.index.json")
+        if final := run.checkpoint(index[0] if index else names[0], step):
+            yield msgspec.structs.replace(final, size_bytes=sum(run.files[name].size for name in names))
+
+
+def _read_settings(run: Folder, track: Track) -> None:
+    numbered = [(named_checkpoint(folder.name), folder) for folder in run.folders()]
+    newest_first = sorted(
+        ((found.step or 0, folder) for found, folder in numbered if found), key=lambda p: -p[0]
+    )
+    folders = [run, *(folder for _, folder in newest_first)]
+
+    def nearest(name: str) -> dict[Any, Any]:
+        return next((load_settings(folder, name) for folder in folders if name in folder.files), {})
+
+    for name, prefix in _MODEL_FILES.items():
+        settings = {key: value for key, value in nearest(name).items() if key not in _NOT_PARAMS}
+        if isinstance(base_model := settings.get("_name_or_path"), str):
+            settings["name_or_path"] = base_model
+        track.params |= flatten(settings, prefix)
+    for name in _ARGUMENT_FILES:
+        track.params |= flatten(nearest(name))
+
+
+LAYOUT = Layout(
+    find_checkpoints=_find_checkpoints,
+    read_settings=_read_settings,
+    # Only GRPO and its kin log a plain reward, and their loss says nothing.
+    selects_on=("reward", "loss"),
+)

@@ -1,0 +1,1 @@
+"""Lightning and NeMo: their CSV, tracker names and version folders."""

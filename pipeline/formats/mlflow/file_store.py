@@ -1,0 +1,191 @@
+"""MLflow's file store: a directory for each run, and in it a file for each metric."""
+
+import re
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from pipeline import filesystem, limits
+from pipeline.errors import BadFile
+from pipeline.formats.huggingface.entries import SUMMARY_KEYS, summary_series
+from pipeline.formats.trackers.convention import Clues
+from pipeline.formats.trackers.conventions import convention_of
+from pipeline.formats.trackers.scalars import Scalars
+from pipeline.reading.columns import clock_seconds, role_of
+from pipeline.reading.format import Format, Probe
+from pipeline.reading.lines import Line, Lines
+from pipeline.reading.output import EXCERPT_CHARACTERS, Output
+from pipeline.reading.readers import DocumentReader, LineReader
+from pipeline.reading.settings import flatten, load_yaml
+from pipeline.reading.source import Source, decode, open_source
+from pipeline.records import Floats, Points, Series, Track
+
+_STATUSES = {"3": "FINISHED", "4": "FAILED", "5": "KILLED"}
+_RUN_FILE = re.compile(
+    r"(?P<run_dir>.*/(?P<id>[0-9a-f]{32}))/(?P<kind>metrics/|params/|tags/|meta\.yaml$)(?P<key>.*)", re.DOTALL
+)
+_COPIED_METRIC = re.compile(r"(?P<run_dir>.*)(?P<id>)/(?P<kind>metrics/)(?P<key>.+)", re.DOTALL)
+_LOGGED_MODEL = re.compile(r"/models/m-[0-9a-f]{32}/")
+_NAME_TAG = "mlflow.runName"
+_METRIC_LINE = re.compile(r"\d{13} [-+.\w]+(?: -?\d+(?: .*)?)?")
+
+Row = tuple[float, float, float, float, float]
+"""Record, line, milliseconds, value and step."""
+
+
+def describe_run(track: Track, status: str, started_ms: object) -> None:
+    """What both of MLflow's stores say about a run."""
+    track.has_utc_clock = True
+    if isinstance(started_ms, int) and 1e12 <= started_ms <= 4e12:
+        track.launches = [started_ms / 1000]
+    if status == "FINISHED":
+        track.outcome = "finished"
+    elif status in ("FAILED", "KILLED"):
+        track.outcome, track.error = "crashed", f"MLflow records the run as {status}"
+
+
+def _parts_of(path: str) -> re.Match[str]:
+    """Call it only on the path of a file that was recognised."""
+    parts = _RUN_FILE.fullmatch(path) or _COPIED_METRIC.fullmatch(path)
+    assert parts
+    return parts
+
+
+def _is_metric(probe: Probe) -> bool:
+    if "/metrics/" not in probe.path or _LOGGED_MODEL.search(probe.path):
+        return False
+    return any(_METRIC_LINE.fullmatch(line.strip()) for line in probe.first_lines[:3])
+
+
+def _is_description(probe: Probe) -> bool:
+    if not (parts := _RUN_FILE.fullmatch(probe.path)):
+        return False
+    return parts["kind"] in ("meta.yaml", "params/") or parts["kind"] + parts["key"] == f"tags/{_NAME_TAG}"
+
+
+def _run_dir(path: str) -> str:
+    return _parts_of(path)["run_dir"]
+
+
+def _row(line: Line) -> Row:
+    """Old lines have no step, and some add a data set's name and digest."""
+    milliseconds, value, *rest = line.text.split()
+    if len(rest) == 2:
+        raise ValueError("four fields")
+    return (
+        line.record,
+        line.number,
+        float(int(milliseconds)),
+        float(value),
+        float(int(rest[0]) if rest else 0),
+    )
+
+
+def _is_whole(tail: str, previous: str) -> bool:
+    """A line that is cut still parses, but it has fewer fields or a shorter step than the one before."""
+    fields, before = tail.split(), previous.split()
+    has_whole_step = len("".join(fields[2:3])) >= len("".join(before[2:3]))
+    return bool(_METRIC_LINE.fullmatch(tail)) and len(before) <= len(fields) != 4 and has_whole_step
+
+
+class MetricReader(LineReader):
+    first_row: Row | None = None
+    """Held back until the second row shows whether step 0 is a step or only the default."""
+    has_steps: bool | None = None
+    last_line: str = "0 0 0"
+
+    def read_lines(self, lines: Lines, out: Output) -> None:
+        if lines.is_tail and not _is_whole(lines[0].text, self.last_line):
+            return
+        self.last_line = lines[len(lines) - 1].text[:EXCERPT_CHARACTERS]
+        rows = [self.first_row] if self.first_row else []
+        for line in lines:
+            try:
+                rows += [_row(line)] if line.text.strip() else []
+            except (ValueError, OverflowError):
+                out.reject(line, "it is not `milliseconds value step`; correct or delete the line")
+        if self.has_steps is None and len(rows) > 1:
+            self.has_steps = bool(rows[0][-1] or rows[1][-1])
+        if self.has_steps is None:
+            self.first_row = rows[0] if rows else None
+        elif rows:
+            self.first_row = None
+            self._add(np.array(rows), out)
+
+    def close(self, out: Output) -> None:
+        if self.first_row:
+            self._add(np.array([self.first_row]), out)
+
+    def _add(self, rows: Floats, out: Output) -> None:
+        record, line, milliseconds, value, step = rows.T.copy()
+        if not self.has_steps:
+            step[step == 0] = np.nan
+        points = Points(
+            record.astype(np.int64), line.astype(np.int64), value, step, time=clock_seconds(milliseconds)
+        )
+        parts = _parts_of(out.path)
+        key, track = parts["key"], out.track()
+        track.has_utc_clock, track.identity = True, parts["id"] or None
+        convention = convention_of(Clues({key}))
+        convention.describe(track, {key: points})
+        if role_of(key) == "epoch":
+            # The other metrics are in other files, and borrow their epochs from this one by step.
+            out.add(Series("train", key, "epoch"), replace(points, epoch=value))
+        elif self.has_steps is None and step[0] > 0 and key in (*SUMMARY_KEYS, "total_flos"):
+            # Logged once, at the end: the Hugging Face Trainer's `train_loss` is the mean of its `loss`.
+            out.add(summary_series(key), points)
+        else:
+            for series, placed in convention.interpret(Scalars({key: points}), {key: points}):
+                out.add(series, placed)
+
+
+def _mapping_in(source: Source) -> dict[Any, Any]:
+    mapping = load_yaml(decode(source.whole(limits.MAX_SETTINGS_BYTES)))
+    return mapping if isinstance(mapping, dict) else {}
+
+
+def _experiment_of(run_dir: str) -> dict[Any, Any]:
+    """Empty for a run that was copied out of its store."""
+    path = filesystem.join(filesystem.parent(run_dir), "meta.yaml")
+    with suppress(OSError, BadFile), open_source(path, limits.MAX_SETTINGS_BYTES) as source:
+        return _mapping_in(source)
+    return {}
+
+
+class DescriptionReader(DocumentReader):
+    def read(self, source: Source, out: Output) -> None:
+        parts, track = _parts_of(out.path), out.track()
+        track.identity = parts["id"]
+        if parts["kind"] == "meta.yaml":
+            meta, experiment = _mapping_in(source), _experiment_of(parts["run_dir"])
+            status = str(meta.get("status"))
+            describe_run(track, _STATUSES.get(status, status), meta.get("start_time"))
+            track.is_deleted = "deleted" in (meta.get("lifecycle_stage"), experiment.get("lifecycle_stage"))
+            track.experiment = str(experiment.get("name") or "") or None
+            # The run's id is its directory's, so its name would otherwise be nowhere.
+            track.params = flatten({_NAME_TAG: meta["run_name"]} if meta.get("run_name") else {})
+        else:
+            track.params = flatten({parts["key"]: decode(source.whole(limits.MAX_SETTINGS_BYTES))})
+
+
+FORMATS = [
+    Format(
+        name="mlflow",
+        description="One metric of a run in MLflow's file store",
+        recognise=_is_metric,
+        reader=MetricReader,
+        run_dir=_run_dir,
+        has_any_axis=True,
+    ),
+    Format(
+        name="mlflow-description",
+        description="The status, name or a parameter of a run in MLflow's file store",
+        part_of="mlflow",
+        recognise=_is_description,
+        reader=DescriptionReader,
+        run_dir=_run_dir,
+        is_companion=True,
+    ),
+]

@@ -1,0 +1,1 @@
+"""MMEngine's and MMCV's logs and work directory."""

@@ -1,0 +1,228 @@
+"""MMEngine's `vis_data/scalars.json`, and MMCV's `*.log.json` before it. Both are JSON lines."""
+
+import math
+import re
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+
+import numpy as np
+
+from pipeline import filesystem
+from pipeline.formats.mmengine.python_settings import load_python_settings
+from pipeline.reading.entries import Entry, Group, add_in_order
+from pipeline.reading.format import Format, Precision, Probe
+from pipeline.reading.json_lines import JsonLinesReader, first_entries
+from pipeline.reading.layout import Folder, History, Layout, checkpoints_named
+from pipeline.reading.output import Output
+from pipeline.reading.pairs import count
+from pipeline.reading.settings import flatten
+from pipeline.records import Checkpoint, Claim, Floats, Points, Series, Split, Track
+
+_POSITION_KEYS = ("step", "epoch", "iter")
+_LEARNING_RATE = re.compile(r"(.*[/._])?lr(_\d+)?")
+_LAUNCH_NAME = re.compile(r"(\d{8})_(\d{6})")
+_POSITION_IN_NAME = r"(?:epoch_(?P<epoch>\d{1,8})|iter_(?P<step>\d{1,15}))\.pth"
+_BEST_CHECKPOINT = re.compile(rf"best_(?P<metric>.+)_{_POSITION_IN_NAME}")
+_NAMES = {
+    **dict.fromkeys(("coco_bbox_mAP", "bbox_mAP"), "mAP50-95"),
+    **dict.fromkeys(("coco_bbox_mAP_50", "bbox_mAP_50"), "mAP50"),
+}
+_AVERAGE_PRECISION = re.compile(r"(?<![a-zA-Z])m?A[PR](?![a-z])")
+_NO_OBJECTS = -1
+_PARAM_SECTIONS_LEFT_OUT = ("work_dir", "launcher", "resume", "log_level", "visualizer", "vis_backends")
+
+_PositionBefore = Callable[[Group], tuple[Floats, Floats]]
+_periodic_checkpoints = checkpoints_named(_POSITION_IN_NAME)
+
+
+def _name(key: str) -> str:
+    """Checkpoint names spell a key with underscores for its slashes."""
+    spelt = key.replace("/", "_")
+    return _NAMES.get(spelt, spelt)
+
+
+@lru_cache(maxsize=4096)
+def mmengine_series(key: str, split: Split) -> Series:
+    if key == "time":
+        return Series(split, key, "step_time" if split == "train" else "batch_time")
+    return Series(split, key, _name(key), unit="percent" if "accuracy/top" in key else None)
+
+
+def _is_training(group: Group) -> bool:
+    return any(key in ("iter", "epoch") or _LEARNING_RATE.fullmatch(key) for key in group.numbers)
+
+
+def _column(group: Group, key: str) -> Floats:
+    return group.numbers.get(key, np.full(len(group), np.nan))
+
+
+def _points(
+    group: Group, split: Split, step: Floats | None, epoch: Floats, batch: Floats | None = None
+) -> Iterator[tuple[Series, Points]]:
+    for key in group.numbers:
+        if key not in _POSITION_KEYS:
+            points = group.points(key, step=step, epoch=epoch, batch=batch)
+            yield (
+                mmengine_series(key, split),
+                points[points.value != _NO_OBJECTS] if _AVERAGE_PRECISION.search(key) else points,
+            )
+
+
+def validation_position(logged: Floats, step: Floats, epoch: Floats) -> tuple[Floats, Floats]:
+    """A validation line's `step` is the iteration, the epoch or 0; the training line before tells which."""
+    is_iteration = (logged >= step) | (np.isnan(step) & (logged == 0))
+    is_epoch = (logged == epoch) & (logged > 0)
+    return np.where(is_iteration, logged, np.where(is_epoch, np.nan, step)), epoch
+
+
+class _LaunchReader(JsonLinesReader, kw_only=True):
+    last_step: float = math.nan
+    last_epoch: float = math.nan
+
+    def follow_training(self, training: list[Group], step_key: str) -> _PositionBefore:
+        """Gives a look-up of the training line before each record, in this block or an earlier one."""
+        columns = (np.stack([g.records, _column(g, step_key), _column(g, "epoch")]) for g in training)
+        trained = np.hstack([np.array([[0], [self.last_step], [self.last_epoch]]), *columns])
+        records, steps, epochs = trained[:, np.argsort(trained[0], kind="stable")]
+        self.last_step, self.last_epoch = float(steps[-1]), float(epochs[-1])
+
+        def position_before(group: Group) -> tuple[Floats, Floats]:
+            before = np.searchsorted(records, group.records) - 1
+            return steps[before], epochs[before]
+
+        return position_before
+
+
+class MMEngineReader(_LaunchReader, kw_only=True):
+    def read_groups(self, groups: list[Group], out: Output) -> None:
+        _describe(out, filesystem.basename(_launch_dir(out.path)))
+        training = []
+        for group in filter(_is_training, groups):
+            if "step" in group.numbers:
+                training.append(group)
+            else:
+                group.reject(out, "the record has no step; add it, or delete the record")
+        found = [p for g in training for p in _points(g, "train", g.numbers["step"], _column(g, "epoch"))]
+        position_before = self.follow_training(training, "step")
+        for group in groups:
+            if not _is_training(group):
+                position = validation_position(_column(group, "step"), *position_before(group))
+                found += _points(group, "valid", *position)
+        add_in_order(found, out)
+
+
+class MMCVReader(_LaunchReader, kw_only=True):
+    """`iter` restarts each epoch unless the runner counts iterations. In validation it counts batches."""
+
+    counts_iterations: bool = False
+
+    def screen(self, entry: Entry, out: Output) -> bool:
+        if isinstance(config := entry.get("config"), str):
+            self.counts_iterations = "IterBasedRunner" in config or "total_iters" in config
+        return "mode" in entry
+
+    def read_groups(self, groups: list[Group], out: Output) -> None:
+        _describe(out, filesystem.basename(out.path).partition(".")[0])
+        masks = [
+            (group, np.array(group.texts["mode"]) == "train") for group in groups if "mode" in group.texts
+        ]
+        training = [group[is_training] for group, is_training in masks]
+        position_before = self.follow_training(training, "iter")
+        found: list[tuple[Series, Points]] = []
+        for group in training:
+            logged = _column(group, "iter")
+            step, batch = (logged, None) if self.counts_iterations else (None, logged)
+            found += _points(group, "train", step, _column(group, "epoch"), batch)
+        for group in (group[~is_training] for group, is_training in masks):
+            group.numbers.pop("lr", None)
+            step = position_before(group)[0] if self.counts_iterations else None
+            found += _points(group, "valid", step, _column(group, "epoch"))
+        add_in_order(found, out)
+
+
+def _describe(out: Output, launch_name: str) -> None:
+    out.track().first_epoch = 1
+    if launch := _LAUNCH_NAME.fullmatch(launch_name):
+        out.track().order = float(launch[1] + launch[2])
+
+
+def _is_mmcv(probe: Probe) -> bool:
+    # The first line holds the whole configuration, and may be longer than the first look.
+    if probe.head.startswith(b'{"env_info": "') and b'"config": "' in probe.head:
+        return True
+    keys = {"mode", "epoch", "iter", "lr", "data_time"}
+    return b'"data_time"' in probe.head and any(entry.keys() >= keys for entry in first_entries(probe))
+
+
+def _is_mmengine(probe: Probe) -> bool:
+    if b'"data_time"' not in probe.head or b'"step"' not in probe.head:
+        return False
+    entries = first_entries(probe)
+    # The visualiser puts the step last, which tells its lines from a script's that has the same keys.
+    is_placed_so = "/vis_data/" in probe.path or all(list(entry)[-1:] == ["step"] for entry in entries)
+    return is_placed_so and any(entry.keys() >= {"data_time", "time", "step"} for entry in entries)
+
+
+def _launch_dir(path: str) -> str:
+    folder = filesystem.parent(path)
+    return filesystem.parent(folder) if filesystem.basename(folder) == "vis_data" else folder
+
+
+def work_dir_of(path: str) -> str:
+    folder = _launch_dir(path)
+    return filesystem.parent(folder) if _LAUNCH_NAME.fullmatch(filesystem.basename(folder)) else folder
+
+
+def _best_checkpoints(run: Folder) -> Iterator[tuple[Folder, str, re.Match[str]]]:
+    """Older versions kept the slash of a metric's name, as in `best_coco/bbox_mAP_epoch_3.pth`."""
+    for folder in (run, *run.folders()):
+        for name in sorted(folder.files):
+            if best := _BEST_CHECKPOINT.fullmatch(name if folder is run else f"{folder.name}_{name}"):
+                yield folder, name, best
+
+
+def _find_checkpoints(run: Folder, history: History) -> Iterator[Checkpoint | None]:
+    yield from _periodic_checkpoints(run, history)
+    for folder, name, best in _best_checkpoints(run):
+        yield folder.checkpoint(name, count(best["step"]), count(best["epoch"]))
+
+
+def _read_settings(run: Folder, track: Track) -> None:
+    bests = [best for _, _, best in _best_checkpoints(run)]
+    if len({best["metric"] for best in bests}) == 1:
+        track.claim = Claim(_name(bests[0]["metric"]))
+    launches = sorted(run.folders(), key=lambda folder: folder.name, reverse=True)
+    trainings = (launch / "vis_data" for launch in (*launches, run))
+    logs = next((f for f in trainings if f.files.keys() >= {"config.py", "scalars.json"}), None)
+    if logs:
+        settings = load_python_settings(logs, "config.py")
+        track.params = flatten({k: v for k, v in settings.items() if k not in _PARAM_SECTIONS_LEFT_OUT})
+        track.planned_epochs = count(track.params.get("train_cfg.max_epochs"))
+        track.planned_steps = count(track.params.get("train_cfg.max_iters"))
+
+
+FORMATS = [
+    Format(
+        name="mmcv",
+        description="MMCV's <time>.log.json (OpenMMLab before MMEngine)",
+        framework="mmengine",
+        recognise=_is_mmcv,
+        reader=MMCVReader,
+        precision=Precision.ROUNDED,
+        has_file_per_launch=True,
+    ),
+    Format(
+        name="mmengine",
+        description="MMEngine's scalars.json (MMDetection, MMSegmentation, MMPreTrain and others)",
+        framework="mmengine",
+        recognise=_is_mmengine,
+        reader=MMEngineReader,
+        run_dir=work_dir_of,
+        has_file_per_launch=True,
+        layout=Layout(
+            find_checkpoints=_find_checkpoints,
+            read_settings=_read_settings,
+            selects_on=("mAP50-95", "coco_segm_mAP", "pascal_voc_mAP", "coco_AP", "mIoU", "accuracy", "PSNR"),
+        ),
+    ),
+]

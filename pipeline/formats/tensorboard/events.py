@@ -1,0 +1,268 @@
+"""Decodes TensorBoard's Event messages: repeated shapes in bulk, and the rest one at a time."""
+
+import re
+import struct
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pipeline.formats.tensorboard.tfrecords import HEADER_BYTES, Records, windows
+from pipeline.formats.trackers.protobuf import Message, packed_integers
+from pipeline.records import Floats, Integers, Mask, Points
+
+MIN_BULK_RECORDS = 6
+# Up to here, every length inside a summary takes one byte.
+_MAX_BULK_SUMMARY_BYTES = 129
+_SESSION_START = 1
+_HALF, _BFLOAT16 = 19, 14
+# By tensor type: how raw content is packed, and the field that otherwise holds the number.
+_TENSOR_TYPES = {
+    1: ("<f", 5),
+    2: ("<d", 6),
+    3: ("<i", 7),
+    9: ("<q", 10),
+    _BFLOAT16: ("<H", 13),
+    _HALF: ("<H", 13),
+}
+# What follows the tag: a `simple_value`, a float tensor or a double tensor.
+_NUMBER_AFTER_TAG = re.compile(
+    rb"\x15(.{4})\Z|\x42.\x08\x01(?:\x12\0)?[\x22\x2a]\x04(.{4})|\x42.\x08\x02(?:\x12\0)?[\x22\x32]\x08(.{8})",
+    re.DOTALL,
+)
+_TAG_OFFSET = 6
+_HASH_FACTOR = np.uint64(0x9E3779B97F4A7C15)
+
+
+@dataclass
+class Events:
+    """What a block holds. Records are named by their index in it."""
+
+    scalars: dict[str, Points] = field(default_factory=dict)
+    """By tag, in order of first appearance."""
+    plugins: dict[str, str] = field(default_factory=dict)
+    """The plugin of each tag that names one. Only a tag's first value need do so."""
+    texts: list[tuple[int, str, str]] = field(default_factory=list)
+    """Record, tag and text."""
+    hyperparameters: list[tuple[int, dict[str, Any]]] = field(default_factory=list)
+    session_starts: list[tuple[int, int]] = field(default_factory=list)
+    """Record and step."""
+    malformed: list[int] = field(default_factory=list)
+
+
+def decode_events(data: bytes, records: Records) -> Events:
+    events = Events()
+    is_pending = np.ones(len(records.bounds) - 1, bool)
+    is_pending[records.damaged] = False
+    parts: defaultdict[str, list[Points]] = defaultdict(list)
+    for tag, points in _scalars_in_bulk(data, records.bounds, is_pending, events):
+        parts[tag].append(points)
+        is_pending[points.record] = False
+
+    rows: defaultdict[str, list[tuple[float, ...]]] = defaultdict(list)
+    for index in np.flatnonzero(is_pending).tolist():
+        try:
+            event = Message(data[records.bounds[index] + HEADER_BYTES : records.bounds[index + 1] - 4])
+            step, time = event.integer(2), event.double(1)
+            for tag, value in _read_event(event, index, events):
+                rows[tag].append((index, value, step, time))
+        except (ValueError, struct.error):
+            events.malformed.append(index)
+    for tag, found in rows.items():
+        indexes, values, steps, times = np.array(found).T.copy()
+        record = indexes.astype(np.int64)
+        parts[tag].append(Points(record, record, values, steps, time=times))
+
+    for tag, pieces in sorted(parts.items(), key=lambda item: (min(p.record[0] for p in item[1]), item[0])):
+        points = Points.concat(pieces)
+        events.scalars[tag] = points[points.record.argsort(kind="stable")] if len(pieces) > 1 else points
+    return events
+
+
+def _read_event(event: Message, index: int, events: Events) -> list[tuple[str, float]]:
+    """Returns the scalars, and notes anything else in `events`."""
+    if 7 in event and event.child(7).integer(1) == _SESSION_START:
+        events.session_starts.append((index, event.integer(2)))
+    scalars = []
+    for value in event.child(5).children(1):
+        tag = value.text(1) or value.text(7)
+        if 9 in value:
+            plugin = value.child(9).child(1)
+            events.plugins.setdefault(tag, plugin.text(1))
+            if tag == "_hparams_/session_start_info":
+                settings = plugin.child(2).child(3).children(1)
+                events.hyperparameters.append((index, {s.text(1): _setting(s.child(2)) for s in settings}))
+        if 2 in value:
+            scalars.append((tag, struct.unpack("<f", value.raw(2))[0]))
+        elif 8 in value:
+            tensor = value.child(8)
+            if 8 in tensor:
+                events.texts.append((index, tag, tensor.text(8)))
+            elif (number := _tensor_number(tensor)) is not None:
+                scalars.append((tag, number))
+    return scalars
+
+
+def _setting(value: Message) -> str | float | bool | None:
+    if 2 in value:
+        number = value.double(2)
+        return int(number) if number.is_integer() else number
+    if 4 in value:
+        return bool(value.integer(4))
+    return value.text(3) if 3 in value else None
+
+
+def _tensor_number(tensor: Message) -> float | None:
+    """None unless the tensor holds exactly one number."""
+    kind = tensor.integer(1)
+    if kind not in _TENSOR_TYPES or any(axis.integer(1) != 1 for axis in tensor.child(2).children(2)):
+        return None
+    packing, listed_in = _TENSOR_TYPES[kind]
+    number: float
+    if raw := tensor.raw(4) or (tensor.raw(listed_in) if packing in ("<f", "<d") else b""):
+        if len(raw) != struct.calcsize(packing):
+            return None
+        (number,) = struct.unpack(packing, raw)
+    elif listed_in in tensor:
+        number = next(packed_integers(tensor.raw(listed_in)), tensor.integer(listed_in))
+    else:
+        return None
+    if kind == _HALF:
+        (number,) = struct.unpack("<e", struct.pack("<H", number))
+    elif kind == _BFLOAT16:
+        (number,) = struct.unpack("<f", struct.pack("<xxH", number))
+    return number
+
+
+class _Openings(NamedTuple):
+    """The time and step with which each event opens, and where its summary then starts."""
+
+    is_usual: Mask
+    time: Floats
+    step: Floats
+    summary_start: Integers
+
+
+_OPENING = np.dtype([("time_key", "u1"), ("time", "<f8"), ("step_key", "u1"), ("step", "<u8")])
+
+
+def _openings(data: bytes, payload_starts: Integers) -> _Openings:
+    opening = windows(data, _OPENING.itemsize)[payload_starts].view(_OPENING)
+    has_step = opening["step_key"] == 0x10  # Step 0 is not written.
+    step = opening["step"] * has_step
+    # A varint ends at its first byte with a clear top bit. Its 7-bit groups are then pushed together.
+    stops = ~step & 0x8080808080808080
+    used_bits = stops ^ (stops - 1)
+    step &= used_bits
+    for shift, low_halves in ((1, 0x007F007F007F007F), (2, 0x00003FFF00003FFF), (4, 0x000000000FFFFFFF)):
+        high = step & low_halves << 8 * shift
+        high >>= shift
+        step &= low_halves
+        step |= high
+    n_opening_bytes = ((np.bitwise_count(used_bits) >> 3) + 1) * has_step + 9
+    return _Openings(
+        (opening["time_key"] == 0x09) & (stops != 0),
+        opening["time"].copy(),
+        step.view(np.int64).astype(np.float64),
+        payload_starts + n_opening_bytes,
+    )
+
+
+def _groups(keys: NDArray[np.uint8] | NDArray[np.uint16]) -> Iterator[Integers]:
+    """The indexes of each key that is frequent enough. Keys this narrow sort in linear time."""
+    if len(keys) >= MIN_BULK_RECORDS and (keys == keys[0]).all():
+        yield np.arange(len(keys))
+        return
+    order = keys.argsort(kind="stable")
+    ordered = keys.take(order)
+    edges = np.concatenate(([0], np.flatnonzero(ordered[1:] != ordered[:-1]) + 1, [len(keys)]))
+    for group in np.flatnonzero(np.diff(edges) >= MIN_BULK_RECORDS):
+        yield order[edges[group] : edges[group + 1]]
+
+
+def _scalars_in_bulk(
+    data: bytes, bounds: Integers, is_intact: Mask, events: Events
+) -> Iterator[tuple[str, Points]]:
+    """Finds summaries that are the same byte for byte, apart from their one number."""
+    # The last record is left out, so that reading a little past the end of any other is safe.
+    openings = _openings(data, bounds[:-2] + HEADER_BYTES)
+    widths = bounds[1:-1] - 4 - openings.summary_start
+    is_candidate = openings.is_usual & is_intact[:-1] & (widths > 0) & (widths <= _MAX_BULK_SUMMARY_BYTES)
+    for indexes in _groups(widths.astype(np.uint8) * is_candidate):
+        if not is_candidate[indexes[0]]:
+            continue
+        width = int(widths[indexes[0]])
+        summaries = windows(data, (width + 7) // 8 * 8)[openings.summary_start.take(indexes)]
+        for rows in _groups(_hash_tags(summaries)):
+            alike = summaries if len(rows) == len(summaries) else summaries.take(rows)
+            if found := _match_last(alike, width, events):
+                tag, values, is_match = found
+                record = indexes.take(rows)
+                points = Points(
+                    record, record, values, openings.step.take(record), time=openings.time.take(record)
+                )
+                yield tag, points if is_match.all() else points[is_match]
+
+
+def _masked_words(
+    summaries: NDArray[np.void], n_bytes: int, leave_out: slice = slice(0)
+) -> Iterator[NDArray[np.uint64]]:
+    """The first `n_bytes` of each summary, as columns of words."""
+    mask = np.zeros(summaries.itemsize, np.uint8)
+    mask[:n_bytes], mask[leave_out] = 0xFF, 0
+    columns = summaries.view("<u8").reshape(len(summaries), -1).T
+    return (column & bits for column, bits in zip(columns, mask.view("<u8"), strict=True) if bits)
+
+
+def _hash_tags(summaries: NDArray[np.void]) -> NDArray[np.uint16]:
+    """Only a guess at which are alike, since it takes every tag to be as long as the last."""
+    hashes = np.zeros(len(summaries), np.uint64)
+    for words in _masked_words(summaries, _TAG_OFFSET + summaries[-1].tobytes()[_TAG_OFFSET - 1]):
+        hashes = (hashes ^ words) * _HASH_FACTOR
+        hashes ^= hashes >> 32
+    return hashes.astype(np.uint16)
+
+
+def _scalar_shape(summary: bytes, events: Events) -> tuple[str, slice] | None:
+    """The tag and the place of the number, if the summary holds just one. Notes its plugin in `events`."""
+    width = len(summary)
+    is_single = _TAG_OFFSET <= width <= _MAX_BULK_SUMMARY_BYTES and summary[0:5:2] == b"\x2a\x0a\x0a"
+    if not is_single or (summary[1], summary[3]) != (width - 2, width - 4):
+        return None
+    number = _NUMBER_AFTER_TAG.match(summary, _TAG_OFFSET + summary[_TAG_OFFSET - 1])
+    if not number or not number.lastindex:
+        return None
+    start, end = number.span(number.lastindex)
+    if not (found := _tag_and_plugins(summary[:start] + bytes(end - start) + summary[end:])):
+        return None
+    events.plugins = found[1] | events.plugins
+    return found[0], slice(start, end)
+
+
+@lru_cache(maxsize=4096)
+def _tag_and_plugins(summary: bytes) -> tuple[str, dict[str, str]] | None:
+    noted = Events()
+    try:
+        scalars = _read_event(Message(summary), 0, noted)
+    except (ValueError, struct.error):
+        return None
+    return (scalars[0][0], noted.plugins) if scalars else None
+
+
+def _match_last(summaries: NDArray[np.void], width: int, events: Events) -> tuple[str, Floats, Mask] | None:
+    """Decodes the last summary. Returns its tag, each summary's number, and which share its shape."""
+    if not (shape := _scalar_shape(summaries[-1].tobytes()[:width], events)):
+        return None
+    tag, number = shape
+    is_match = np.ones(len(summaries), bool)
+    for words in _masked_words(summaries, width, leave_out=number):
+        is_match &= words == words[-1]
+    values = np.ndarray(
+        len(summaries), f"<f{number.stop - number.start}", summaries, number.start, summaries.strides
+    )
+    with np.errstate(invalid="ignore"):  # Widening a signalling NaN warns.
+        return tag, values.astype(np.float64), is_match

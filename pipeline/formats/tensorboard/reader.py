@@ -1,0 +1,177 @@
+"""TensorBoard event files, read without TensorFlow or TensorBoard."""
+
+import re
+from dataclasses import replace
+from functools import partial
+
+import msgspec
+
+from pipeline import filesystem, limits
+from pipeline.errors import BadFile
+from pipeline.formats.tensorboard.events import Events, decode_events
+from pipeline.formats.tensorboard.folders import place_of
+from pipeline.formats.tensorboard.tfrecords import (
+    HEADER_BYTES,
+    Records,
+    find_records,
+    is_cut_short,
+    payload_length,
+)
+from pipeline.formats.trackers.convention import Clues
+from pipeline.formats.trackers.conventions import CONVENTIONS, convention_of
+from pipeline.formats.trackers.scalars import Scalars, last_of
+from pipeline.reading.columns import clock_seconds
+from pipeline.reading.format import Format, Precision, Probe
+from pipeline.reading.output import Output
+from pipeline.reading.readers import StreamReader
+from pipeline.reading.settings import flatten, load_json
+from pipeline.records import Floats, Integers, Restart, Series, Track
+
+# A point's epoch, and what shows the framework, can come after it. So the end of each block is
+# only looked at, and is read with the next.
+LOOKAHEAD_BYTES = 64 * 1024
+_CREATED_AT = re.compile(r"tfevents\.(\d{1,12})(?:\..*\.\d+\.(\d{1,3})(?!\d))?")
+_TRAINER_ARGUMENTS = "args/text_summary"
+_REMEDY = "restore the file from a copy"
+
+
+def _recognise(probe: Probe) -> bool:
+    if probe.name.endswith(".profile-empty"):
+        return False
+    if payload_length(probe.head) is None:
+        return "tfevents" in probe.name and (b"\0" in probe.head or not probe.head)
+    # Data sets are stored in the same records, but only an event opens with a time.
+    return "tfevents" in probe.name or probe.head[HEADER_BYTES : HEADER_BYTES + 1] == b"\x09"
+
+
+def _times(seconds: Floats | None) -> Floats | None:
+    is_plausible = seconds is None or 1e9 <= seconds.min() <= seconds.max() <= 4e9
+    return seconds if seconds is None or is_plausible else clock_seconds(seconds)
+
+
+def _horizon(ends: Integers, first_record: int, records: Integers) -> Integers:
+    return ends.searchsorted(ends[records - first_record] + LOOKAHEAD_BYTES, side="right") - 1 + first_record
+
+
+class EventReader(StreamReader):
+    next_record: int = 1
+    convention: str | None = None
+    """Chosen at the first scalar."""
+    last_points: dict[str, tuple[float, float, float]] = msgspec.field(default_factory=dict)
+    other_tags: set[str] = msgspec.field(default_factory=set)
+    """Those of plugins whose numbers are not scalars."""
+
+    def feed(self, data: bytes, out: Output) -> int:
+        if len(data) <= LOOKAHEAD_BYTES:
+            return 0
+        records = find_records(data)
+        n_ready = int(records.bounds[1:].searchsorted(len(data) - LOOKAHEAD_BYTES, side="right"))
+        self._read(data, records, n_ready, out)
+        end = int(records.bounds[-1])
+        limit = limits.MAX_RECORD_BYTES if payload_length(data, end) is None else limits.MAX_DOCUMENT_BYTES
+        if len(data) - end > limit:
+            raise BadFile(
+                f"no whole record lies in the {limit // limits.MIB} MiB after record {self.next_record}, "
+                f"which is the limit; {_REMEDY}, or add it to `exclude`"
+            )
+        return int(records.bounds[n_ready])
+
+    def finish(self, rest: bytes, out: Output) -> None:
+        records = find_records(rest)
+        self._read(rest, records, len(records.bounds) - 1, out)
+        if not is_cut_short(tail := rest[records.bounds[-1] :]):
+            _reject_damage(self.next_record, len(tail), out)
+
+    def _read(self, data: bytes, records: Records, n_ready: int, out: Output) -> None:
+        track = _opened_track(out)
+        if not n_ready:
+            return
+        events = decode_events(data, records)
+        for index in sorted((*records.damaged, *events.malformed)):
+            if index < n_ready:
+                n_bytes = int(records.bounds[index + 1] - records.bounds[index])
+                _reject_damage(self.next_record + index, n_bytes, out)
+        track.restarts += [
+            Restart(self.next_record + i, step) for i, step in events.session_starts if i < n_ready
+        ]
+        _note_parameters(events, n_ready, track)
+        self._add_scalars(events, records.bounds[1:], n_ready, out)
+        self.next_record += n_ready
+
+    def _add_scalars(self, events: Events, ends: Integers, n_ready: int, out: Output) -> None:
+        self.other_tags |= {tag for tag, plugin in events.plugins.items() if plugin not in ("", "scalars")}
+        place = place_of(out.path)
+        end = self.next_record + n_ready
+        by_tag = {
+            tag: replace(points, record=number, line=number, time=_times(points.time))
+            for tag, points in events.scalars.items()
+            if tag not in self.other_tags
+            for number in [points.record + self.next_record]
+        }
+        scalars = Scalars(by_tag, place.label, self.last_points, partial(_horizon, ends, self.next_record))
+        ready = {tag: p[: p.record.searchsorted(end)] for tag, p in by_tag.items() if p.record[0] < end}
+        if not ready:
+            return
+        if self.convention is None:
+            first = int(next(iter(ready.values())).record[0])
+            clues = Clues(scalars.names_by(first), out.track().params, out.path, place.label)
+            self.convention = convention_of(clues).framework
+        convention = CONVENTIONS[self.convention]
+        convention.describe(out.track(), ready)
+        for series, points in convention.interpret(scalars, ready):
+            if place.is_hparams:
+                series, points = _reported_result(series), replace(points, step=None, epoch=None)
+            out.add(series, points)
+        self.last_points |= {tag: last_of(points) for tag, points in ready.items()}
+        if convention.framework == "huggingface" and place.is_dated:
+            out.track().levels_up = 2
+
+
+def _opened_track(out: Output) -> Track:
+    if not out.tracks:
+        track = out.track()
+        track.has_utc_clock = True
+        track.identity = place_of(out.path).mlflow_run
+        if created := _CREATED_AT.search(filesystem.basename(out.path)):
+            # One process numbers the files that it opens within a second.
+            track.order = int(created[1]) + int(created[2] or 0) / 1000
+    return out.track()
+
+
+def _note_parameters(events: Events, n_ready: int, track: Track) -> None:
+    found = list(events.hyperparameters)
+    for index, tag, text in events.texts:
+        if tag == _TRAINER_ARGUMENTS:
+            try:
+                found.append((index, load_json(text)))
+            except ValueError:
+                continue  # Other programs put prose under this tag.
+    for index, settings in sorted(found, key=lambda item: item[0]):
+        if index < n_ready and isinstance(settings, dict):
+            track.params.update(flatten(settings))
+
+
+def _reported_result(series: Series) -> Series:
+    """`add_hparams` takes figures for the whole run, which may be its last or its best."""
+    if series.split == "train":
+        return msgspec.structs.replace(series, name=f"run_{series.name}", is_summary=True)
+    return msgspec.structs.replace(series, variant="hparams")
+
+
+def _reject_damage(record: int, n_bytes: int, out: Output) -> None:
+    out.reject(record, f"the record is damaged; {_REMEDY}", f"{n_bytes:,} bytes skipped")
+
+
+FORMATS = [
+    Format(
+        name="tensorboard",
+        description="TensorBoard event file",
+        recognise=_recognise,
+        reader=EventReader,
+        precision=Precision.FLOAT32,
+        run_dir=lambda path: place_of(path).run_dir,
+        has_file_per_launch=True,
+        may_be_empty=True,
+        has_any_axis=True,
+    )
+]

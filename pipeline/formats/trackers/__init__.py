@@ -1,0 +1,1 @@
+"""What the TensorBoard, MLflow and W&B readers share."""

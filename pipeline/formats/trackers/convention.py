@@ -1,0 +1,111 @@
+"""How the names and steps that a program gives a tracker become series."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import replace
+from typing import ClassVar, NamedTuple
+
+import msgspec
+import numpy as np
+
+from pipeline.formats.trackers.scalars import Scalars, steps_of
+from pipeline.reading.columns import names_for, role_of, series_named
+from pipeline.records import AFTER_TRAINING, Floats, Mask, Points, Series, Track
+
+Placed = Iterator[tuple[Series, Points]]
+
+
+class Clues(NamedTuple):
+    """What may show which framework was logging."""
+
+    names: set[str]
+    params: Collection[str] = ()
+    path: str = ""
+    folder: str = ""
+    """As in `Scalars`."""
+
+
+class Convention:
+    """A user's own names, with the step as it was logged. A framework overrides what it does otherwise."""
+
+    framework: ClassVar[str] = ""
+    first_epoch: ClassVar[int | None] = None
+    has_fractional_epochs: ClassVar[bool] = False
+
+    def is_shown_by(self, clues: Clues) -> bool:
+        return True
+
+    def series(self, name: str, points: Points, scalars: Scalars) -> Series | None:
+        """None for what is no metric."""
+        if role_of(name) in ("step", "epoch"):
+            return None
+        # A name such as `epoch_loss` does not make the step an epoch.
+        return msgspec.structs.replace(series_named(name, scalars.folder), grain="step")
+
+    def place(self, series: Series, points: Points, scalars: Scalars) -> Placed:
+        """Gives the points their position, and parts those that belong to another series."""
+        if steps_of(points)[0] == 0:
+            points = _without_default_steps(series.raw_name, points, scalars)
+        yield series, replace(points, epoch=self.epochs(points, scalars))
+
+    def epochs(self, points: Points, scalars: Scalars) -> Floats | None:
+        epochs = None
+        for name in names_for("epoch", [*{*scalars.by_name, *scalars.earlier}]):
+            found = scalars.at_same_step(name, points)
+            epochs = found if epochs is None else np.where(np.isnan(epochs), found, epochs)
+        return epochs
+
+    def describe(self, track: Track, by_name: Mapping[str, Points]) -> None:
+        track.framework = self.framework
+        track.first_epoch = self.first_epoch
+        epochs = (by_name[name].value for name in names_for("epoch", by_name))
+        track.has_fractional_epochs |= self.has_fractional_epochs or any(
+            (np.floor(e) < e).any() for e in epochs
+        )
+
+    def interpret(self, scalars: Scalars, wanted: Mapping[str, Points]) -> Placed:
+        for name, points in wanted.items():
+            if series := self.series(name, points, scalars):
+                yield from self.place(series, points, scalars)
+
+
+def _without_default_steps(name: str, points: Points, scalars: Scalars) -> Points:
+    """A writer that is given no step writes 0, so a series that stays there has none."""
+    steps = steps_of(points)
+    whole = scalars.by_name[name]
+    n_zeros = int(np.append(steps_of(whole) != 0, True).argmax())
+    zeros = points[:n_zeros]
+    is_default = (scalars.before(name, zeros).step == 0) | (scalars.after(name, zeros).step == 0)
+    if n_zeros < len(whole):
+        is_default &= scalars.horizon(zeros.record) < whole.record[n_zeros]
+    if not is_default.any():
+        return points
+    steps = steps.copy()
+    steps[: len(zeros)][is_default] = np.nan
+    return replace(points, step=steps)
+
+
+def by_epoch(points: Points) -> Points:
+    """For a writer whose step is the epoch's number."""
+    return replace(points, step=None, epoch=points.step)
+
+
+def stands_alone(name: str, points: Points, scalars: Scalars, is_training: Callable[[str], bool]) -> bool:
+    """Whether a score has its file to itself, as one does that is taken after the trainer closed its log."""
+    step = steps_of(points)[0]
+    if name in scalars.earlier or not step > 0:
+        return False
+    whole = scalars.by_name[name]
+    in_sight = whole[whole.record <= scalars.horizon(points.record[:1])]
+    return bool((steps_of(in_sight) == step).all()) and not any(
+        map(is_training, scalars.names_by(points.record[0]))
+    )
+
+
+def parted(series: Series, points: Points, is_other: Mask, **changes: object) -> Placed:
+    """The marked points go to a series with `changes`."""
+    yield series, points[~is_other] if is_other.any() else points
+    yield msgspec.structs.replace(series, **changes), points[is_other]
+
+
+def scored_after_training(series: Series, points: Points, is_after: Mask) -> Placed:
+    return parted(series, points, is_after, variant=AFTER_TRAINING)

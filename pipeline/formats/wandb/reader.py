@@ -1,0 +1,271 @@
+"""Weights & Biases run folders: the `.wandb` log, and the summary and configuration beside it."""
+
+import re
+from array import array
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from pipeline import filesystem, limits
+from pipeline.errors import BadFile
+from pipeline.formats.huggingface.entries import SUMMARY_KEYS, summary_series
+from pipeline.formats.trackers.convention import Clues
+from pipeline.formats.trackers.conventions import convention_of
+from pipeline.formats.trackers.protobuf import Message
+from pipeline.formats.trackers.scalars import Scalars
+from pipeline.formats.wandb.records import MAGIC, read_records
+from pipeline.reading.columns import Column, ColumnSeries, clock_seconds, names_for, role_of, series_named
+from pipeline.reading.format import Format, Precision, Probe
+from pipeline.reading.output import Output
+from pipeline.reading.readers import DocumentReader
+from pipeline.reading.settings import flatten, load_json, load_yaml
+from pipeline.reading.source import Source, decode
+from pipeline.records import AFTER_TRAINING, Floats, Integers, Points, Track
+
+_HISTORY, _SUMMARY, _CONFIG, _RUN, _EXIT = 2, 3, 5, 17, 18
+_RUN_FOLDER = re.compile(r"(.*)/(?:latest-run|(?:offline-|dry)?run-\d{8}_\d{6}-([^/]+))(?:/files)?/[^/]+")
+_NON_FINITE = ("NaN", "Infinity", "-Infinity")
+_ROWS_AT_ONCE = 4096
+_INTERRUPTED = 255
+
+
+def _run_dir(path: str) -> str:
+    """Each resume has a folder of its own, so runs live in the directory that holds those."""
+    return match[1] if (match := _RUN_FOLDER.fullmatch(path)) else filesystem.parent(path)
+
+
+def _nested(items: list[Message]) -> dict[str, Any]:
+    """Older clients give an item a key; newer ones, a path of keys."""
+    found: dict[str, Any] = {}
+    for item in items:
+        *outer, key = item.texts(2) or [item.text(1)]
+        level = found
+        for name in outer:
+            if not isinstance(level.get(name), dict):
+                level[name] = {}
+            level = level[name]
+        level[key] = load_json(item.raw(16) or b"null")
+    return found
+
+
+def _numbers(values: dict[str, Any], prefix: str = "", depth: int = 0) -> Iterator[tuple[str, float]]:
+    """By dotted name. Objects with a `_type` are images, histograms and tables."""
+    for key, value in values.items():
+        if type(value) is float or (type(value) is int and abs(value) < 1e308) or value in _NON_FINITE:
+            yield f"{prefix}{key}", float(value)
+        elif (
+            isinstance(value, dict)
+            and "_type" not in value
+            and key != "_wandb"
+            and depth < limits.MAX_NESTING
+        ):
+            yield from _numbers(value, f"{prefix}{key}.", depth + 1)
+
+
+def _is_metric(name: str) -> bool:
+    return not name.startswith("_") and role_of(name) is None
+
+
+@dataclass
+class _History:
+    """The rows that were logged, kept by name since most hold only a few."""
+
+    records: "array[int]" = field(default_factory=lambda: array("q"))
+    cells: "defaultdict[str, array[float]]" = field(default_factory=lambda: defaultdict(lambda: array("d")))
+    """Row and value, in turn."""
+
+    def append(self, record: int, values: dict[str, Any]) -> None:
+        for name, value in dict(_numbers(values)).items():
+            self.cells[name].extend((len(self.records), value))
+        self.records.append(record)
+
+    def sparse(self, name: str) -> tuple[Integers, Floats]:
+        rows, values = np.frombuffer(self.cells[name]).reshape(-1, 2).T
+        return rows.astype(np.int64), values.copy()
+
+    def dense(self, name: str) -> Floats:
+        column = np.full(len(self.records), np.nan)
+        if name in self.cells:
+            rows, values = self.sparse(name)
+            column[rows] = values
+        return column
+
+
+def _training_steps(history: _History, is_resumed: bool, n_damaged: int) -> Floats:
+    """`_step` only counts log calls, unless it jumps, which shows that the user set it."""
+    calls = history.dense("_step")
+    key = next((name for name in names_for("step", history.cells) if name != "_step"), "")
+    steps = history.dense(key)
+    known = ~np.isnan(steps)
+    is_set = key or (np.diff(calls, prepend=calls[0] if is_resumed else -1) > 1).sum() > n_damaged
+    return calls if is_set and (steps[known] == calls[known]).all() else steps
+
+
+def _add_history(history: _History, steps: Floats, out: Output) -> None:
+    records, times = np.array(history.records), clock_seconds(history.dense("_timestamp"))
+    sparse = {name: history.sparse(name) for name in history.cells if not name.startswith("_")}
+    convention = convention_of(Clues(set(sparse), out.track().params))
+    if convention.framework == "ultralytics":  # It logs once an epoch.
+        steps = history.dense("_step")
+    if convention.framework and not np.isnan(steps).all():
+        by_name = {
+            name: Points(records[rows], records[rows], values, steps[rows], time=times[rows])
+            for name, (rows, values) in sparse.items()
+        }
+        convention.describe(out.track(), by_name)
+        for series, points in convention.interpret(Scalars(by_name), by_name):
+            out.add(series, points)
+    else:
+        _add_as_table(sparse, records, steps, times, out)
+
+
+def _add_as_table(
+    sparse: dict[str, tuple[Integers, Floats]], records: Integers, steps: Floats, times: Floats, out: Output
+) -> None:
+    table = ColumnSeries()
+    for start in range(0, len(records), _ROWS_AT_ONCE):
+        part = slice(start, start + _ROWS_AT_ONCE)
+        columns = {"global_step": Column(steps[part]), "timestamp": Column(times[part])}
+        for name, (rows, values) in sparse.items():
+            within = slice(*rows.searchsorted((part.start, part.stop)))
+            if role_of(name) != "step" and name not in columns and len(places := rows[within] - start):
+                filled, present = np.zeros(len(records[part])), np.zeros(len(records[part]), bool)
+                filled[places], present[places] = values[within], True
+                # W&B's Keras callback puts `epoch/` before every name.
+                columns["epoch" if name == "epoch/epoch" else name] = Column(filled, present)
+        table.add(out, records[part], records[part], columns)
+    table.close(out)
+
+
+def _describe_run(run: Message, track: Track) -> None:
+    track.identity = run.text(1) or track.identity
+    track.label = run.text(8) or track.label or track.identity
+    track.experiment = run.text(3) or track.experiment
+    track.params.update(flatten(_nested(run.child(4).children(1))))
+    if 1e9 <= (started := run.child(17).integer(1)) <= 4e9:
+        track.order = started
+
+
+def _note_exit(ending: Message, record: int, track: Track) -> None:
+    if code := ending.integer(1):
+        cause = f"exit code {code}" + (", which W&B gives for Ctrl-C" if code == _INTERRUPTED else "")
+        track.outcome, track.error, track.error_line = "crashed", cause, record
+    elif not ending.integer(3):  # Set by a process that leaves the run to others.
+        track.outcome = "finished"
+
+
+class LogReader(DocumentReader):
+    def read(self, source: Source, out: Output) -> None:
+        track = out.track()
+        track.has_utc_clock = True
+        history, summary, is_resumed = _History(), dict[str, tuple[int, float]](), False
+        for number, data in enumerate(read_records(source.blocks()), 1):
+            try:
+                if data is None:
+                    raise ValueError("its checksum is wrong")
+                record = Message(data)
+                if _HISTORY in record:
+                    history.append(number, _nested(record.child(_HISTORY).children(1)))
+                elif _SUMMARY in record:
+                    updates = _numbers(_nested(record.child(_SUMMARY).children(1)))
+                    summary |= {name: (number, value) for name, value in updates}
+                elif _CONFIG in record:
+                    track.params.update(flatten(_nested(record.child(_CONFIG).children(1))))
+                elif _RUN in record:
+                    _describe_run(record.child(_RUN), track)
+                    is_resumed |= bool(record.child(_RUN).integer(18))
+                elif _EXIT in record:
+                    _note_exit(record.child(_EXIT), number, track)
+            except ValueError as error:
+                out.reject(number, "the record is damaged; restore the file from a copy", str(error))
+        if history.records:
+            _add_history(history, _training_steps(history, is_resumed, len(out.rejections)), out)
+        if not is_resumed:  # Else the summary also holds the last values of earlier folders.
+            _add_results(summary, history, out)
+
+
+def _add_results(summary: dict[str, tuple[int, float]], history: _History, out: Output) -> None:
+    """Scores that the script put straight into the summary."""
+    for name, (record, value) in summary.items():
+        is_logged = name in history.cells or name.rpartition(".")[0] in history.cells
+        if _is_metric(name) and not is_logged and (series := series_named(name)).split != "train":
+            out.add_value(msgspec.structs.replace(series, variant=AFTER_TRAINING), record, value)
+
+
+def _identified_track(out: Output) -> Track:
+    folder = _RUN_FOLDER.fullmatch(out.path)
+    out.track().identity = out.track().label = folder[2] if folder else None
+    return out.track()
+
+
+class SummaryReader(DocumentReader):
+    """Its values are the last ones rather than the best, so none is ranked."""
+
+    def read(self, source: Source, out: Output) -> None:
+        try:
+            values = load_json(source.whole(limits.MAX_SETTINGS_BYTES))
+        except ValueError as error:
+            raise BadFile(f"it is not valid JSON ({error}); repair or restore it") from None
+        _identified_track(out)
+        for name, value in _numbers(values if isinstance(values, dict) else {}):
+            if name.startswith("train/") and (key := name.removeprefix("train/")) in SUMMARY_KEYS:
+                # The Hugging Face Trainer's `train/train_loss` is a mean, and `train/loss` the last.
+                out.add_value(msgspec.structs.replace(summary_series(key), raw_name=name), 1, value)
+            elif _is_metric(name):
+                series = series_named(name)
+                last = msgspec.structs.replace(
+                    series, name=f"last_{series.name}", grain="step", is_summary=True
+                )
+                out.add_value(last, 1, value)
+
+
+class ConfigReader(DocumentReader):
+    def read(self, source: Source, out: Output) -> None:
+        config = load_yaml(decode(source.whole(limits.MAX_SETTINGS_BYTES)))
+        entries = config.items() if isinstance(config, dict) else ()
+        settings = {key: entry.get("value") for key, entry in entries if isinstance(entry, dict)}
+        _identified_track(out).params = flatten(settings)
+
+
+def _is_in_run_folder(probe: Probe, name: str) -> bool:
+    """`latest-run` is left out: it names no run, and only repeats another folder."""
+    return probe.name == name and bool((folder := _RUN_FOLDER.fullmatch(probe.path)) and folder[2])
+
+
+FORMATS = [
+    Format(
+        name="wandb",
+        description="The log in a Weights & Biases run folder",
+        recognise=lambda probe: probe.head.startswith(MAGIC),
+        reader=LogReader,
+        may_be_empty=True,
+        run_dir=_run_dir,
+        has_file_per_launch=True,
+        is_always_labelled=True,
+    ),
+    Format(
+        name="wandb-summary",
+        description="The last values of a Weights & Biases run",
+        part_of="wandb",
+        recognise=lambda probe: _is_in_run_folder(probe, "wandb-summary.json"),
+        reader=SummaryReader,
+        may_be_empty=True,
+        precision=Precision.ROUNDED,  # Below the log's, which then names the run.
+        run_dir=_run_dir,
+        has_file_per_launch=True,
+        is_always_labelled=True,
+    ),
+    Format(
+        name="wandb-config",
+        description="The configuration of a Weights & Biases run",
+        part_of="wandb",
+        recognise=lambda probe: _is_in_run_folder(probe, "config.yaml"),
+        reader=ConfigReader,
+        run_dir=_run_dir,
+        is_companion=True,
+    ),
+]

@@ -1,0 +1,1 @@
+"""WeNet: its console, sidecars, scores and experiment directory."""

@@ -1,0 +1,280 @@
+"""WeNet's console output, in every version. Each experiment in a log is a track."""
+
+import re
+from dataclasses import dataclass, field
+
+import msgspec
+import numpy as np
+from msgspec.structs import replace
+
+from pipeline.formats.wenet import bars
+from pipeline.formats.wenet.curves import Batch, Opening, add_result, training_curves
+from pipeline.formats.wenet.directory import LAYOUT, checkpoint_named
+from pipeline.formats.wenet.launches import Launch, set_output_dir
+from pipeline.formats.wenet.messages import Message, candidates, messages_in, named_values
+from pipeline.reading.endings import note_ending, note_finished
+from pipeline.reading.format import Format, Precision, Probe, Specificity
+from pipeline.reading.lines import Line, Lines
+from pipeline.reading.output import Output
+from pipeline.reading.readers import LineReader
+from pipeline.records import Floats
+
+_SIGNATURE = re.compile(
+    r"Epoch \d+ (?:Step \d+ )?(?:TRAIN|CV) info |TRAIN (?:\|[^\n]{1,40}\| )?Batch \d+/\d+ loss "
+    r"|Epoch \d+ TRAIN: [^\n]{1,500}, loss="
+)
+_BATCH = re.compile(r"(\d{1,15})/(\d{1,15})( loss .*)", re.ASCII)
+_RANK = re.compile(r" rank (\d{1,5})\b", re.ASCII)
+_ACCUMULATION = re.compile(r"([1-9]\d{0,8}) times", re.ASCII)
+_PATH = re.compile(r"\S.{0,1000}\.pt")
+# Ranks move in lockstep, so one that stays silent for this many lines of another writes elsewhere.
+_LINES_TO_WAIT_FOR_RANK_0 = 20
+
+
+@dataclass
+class Block:
+    """What a block holds for the current launch from `first_row` on, to become points in one go."""
+
+    lines: Lines
+    out: Output
+    usual_redraws: Floats
+    first_row: int = 0
+    openings: list[Opening] = field(default_factory=list)
+    other_redraws: list[tuple[float, ...]] = field(default_factory=list)
+    batches: list[Batch] = field(default_factory=list)
+    progress: list[int] = field(default_factory=list)
+    """Records that show training going on."""
+
+    def row(self, line: Line) -> int:
+        return line.record - int(self.lines.records[0])
+
+    def reject(self, line: Line, what: str) -> None:
+        if not self.lines.is_tail:
+            self.out.reject(line, f"this {what} is cut or holds no numbers; correct or delete the line")
+
+    def lines_before(self, row: int) -> Lines:
+        """From the last sign of progress on, as only what follows it can be an ending."""
+        lines = self.lines
+        first = max(self.progress) - int(lines.records[0]) if self.progress else self.first_row
+        data = lines.data[lines.offsets[first] : lines.offsets[max(row, first + 1)]]
+        return Lines(data, int(lines.records[first]), int(lines.numbers[first]))
+
+    def redraws_before(self, row: int) -> Floats:
+        start, end = np.searchsorted(self.usual_redraws[bars.ROW], (self.first_row, row))
+        if not self.other_redraws:
+            return self.usual_redraws[:, start:end]
+        redraws = np.concatenate((self.usual_redraws[:, start:end], np.array(self.other_redraws).T), axis=1)
+        return redraws.take(np.argsort(redraws[bars.ROW], kind="stable"), axis=1)
+
+
+class WenetReader(LineReader):
+    launch: Launch = msgspec.field(default_factory=Launch)
+    rank: int | None = None
+    """The lowest that has logged, which is the one followed."""
+    is_rank_settled: bool = False
+
+    def read_lines(self, lines: Lines, out: Output) -> None:
+        if not len(lines):
+            return
+        redraws, unread = bars.usual_redraws(lines)
+        block = Block(lines, out, redraws, openings=[self.launch.opening])
+        for line in candidates(lines, unread):
+            if bars.MARKER in line.text:
+                self._read_bars(line, block)
+            for message in messages_in(line):
+                getattr(self, f"_read_{message.kind}")(message, block)
+        self._add_points(block, len(lines))
+
+    def close(self, out: Output) -> None:
+        launch = self.launch
+        for series, points in training_curves({}, launch.waiting):
+            out.add(series, points, launch.key(out))
+        launch.waiting = []
+        if launch.is_complete and launch.track(out).outcome is None:
+            note_finished(launch.track(out))
+
+    def _read_bars(self, line: Line, block: Block) -> None:
+        launch = self.launch
+        for redraw in bars.redraws_in(line.text, block.row(line)):
+            if redraw.fields:
+                block.other_redraws.append(redraw.fields)
+            elif launch.has_other_ranks:
+                launch.n_opening_bars += 1
+                # Bars name no rank, so where every rank draws one they cannot be told apart.
+                is_alone = launch.n_opening_bars == 1
+                self._open(replace(launch.opening, record=line.record, has_usable_bars=is_alone), block)
+            if redraw.is_damaged:
+                block.reject(line, "progress bar")
+
+    def _read_opening(self, message: Message, block: Block) -> None:
+        rank = _RANK.search(message.body)
+        if rank and not self._follows(int(rank[1])):
+            return
+        epoch, step = message.epoch_and_step
+        before = self.launch.opening
+        if rank and before.epoch is not None and epoch <= before.epoch:
+            self._end_launch(message.line, block)
+        self.is_rank_settled |= bool(rank)
+        launch = self.launch
+        launch.n_opening_bars = 0
+        self._open(Opening(message.line.record, epoch, step, message.time, before.accumulation), block)
+        launch.first_opening = launch.first_opening or launch.opening
+
+    def _read_accumulation(self, message: Message, block: Block) -> None:
+        found = _ACCUMULATION.match(message.body)
+        if found and int(found[1]) != self.launch.opening.accumulation:
+            self._open(
+                replace(self.launch.opening, record=message.line.record, accumulation=int(found[1])), block
+            )
+
+    def _read_batch(self, message: Message, block: Block) -> None:
+        line, body = message.line, message.body
+        rank = _RANK.search(body)
+        if rank and not self._follows(int(rank[1])):
+            return
+        found = _BATCH.fullmatch(body)
+        values = named_values(found[3]) if found else None
+        # Only the sibling project wekws names no rank.
+        if not found or not values or not (rank or list(values) == ["loss", "acc"]):
+            block.reject(line, "training line")
+            return
+        values.pop("rank", None)
+        epoch, batch = self.launch.batch_position(int(found[1]), int(found[2]), "grad_norm" in values)
+        opening, last = self.launch.opening, self.launch.last_batch
+        if last and last[0] < opening.record and (epoch or 0, batch) < last[1:]:
+            n_batches = self.launch.n_batches_per_epoch
+            self._end_launch(line, block)
+            self.launch.n_batches_per_epoch = n_batches
+            self._open(opening, block)
+        launch = self.launch
+        params = launch.track(block.out).params
+        launch.last_batch = (line.record, epoch or 0, batch)
+        if opening.accumulation > 1 and values.get("grad_norm") == 0:
+            del values["grad_norm"]
+        # With `save_interval` there is only epoch 0, and its batches count on through a resume.
+        step = opening.step_of(epoch, batch, "save_interval" in params if params else epoch == 0)
+        launch.waiting.append(
+            Batch(
+                line.record, line.number, step, epoch, batch if step is None else None, message.time, values
+            )
+        )
+        block.progress.append(line.record)
+        self.is_rank_settled |= not self.rank or len(launch.waiting) >= _LINES_TO_WAIT_FOR_RANK_0
+        if self.is_rank_settled:
+            block.batches += launch.waiting
+            launch.waiting = []
+
+    def _read_result(self, message: Message, block: Block) -> None:
+        body, launch = message.body, self.launch
+        rank = _RANK.search(body)
+        if rank and not self._follows(int(rank[1])):
+            return
+        values = named_values(body)
+        if not values or not values.keys() & {"cv_loss", "loss"} or ("lr" in values and not rank):
+            block.reject(message.line, "validation result")
+            return
+        epoch, step = position = message.epoch_and_step
+        last = launch.last_result
+        if last and not rank and (position == last or (launch.has_other_ranks and epoch < last[0])):
+            return
+        launch.last_result = position
+        track = launch.track(block.out)
+        is_midway = "save_interval" in track.params or any(step and s.step == step for s in track.saves[-1:])
+        place = {"step": step, "epoch": epoch, "batch": step if is_midway else None, "time": message.time}
+        for name, value in values.items():
+            if name != "rank" and name.partition("_")[0] != "lr":
+                add_result(block.out, message.line, name, value, launch.key(block.out), **place)
+        launch.is_complete = epoch + 1 == track.planned_epochs
+        block.progress.append(message.line.record)
+
+    def _read_save(self, message: Message, block: Block) -> None:
+        if not (path := _PATH.match(message.body)):
+            return
+        directory, _, name = path[0].rpartition("/")
+        if name == "init.pt":
+            self._end_launch(message.line, block)
+            self.launch.directory = directory
+        elif saved := checkpoint_named(path[0]):
+            track = self.launch.track(block.out)
+            if directory and not track.saves:
+                set_output_dir(track, directory)
+            epoch, step = self.launch.last_result or (None, None)
+            step = step if saved.step is None and saved.epoch == epoch else saved.step
+            track.saves.append(replace(saved, step=step, record=message.line.record))
+
+    def _read_rendezvous(self, message: Message, block: Block) -> None:
+        """Recipes up to 2.x name the directory here, which a resume does not do before its first save."""
+        directory, _, name = message.body.strip().rpartition("/")
+        if name == "ddp_init":
+            self._end_launch(message.line, block)
+            self.launch.directory = directory
+
+    def _read_load(self, message: Message, block: Block) -> None:
+        if path := _PATH.match(message.body):
+            self._end_launch(message.line, block)
+            self.launch.loaded_from = path[0] if "/" in path[0] else f"./{path[0]}"
+
+    def _read_config(self, message: Message, block: Block) -> None:
+        text = message.line.text[message.start :]
+        if "'encoder_conf'" in text and "'optim" in text:
+            self._end_launch(message.line, block)
+            self.launch.config = text
+
+    def _read_averaging(self, message: Message, block: Block) -> None:
+        """The recipe's next stage, whose failures are not the training's."""
+        launch = self.launch
+        if launch.last_result:
+            launch.is_complete |= launch.track(block.out).planned_epochs is None
+            self._end_launch(message.line, block)
+
+    def _follows(self, rank: int) -> bool:
+        if self.rank is not None and rank != self.rank:
+            self.launch.has_other_ranks = True
+        if self.rank is None or rank < self.rank:
+            self.rank, self.launch.waiting, self.launch.last_batch = rank, [], None
+        return rank == self.rank
+
+    def _open(self, opening: Opening, block: Block) -> None:
+        self.launch.opening = opening
+        block.openings.append(opening)
+
+    def _end_launch(self, line: Line, block: Block) -> None:
+        """Another process starts at `line`, unless this one has yet to train."""
+        self._add_points(block, block.row(line))
+        self.launch.first_opening = None
+        if self.launch.track_key is not None:
+            self.close(block.out)
+            self.launch = Launch()
+            block.openings = [self.launch.opening]
+
+    def _add_points(self, block: Block, end_row: int) -> None:
+        launch, out = self.launch, block.out
+        from_bars = launch.bar.advance(block.redraws_before(end_row), block.openings, block.lines)
+        for series, points in training_curves(from_bars, block.batches):
+            out.add(series, points, launch.key(out))
+            block.progress.append(int(points.record[-1]))
+        if launch.track_key is not None:
+            launch.track(out).rank = self.rank or 0
+            if block.first_row < end_row:
+                note_ending(launch.track(out), block.lines_before(end_row), max(block.progress, default=None))
+        block.first_row, block.openings = end_row, [launch.opening]
+        block.other_redraws, block.batches, block.progress = [], [], []
+
+
+def _is_wenet_log(probe: Probe) -> bool:
+    return (b"TRAIN" in probe.head or b"CV info" in probe.head) and bool(_SIGNATURE.search(probe.text))
+
+
+FORMATS = [
+    Format(
+        name="wenet-log",
+        description="WeNet's console output",
+        framework="wenet",
+        recognise=_is_wenet_log,
+        reader=WenetReader,
+        specificity=Specificity.CONSOLE,
+        precision=Precision.ROUNDED,
+        layout=LAYOUT,
+        has_file_per_launch=True,
+    )
+]

@@ -1,0 +1,113 @@
+"""The messages that WeNet logs, and how to find them in a block."""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+
+import msgspec
+import numpy as np
+
+from pipeline.formats.wenet import bars
+from pipeline.reading.console import clock, iso_seconds
+from pipeline.reading.lines import Line, Lines
+from pipeline.records import Integers
+
+# A message may follow a scheduler's prefix, a bar or another rank's message, so none is anchored.
+_STARTS = {
+    "batch": r"TRAIN (?:\| (?:steps/sec [^|]{1,30}\| )?)?Batch ",
+    "opening": r"Epoch \d{1,8} (?:Step \d{1,15} )?TRAIN info",
+    "result": r"Epoch \d{1,8} (?:Step \d{1,15} )?CV info",
+    "accumulation": r"using accumulate grad, new batch size is ",
+    "save": r"Checkpoint: save to checkpoint ",
+    "load": r"Checkpoint: loading from checkpoint ",
+    "config": r"\{'\w{1,40}': ",
+    "rendezvous": r"init method is file://",
+    "averaging": r"do model average and final checkpoint is ",
+}
+_START = re.compile("|".join(f"{start}(?P<{kind}>)" for kind, start in _STARTS.items()), re.ASCII)
+_WORTH_A_LOOK = "|".join((*_STARTS.values(), bars.MARKER))
+_GLUED = re.compile(r"\d{4}-\d\d-\d\d \d\d:|Epoch \d+ TRAIN: |CV: ", re.ASCII)
+_USUAL_CLOCK = re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d,\d{3}(?= [A-Z]+ $)", re.ASCII)
+_MORE_RATES = re.compile(r" lr((?: \d\S*){2,})", re.ASCII)
+_CLOCK_CHARACTERS = 48
+
+
+class Message(msgspec.Struct):
+    kind: str
+    line: Line
+    start: int
+    words: str
+    """Those that announce it."""
+    body: str
+    """What follows them, up to any message glued on."""
+
+    @property
+    def time(self) -> float | None:
+        before = self.line.text[max(0, self.start - _CLOCK_CHARACTERS) : self.start]
+        if usual := _USUAL_CLOCK.search(before):
+            try:
+                return iso_seconds(usual[0])
+            except ValueError:
+                return None
+        return clock(before)
+
+    @property
+    def epoch_and_step(self) -> tuple[int, int | None]:
+        words = self.words.split()
+        return int(words[1]), int(words[3]) if words[2] == "Step" else None
+
+
+def candidates(lines: Lines, unread: Integers) -> Iterator[Line]:
+    """The records that may hold a message or a bar, each from its offset in `unread` on."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    ends = lines.offsets[1:] - 1
+    rows = np.flatnonzero(ends - unread > len(bars.MARKER))
+    if not len(rows):
+        return iter(())
+    bounds = np.stack((unread[rows], ends[rows]), axis=1).ravel()
+    with_gaps = pa.LargeStringArray.from_buffers(
+        len(bounds) - 1, pa.py_buffer(bounds), pa.py_buffer(lines.data)
+    )
+    texts = with_gaps.take(pa.arange(0, len(with_gaps), 2))
+    found = pc.indices_nonzero(pc.match_substring_regex(texts, _WORTH_A_LOOK))
+    rows = rows[np.from_dlpack(found).astype(np.int64)]
+    return map(
+        Line, lines.records[rows].tolist(), lines.numbers[rows].tolist(), texts.take(found).to_pylist()
+    )
+
+
+def messages_in(line: Line) -> Iterator[Message]:
+    text = line.text
+    found = _START.search(text)
+    while found:
+        start, end = found.span()
+        following = None if found.lastgroup == "config" else _START.search(text, end)
+        body = text[end : following.start() if following else None]
+        if ":" in body and (glued := _GLUED.search(body)):
+            body = body[: glued.start()]
+        yield Message(found.lastgroup or "", line, start, found[0], body)
+        found = following
+
+
+def named_values(text: str) -> dict[str, float] | None:
+    """Reads `loss 2.5 lr 1e-03 2e-03`, where the second rate becomes `lr_1`. None for any other text."""
+    words = text.split()
+    if not _are_names(names := tuple(words[::2])) or len(words) % 2:
+        words = _MORE_RATES.sub(_named_rates, text).split()
+        if not _are_names(names := tuple(words[::2])):
+            return None
+    try:
+        return dict(zip(names, map(float, words[1::2]), strict=True))
+    except ValueError:
+        return None
+
+
+@lru_cache(maxsize=64)
+def _are_names(words: tuple[str, ...]) -> bool:
+    return len(set(words)) == len(words) and all(word[0].isalpha() for word in words)
+
+
+def _named_rates(found: re.Match[str]) -> str:
+    return "".join(f" lr_{i} {rate}" if i else f" lr {rate}" for i, rate in enumerate(found[1].split()))

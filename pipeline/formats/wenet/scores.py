@@ -1,0 +1,79 @@
+"""The output of WeNet's `compute-wer.py`. Only its path says what was decoded, and how."""
+
+import re
+
+from pipeline import filesystem
+from pipeline.reading.format import Format, Probe
+from pipeline.reading.lines import Lines
+from pipeline.reading.output import Output
+from pipeline.reading.pairs import NUMBER
+from pipeline.reading.readers import LineReader
+from pipeline.records import AFTER_TRAINING, Series
+
+_COUNTS = r" % N=\d+ C=\d+ S=\d+ D=\d+ I=\d+"
+_OVERALL = re.compile(rf"Overall -> ({NUMBER}){_COUNTS}", re.ASCII)
+_SIGNATURE = re.compile(rf"^(?:WER: |Overall -> )\S+{_COUNTS}", re.ASCII | re.MULTILINE)
+_MODE = re.compile(
+    r"attention(?:_rescoring)?|(?:ctc|rnnt|paraformer|hlg)_[a-z_]*(?:search|rescoring|rescore|onebest)"
+    r"|lm_with_runtime"
+)
+_RESULTS_FOLDER = re.compile(r"(?:test|dev|eval|decode)(?:[-_\d].*)?|.*_chunk-?\d.*", re.IGNORECASE)
+_DECODING_OPTIONS = re.compile(r"(?:^|_)(?:avg|epoch_|step_|final|chunk-?\d|\d+\.pt)")
+
+
+def _run_dir(path: str) -> str:
+    """Recipes write `<mode>/wer`, `<set>_<mode>/wer` or `<set>_<options>/<mode>/wer` below the run."""
+    folder = filesystem.parent(path)
+    name = filesystem.basename(folder)
+    if _MODE.fullmatch(name) and _RESULTS_FOLDER.fullmatch(filesystem.basename(filesystem.parent(folder))):
+        return filesystem.parent(filesystem.parent(folder))
+    mode = _MODE.search(name)
+    # Experiments are often named after their attention too.
+    has_mode = mode and (mode[0] != "attention" or name.endswith(mode[0]))
+    return filesystem.parent(folder) if has_mode or _RESULTS_FOLDER.fullmatch(name) else folder
+
+
+def _dataset_and_variant(path: str) -> tuple[str, str]:
+    below_run = path.removeprefix(_run_dir(path)).removesuffix(".txt").strip("/").replace("/", "_")
+    name = re.sub(r"(?:^|[_.])[wc]er(?=$|[_.])", "", below_run)
+    mode = _MODE.search(name)
+    before, variant = (name[: mode.start()], name[mode.start() :]) if mode else (name, AFTER_TRAINING)
+    if mode and mode[0] == "lm_with_runtime":
+        before, variant = before + name[mode.end() :], mode[0]
+    if options := _DECODING_OPTIONS.search(before):
+        before, variant = before[: options.start()], f"{variant} {before[options.start() :].strip('_')}"
+    dataset = before.strip("_.")
+    return "" if dataset in ("test", "decode") else dataset, variant
+
+
+class ScoreReader(LineReader):
+    def read_lines(self, lines: Lines, out: Output) -> None:
+        for line in lines.containing(b"Overall ->"):
+            if found := _OVERALL.search(line.text):
+                dataset, variant = _dataset_and_variant(out.path)
+                series = Series("test", "Overall", "wer", dataset, variant, unit="percent", may_be_cer=True)
+                # With no reference words the script prints 0.00, which is no score.
+                if " N=0 " not in found[0]:
+                    out.add_value(series, line, float(found[1]))
+            elif not lines.is_tail:
+                out.reject(line, "the overall score is cut or is no number; score the decoding again")
+
+
+def _is_score_file(probe: Probe) -> bool:
+    """A training log that quotes a score is not one."""
+    if b" % N=" not in probe.head or b" TRAIN info " in probe.head:
+        return False
+    return bool(_SIGNATURE.search(probe.text))
+
+
+FORMATS = [
+    Format(
+        name="wenet-wer",
+        description="Error rates from WeNet's compute-wer.py",
+        framework="wenet",
+        recognise=_is_score_file,
+        reader=ScoreReader,
+        run_dir=_run_dir,
+        is_companion=True,
+    )
+]

@@ -1,0 +1,116 @@
+"""Gives each group of tracks its run: the one that it was before, or a new one."""
+
+import os
+from collections.abc import Iterator, Mapping
+from itertools import count
+
+from pipeline import filesystem
+from pipeline.discovery.listing import Listing
+from pipeline.grouping.evidence import Group
+from pipeline.reading.format import Format
+from pipeline.reading.source import plain_name
+from pipeline.state.catalog import RunEntry, TrackEntry
+from pipeline.state.digests import digest
+
+
+def _leading_track(group: Group, formats: Mapping[str, Format]) -> TrackEntry:
+    """A framework's own record beats a tracker's."""
+
+    def standing(entry: TrackEntry) -> tuple[object, ...]:
+        log_format = formats[entry.format]
+        has_curves = bool(entry.outline.n_points) and not log_format.is_companion
+        return has_curves, bool(log_format.framework), not entry.identity, log_format.precision
+
+    return max(group, key=standing)
+
+
+def _placed_run(group: Group, formats: Mapping[str, Format]) -> RunEntry:
+    """A run lives with its checkpoints, if any has a record beside it."""
+    anchor = next((e for e in reversed(group) if e.track.saved_with), None) or _leading_track(group, formats)
+    present = next((e for e in group if e.home == anchor.home and e.is_present), anchor)
+    return RunEntry("", "", present.file.root, anchor.home)
+
+
+def _label(group: Group, leader: TrackEntry) -> str:
+    named = next((e.track.label for e in (leader, *group) if e.track.label), leader.track.saved_with)
+    name = filesystem.basename(plain_name(leader.file.source_path))
+    return named or name.rpartition(".")[0] or name
+
+
+def _possible_ids(
+    run: RunEntry, top: str, label: str, holders: Mapping[str, str], is_labelled: bool
+) -> Iterator[str]:
+    top_name = filesystem.basename(top) or "root"
+    is_below = run.run_dir != top and filesystem.is_within(run.run_dir, top)
+    base = (
+        run.run_dir.removeprefix(top).lstrip("/")
+        if is_below
+        else filesystem.basename(run.run_dir) or top_name
+    )
+    if holders.get(base, run.run_dir) != run.run_dir:
+        base = f"{top_name if is_below else filesystem.basename(filesystem.parent(run.run_dir))}/{base}"
+    if not is_labelled:
+        yield base
+    yield f"{base}#{label}"
+    yield from (f"{base}#{label}-{number}" for number in count(2))
+
+
+def _is_same_place(one: str, other: str) -> bool:
+    return one == other or (not filesystem.is_url(one) and os.path.realpath(one) == os.path.realpath(other))
+
+
+def _heirs(groups: list[Group], before: Mapping[str, RunEntry]) -> dict[int, RunEntry]:
+    """By index: the stored run that each group carries on."""
+    heirs: dict[int, RunEntry] = {}
+    unclaimed = dict(before)
+    # Where runs merge or split, the oldest file decides who carries on.
+    seniority = sorted((e.file.file_id, i, e.run_id) for i, g in enumerate(groups) for e in g if e.run_id)
+    for _, index, run_id in seniority:
+        if index not in heirs and run_id in unclaimed:
+            heirs[index] = unclaimed.pop(run_id)
+    return heirs
+
+
+def assign_runs(
+    groups: list[Group],
+    before: Mapping[str, RunEntry],
+    untouched: Mapping[str, RunEntry],
+    listing: Listing,
+    formats: Mapping[str, Format],
+) -> list[tuple[Group, RunEntry, RunEntry | None]]:
+    """Each group with its run and what that run was. `before` holds the runs that the groups came from."""
+    heirs = _heirs(groups, before)
+    assigned = []
+    for index, group in enumerate(groups):
+        run, old = _placed_run(group, formats), heirs.get(index)
+        run.run_key = old.run_key if old else ""
+        if old and _is_same_place(old.run_dir, run.run_dir):
+            run.run_id, run.root = old.run_id, old.root
+        assigned.append((group, run, old))
+
+    settled = [*untouched.values(), *(run for _, run, _ in assigned if run.run_id)]
+    holders = {run.run_id: run.run_dir for run in settled}
+    keys = {run.run_key for run in (*untouched.values(), *before.values())}
+    roots = {root: place for place, root in enumerate(listing.roots)}
+
+    def precedence(item: tuple[Group, RunEntry, RunEntry | None]) -> tuple[bool, int, bool]:
+        group, run, old = item
+        is_elsewhere = not any(filesystem.is_within(entry.file.source_path, run.run_dir) for entry in group)
+        return old is None, roots.get(run.root, -1), is_elsewhere
+
+    for group, run, old in sorted(assigned, key=precedence):
+        if not run.run_id:
+            leader = _leading_track(group, formats)
+            # A console that a tracker captured is one of its many runs too.
+            own = (e for e in group if e is leader or (e.identity and e.identity == leader.identity))
+            is_labelled = any(formats[entry.format].is_always_labelled for entry in own)
+            top = listing.roots.get(run.root, run.root)
+            options = _possible_ids(run, top, _label(group, leader), holders, is_labelled)
+            run.run_id = next(option for option in options if option not in holders)
+            holders[run.run_id] = run.run_dir
+        if old is None:
+            run.run_key = next(
+                key for n in count() if (key := digest(run.run_dir, run.run_id, n)) not in keys
+            )
+            keys.add(run.run_key)
+    return assigned

@@ -1,0 +1,1 @@
+"""Metrics' names, units and directions, and positions in training."""

@@ -1,0 +1,91 @@
+"""Where in training a point lies, and whether two logs show the same number."""
+
+import math
+
+import numpy as np
+
+from pipeline.records import Floats, Mask, Points, Track
+from pipeline.state.catalog import Mark
+
+_BATCH_SHARE = 2.0**-30
+EPOCH_END = 1 - _BATCH_SHARE
+# Keeps 2.0000001, a float32 artefact, in the second epoch.
+_EPOCH_NOISE = 1e-6
+_FLOAT32_ERROR = 2e-7
+_HALF_A_DIGIT = 0.51
+_PRINTED_DECIMALS = (6, 4, 3)
+_PRINTED_DIGITS = (6, 5, 4, 3)
+
+
+def epoch_positions(points: Points, track: Track) -> Floats | None:
+    """Epochs with the batch as their fraction, which orders points that have no step."""
+    if points.epoch is None or track.has_fractional_epochs:
+        return points.epoch
+    if points.batch is None:
+        return points.epoch + EPOCH_END
+    return points.epoch + np.fmin(points.batch * _BATCH_SHARE, EPOCH_END)
+
+
+def is_complete(column: Floats | None) -> bool:
+    return column is not None and not math.isnan(column.min())
+
+
+def known(column: Floats | None, row: int) -> float | None:
+    return None if column is None or math.isnan(column[row]) else float(column[row])
+
+
+def mark_at(points: Points, track: Track, row: int) -> Mark:
+    epoch = known(points.epoch, row)
+    if epoch is not None and not track.has_fractional_epochs:
+        batch = known(points.batch, row)
+        epoch += EPOCH_END if batch is None else min(batch * _BATCH_SHARE, EPOCH_END)
+    return Mark(known(points.step, row), epoch)
+
+
+def at_or_past(
+    steps: Floats | None, epochs: Floats | None, step: Floats | float, epoch: Floats | float
+) -> Mask:
+    """By step where both sides have one, else by epoch. NaN is unknown."""
+    gaps = (np.nan if steps is None else steps) - np.asarray(step)
+    rows: Mask = np.where(np.isnan(gaps), (np.nan if epochs is None else epochs) - epoch, gaps) >= 0
+    return rows
+
+
+def distance(earlier: Mark, later: Mark) -> float | None:
+    """Positive if `later` is further on. None if they share no axis."""
+    if earlier.step is not None and later.step is not None:
+        return later.step - earlier.step
+    if earlier.epoch is not None and later.epoch is not None:
+        return later.epoch - earlier.epoch
+    return None
+
+
+def whole_epochs(points: Points, track: Track) -> Floats | None:
+    if points.epoch is None:
+        return None
+    if not track.has_fractional_epochs:
+        return np.floor(points.epoch)
+    return np.maximum(np.ceil(points.epoch - _EPOCH_NOISE), 1)
+
+
+def _rounding(values: Floats) -> Floats:
+    """How far each value may be from the truth, judging by the digits that it has."""
+    size = np.abs(values)
+    magnitude = 10.0 ** np.floor(np.log10(size))
+    allowance = size * _FLOAT32_ERROR
+    units: list[Floats | float] = [10.0**-decimals for decimals in _PRINTED_DECIMALS]
+    units += [magnitude * 10.0 ** (1 - digits) for digits in _PRINTED_DIGITS]
+    for unit in units:
+        is_multiple = np.abs(size / unit - np.rint(size / unit)) < 1e-7
+        allowance = np.where(
+            is_multiple & (size >= unit), np.maximum(allowance, unit * _HALF_A_DIGIT), allowance
+        )
+    return allowance
+
+
+def agree(these: Floats, those: Floats) -> Mask:
+    """Equal, but for float32 storage or a console's rounding. NaN agrees with NaN."""
+    with np.errstate(all="ignore"):
+        is_near = np.abs(these - those) <= np.maximum(_rounding(these), _rounding(those))
+        is_same: Mask = (these == those) | (np.isnan(these) & np.isnan(those))
+        return is_same | (is_near & np.isfinite(these) & np.isfinite(those))

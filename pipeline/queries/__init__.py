@@ -1,0 +1,1 @@
+"""What commands and pages read from a published warehouse."""

@@ -1,0 +1,191 @@
+"""The stages in order. The command line and Dagster both come here.
+
+    walk the roots -> read -> group into runs -> validate -> load -> models -> checks -> publish
+
+An idle refresh stops after the walk, so the modules for the rest are imported only when needed.
+"""
+
+import os
+import time
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from functools import partial
+
+from pipeline.config import Config
+from pipeline.discovery.listing import Listing
+from pipeline.discovery.walk import walk
+from pipeline.errors import EpochalError
+from pipeline.state.digests import Digests, digest
+from pipeline.state.tally import CheckResult, ChecksFailed, Progress, Refresh, no_progress
+from pipeline.store import bookkeeping
+from pipeline.store.connection import Connection
+from pipeline.store.migrations import read_meta, write_meta
+from pipeline.store.publishing import Draft, apply_mode, draft, hold_published, scratch_directory, take_turn
+
+_MODELS_DIGEST = "models_digest"
+
+
+def refresh(config: Config, *, full_refresh: bool = False, progress: Progress = no_progress) -> Refresh:
+    """Brings the warehouse up to date with the roots. If it raises EpochalError, nothing has changed."""
+    started_at, digests = time.time(), Digests.of(config)
+    progress("discover", 0, 0)
+    # Walking first keeps a wrong root from leaving an empty warehouse directory behind.
+    listing = walk(config)
+    with take_turn(config.warehouse):
+        if _was_published_since(config, started_at):
+            listing = walk(config)
+        tally = Refresh(warnings=list(listing.warnings))
+        wanted = _root_digests(listing, config, digests)
+        with hold_published(config.warehouse) as connection:
+            is_current = (
+                connection is not None and not full_refresh and _is_current(connection, wanted, digests)
+            )
+            if connection and is_current:
+                _note_state(connection, listing, tally)
+        if not is_current:
+            update = partial(_update, config, digests, listing, wanted, started_at, full_refresh, progress)
+            try:
+                tally = update(unsound=())
+            except ChecksFailed as failure:
+                # One odd run must not keep all the others from being published.
+                if not failure.run_ids:
+                    raise
+                tally = update(unsound=failure.run_ids)
+        if not tally.is_published:
+            apply_mode(config.warehouse)
+    tally.duration_s = time.time() - started_at
+    return tally
+
+
+def roots_digest(config: Config) -> str:
+    """Changes when a refresh would find something to look at."""
+    return digest(_root_digests(walk(config), config, Digests.of(config)))
+
+
+def rebuild_models(config: Config, names: Collection[str]) -> list[CheckResult]:
+    """Builds just these models again from what is ingested."""
+    with _editing(config) as copy:
+        is_current = read_meta(copy.connection).get(_MODELS_DIGEST) == Digests.of(config).models
+        return _build_and_publish(copy, config, run_ids=None, only=names if is_current else None)
+
+
+def forget(config: Config, run_ids: Collection[str]) -> None:
+    from pipeline.store.loading import forget_runs
+
+    with _editing(config) as copy:
+        started_at = time.time()
+        forget_runs(copy.connection, run_ids)
+        bookkeeping.forget_root_digests(copy.connection)
+        bookkeeping.add_ingestion(copy.connection, started_at, Refresh(), 0, len(run_ids))
+        _build_and_publish(copy, config, run_ids)
+
+
+def _was_published_since(config: Config, moment: float) -> bool:
+    """If so, another refresh saw the roots later than this one did."""
+    try:
+        return os.stat(config.warehouse.path).st_ctime > moment - 0.05
+    except OSError:
+        return False
+
+
+def _root_digests(listing: Listing, config: Config, digests: Digests) -> dict[str, str]:
+    rules = digests.rules, config.runs, config.exclude, listing.unreadable
+    return {root: digest(rules, listing.contents(root)) for root in listing.roots}
+
+
+def _is_current(connection: Connection, wanted: dict[str, str], digests: Digests) -> bool:
+    if read_meta(connection).get(_MODELS_DIGEST) != digests.models:
+        return False
+    return wanted.items() <= bookkeeping.root_digests(connection).items()
+
+
+def _update(
+    config: Config,
+    digests: Digests,
+    listing: Listing,
+    wanted: dict[str, str],
+    started_at: float,
+    full_refresh: bool,
+    progress: Progress,
+    unsound: Collection[str],
+) -> Refresh:
+    from pipeline.refresh.update import update_ingested
+
+    tally = Refresh(warnings=list(listing.warnings))
+    with draft(config.warehouse) as copy, scratch_directory(config.warehouse) as scratch:
+        connection = copy.connection
+        has_new_models = read_meta(connection).get(_MODELS_DIGEST) != digests.models
+        update = update_ingested(
+            connection,
+            config,
+            digests,
+            listing,
+            scratch,
+            full_refresh=full_refresh,
+            progress=progress,
+            tally=tally,
+            unsound=unsound,
+        )
+        _note_state(connection, listing, tally)
+        if not (update.is_worth_keeping or has_new_models):
+            return tally
+        bookkeeping.write_root_digests(
+            connection, wanted if update.is_complete else dict.fromkeys(wanted, "")
+        )
+        if update.is_visible:
+            tally.duration_s = time.time() - started_at
+            bookkeeping.add_ingestion(connection, started_at, tally, update.n_rejected, len(update.run_ids))
+        run_ids = None if full_refresh else update.run_ids
+        tally.checks = _build_and_publish(copy, config, run_ids, progress=progress)
+        tally.is_published = True
+    return tally
+
+
+@contextmanager
+def _editing(config: Config) -> Iterator[Draft]:
+    with take_turn(config.warehouse):
+        with hold_published(config.warehouse) as connection:
+            if connection is None:
+                raise EpochalError(
+                    f"There is no warehouse at {config.warehouse.path}; run `epochal ingest ROOT`."
+                )
+        with draft(config.warehouse) as copy:
+            yield copy
+
+
+def _build_and_publish(
+    copy: Draft,
+    config: Config,
+    run_ids: Collection[str] | None,
+    only: Collection[str] | None = None,
+    progress: Progress = no_progress,
+) -> list[CheckResult]:
+    from pipeline.store.models.building import build_models
+    from pipeline.store.models.checks import run_checks
+
+    connection, models_digest = copy.connection, Digests.of(config).models
+    if read_meta(connection).get(_MODELS_DIGEST) != models_digest:
+        bookkeeping.write_settings(connection, config)
+        write_meta(connection, _MODELS_DIGEST, models_digest)
+        run_ids = None
+    progress("model", 0, 0)
+    copy.start_flush()
+    build_models(connection, run_ids, only)
+    results = run_checks(connection, run_ids)
+    if any(result.n_bad_rows for result in results):
+        raise ChecksFailed(results)
+    progress("publish", 0, 0)
+    copy.publish()
+    return results
+
+
+def _note_state(connection: Connection, listing: Listing, tally: Refresh) -> None:
+    bookkeeping.note_problems(connection, listing.roots, tally)
+    for root in listing.roots:
+        n_runs, n_missing = bookkeeping.count_runs(connection, root)
+        if n_runs == 0:
+            tally.warnings.append(f"No training logs were found in {root}; `epochal inspect` says why.")
+        elif n_runs == n_missing:
+            tally.warnings.append(
+                f"ALL LOGS ARE GONE from {root}; is it mounted? Its runs are kept, with is_missing."
+            )

@@ -1,0 +1,73 @@
+"""Says how a file or directory would be read, by ingesting it into a warehouse in memory."""
+
+import tempfile
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from pipeline.config import Config, load_roots
+from pipeline.discovery.listing import Listing
+from pipeline.discovery.walk import walk
+from pipeline.errors import BadFile
+from pipeline.formats.patterns import PatternReport, applies_to, explain_patterns
+from pipeline.formats.registry import known_formats
+from pipeline.queries import inspection
+from pipeline.queries.published import Result
+from pipeline.reading.source import open_source
+from pipeline.refresh.update import update_ingested
+from pipeline.state.digests import Digests
+from pipeline.state.tally import Refresh, no_progress
+from pipeline.store.in_memory import warehouse_in_memory
+
+
+@dataclass
+class Inspection:
+    files: Result
+    """source_path, status, format, run_id, n_points, and `why`: the format's description or the reason."""
+    runs: Result
+    series: Result
+    """Each logged name, and the split, metric, direction and scale that it is given."""
+    rejections: Result
+    warnings: list[str]
+    patterns: dict[str, list[PatternReport]] = field(default_factory=dict)
+    """By path, for each file that a configured format applies to, or for the one file that was named."""
+
+
+def inspect_path(path: str, config: Config) -> Inspection:
+    config = replace(config, roots=load_roots([path]))
+    listing = walk(config)
+    tally = Refresh(warnings=list(listing.warnings))
+    descriptions = {name: found.description for name, found in known_formats(config.formats).items()}
+    with tempfile.TemporaryDirectory() as scratch, warehouse_in_memory(scratch) as connection:
+        update_ingested(
+            connection,
+            config,
+            Digests.of(config),
+            listing,
+            Path(scratch),
+            full_refresh=False,
+            progress=no_progress,
+            tally=tally,
+        )
+        files = inspection.files(connection, descriptions)
+        found = Inspection(
+            files,
+            inspection.runs(connection),
+            inspection.series(connection),
+            inspection.rejections(connection),
+            tally.warnings,
+        )
+    found.patterns = _pattern_reports(listing, config)
+    return found
+
+
+def _pattern_reports(listing: Listing, config: Config) -> dict[str, list[PatternReport]]:
+    reports: dict[str, list[PatternReport]] = {}
+    for path, (root, info) in listing.candidates.items():
+        for pattern in config.formats:
+            if path == root or applies_to(pattern, path):
+                with suppress(BadFile, OSError), open_source(path, info.size) as source:
+                    reports.setdefault(path, []).append(explain_patterns(pattern, source))
+    return reports

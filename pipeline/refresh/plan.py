@@ -1,0 +1,82 @@
+"""Groups the tracks that a change reached into runs, and decides which runs must be built again."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from pipeline.grouping.evidence import Group
+from pipeline.grouping.group import group_tracks
+from pipeline.grouping.resumes import join_resumed
+from pipeline.grouping.run_ids import assign_runs
+from pipeline.parsing.file_versions import Changes
+from pipeline.refresh.invalidation import Contexts, affected_tracks
+from pipeline.refresh.workspace import Workspace
+from pipeline.state.catalog import Catalog, RunEntry, TrackEntry
+from pipeline.state.digests import digest
+from pipeline.store.catalog_tables import describe
+
+
+@dataclass(frozen=True)
+class PlannedRun:
+    run: RunEntry
+    old: RunEntry | None
+    group: Group
+    neighbours: list[Group]
+    """The runs of its framework in its directory, itself included."""
+    context: str
+
+    def signature(self, group: Group) -> str:
+        """Starts with the context, which can be checked without looking at any track."""
+        run = self.run
+        files = sorted(
+            (e.file.file_id, e.key, e.file.source_path, e.file.presence, e.file.seal) for e in group
+        )
+        return self.context + digest(run.run_id, run.run_dir, run.is_missing, len(self.neighbours) > 1, files)
+
+
+@dataclass(frozen=True)
+class Plan:
+    builds: list[PlannedRun]
+    outdated: set[str]
+    """The ids of the stored runs that these replace."""
+
+
+def plan_runs(work: Workspace, changes: Changes) -> Plan:
+    catalog, formats = work.catalog, work.rules.formats
+    contexts = Contexts(work.listing, catalog, work.config, work.digests.rules)
+    entries = affected_tracks(catalog, changes, work.listing, contexts)
+    describe(work.connection, entries)
+    unreached = {entry.run_id for entry in catalog.entries()} - {entry.run_id for entry in entries}
+    before = {run_id: run for run_id, run in catalog.runs.items() if run_id not in unreached}
+    untouched = {run_id: run for run_id, run in catalog.runs.items() if run_id in unreached}
+    groups = join_resumed(group_tracks(entries, formats, work.tally.warnings), work.listing)
+    assigned = assign_runs(groups, before, untouched, work.listing, formats)
+    _record_membership(catalog, entries, {entry: run.run_id for group, run, _ in assigned for entry in group})
+
+    sharing: dict[tuple[str, str], list[Group]] = defaultdict(list)
+    on_disk = {file.source_path for file in catalog.files.values() if file.presence == "present"}
+    planned = []
+    for group, run, old in assigned:
+        neighbours = sharing[run.run_dir, work.rules.framework(group)]
+        neighbours.append(group)
+        run.is_missing = not any(entry.file.source_path in on_disk for entry in group)
+        planned.append(PlannedRun(run, old, group, neighbours, contexts.of(run, group)))
+    current = {item.run.run_id for item in planned if _is_current(item, work)}
+    return Plan([item for item in planned if item.run.run_id not in current], before.keys() - current)
+
+
+def _is_current(item: PlannedRun, work: Workspace) -> bool:
+    if item.old is None or any(entry.chunks is not None for entry in item.group):
+        return False
+    stored, wanted = item.old.signature, item.signature(item.group)
+    # The walk did not see the surroundings of a run under another root, so they cannot have changed.
+    is_listed = work.listing.covers_run(item.run.run_dir, item.run.root)
+    return stored == wanted if is_listed else stored.endswith(wanted.removeprefix(item.context))
+
+
+def _record_membership(catalog: Catalog, entries: list[TrackEntry], run_ids: dict[TrackEntry, str]) -> None:
+    for entry in entries:
+        if entry.run_id != run_ids.get(entry):
+            entry.run_id = run_ids.get(entry)
+            catalog.edited.add(entry.file.file_id)
+        if entry.run_id is None and not entry.is_present:
+            catalog.remove_track(entry)

@@ -1,0 +1,28 @@
+"""What the steps of one refresh share."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from pipeline.config import Config
+from pipeline.discovery.listing import Listing
+from pipeline.state.catalog import Catalog
+from pipeline.state.digests import Digests
+from pipeline.state.spool import Spool
+from pipeline.state.tally import Progress, Refresh
+from pipeline.store.connection import Connection
+from pipeline.validation.rules import Rules
+
+
+@dataclass(frozen=True)
+class Workspace:
+    connection: Connection
+    config: Config
+    digests: Digests
+    listing: Listing
+    catalog: Catalog
+    rules: Rules
+    spool: Spool
+    progress: Progress
+    tally: Refresh
+    unsound: Collection[str]
+    """The runs to set aside, as a check has failed on them."""

@@ -1,0 +1,140 @@
+"""What the warehouse remembers about files, the trainings in them, and runs."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+import msgspec
+
+from pipeline.records import Grain, Rejection, Split, Track
+from pipeline.state.spool import Chunk
+
+Status = Literal["loaded", "unrecognised", "failed", "ignored"]
+
+
+@dataclass(slots=True, eq=False)
+class LogFile:
+    """One version of a file. Growing keeps the version; any other change starts a new one."""
+
+    file_id: int
+    source_path: str
+    root: str
+    presence: Literal["present", "gone", "overwritten"]
+    format: str | None
+    status: Status
+    reason: str | None
+    size_bytes: int
+    modified_at: float
+    fingerprint: str
+    seal: str
+    cursor: bytes | None
+
+
+class Mark(msgspec.Struct, frozen=True, array_like=True):
+    """A place in training."""
+
+    step: float | None = None
+    epoch: float | None = None
+    """With the place inside the epoch as its fraction."""
+
+
+class Opening(msgspec.Struct, frozen=True, array_like=True):
+    """The first values of a curve, by which two records of one training are recognised."""
+
+    curve: tuple[Split, str, str, Grain]
+    """Split, dataset, metric and grain."""
+    marks: tuple[Mark, ...]
+    values: tuple[float, ...]
+
+
+class Outline(msgspec.Struct, frozen=True):
+    """Enough about a track's points to group it with others without loading them."""
+
+    openings: tuple[Opening, ...] = ()
+    start: Mark = Mark()
+    end: Mark = Mark()
+    first_time: float | None = None
+    last_time: float | None = None
+    n_points: int = 0
+
+    @property
+    def has_training(self) -> bool:
+        return any(opening.curve[0] == "train" for opening in self.openings)
+
+
+class Description(msgspec.Struct):
+    track: Track
+    outline: Outline
+
+
+@dataclass(slots=True, eq=False)
+class TrackEntry:
+    file: LogFile
+    key: str
+    run_id: str | None
+    home: str
+    output_dir: str | None
+    identity: str | None
+    first_loss: float | None
+    description: Description | None = None
+    """Fetched only for the tracks that a refresh has to look at."""
+    chunks: dict[int, list[Chunk]] | None = None
+    """By index into `Track.series`. Fetched only for the runs that it has to rebuild."""
+
+    @property
+    def format(self) -> str:
+        return self.file.format or ""
+
+    @property
+    def is_present(self) -> bool:
+        return self.file.presence == "present"
+
+    @property
+    def track(self) -> Track:
+        assert self.description
+        return self.description.track
+
+    @property
+    def outline(self) -> Outline:
+        assert self.description
+        return self.description.outline
+
+
+@dataclass(slots=True)
+class RunEntry:
+    run_id: str
+    run_key: str
+    root: str
+    run_dir: str
+    is_missing: bool = False
+    modified_at: float = 0.0
+    last_grown_at: float | None = None
+    signature: str = ""
+    settings_read: bytes | None = None
+    """Fetched only for the runs that are rebuilt."""
+
+
+@dataclass
+class Catalog:
+    files: dict[int, LogFile] = field(default_factory=dict)
+    tracks: dict[int, list[TrackEntry]] = field(default_factory=dict)
+    """By file id."""
+    runs: dict[str, RunEntry] = field(default_factory=dict)
+    edited: set[int] = field(default_factory=set)
+    """Files whose rows, or whose tracks' rows, must be written again or removed."""
+    rejections: dict[int, list[Rejection]] = field(default_factory=dict)
+    """By file id: what replaces the records that its reader rejected before."""
+
+    def entries(self) -> list[TrackEntry]:
+        return [entry for entries in self.tracks.values() for entry in entries]
+
+    def remove_file(self, file: LogFile) -> None:
+        del self.files[file.file_id]
+        self.tracks.pop(file.file_id, None)
+        self.rejections[file.file_id] = []
+        self.edited.add(file.file_id)
+
+    def remove_track(self, entry: TrackEntry) -> None:
+        self.tracks[entry.file.file_id].remove(entry)
+        self.edited.add(entry.file.file_id)
+        if not self.tracks[entry.file.file_id]:
+            self.remove_file(entry.file)

@@ -1,0 +1,120 @@
+"""Creates the SQL models in a warehouse, and keeps their rows up to date."""
+
+from collections.abc import Callable, Collection, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from functools import partial
+from graphlib import TopologicalSorter
+from typing import Any
+
+from pipeline.errors import EpochalError
+from pipeline.store.connection import CATALOG, Connection, literal, rows, transaction
+from pipeline.store.migrations import read_meta, write_meta
+from pipeline.store.models.files import (
+    SCHEMAS,
+    Model,
+    Table,
+    load_models,
+    load_stage_tables,
+    without_comments,
+)
+from pipeline.store.models.scoping import run_filter, scoped
+
+MODELS_AT_ONCE = 3
+_OWNED = "models"
+"""The entry of `ingested.meta` that tells our tables from those that users made."""
+
+
+def build_models(
+    connection: Connection, run_ids: Collection[str] | None, only: Collection[str] | None = None
+) -> None:
+    """Creates the models anew if `run_ids` is None; else updates them for those runs, gone ones included.
+
+    `only` names the models to build, with their schemas.
+    """
+    models = [model for model in load_models() if only is None or model.name in only]
+    if run_ids is None:
+        _recreate(connection, models, is_whole=only is None)
+    else:
+        _in_dependency_order(connection, models, partial(_replace_rows, run_filter(run_ids)))
+
+
+def _in_dependency_order(
+    connection: Connection, tables: Sequence[Table], build: Callable[[Connection, Any], None]
+) -> None:
+    """Builds several at once, each in its own transaction: most are too small to keep two cores busy."""
+    by_name = {table.name: table for table in tables}
+    needs = {t.name: by_name.keys() & (t.depends_on if isinstance(t, Model) else ()) for t in tables}
+    order = TopologicalSorter(needs)
+    order.prepare()
+    running: dict[Future[None], tuple[str, Connection]] = {}
+
+    def build_alone(cursor: Connection, table: Table) -> None:
+        cursor.execute(f"use {CATALOG}")
+        with transaction(cursor):
+            build(cursor, table)
+
+    with ThreadPoolExecutor(MODELS_AT_ONCE) as threads:
+        try:
+            while order.is_active():
+                for name in order.get_ready():
+                    cursor = connection.cursor()
+                    running[threads.submit(build_alone, cursor, by_name[name])] = name, cursor
+                for future in wait(running, return_when=FIRST_COMPLETED).done:
+                    future.result()
+                    name, cursor = running.pop(future)
+                    cursor.close()
+                    order.done(name)
+        finally:
+            for future, (_, cursor) in running.items():
+                future.cancel()
+                cursor.interrupt()
+
+
+def _replace_rows(condition: str | None, connection: Connection, model: Model) -> None:
+    if model.kind != "view":
+        condition = condition if model.kind == "per-run table" else None
+        connection.execute(f"delete from {model.name} where {condition or 'true'}")
+        connection.execute(f"insert into {model.name} {scoped(model.sql, condition)}")
+
+
+def _recreate(connection: Connection, models: list[Model], *, is_whole: bool) -> None:
+    names = {model.name for model in models}
+    owned = set(read_meta(connection).get(_OWNED, "").split())
+    existing = _existing_relations(connection)
+    if taken := sorted(names & existing.keys() - owned):
+        raise EpochalError(
+            f"The warehouse has a table or view {taken[0]} that Epochal did not make, and Epochal needs "
+            "that name; rename it and refresh again."
+        )
+    dropped = owned if is_whole else owned & names
+    with transaction(connection):
+        for name in dropped & existing.keys():
+            connection.execute(f"drop {existing[name]} {name}")
+        for schema in SCHEMAS.values():
+            connection.execute(f"create schema if not exists {schema}")
+        write_meta(connection, _OWNED, " ".join(sorted(owned - dropped | names)))
+    _in_dependency_order(connection, [*models, *(load_stage_tables() if is_whole else ())], _create)
+
+
+def _create(connection: Connection, table: Table) -> None:
+    """A stored table exists already, and only gets its comment."""
+    relation = "view" if isinstance(table, Model) and table.kind == "view" else "table"
+    if isinstance(table, Model):
+        connection.execute(f"create {relation} {table.name} as {without_comments(table.sql)}")
+    comments = [f"comment on {relation} {table.name} is {literal(table.description)}"]
+    # Each comment rewrites the table's entry, so internal columns are described in their files alone.
+    if table.name.startswith("main."):
+        comments += [f"comment on column {table.name}.{c} is {literal(d)}" for c, d in table.columns.items()]
+    connection.execute(";".join(comments))
+
+
+def _existing_relations(connection: Connection) -> dict[str, str]:
+    """Name to `table` or `view`."""
+    query = """
+        select lower(schema_name || '.' || table_name), 'table' from duckdb_tables()
+        where database_name = current_database()
+        union all
+        select lower(schema_name || '.' || view_name), 'view' from duckdb_views()
+        where database_name = current_database()
+    """
+    return dict(rows(connection, query))

@@ -1,0 +1,26 @@
+"""Runs the queries in `sql/checks/`, which must all come back empty before a warehouse is published."""
+
+from collections.abc import Collection
+
+from pipeline.state.tally import CheckResult
+from pipeline.store.connection import Connection, scalar
+from pipeline.store.models.files import Check, load_checks
+from pipeline.store.models.scoping import run_filter, scoped
+
+SAMPLE_SIZE = 5
+
+
+def run_checks(connection: Connection, run_ids: Collection[str] | None) -> list[CheckResult]:
+    """Per-run checks look at these runs alone, or at all if `run_ids` is None."""
+    condition = run_filter(run_ids)
+    return [_run(connection, check, condition if check.is_per_run else None) for check in load_checks()]
+
+
+def _run(connection: Connection, check: Check, condition: str | None) -> CheckResult:
+    bad_rows = f"({scoped(check.sql, condition)})"
+    count = scalar(connection, f"select count(*) from {bad_rows}")
+    if not count:
+        return CheckResult(check.name, 0, [])
+    result = connection.execute(f"from {bad_rows} order by all limit {SAMPLE_SIZE}")
+    names = [column[0] for column in result.description]
+    return CheckResult(check.name, count, [dict(zip(names, row, strict=True)) for row in result.fetchall()])

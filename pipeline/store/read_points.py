@@ -1,0 +1,65 @@
+"""Gives tracks their stored points back, so that a run is rebuilt without reading its files again."""
+
+from collections.abc import Collection, Iterator
+
+import numpy as np
+import pyarrow as pa
+
+from pipeline.records import Points
+from pipeline.state.catalog import TrackEntry
+from pipeline.state.spool import CHUNK_POINTS, Chunk, Spool
+from pipeline.store.connection import Connection, rows
+from pipeline.store.inserting import among, json_list, of_series
+
+_AS_READ = """
+    with stored as (
+        select *, epoch as logged_epoch, seq as tie_break from ingested.points where {wanted}
+        union all by name
+        select *, seq as tie_break from ingested.detailed_points where {wanted}
+        union all by name
+        -- Within one record, the point that counted was the later one.
+        select *, -1 as tie_break from ingested.displaced_points where {wanted}
+    )
+    select
+        series_id,
+        source_line + coalesce(n_returns_before, 0) as record,
+        source_line,
+        raw_value,
+        coalesce(step, 'nan'::double),
+        coalesce(logged_epoch, 'nan'::double),
+        coalesce(batch, 'nan'::double),
+        coalesce(epoch_us(logged_at) / 1e6, 'nan'::double),
+    from stored
+    order by series_id, record, tie_break
+"""
+
+
+def stored_chunks(
+    connection: Connection, entries: Collection[TrackEntry], spool: Spool
+) -> dict[TrackEntry, dict[int, list[Chunk]]]:
+    """By series index, in file order, whatever fate the points had."""
+    by_key = {(entry.file.file_id, entry.key): entry for entry in entries}
+    restored: dict[TrackEntry, dict[int, list[Chunk]]] = {entry: {} for entry in entries}
+    query = "select series_id, file_id, track_key, series_index from ingested.series where "
+    query += among("file_id", "bigint")
+    found = rows(connection, query, [json_list({file_id for file_id, _ in by_key})]) if entries else []
+    owners = {
+        series: (by_key[file, key], index) for series, file, key, index in found if (file, key) in by_key
+    }
+    if not owners:
+        return restored
+    query = _AS_READ.format(wanted=of_series(owners))
+    for batch in connection.sql(query).to_arrow_reader(CHUNK_POINTS) or ():
+        for series_id, points in _by_series(batch):
+            entry, index = owners[series_id]
+            restored[entry].setdefault(index, []).append(spool.hold(points))
+    return restored
+
+
+def _by_series(batch: pa.RecordBatch) -> Iterator[tuple[int, Points]]:
+    ids, record, line, value, *positions = (column.to_numpy() for column in batch.columns)
+    starts = np.flatnonzero(np.diff(ids, prepend=-1)).tolist()
+    for start, end in zip(starts, [*starts[1:], len(ids)], strict=False):
+        own = slice(start, end)
+        known = (None if np.isnan(column[own]).all() else column[own] for column in positions)
+        yield int(ids[start]), Points(record[own], line[own], value[own], *known)

@@ -1,0 +1,96 @@
+"""Lays points out as the Arrow tables that the warehouse stores."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from pipeline.records import Floats, joined_column
+from pipeline.state.rows import PointRows
+
+POINT_TABLES = ("points", "detailed_points", "displaced_points")
+# DuckDB gives each record batch to one thread, and writes this many rows to a row group.
+_ROW_GROUP_SIZE = 122_880
+
+
+def table_for(rows: PointRows) -> str:
+    if rows.fate:
+        return "displaced_points"
+    points = rows.points
+    is_plain = points.batch is None and _are_equal(points.record, points.line)
+    is_plain = is_plain and _are_equal(points.epoch, rows.epoch) and _fits_in_32_bits(rows)
+    return "points" if is_plain else "detailed_points"
+
+
+def _fits_in_32_bits(rows: PointRows) -> bool:
+    points = rows.points
+    last_seq = rows.seq + len(points) if isinstance(rows.seq, int) else rows.seq.max()
+    highest_step = 0 if points.step is None else np.fmax.reduce(points.step, initial=0)
+    return bool(max(last_seq, highest_step, points.line.max()) < 2**31)
+
+
+def _are_equal(one: NDArray[Any] | None, other: NDArray[Any] | None) -> bool:
+    return one is other or (one is not None and other is not None and bool((one == other).all()))
+
+
+def point_table(table: str, waiting: Sequence[tuple[int, PointRows]]) -> pa.Table:
+    """Takes each batch with its series id. Columns that no batch has are left out."""
+    batches = [batch for _, batch in waiting]
+    points = [batch.points for batch in batches]
+    sizes = [len(found) for found in points]
+
+    whole_number = np.int32 if table == "points" else np.int64
+    counting = np.arange(max(sizes) + 1, dtype=whole_number)
+    seqs = (_numbers(batch, counting) for batch in batches)
+    lines = np.concatenate([found.line for found in points], dtype=whole_number)
+    times = joined_column([found.time for found in points], sizes)
+    if times is not None:
+        np.rint(np.multiply(times, 1e6, out=times), out=times)
+    columns = {
+        "series_id": pa.array(np.repeat(np.array([series_id for series_id, _ in waiting], np.int32), sizes)),
+        "seq": pa.array(np.concatenate(list(seqs), dtype=whole_number)),
+        "step": _nullable(
+            joined_column([found.step for found in points], sizes), pa.from_numpy_dtype(whole_number)
+        ),
+        "epoch": _nullable(joined_column([batch.epoch for batch in batches], sizes), pa.int32()),
+        "logged_at": _nullable(times, pa.timestamp("us")),
+        "raw_value": pa.array(np.concatenate([found.value for found in points])),
+        "source_line": pa.array(lines),
+    }
+    if table != "points":
+        shifts = np.concatenate([found.record - found.line for found in points])
+        columns["n_returns_before"] = pa.array(shifts, mask=shifts == 0) if shifts.any() else None
+        columns["logged_epoch"] = _nullable(
+            joined_column([found.epoch for found in points], sizes), pa.float64()
+        )
+        columns["batch"] = _nullable(joined_column([found.batch for found in points], sizes), pa.int64())
+    if table == "displaced_points":
+        columns["fate"] = pa.array([batch.fate for batch in batches]).take(
+            np.repeat(np.arange(len(sizes)), sizes)
+        )
+        attempts = [np.broadcast_to(batch.attempt, size) for batch, size in zip(batches, sizes, strict=True)]
+        columns["attempt"] = pa.array(np.concatenate(attempts))
+    data = pa.table({name: column for name, column in columns.items() if column is not None})
+    return pa.Table.from_batches(data.to_batches(_ROW_GROUP_SIZE))
+
+
+def _numbers(batch: PointRows, counting: NDArray[Any]) -> NDArray[Any]:
+    if not isinstance(batch.seq, int):
+        return batch.seq
+    numbers = counting[1 : len(batch.points) + 1]
+    return numbers if batch.seq == 1 else numbers + (batch.seq - 1)
+
+
+def _nullable(column: Floats | None, kind: pa.DataType) -> pa.Array | None:
+    """NaN becomes NULL."""
+    if column is None:
+        return None
+    is_known = ~np.isnan(column)
+    validity = None if is_known.all() else pa.py_buffer(np.packbits(is_known, bitorder="little"))
+    with np.errstate(invalid="ignore"):
+        values = (
+            column if kind == pa.float64() else column.astype(np.int32 if kind == pa.int32() else np.int64)
+        )
+    return pa.Array.from_buffers(kind, len(column), [validity, pa.py_buffer(values)])

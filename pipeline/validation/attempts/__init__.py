@@ -1,0 +1,1 @@
+"""Finds where a run restarted, and supersedes what was done again."""

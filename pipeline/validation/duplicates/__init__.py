@@ -1,0 +1,1 @@
+"""Makes a value that several records hold count once."""

@@ -1,0 +1,110 @@
+"""Gives a point that was logged without an epoch the one that training was in."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from pipeline.metrics.positions import is_complete, whole_epochs
+from pipeline.records import Floats, Points
+from pipeline.validation.attempts.detect import leading_strands
+from pipeline.validation.run_series import Fate, Strand
+
+
+class _Ruler:
+    """The first and last point of each epoch, on one axis."""
+
+    def __init__(self) -> None:
+        self._parts: list[tuple[Floats, Floats]] = []
+
+    def add(self, positions: Floats | None, epochs: Floats) -> None:
+        if positions is None:
+            return
+        is_known = ~np.isnan(positions + epochs)
+        positions, epochs = positions[is_known], epochs[is_known]
+        if len(epochs):
+            is_edge = np.ones(len(epochs), bool)
+            is_edge[1:-1] = (epochs[1:-1] != epochs[:-2]) | (epochs[1:-1] != epochs[2:])
+            self._parts.append((positions[is_edge], epochs[is_edge]))
+
+    @cached_property
+    def _edges(self) -> tuple[Floats, Floats]:
+        marks, epochs = map(np.concatenate, zip(*self._parts, strict=True))
+        order = np.argsort(marks, kind="stable")
+        return marks[order], epochs[order]
+
+    def read(self, positions: Floats | None, is_training: bool) -> Floats | None:
+        if positions is None or not self._parts:
+            return None
+        marks, epochs = self._edges
+        before = epochs[np.maximum(marks.searchsorted(positions, "right") - 1, 0)]
+        # Before the first epoch logged a point could be in any; between two, a training point in either.
+        is_implied = positions >= (marks[0] if epochs[0] > 1 else -np.inf)
+        if is_training:
+            is_implied &= before == epochs[np.minimum(marks.searchsorted(positions), len(marks) - 1)]
+        return np.where(is_implied, before, np.nan)
+
+
+class _EpochEnds(NamedTuple):
+    """From scores that were logged by epoch. A learning rate may come before its epoch, so it is no guide."""
+
+    scored_at: Floats
+    resumed_at: Floats
+    epochs: Floats
+    """One more than the times, for what follows the last."""
+
+    @staticmethod
+    def of(strands: Sequence[Strand]) -> "_EpochEnds | None":
+        scores = [strand for strand in strands if strand.training_pace and strand.direction]
+        lead = max(scores, key=lambda strand: strand.pieces[0].chunk.size, default=None)
+        if lead is None:
+            return None
+        points = Points.concat([piece.live() for s in scores if s.curve == lead.curve for piece in s.pieces])
+        if points.time is None or points.epoch is None or lead.training_pace is None:
+            return None
+        rows = np.flatnonzero(~np.isnan(points.time + points.epoch))
+        rows = rows[np.argsort(points.time[rows], kind="stable")]
+        times, epochs = points.time[rows], points.epoch[rows]
+        if not len(rows) or (np.diff(epochs) > 1).any():
+            return None
+        return _EpochEnds(times, lead.training_pace.resumed_after(times), np.append(epochs, epochs[-1] + 1))
+
+    def read(self, times: Floats, is_training: bool) -> Floats:
+        """Until training goes on, an evaluation still measures the epoch that ended."""
+        epochs: Floats = self.epochs[(self.scored_at if is_training else self.resumed_at).searchsorted(times)]
+        return epochs
+
+
+class Calendar:
+    def __init__(self, strands: Sequence[Strand]) -> None:
+        self._by_step, self._by_time = _Ruler(), _Ruler()
+        self._by_record: dict[object, _Ruler] = {}
+        self._ends = _EpochEnds.of(strands)
+        training = (s for s in strands if s.curve.is_training and not s.training_pace)
+        dated = [s for s in training if s.pieces[0].chunk.load().epoch is not None]
+        for strand in leading_strands(dated):
+            for piece in (piece for piece in strand.pieces if piece.has(Fate.LIVE)):
+                points = piece.live()
+                if (epochs := whole_epochs(points, strand.entry.track)) is not None:
+                    self._by_step.add(points.step, epochs)
+                    self._by_time.add(points.time, epochs)
+                    ruler = self._by_record.setdefault(strand.entry, _Ruler())
+                    ruler.add(points.record.astype(np.float64), epochs)
+
+    def epochs_of(self, strand: Strand, points: Points) -> Floats | None:
+        """Whole epochs, with what training implies in place of what is unknown."""
+        curve, epochs = strand.curve, whole_epochs(points, strand.entry.track)
+        if is_complete(epochs):
+            return epochs
+        implied = self._by_step.read(points.step, curve.is_training)
+        if points.step is None and curve.split == "valid" and not curve.variant:
+            ruler = self._by_record.get(strand.entry)
+            moments = points.record.astype(np.float64) if ruler else points.time
+            implied = (ruler or self._by_time).read(moments, is_training=False)
+        is_by_step = not (strand.training_pace or curve.is_aside)
+        if implied is None and self._ends and is_by_step and points.time is not None:
+            implied = self._ends.read(points.time, curve.is_training)
+        if implied is None or epochs is None:
+            return epochs if implied is None else implied
+        return np.where(np.isnan(epochs), implied, epochs)

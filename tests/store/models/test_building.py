@@ -1,0 +1,94 @@
+import pytest
+
+from pipeline.errors import EpochalError
+from pipeline.store.connection import attached, in_memory, literal, rows
+from pipeline.store.migrations import migrate, read_meta, write_meta
+from pipeline.store.models import scoping
+from pipeline.store.models.building import build_models
+from pipeline.store.models.files import load_models
+from tests.support.sql import Store, fill_with_everything
+
+STORED = [model.name for model in load_models() if model.kind != "view"]
+
+
+def contents(store):
+    return {name: store.rows(f"from {name} order by all") for name in STORED}
+
+
+def test_building_run_by_run_equals_building_at_once(store):
+    fill_with_everything(store)
+    store.rows("select 1")
+    for run_id in store.column("select run_id from runs"):
+        build_models(store.connection, [run_id])
+    one_by_one = contents(store)
+    build_models(store.connection, None)
+    assert contents(store) == one_by_one
+    assert all(one_by_one.values())
+
+
+def test_other_runs_rows_are_not_rebuilt(store):
+    store.valid("a", "loss", [0.5])
+    store.valid("b", "loss", [0.6])
+    store.rows("select 1")
+    store.connection.execute("update ingested.detailed_points set raw_value = raw_value * 10")
+    build_models(store.connection, [])
+    build_models(store.connection, ["b"])
+    assert store.rows("select run_id, value from leaderboard order by rank") == [("a", 0.5), ("b", 6.0)]
+
+
+def test_many_changed_runs_are_rebuilt_without_a_list(store, monkeypatch):
+    monkeypatch.setattr(scoping, "MAX_LISTED_RUNS", 1)
+    store.valid("a", "loss", [0.5])
+    store.valid("b", "loss", [0.6])
+    assert store.column("select run_id from leaderboard order by rank") == ["a", "b"]
+
+
+def test_a_removed_run_leaves_every_model(store):
+    fill_with_everything(store)
+    store.rows("select 1")
+    gone = "it's seed0"
+    for table in ("runs", "series", "checkpoints", "params"):
+        store.connection.execute(f"delete from ingested.{table} where run_id = ?", [gone])
+    build_models(store.connection, [gone])
+    assert gone not in {cell for table in contents(store).values() for row in table for cell in row}
+
+
+def test_only_the_named_models_are_built(store):
+    store.valid("a", "loss", [0.5])
+    store.rows("select 1")
+    store.connection.execute("delete from leaderboard; delete from derived.run_spans")
+    owned = read_meta(store.connection)["models"]
+    build_models(store.connection, None, only=["main.leaderboard"])
+    assert store.rows("select (select count(*) from leaderboard), count(*) from runs") == [(1, 0)]
+    assert read_meta(store.connection)["models"] == owned
+
+
+def test_retired_models_go_and_users_tables_stay(store):
+    store.connection.execute("create table retired as select 1; create table notes as select 'mine'")
+    store.connection.execute("create view my_runs as from runs")
+    write_meta(store.connection, "models", read_meta(store.connection)["models"] + " main.retired")
+    build_models(store.connection, None)
+    assert store.rows("select (from notes), count(*) from my_runs") == [("mine", 0)]
+    assert store.rows("from duckdb_tables() where table_name = 'retired'") == []
+    store.connection.execute("drop view my_runs; drop table notes")
+
+
+def test_a_users_table_with_a_new_models_name_is_not_replaced(tmp_path):
+    with attached(tmp_path / "w.duckdb", read_only=False) as connection:
+        migrate(connection, "w")
+        connection.execute("create table Run_Costs as select 'mine'")
+        with pytest.raises(EpochalError, match=r"main\.run_costs that Epochal did not make"):
+            build_models(connection, None)
+        assert rows(connection, "from run_costs") == [("mine",)]
+
+
+def test_views_work_under_any_attach_name(tmp_path):
+    path = str(tmp_path / "w.duckdb")
+    with attached(path, read_only=False) as connection:
+        migrate(connection, path)
+        fill_with_everything(Store(connection))
+        build_models(connection, None)
+        expected = {m.name: len(rows(connection, f"from {m.name}")) for m in load_models()}
+    with in_memory() as other:
+        other.execute(f"attach {literal(path)} as z (read_only)")
+        assert {name: len(rows(other, f"from z.{name}")) for name in expected} == expected
