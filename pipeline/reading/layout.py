@@ -132,3 +132,7 @@ class Layout:
     """Fills an empty track from the run's directory: params, and any claim, plan, label or outcome."""
     selects_on: tuple[str, ...] = ()
     """The metrics that the framework selects on by default, spelt like `Series.name`; first found wins."""
+    first_step: int = 1
+    """The number that the framework gives its first update."""
+    loss_weight: str | None = None
+    """The training metric that weighs each training loss in an epoch's mean, spelt like `Series.name`."""

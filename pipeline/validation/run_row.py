@@ -23,7 +23,8 @@ def run_row(
     crash = ending if ending and ending.track.outcome == "crashed" else None
     claim = said.claim or Claim()
     validated = {strand.curve.metric for strand in strands if strand.curve.split == "valid"}
-    selects_on = map(metric_name, rules.layout(framework).selects_on)
+    layout = rules.layout(framework)
+    selects_on = map(metric_name, layout.selects_on)
     return RunRow(
         run_id=run.run_id,
         run_key=run.run_key,
@@ -53,6 +54,8 @@ def run_row(
         framework_metric=next((metric for metric in selects_on if metric in validated), None),
         signature=run.signature,
         settings_read=run.settings_read,
+        first_step=layout.first_step,
+        loss_weight=layout.loss_weight and metric_name(layout.loss_weight),
     )
 
 

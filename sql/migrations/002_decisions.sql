@@ -6,3 +6,8 @@ alter table ingested.restarts add column reason varchar; -- What shows the resta
 alter table ingested.runs add column first_step integer; -- The number that its framework gives the first update.
 alter table ingested.runs add column loss_weight varchar; -- The metric that weighs its training losses in a mean.
 alter table ingested.runs add column dependencies blob; -- What its layout listed or read.
+
+-- Runs under roots that are not refreshed again must keep their results.
+update ingested.runs set
+    first_step = if(framework = 'lightning', 0, 1),
+    loss_weight = if(framework = 'fairseq2', 'n_examples', null);

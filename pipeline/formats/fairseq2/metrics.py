@@ -225,6 +225,7 @@ FORMATS = [
             find_checkpoints=checkpoints_named(r"step_(?P<step>\d{1,15})", within=("checkpoints",)),
             read_settings=_read_settings,
             selects_on=("wer", "chrf", "loss"),
+            loss_weight="n_examples",  # Its records average windows of unequal size.
         ),
     )
 ]

@@ -106,4 +106,4 @@ def _read_settings(run: Folder, track: Track) -> None:
     _read_parameters(run, track)
 
 
-LIGHTNING_LAYOUT = Layout(find_checkpoints=_find_checkpoints, read_settings=_read_settings)
+LIGHTNING_LAYOUT = Layout(find_checkpoints=_find_checkpoints, read_settings=_read_settings, first_step=0)
