@@ -47,16 +47,16 @@ def _validated(work: Workspace, item: PlannedRun) -> RunRows:
         warnings.append(f"{run.run_id}: {SET_ASIDE} (it failed a check). Please report this.")
     else:
         with contained(warnings, run.run_id, SET_ASIDE):
-            validation = RunValidation(run, item.group, work.rules, warnings)
-            _stamp(item, validation.group)
+            validation = RunValidation(run, item.group, work.knowledge, warnings)
+            _stamp(item, validation.tracks)
             directories = dict.fromkeys((run.run_dir, *version_directories(item.group)))
             folders = [Folder(path, work.listing.files, work.listing.subfolders) for path in directories]
             rows = validation.rows(folders, [group for group in item.neighbours if group is not item.group])
-            for spent in set(item.group).difference(validation.group):
+            for spent in set(item.group).difference(validation.tracks):
                 work.catalog.remove_track(spent)
             return rows
     _stamp(item, item.group)
-    return set_aside(run, item.group, work.rules)
+    return set_aside(run, item.group, work.knowledge)
 
 
 def _stamp(item: PlannedRun, kept: Group) -> None:

@@ -16,7 +16,7 @@ from pipeline.state.spool import spool_in
 from pipeline.state.tally import Progress, Refresh
 from pipeline.store.catalog_tables import read_catalog, write_catalog
 from pipeline.store.connection import Connection
-from pipeline.validation.rules import Rules
+from pipeline.validation.knowledge import Knowledge
 
 # Up to this many files that turned out to be no logs are looked at again rather than recorded.
 MOST_UNRECORDED_FILES = 100
@@ -46,10 +46,10 @@ def update_ingested(
     tally: Refresh,
     unsound: Collection[str] = (),
 ) -> Update:
-    catalog, rules = read_catalog(connection), Rules(config, known_formats(config.formats))
+    catalog, knowledge = read_catalog(connection), Knowledge(config, known_formats(config.formats))
     with spool_in(scratch) as spool:
         work = Workspace(
-            connection, config, digests, listing, catalog, rules, spool, progress, tally, unsound
+            connection, config, digests, listing, catalog, knowledge, spool, progress, tally, unsound
         )
         changes = read_changed_files(work, full_refresh)
         plan = plan_runs(work, changes)

@@ -10,7 +10,7 @@ from pipeline.state.digests import Digests
 from pipeline.state.spool import Spool
 from pipeline.state.tally import Progress, Refresh
 from pipeline.store.connection import Connection
-from pipeline.validation.rules import Rules
+from pipeline.validation.knowledge import Knowledge
 
 
 @dataclass(frozen=True)
@@ -20,9 +20,13 @@ class Workspace:
     digests: Digests
     listing: Listing
     catalog: Catalog
-    rules: Rules
+    knowledge: Knowledge
     spool: Spool
     progress: Progress
     tally: Refresh
     unsound: Collection[str]
     """The runs to set aside, as a check has failed on them."""
+
+    @property
+    def rules(self) -> Knowledge:
+        return self.knowledge

@@ -75,6 +75,7 @@ class RestartRow(Struct):
     logged_at: float | None
     source_path: str
     source_line: int
+    reason: str
 
 
 class CheckpointRow(Struct):

@@ -20,28 +20,28 @@ class _Evidence(NamedTuple):
 
 
 def owned_by(
-    group: Sequence[TrackEntry], rivals: Sequence[Sequence[TrackEntry]], found: Iterable[Checkpoint | None]
+    tracks: Sequence[TrackEntry], rivals: Sequence[Sequence[TrackEntry]], found: Iterable[Checkpoint | None]
 ) -> list[Checkpoint]:
     def is_owned(checkpoint: Checkpoint) -> bool:
-        own = _evidence(group, checkpoint)
+        own = _evidence(tracks, checkpoint)
         return any(own) and all(own > _evidence(rival, checkpoint) for rival in rivals)
 
     checkpoints = {checkpoint.path: checkpoint for checkpoint in found if checkpoint}.values()
     return [checkpoint for checkpoint in checkpoints if not rivals or is_owned(checkpoint)]
 
 
-def _evidence(group: Sequence[TrackEntry], checkpoint: Checkpoint) -> _Evidence:
+def _evidence(tracks: Sequence[TrackEntry], checkpoint: Checkpoint) -> _Evidence:
     name, place = checkpoint.name, filesystem.basename(filesystem.parent(checkpoint.path))
-    has_record_beside = any(entry.track.saved_with == name and entry.is_present for entry in group)
+    has_record_beside = any(entry.track.saved_with == name and entry.is_present for entry in tracks)
     named_at = [
         entry.outline.last_time or entry.file.modified_at
-        for entry in group
+        for entry in tracks
         if filesystem.basename((entry.output_dir or "").rstrip("/")) == place
         and any(save.record and save.name == name for save in entry.track.saves)
     ]
     saved_at = checkpoint.modified_at or 0
     was_training = not named_at and any(
         (entry.outline.first_time or math.inf) <= saved_at <= (entry.outline.last_time or 0) + SAVING_S
-        for entry in group
+        for entry in tracks
     )
     return _Evidence(has_record_beside, bool(named_at), was_training, max(named_at, default=0.0))

@@ -14,9 +14,9 @@ from pipeline.metrics.positions import EPOCH_END, distance, known, whole_epochs
 from pipeline.reading.layout import Evaluation, Folder, Layout
 from pipeline.records import Checkpoint, Points
 from pipeline.state.catalog import Mark, TrackEntry
-from pipeline.validation.attempts.supersede import Relaunch
+from pipeline.validation.attempts.leading_curve import Attempt
 from pipeline.validation.facts import furthest
-from pipeline.validation.run_series import Fate, Piece, Strand
+from pipeline.validation.run_series import Fate, RunChunk, RunSeries
 
 # Weights are on disk this soon after the record of their step.
 SAVING_S = 600.0
@@ -24,8 +24,8 @@ SAVING_S = 600.0
 
 @dataclass(frozen=True)
 class _History:
-    strands: Sequence[Strand]
-    points_of: Callable[[Piece], Points]
+    all_series: Sequence[RunSeries]
+    points_of: Callable[[RunChunk], Points]
 
     def evaluations(self) -> list[Evaluation]:
         return self._evaluations
@@ -33,10 +33,10 @@ class _History:
     @cached_property
     def _evaluations(self) -> list[Evaluation]:
         found: dict[tuple[float, ...], Evaluation] = {}
-        for strand in (s for s in self.strands if s.curve.split == "valid" and not s.curve.variant):
-            for piece in strand.pieces:
-                points = self.points_of(piece)
-                epochs = whole_epochs(points, strand.entry.track)
+        for series in (s for s in self.all_series if s.curve.split == "valid" and not s.curve.variant):
+            for chunk in series.chunks:
+                points = self.points_of(chunk)
+                epochs = whole_epochs(points, series.entry.track)
                 for row, value in enumerate(points.value.tolist()):
                     step, epoch, batch = (
                         known(column, row) for column in (points.step, epochs, points.batch)
@@ -45,23 +45,23 @@ class _History:
                     blank = Evaluation(
                         None if step is None else int(step), None if epoch is None else int(epoch), {}
                     )
-                    found.setdefault(place, blank).raw_values[strand.series.raw_name] = value
+                    found.setdefault(place, blank).raw_values[series.as_read.raw_name] = value
         return [found[place] for place in sorted(found, key=lambda place: (found[place].epoch or 0, place))]
 
 
 def found_in(
-    folders: Sequence[Folder], layout: Layout, strands: Sequence[Strand]
+    folders: Sequence[Folder], layout: Layout, all_series: Sequence[RunSeries]
 ) -> Iterator[Checkpoint | None]:
     """Where a run has several folders, a name such as `last.ckpt` is placed by its own folder's log."""
     if not layout.find_checkpoints:
         return
     if len(folders) == 1:
-        yield from layout.find_checkpoints(folders[0], _History(strands, Piece.live))
+        yield from layout.find_checkpoints(folders[0], _History(all_series, RunChunk.live))
         return
     for folder in folders:
-        own = [strand for strand in strands if strand.entry.home == folder.path]
-        logged = _History(own, lambda piece: piece.chunk.load())
-        standing = _History(own, lambda piece: piece.chunk.load()[~piece.having(Fate.SUPERSEDED)])
+        own = [series for series in all_series if series.entry.home == folder.path]
+        logged = _History(own, lambda chunk: chunk.load())
+        standing = _History(own, lambda chunk: chunk.load()[~chunk.having(Fate.SUPERSEDED)])
         undone = {e.step for e in logged.evaluations()} - {e.step for e in standing.evaluations()}
         for found in filter(None, layout.find_checkpoints(folder, logged)):
             yield replace(found, step=None, epoch=None) if found.step in undone else found
@@ -84,52 +84,46 @@ def _earliest(one: Mark, other: Mark) -> Mark:
     return Mark(*(min((at for at in axis if at is not None), default=None) for axis in axes))
 
 
-def _logged(group: Sequence[TrackEntry], relaunches: Sequence[Relaunch]) -> Iterator[tuple[Checkpoint, bool]]:
+def _logged(tracks: Sequence[TrackEntry], attempts: Sequence[Attempt]) -> Iterator[tuple[Checkpoint, bool]]:
     """Each save in log order, with whether a later attempt went back past it."""
-    orders = {entry: order for order, entry in enumerate(group)}
-    told = [relaunch for relaunch in relaunches if relaunch.rewind.first.strand.entry in orders]
-    rewinds = [relaunch.rewind for relaunch in told]
-    seams = [(orders[r.first.strand.entry], (r.marker or r.first).record) for r in rewinds]
-    redone_from = list(accumulate((r.start for r in reversed(told)), _earliest, initial=Mark()))[::-1]
+    orders = {entry: order for order, entry in enumerate(tracks)}
+    told = [attempt for attempt in attempts if attempt.first.series.entry in orders]
+    starts = [(orders[a.first.series.entry], (a.restart or a.first).record) for a in told]
+    redone_from = list(accumulate((a.start for a in reversed(told)), _earliest, initial=Mark()))[::-1]
     for entry, order in orders.items():
-        is_comparable = bool(rewinds) and rewinds[0].first.strand.entry.format == entry.format
+        is_comparable = bool(told) and told[0].first.series.entry.format == entry.format
         for save in entry.track.saves:
             is_placed = is_comparable and save.record is not None
-            start = redone_from[bisect_right(seams, (order, save.record))] if is_placed else Mark()
+            start = redone_from[bisect_right(starts, (order, save.record))] if is_placed else Mark()
             yield save, _has_reached(_place(save), start)
 
 
-def _stale_names(strands: Sequence[Strand]) -> dict[str, bool]:
-    """For checkpoints with a log of their own beside them: whether its last points were superseded."""
+def _stale_names(all_series: Sequence[RunSeries]) -> dict[str, bool]:
+    """By name, for each checkpoint with a log saved beside it: whether that log's end was superseded."""
     abandoned: set[tuple[object, ...]] = set()
-    beside = [s for s in strands if s.entry.track.saved_with and s.entry.is_present]
-    for strand in (s for s in strands if beside and not s.curve.is_aside):
-        for piece in (piece for piece in strand.pieces if piece.fates is not None):
-            abandoned.update(_identities(strand, piece.chunk.load()[piece.having(Fate.SUPERSEDED)]))
+    beside = [s for s in all_series if s.entry.track.saved_with and s.entry.is_present]
+    for series in (s for s in all_series if beside and not s.curve.is_aside):
+        for chunk in (chunk for chunk in series.chunks if chunk.fates is not None):
+            abandoned.update(_identities(series, chunk.load()[chunk.having(Fate.SUPERSEDED)]))
     verdicts: dict[str, bool] = {}
-    for strand in beside:
+    for series in beside:
         # A longer copy of the same attempt may be the one that holds the superseded points.
-        is_stale = not abandoned.isdisjoint(_identities(strand, strand.pieces[-1].chunk.load()[-1:]))
-        name = strand.entry.track.saved_with or ""
+        is_stale = not abandoned.isdisjoint(_identities(series, series.chunks[-1].load()[-1:]))
+        name = series.entry.track.saved_with or ""
         verdicts[name] = verdicts.get(name, False) or is_stale
     return verdicts
 
 
-def _identities(strand: Strand, points: Points) -> Iterator[tuple[object, ...]]:
-    for row, value in enumerate(points.value.tolist() if strand.curve.metric == "loss" else ()):
-        yield (
-            strand.log_format.name,
-            strand.curve,
-            known(points.step, row),
-            known(points.epoch, row),
-            repr(value),
-        )
+def _identities(series: RunSeries, points: Points) -> Iterator[tuple[object, ...]]:
+    for row, value in enumerate(points.value.tolist() if series.curve.metric == "loss" else ()):
+        place = known(points.step, row), known(points.epoch, row)
+        yield series.log_format.name, series.curve, place, repr(value)
 
 
 def _was_left_behind(
-    checkpoint: Checkpoint, relaunches: Sequence[Relaunch], on_disk: Sequence[Checkpoint], end: Mark
+    checkpoint: Checkpoint, attempts: Sequence[Attempt], on_disk: Sequence[Checkpoint], end: Mark
 ) -> bool:
-    """For weights that no log vouches for: whether a relaunch went back past them and did not save again."""
+    """Whether an attempt went back past weights that no log names, and did not save them again."""
     place, saved_at = _place(checkpoint), checkpoint.modified_at
     if saved_at is None:
         return False
@@ -137,32 +131,32 @@ def _was_left_behind(
         c for c in on_disk if c.kind == "snapshot" and (c.modified_at or 0) > saved_at + MEANINGFUL_GAP_S
     )
     newer_but_earlier = [other for other in map(_place, newer) if _has_reached(place, other)]
-    for relaunch in (relaunch for relaunch in relaunches if _has_reached(place, relaunch.start)):
-        last, first = relaunch.rewind.last, relaunch.rewind.first
-        if (distance(relaunch.start, last.mark) or 0) > 0 or first.mark == last.mark:
+    for attempt in (attempt for attempt in attempts if _has_reached(place, attempt.start)):
+        last, first = attempt.last, attempt.first
+        if (distance(attempt.start, last.mark) or 0) > 0 or first.mark == last.mark:
             is_not_reached_again = (distance(end, last.mark) or 0) > 0 and not _has_reached(end, place)
-            has_clock = first.strand.entry.track.has_utc_clock
-            relaunched_at = min(last.time + SAVING_S, first.time or 0) if has_clock and last.time else 0
-            if is_not_reached_again or saved_at < relaunched_at:
+            has_clock = first.series.entry.track.has_utc_clock
+            restarted_at = min(last.time + SAVING_S, first.time or 0) if has_clock and last.time else 0
+            if is_not_reached_again or saved_at < restarted_at:
                 return True
-        is_older_than_log = last.strand.entry.file.modified_at > saved_at + MEANINGFUL_GAP_S
-        if is_older_than_log and any(_has_reached(other, relaunch.start) for other in newer_but_earlier):
+        is_older_than_log = last.series.entry.file.modified_at > saved_at + MEANINGFUL_GAP_S
+        if is_older_than_log and any(_has_reached(other, attempt.start) for other in newer_but_earlier):
             return True
     return False
 
 
 def run_checkpoints(
-    group: Sequence[TrackEntry],
-    strands: Sequence[Strand],
-    relaunches: Sequence[Relaunch],
+    tracks: Sequence[TrackEntry],
+    all_series: Sequence[RunSeries],
+    attempts: Sequence[Attempt],
     on_disk: Sequence[Checkpoint],
 ) -> list[tuple[Checkpoint, bool]]:
     """Each checkpoint, with whether it belongs to an abandoned attempt."""
     logged: dict[str, tuple[Checkpoint, bool]] = {}
-    for named, is_abandoned in _logged(group, relaunches):
+    for named, is_abandoned in _logged(tracks, attempts):
         # A name that was used again, such as `ckpt.pt`, holds the last save.
         logged[named.name] = named, is_abandoned
-    stale, end = _stale_names(strands), furthest(group)
+    stale, end = _stale_names(all_series), furthest(tracks)
     found = []
     for checkpoint in on_disk:
         name = checkpoint.name
@@ -173,7 +167,7 @@ def run_checkpoints(
             checkpoint = replace(checkpoint, step=step, epoch=epoch)
         if name in stale:
             is_abandoned = stale[name] or is_abandoned
-        elif relaunches and (save is None or save.record is None):
-            is_abandoned = _was_left_behind(checkpoint, relaunches, on_disk, end)
+        elif attempts and (save is None or save.record is None):
+            is_abandoned = _was_left_behind(checkpoint, attempts, on_disk, end)
         found.append((checkpoint, is_abandoned))
     return found + list(logged.values())

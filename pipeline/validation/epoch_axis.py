@@ -46,11 +46,11 @@ class Pace(NamedTuple):
 class Axes:
     """Only a series that falls far behind training's steps shows that it counts something else."""
 
-    def __init__(self, group: Sequence[TrackEntry], formats: Mapping[str, Format]) -> None:
+    def __init__(self, tracks: Sequence[TrackEntry], formats: Mapping[str, Format]) -> None:
         self._entries = {
-            entry for entry in group if formats[entry.format].has_any_axis and not entry.track.framework
+            entry for entry in tracks if formats[entry.format].has_any_axis and not entry.track.framework
         }
-        logged = [item for entry in group if entry in self._entries for item in _curves_of(entry)]
+        logged = [item for entry in tracks if entry in self._entries for item in _curves_of(entry)]
         # The warehouse gives back the points that an earlier refresh moved.
         self._by_epoch = {item.series for item in logged if _was_moved(item.chunks[0].load())}
         training = [item for item in logged if item.series.split == "train"]

@@ -29,9 +29,9 @@ def combined(settings: Track, tracks: Sequence[Track]) -> Track:
     return facts
 
 
-def furthest(group: Sequence[TrackEntry]) -> Mark:
+def furthest(tracks: Sequence[TrackEntry]) -> Mark:
     """Where the run stands: the furthest end among each format's last file with a training curve."""
-    ends = {e.format: e.outline.end for e in group if e.outline.has_training and not e.track.rank}
+    ends = {e.format: e.outline.end for e in tracks if e.outline.has_training and not e.track.rank}
     end = Mark()
     for mark in ends.values():
         if end == Mark() or (distance(end, mark) or 0) > 0:
@@ -39,13 +39,13 @@ def furthest(group: Sequence[TrackEntry]) -> Mark:
     return end
 
 
-def ending(group: Sequence[TrackEntry], formats: Mapping[str, Format]) -> TrackEntry | None:
-    """The track that says how the run ended. One that training has since passed says nothing."""
-    if not any(entry.track.outcome for entry in group):
+def ending(tracks: Sequence[TrackEntry], formats: Mapping[str, Format]) -> TrackEntry | None:
+    """The track that says how the run ended. One that stops short of the run's last position is ignored."""
+    if not any(entry.track.outcome for entry in tracks):
         return None
-    end, newest = furthest(group), max(entry.file.modified_at for entry in group)
+    end, newest = furthest(tracks), max(entry.file.modified_at for entry in tracks)
     witnesses: dict[str, list[TrackEntry]] = {}
-    for entry in group:
+    for entry in tracks:
         log_format = formats[entry.format]
         is_result_file = log_format.is_companion and not entry.identity
         if is_result_file and entry.file.modified_at < newest - STALE_RESULTS_S:

@@ -8,8 +8,8 @@ import numpy as np
 
 from pipeline.metrics.positions import is_complete, whole_epochs
 from pipeline.records import Floats, Points
-from pipeline.validation.attempts.detect import leading_strands
-from pipeline.validation.run_series import Fate, Strand
+from pipeline.validation.attempts.leading_curve import leading_series
+from pipeline.validation.run_series import Fate, RunSeries
 
 
 class _Ruler:
@@ -47,7 +47,7 @@ class _Ruler:
 
 
 class _EpochEnds(NamedTuple):
-    """From scores that were logged by epoch. A learning rate may come before its epoch, so it is no guide."""
+    """When each epoch ended, going by scores logged by epoch. A learning rate may precede its epoch."""
 
     scored_at: Floats
     resumed_at: Floats
@@ -55,12 +55,12 @@ class _EpochEnds(NamedTuple):
     """One more than the times, for what follows the last."""
 
     @staticmethod
-    def of(strands: Sequence[Strand]) -> "_EpochEnds | None":
-        scores = [strand for strand in strands if strand.training_pace and strand.direction]
-        lead = max(scores, key=lambda strand: strand.pieces[0].chunk.size, default=None)
+    def of(all_series: Sequence[RunSeries]) -> "_EpochEnds | None":
+        scores = [series for series in all_series if series.training_pace and series.direction]
+        lead = max(scores, key=lambda series: series.chunks[0].size, default=None)
         if lead is None:
             return None
-        points = Points.concat([piece.live() for s in scores if s.curve == lead.curve for piece in s.pieces])
+        points = Points.concat([chunk.live() for s in scores if s.curve == lead.curve for chunk in s.chunks])
         if points.time is None or points.epoch is None or lead.training_pace is None:
             return None
         rows = np.flatnonzero(~np.isnan(points.time + points.epoch))
@@ -77,32 +77,34 @@ class _EpochEnds(NamedTuple):
 
 
 class Calendar:
-    def __init__(self, strands: Sequence[Strand]) -> None:
+    """Tells which epoch training was in at a step, a time or a record."""
+
+    def __init__(self, all_series: Sequence[RunSeries]) -> None:
         self._by_step, self._by_time = _Ruler(), _Ruler()
         self._by_record: dict[object, _Ruler] = {}
-        self._ends = _EpochEnds.of(strands)
-        training = (s for s in strands if s.curve.is_training and not s.training_pace)
-        dated = [s for s in training if s.pieces[0].chunk.load().epoch is not None]
-        for strand in leading_strands(dated):
-            for piece in (piece for piece in strand.pieces if piece.has(Fate.LIVE)):
-                points = piece.live()
-                if (epochs := whole_epochs(points, strand.entry.track)) is not None:
+        self._ends = _EpochEnds.of(all_series)
+        training = (s for s in all_series if s.curve.is_training and not s.training_pace)
+        dated = [s for s in training if s.chunks[0].load().epoch is not None]
+        for series in leading_series(dated):
+            for chunk in (chunk for chunk in series.chunks if chunk.has(Fate.LIVE)):
+                points = chunk.live()
+                if (epochs := whole_epochs(points, series.entry.track)) is not None:
                     self._by_step.add(points.step, epochs)
                     self._by_time.add(points.time, epochs)
-                    ruler = self._by_record.setdefault(strand.entry, _Ruler())
+                    ruler = self._by_record.setdefault(series.entry, _Ruler())
                     ruler.add(points.record.astype(np.float64), epochs)
 
-    def epochs_of(self, strand: Strand, points: Points) -> Floats | None:
+    def epochs_of(self, series: RunSeries, points: Points) -> Floats | None:
         """Whole epochs, with what training implies in place of what is unknown."""
-        curve, epochs = strand.curve, whole_epochs(points, strand.entry.track)
+        curve, epochs = series.curve, whole_epochs(points, series.entry.track)
         if is_complete(epochs):
             return epochs
         implied = self._by_step.read(points.step, curve.is_training)
         if points.step is None and curve.split == "valid" and not curve.variant:
-            ruler = self._by_record.get(strand.entry)
+            ruler = self._by_record.get(series.entry)
             moments = points.record.astype(np.float64) if ruler else points.time
             implied = (ruler or self._by_time).read(moments, is_training=False)
-        is_by_step = not (strand.training_pace or curve.is_aside)
+        is_by_step = not (series.training_pace or curve.is_aside)
         if implied is None and self._ends and is_by_step and points.time is not None:
             implied = self._ends.read(points.time, curve.is_training)
         if implied is None or epochs is None:

@@ -7,36 +7,38 @@ from pipeline.records import Rejection, Track
 from pipeline.state.catalog import RunEntry, TrackEntry
 from pipeline.state.rows import PointRows, RejectionRow, RunRows, SeriesRow
 from pipeline.validation.curves import series_row
-from pipeline.validation.rules import Rules
+from pipeline.validation.knowledge import Knowledge
 from pipeline.validation.run_row import run_row
-from pipeline.validation.run_series import Curve, Piece, Strand
+from pipeline.validation.run_series import Curve, RunChunk, RunSeries
 
 SET_ASIDE = "the run could not be validated, so none of its values is shown"
 _REJECTION = Rejection(1, f"{SET_ASIDE}; please report this. It is tried again when it changes", "")
 
 
-def set_aside(run: RunEntry, group: Sequence[TrackEntry], rules: Rules) -> RunRows:
+def set_aside(run: RunEntry, tracks: Sequence[TrackEntry], knowledge: Knowledge) -> RunRows:
     return RunRows(
-        run=run_row(run, rules.framework(group), Track(""), None, (), rules),
-        series=_rejected_series(run.run_id, group, rules),
+        run=run_row(run, knowledge.framework(tracks), Track(""), None, (), knowledge),
+        series=_rejected_series(run.run_id, tracks, knowledge),
         restarts=[],
         checkpoints=[],
         params={},
-        rejections=[RejectionRow.of(entry.file.file_id, run.run_id, _REJECTION) for entry in group],
+        rejections=[RejectionRow.of(entry.file.file_id, run.run_id, _REJECTION) for entry in tracks],
     )
 
 
 def _rejected_series(
-    run_id: str, group: Sequence[TrackEntry], rules: Rules
+    run_id: str, tracks: Sequence[TrackEntry], knowledge: Knowledge
 ) -> Iterator[tuple[SeriesRow, Iterator[PointRows]]]:
-    found = ((entry, *item) for entry in group for item in (entry.chunks or {}).items())
+    found = ((entry, *item) for entry in tracks for item in (entry.chunks or {}).items())
     for number, (entry, index, chunks) in enumerate(found):
-        series = entry.track.series[index]
-        curve = Curve.of(series, series.dataset, series.raw_name)
-        strand = Strand(entry, index, series, curve, rules.formats[entry.format], order=0, direction=None)
-        strand.pieces = [Piece(strand, chunk) for chunk in chunks]
+        as_read = entry.track.series[index]
+        curve = Curve.of(as_read, as_read.dataset, as_read.raw_name)
+        series = RunSeries(
+            entry, index, as_read, curve, knowledge.formats[entry.format], order=0, direction=None
+        )
+        series.chunks = [RunChunk(series, chunk.size, chunk.load) for chunk in chunks]
         firsts = accumulate((chunk.size for chunk in chunks), initial=1)
         points = (
             PointRows(chunk.load(), seq, "rejected") for chunk, seq in zip(chunks, firsts, strict=False)
         )
-        yield series_row(run_id, number, strand), points
+        yield series_row(run_id, number, series), points

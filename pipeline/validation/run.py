@@ -12,41 +12,43 @@ from pipeline.state.catalog import RunEntry, TrackEntry
 from pipeline.state.containment import contained
 from pipeline.state.rows import CheckpointRow, RestartRow, RunRows
 from pipeline.validation import facts
-from pipeline.validation.attempts.supersede import Relaunch
+from pipeline.validation.attempts.leading_curve import Attempt
 from pipeline.validation.checkpoint_owners import owned_by
 from pipeline.validation.checkpoints import found_in, run_checkpoints
 from pipeline.validation.curves import Curves
-from pipeline.validation.rules import Rules
+from pipeline.validation.knowledge import Knowledge
 from pipeline.validation.run_row import run_row
-from pipeline.validation.run_series import strands_of
+from pipeline.validation.run_series import series_of
 
 Rivals = Sequence[Sequence[TrackEntry]]
 _NO_SETTINGS = Track("")
 
 
 class RunValidation:
-    def __init__(self, run: RunEntry, group: Sequence[TrackEntry], rules: Rules, warnings: list[str]) -> None:
-        self._run, self._rules, self._warnings = run, rules, warnings
-        self._strands = strands_of(group, rules.formats, rules.names, rules.config.settings_for(run.run_id))
-        self._curves = Curves(run.run_id, self._strands)
-        self.group = self._curves.needed_tracks(group)
-        self._framework = rules.framework(self.group)
-        self._layout = rules.layout(self._framework)
+    def __init__(
+        self, run: RunEntry, tracks: Sequence[TrackEntry], knowledge: Knowledge, warnings: list[str]
+    ) -> None:
+        self._run, self._knowledge, self._warnings = run, knowledge, warnings
+        self._all_series = series_of(run.run_id, tracks, knowledge)
+        self._curves = Curves(run.run_id, self._all_series)
+        self.tracks = self._curves.needed_tracks(tracks)
+        self._framework = knowledge.framework(self.tracks)
+        self._layout = knowledge.layout(self._framework)
 
     def rows(self, folders: Sequence[Folder], rivals: Rivals) -> RunRows:
         """`rivals` are the other runs of this framework in the same directory."""
-        run, rules, relaunches = self._run, self._rules, self._curves.relaunches
+        run, knowledge, attempts = self._run, self._knowledge, self._curves.attempts
         is_latest = all(entry.file.modified_at <= run.modified_at for rival in rivals for entry in rival)
         beside = self._settings_beside(folders) if is_latest else _NO_SETTINGS
-        ranked = sorted(self.group, key=lambda entry: rules.formats[entry.format].precision)
+        ranked = sorted(self.tracks, key=lambda entry: knowledge.formats[entry.format].precision)
         said = facts.combined(beside, [entry.track for entry in ranked])
         self._adopt_direction(said.claim)
-        saved = run_checkpoints(self.group, self._strands, relaunches, self._on_disk(folders, rivals))
-        ending = facts.ending(self.group, rules.formats)
+        saved = run_checkpoints(self.tracks, self._all_series, attempts, self._on_disk(folders, rivals))
+        ending = facts.ending(self.tracks, knowledge.formats)
         return RunRows(
-            run=run_row(run, self._framework, said, ending, self._strands, rules),
+            run=run_row(run, self._framework, said, ending, self._all_series, knowledge),
             series=self._curves.series(),
-            restarts=[_restart_row(run.run_id, attempt, r) for attempt, r in enumerate(relaunches, 2)],
+            restarts=[_restart_row(run.run_id, number, a) for number, a in enumerate(attempts, 2)],
             checkpoints=[
                 CheckpointRow(run.run_id, c.path, c.kind, c.step, c.epoch, c.size_bytes, is_abandoned)
                 for c, is_abandoned in saved
@@ -57,7 +59,7 @@ class RunValidation:
 
     def _on_disk(self, folders: Sequence[Folder], rivals: Rivals) -> list[Checkpoint]:
         with contained(self._warnings, self._run.run_id, "it is loaded without the checkpoints on disk"):
-            return owned_by(self.group, rivals, found_in(folders, self._layout, self._strands))
+            return owned_by(self.tracks, rivals, found_in(folders, self._layout, self._all_series))
         return []
 
     def _settings_beside(self, folders: Sequence[Folder]) -> Track:
@@ -79,20 +81,20 @@ class RunValidation:
         return track
 
     def _adopt_direction(self, claim: Claim | None) -> None:
-        """A metric that the trainer selects on is a quality metric, whatever it is called."""
+        """Gives the metric that the trainer selects on the trainer's direction, if it has none."""
         if not (claim and claim.name and claim.direction):
             return
-        metric = self._rules.names.metric_name(claim.name)
-        if not self._rules.names.has_configured_direction(metric):
-            for strand in self._strands:
-                if strand.curve.metric == metric and not strand.curve.is_summary:
-                    strand.direction = strand.direction or claim.direction
+        metric = self._knowledge.names.metric_name(claim.name)
+        if not self._knowledge.names.has_configured_direction(metric):
+            for series in self._all_series:
+                if series.curve.metric == metric and not series.curve.is_summary:
+                    series.direction = series.direction or claim.direction
 
 
-def _restart_row(run_id: str, attempt: int, relaunch: Relaunch) -> RestartRow:
-    first, step, epoch = relaunch.rewind.first, relaunch.start.step, relaunch.start.epoch
-    entry = first.strand.entry
-    if epoch is not None and entry.track.has_fractional_epochs:
+def _restart_row(run_id: str, number: int, attempt: Attempt) -> RestartRow:
+    first, step, epoch = attempt.first, attempt.start.step, attempt.start.epoch
+    path = first.series.entry.file.source_path
+    if epoch is not None and first.series.entry.track.has_fractional_epochs:
         epoch = max(math.ceil(epoch), 1)
     step, epoch = (None if place is None else int(place) for place in (step, epoch))
-    return RestartRow(run_id, attempt, step, epoch, first.time, entry.file.source_path, first.line)
+    return RestartRow(run_id, number, step, epoch, first.time, path, first.line, attempt.reason)

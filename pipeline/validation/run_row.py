@@ -6,8 +6,8 @@ from pipeline.metrics.positions import whole_epochs
 from pipeline.records import Claim, Track
 from pipeline.state.catalog import RunEntry, TrackEntry
 from pipeline.state.rows import RunRow
-from pipeline.validation.rules import Rules
-from pipeline.validation.run_series import Strand
+from pipeline.validation.knowledge import Knowledge
+from pipeline.validation.run_series import RunSeries
 
 
 def run_row(
@@ -15,15 +15,15 @@ def run_row(
     framework: str,
     said: Track,
     ending: TrackEntry | None,
-    strands: Sequence[Strand],
-    rules: Rules,
+    all_series: Sequence[RunSeries],
+    knowledge: Knowledge,
 ) -> RunRow:
     """`said` is what its files say together, and `ending` the track that says how it ended."""
-    settings, metric_name = rules.config.settings_for(run.run_id), rules.names.metric_name
+    settings, metric_name = knowledge.config.settings_for(run.run_id), knowledge.names.metric_name
     crash = ending if ending and ending.track.outcome == "crashed" else None
     claim = said.claim or Claim()
-    validated = {strand.curve.metric for strand in strands if strand.curve.split == "valid"}
-    layout = rules.layout(framework)
+    validated = {series.curve.metric for series in all_series if series.curve.split == "valid"}
+    layout = knowledge.layout(framework)
     selects_on = map(metric_name, layout.selects_on)
     return RunRow(
         run_id=run.run_id,
@@ -34,7 +34,7 @@ def run_row(
         task=settings.task or "",
         configured_group=settings.group,
         framework=framework,
-        first_epoch=_first_epoch(strands) if said.first_epoch is None else said.first_epoch,
+        first_epoch=_first_epoch(all_series) if said.first_epoch is None else said.first_epoch,
         is_missing=run.is_missing,
         outcome=ending.track.outcome if ending else said.outcome,
         error=crash.track.error if crash else None,
@@ -59,8 +59,8 @@ def run_row(
     )
 
 
-def _first_epoch(strands: Sequence[Strand]) -> int:
-    epochs = (whole_epochs(strand.pieces[0].chunk.load(), strand.entry.track) for strand in strands)
+def _first_epoch(all_series: Sequence[RunSeries]) -> int:
+    epochs = (whole_epochs(series.chunks[0].load(), series.entry.track) for series in all_series)
     return 0 if any(found is not None and found[0] == 0 for found in epochs) else 1
 
 

@@ -1,4 +1,4 @@
-"""A run's points while their fate is being decided."""
+"""A run's series and their chunks, with the fate of each point: whether it counts, and if not, why."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -14,10 +14,11 @@ from pipeline.metrics.names import Vocabulary, snake_case
 from pipeline.metrics.positions import epoch_positions
 from pipeline.metrics.units import Scale, has_unit, scale_of
 from pipeline.reading.format import Format
-from pipeline.records import Direction, Floats, Grain, Mask, Points, Series, Split, Unit
+from pipeline.records import Direction, Floats, Grain, Integers, Mask, Points, Series, Split, Unit
 from pipeline.state.catalog import TrackEntry
-from pipeline.state.spool import Chunk, coalesced
+from pipeline.state.spool import coalesced
 from pipeline.validation.epoch_axis import Axes, Pace
+from pipeline.validation.knowledge import Knowledge
 
 
 class Fate(IntEnum):
@@ -30,6 +31,8 @@ class Fate(IntEnum):
 
 
 class Curve(NamedTuple):
+    """What a series measures. A run's series that measure the same are merged."""
+
     split: Split
     dataset: str
     variant: str
@@ -43,7 +46,7 @@ class Curve(NamedTuple):
 
     @property
     def is_aside(self) -> bool:
-        """Not one of the training's own curves."""
+        """True for a variant or a summary, which is no curve of the training itself."""
         return bool(self.variant) or self.is_summary
 
     @property
@@ -52,46 +55,46 @@ class Curve(NamedTuple):
 
 
 @dataclass(slots=True, eq=False)
-class Strand:
+class RunSeries:
     """One series of one track, named and scaled."""
 
     entry: TrackEntry
     index: int
-    series: Series
+    as_read: Series
     curve: Curve
     log_format: Format
     order: int
     """Of its track. Higher is later, among tracks of one format."""
     direction: Direction | None
     scale: Scale = field(default_factory=Scale)
-    pieces: list["Piece"] = field(default_factory=list)
+    chunks: list["RunChunk"] = field(default_factory=list)
     training_pace: Pace | None = None
     """Set if it was logged by epoch, beside training that was logged by step."""
 
 
 @dataclass(slots=True, eq=False)
-class Piece:
-    """A chunk of a strand. Its points are loaded when needed, so a run need not fit in memory."""
+class RunChunk:
+    """A chunk of a series. Its points are loaded when needed, so a run need not fit in memory."""
 
-    strand: Strand
-    chunk: Chunk
+    series: RunSeries
+    size: int
+    load: Callable[[], Points]
     fates: NDArray[np.uint8] | None = None
     """None while every point is live."""
     attempts: NDArray[np.int32] | None = None
+    seq: int | Integers = 0
+    """The place of its live points in their curve: the first one's, or each one's."""
 
     def condemn(self, rows: Mask, fate: Fate) -> None:
-        """The first fate that a point is given stands."""
+        """Gives these rows the fate, apart from those that have stopped counting already."""
         if rows.any():
             self.change_fate(rows[self.having(Fate.LIVE)], Fate.LIVE, fate)
 
-    def condemn_all(self, fate: Fate) -> None:
-        self.condemn(np.ones(self.chunk.size, bool), fate)
-
     def change_fate(self, rows: Mask, old: Fate, new: Fate) -> None:
-        """`rows` runs over the points that have the old fate."""
+        """`rows` has one entry for each point that has the old fate."""
         if rows.any():
             if self.fates is None:
-                self.fates = np.zeros(self.chunk.size, np.uint8)
+                self.fates = np.zeros(self.size, np.uint8)
             self.fates[np.flatnonzero(self.fates == old)[rows]] = new
 
     def has(self, fate: Fate) -> bool:
@@ -99,61 +102,60 @@ class Piece:
 
     def count(self, fate: Fate) -> int:
         if self.fates is None:
-            return self.chunk.size if fate == Fate.LIVE else 0
+            return self.size if fate == Fate.LIVE else 0
         return int(np.count_nonzero(self.fates == fate))
 
     def having(self, fate: Fate) -> Mask:
         if self.fates is None:
-            return np.full(self.chunk.size, fate == Fate.LIVE)
+            return np.full(self.size, fate == Fate.LIVE)
         rows: Mask = self.fates == fate
         return rows
 
     def live(self) -> Points:
-        points = self.chunk.load()
+        points = self.load()
         return points if self.fates is None else points[self.having(Fate.LIVE)]
 
     def epochs(self, points: Points) -> Floats | None:
-        return epoch_positions(points, self.strand.entry.track)
+        return epoch_positions(points, self.series.entry.track)
 
     def values(self, points: Points) -> Floats:
-        return points.value * self.strand.scale.multiplier / self.strand.scale.divisor
+        return points.value * self.series.scale.multiplier / self.series.scale.divisor
 
 
-def _grouped(strands: Sequence[Strand], key: Callable[[Strand], object]) -> list[list[Strand]]:
-    groups: dict[object, list[Strand]] = {}
-    for strand in strands:
-        groups.setdefault(key(strand), []).append(strand)
+def grouped(all_series: Sequence[RunSeries], key: Callable[[RunSeries], object]) -> list[list[RunSeries]]:
+    groups: dict[object, list[RunSeries]] = {}
+    for series in all_series:
+        groups.setdefault(key(series), []).append(series)
     return list(groups.values())
 
 
-def by_curve(strands: Sequence[Strand]) -> list[list[Strand]]:
-    return _grouped(strands, lambda strand: strand.curve)
+def by_curve(all_series: Sequence[RunSeries]) -> list[list[RunSeries]]:
+    return grouped(all_series, lambda series: series.curve)
 
 
-def by_format(strands: Sequence[Strand]) -> list[list[Strand]]:
-    return _grouped(strands, lambda strand: strand.log_format.name)
+def by_format(all_series: Sequence[RunSeries]) -> list[list[RunSeries]]:
+    return grouped(all_series, lambda series: series.log_format.name)
 
 
-def strands_of(
-    group: Sequence[TrackEntry], formats: Mapping[str, Format], names: Vocabulary, settings: RunSettings
-) -> list[Strand]:
-    strands, axes = [], Axes(group, formats)
-    for order, entry in enumerate(group):
+def series_of(run_id: str, tracks: Sequence[TrackEntry], knowledge: Knowledge) -> list[RunSeries]:
+    formats, names, settings = knowledge.formats, knowledge.names, knowledge.config.settings_for(run_id)
+    all_series, axes = [], Axes(tracks, formats)
+    for order, entry in enumerate(tracks):
         assert entry.chunks is not None
         taken: set[Curve] = set()
         for index, chunks in sorted(entry.chunks.items()):
-            series, chunks = entry.track.series[index], coalesced(chunks)
-            if is_by_epoch := axes.is_by_epoch(entry, series):
-                series = replace(series, grain="epoch" if series.split == "train" else "step")
+            as_read, chunks = entry.track.series[index], coalesced(chunks)
+            if is_by_epoch := axes.is_by_epoch(entry, as_read):
+                as_read = replace(as_read, grain="epoch" if as_read.split == "train" else "step")
                 chunks = [axes.moved(chunk) for chunk in chunks]
-            curve = _free_curve(series, names, settings, taken)
-            direction = None if series.is_summary else names.direction(curve.metric)
-            strand = Strand(entry, index, series, curve, formats[entry.format], order, direction)
-            strand.pieces = [Piece(strand, chunk) for chunk in chunks]
-            strand.training_pace = axes.pace if is_by_epoch else None
-            strands.append(strand)
-    _set_scales(strands, {names.metric_name(name): unit for name, unit in settings.units.items()})
-    return strands
+            curve = _free_curve(as_read, names, settings, taken)
+            direction = None if as_read.is_summary else names.direction(curve.metric)
+            series = RunSeries(entry, index, as_read, curve, formats[entry.format], order, direction)
+            series.chunks = [RunChunk(series, chunk.size, chunk.load) for chunk in chunks]
+            series.training_pace = axes.pace if is_by_epoch else None
+            all_series.append(series)
+    _set_scales(all_series, {names.metric_name(name): unit for name, unit in settings.units.items()})
+    return all_series
 
 
 def _free_curve(series: Series, names: Vocabulary, settings: RunSettings, taken: set[Curve]) -> Curve:
@@ -169,17 +171,17 @@ def _free_curve(series: Series, names: Vocabulary, settings: RunSettings, taken:
     return curve
 
 
-def _set_scales(strands: list[Strand], configured: Mapping[str, Unit]) -> None:
+def _set_scales(all_series: list[RunSeries], configured: Mapping[str, Unit]) -> None:
     """One program scores in one unit, so all its files and evaluation sets are weighed together."""
 
-    def scorer(strand: Strand) -> object:
-        program = strand.entry.track.framework or strand.log_format.name
-        return program, strand.curve.metric, strand.series.unit, strand.curve.split == "train"
+    def scorer(series: RunSeries) -> object:
+        program = series.entry.track.framework or series.log_format.name
+        return program, series.curve.metric, series.as_read.unit, series.curve.split == "train"
 
-    for same in _grouped([strand for strand in strands if has_unit(strand.curve.metric)], scorer):
+    for same in grouped([series for series in all_series if has_unit(series.curve.metric)], scorer):
         metric = same[0].curve.metric
-        unit = configured.get(metric, same[0].series.unit)
-        values = [] if unit else [piece.chunk.load().value for strand in same for piece in strand.pieces]
+        unit = configured.get(metric, same[0].as_read.unit)
+        values = [] if unit else [chunk.load().value for series in same for chunk in series.chunks]
         scale = scale_of(metric, unit, np.concatenate(values or [np.empty(0)]))
-        for strand in same:
-            strand.scale = scale
+        for series in same:
+            series.scale = scale

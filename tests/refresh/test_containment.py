@@ -11,7 +11,7 @@ COUNTS = "select run_id, count(value) from runs left join metrics using (run_id)
 
 
 def sabotage(monkeypatch, module, name, is_odd, result=None):
-    """Makes a function raise for the odd run, or give what `result` makes of its own."""
+    """Makes a function raise for the odd run, or has `result` spoil its work."""
     real = getattr(module, name)
 
     def broken(*arguments):
@@ -19,17 +19,18 @@ def sabotage(monkeypatch, module, name, is_odd, result=None):
             return real(*arguments)
         if result is None:
             raise ValueError("odd")
-        return result(real(*arguments))
+        real(*arguments)
+        return result(*arguments)
 
     monkeypatch.setattr(module, name, broken)
 
 
-def holds_wer(strands):
-    return any(strand.curve.metric == "wer" for strand in strands)
+def holds_wer(all_series):
+    return any(series.curve.metric == "wer" for series in all_series)
 
 
-def misnumbered(placed):
-    return [type(item)(item.piece, 7) for item in placed]
+def misnumbered(all_series):
+    all_series[0].chunks[0].seq = 7
 
 
 @pytest.fixture

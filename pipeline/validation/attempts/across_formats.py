@@ -1,28 +1,28 @@
 """Carries what one format knows about abandoned attempts over to a run's other formats."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import combinations, permutations
+from collections.abc import Iterator, Sequence
+from itertools import combinations, permutations, starmap
+from typing import NamedTuple
 
 import numpy as np
 
 from pipeline.metrics.positions import agree, is_complete
 from pipeline.records import Floats, Mask
-from pipeline.validation.run_series import Fate, Piece, Strand, by_format
+from pipeline.validation.attempts.timeline import Abandoned
+from pipeline.validation.run_series import Fate, RunChunk, RunSeries, by_format
 
 
-@dataclass(frozen=True)
-class _Values:
+class _Values(NamedTuple):
     steps: Floats
     epochs: Floats
     values: Floats
 
     @staticmethod
-    def of(pieces: Sequence[Piece], fate: Fate) -> "_Values":
+    def of(chunks: Sequence[RunChunk], fate: Fate) -> "_Values":
         parts = []
-        for piece in pieces:
-            points = piece.chunk.load()[piece.having(fate)]
-            columns = (points.step, piece.epochs(points), piece.values(points))
+        for chunk in chunks:
+            points = chunk.load()[chunk.having(fate)]
+            columns = (points.step, chunk.epochs(points), chunk.values(points))
             parts.append([np.full(len(points), np.nan) if column is None else column for column in columns])
         return _Values(*map(np.concatenate, zip(*parts, strict=True)))
 
@@ -42,24 +42,35 @@ class _Values:
         return found
 
 
-def supersede_echoes(strands: Sequence[Strand]) -> None:
-    """Takes one curve's strands. Another format's record of an abandoned point is abandoned too."""
-    ranked = sorted(strands, key=lambda strand: (strand.log_format.precision, strand.log_format.name))
-    formats = [[piece for strand in same for piece in strand.pieces] for same in by_format(ranked)]
-    if len(formats) < 2 or not any(piece.has(Fate.SUPERSEDED) for own in formats for piece in own):
-        return
-    for own, other in permutations(formats, 2):
-        if any(piece.has(Fate.SUPERSEDED) for piece in own):
+def echoes(same_curve: Sequence[RunSeries]) -> Iterator[Abandoned]:
+    """The live points that another format holds as superseded, and not as live."""
+    for own, other in permutations(_formats(same_curve), 2):
+        if any(chunk.has(Fate.SUPERSEDED) for chunk in own):
             live = _Values.of(other, Fate.LIVE)
             is_echo = live.are_in(_Values.of(own, Fate.SUPERSEDED)) & ~live.are_in(_Values.of(own, Fate.LIVE))
-            _change_fates(other, is_echo, Fate.LIVE, Fate.SUPERSEDED)
-    # An abandoned value counts once too, from the most precise format.
-    for weaker, stronger in combinations(formats, 2):
+            yield from starmap(Abandoned, _by_chunk(other, is_echo, Fate.LIVE))
+
+
+def count_superseded_once(same_curve: Sequence[RunSeries]) -> None:
+    """Of several formats' records of one superseded value, all but the most precise become duplicates."""
+    for weaker, stronger in combinations(_formats(same_curve), 2):
         is_echo = _Values.of(weaker, Fate.SUPERSEDED).are_in(_Values.of(stronger, Fate.SUPERSEDED))
-        _change_fates(weaker, is_echo, Fate.SUPERSEDED, Fate.DUPLICATE)
+        for chunk, rows in _by_chunk(weaker, is_echo, Fate.SUPERSEDED):
+            chunk.change_fate(rows[chunk.having(Fate.SUPERSEDED)], Fate.SUPERSEDED, Fate.DUPLICATE)
 
 
-def _change_fates(pieces: Sequence[Piece], rows: Mask, old: Fate, new: Fate) -> None:
-    ends = np.cumsum([piece.count(old) for piece in pieces])
-    for piece, own in zip(pieces, np.split(rows, ends[:-1]), strict=True):
-        piece.change_fate(own, old, new)
+def _formats(same_curve: Sequence[RunSeries]) -> list[list[RunChunk]]:
+    """Each format's chunks, least precise first. Empty if nothing is superseded."""
+    if not any(chunk.has(Fate.SUPERSEDED) for series in same_curve for chunk in series.chunks):
+        return []
+    ranked = sorted(same_curve, key=lambda series: (series.log_format.precision, series.log_format.name))
+    return [[chunk for series in same for chunk in series.chunks] for same in by_format(ranked)]
+
+
+def _by_chunk(chunks: Sequence[RunChunk], picked: Mask, fate: Fate) -> Iterator[tuple[RunChunk, Mask]]:
+    """Turns a mask over all the chunks' points of one fate into a mask for each chunk."""
+    for chunk in chunks:
+        rows = chunk.having(fate)
+        own, picked = np.split(picked, [chunk.count(fate)])
+        rows[rows.copy()] = own
+        yield chunk, rows

@@ -1,125 +1,132 @@
-"""Supersedes the points that a later attempt replaced."""
+"""The detectors of abandoned work, and the one function that supersedes what they find."""
 
 import math
-from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from pipeline.metrics.positions import at_or_past, distance, mark_at
-from pipeline.state.catalog import Mark, TrackEntry
-from pipeline.validation.attempts.detect import Moment, Rewind, find_rewinds, leading_strands
-from pipeline.validation.attempts.timeline import Seams
-from pipeline.validation.duplicates import same_format
-from pipeline.validation.run_series import Curve, Fate, Piece, Strand, by_format
+from pipeline.state.catalog import Mark
+from pipeline.validation.attempts.across_formats import echoes
+from pipeline.validation.attempts.leading_curve import Attempt, Moment, OneFormat
+from pipeline.validation.attempts.timeline import Abandoned, Timeline
+from pipeline.validation.run_series import Curve, Fate, RunSeries, by_curve, by_format
 
 
-@dataclass(frozen=True, slots=True)
-class Relaunch:
-    rewind: Rewind
-    start: Mark
-    """The first place that was done again."""
+class Detection(NamedTuple):
+    abandoned: Iterable[Abandoned]
+    attempts: Sequence[Attempt] = ()
+    """The run's attempts after the first, if the detector can tell them."""
 
 
-def find_attempts(strands: Sequence[Strand]) -> list[Relaunch]:
-    """Returns the start of each attempt after the first, as told by the format that shows the most."""
-    formats = by_format(strands)
-    found = []
-    for same in formats:
-        if same[0].entry is not same[-1].entry:
-            same_format.drop_copies(same)
-        found.append(_supersede(same))
-    if len(formats) > 1:
-        found += [_supersede_saved_before(same, strands) for same in formats]
-    return max(found, key=len)
+def restart_in_unclocked_file(formats: Sequence[OneFormat]) -> Iterator[Detection]:
+    for file in (OneFormat(file) for own in formats for file in own.unclocked_files()):
+        if file.attempts:
+            yield Detection(Timeline(file.attempts).abandoned(file.all_series, file.leads))
 
 
-def _supersede(strands: Sequence[Strand]) -> list[Relaunch]:
-    """Takes the strands of one format."""
-    leads = leading_strands(strands)
-    if rewinds := find_rewinds(leads):
-        led = {strand.entry for strand in leads}
-        # With no clock, a separate validation file cannot be placed among the training file's attempts.
-        unplaced: dict[TrackEntry, list[Strand]] = defaultdict(list)
-        for strand in strands:
-            if strand.entry not in led and strand.entry.outline.first_time is None:
-                unplaced[strand.entry].append(strand)
-        for own in unplaced.values():
-            _supersede(own)
-        _supersede_beyond([strand for own in unplaced.values() for strand in own], leads[-1], rewinds)
-        seams = Seams(rewinds)
-        for strand in strands:
-            seams.supersede(strand, is_led=strand.entry in led)
-    _supersede_rewritten(strands)
-    return [Relaunch(rewind, _first_redone(rewind)) for rewind in rewinds]
+def past_end_of_training(formats: Sequence[OneFormat]) -> Iterator[Detection]:
+    for own in (own for own in formats if own.attempts):
+        end = Moment.at(own.leads[-1].chunks[-1], -1).mark
+        if any((distance(end, attempt.last.mark) or 0) > 0 for attempt in own.attempts):
+            start = Mark(
+                *(at if at is None else math.nextafter(at, math.inf) for at in (end.step, end.epoch))
+            )
+            for file in own.unclocked_files():
+                yield from (Detection(_from(start, series)) for series in file if not series.curve.variant)
 
 
-def _first_redone(rewind: Rewind) -> Mark:
-    """A copy starts from the beginning, but only what differs was done again."""
-    strand = rewind.last.strand
-    if strand is rewind.first.strand or not any(piece.has(Fate.REPEATED) for piece in strand.pieces):
-        return rewind.start
-    for piece in strand.pieces:
-        if (rows := np.flatnonzero(piece.having(Fate.SUPERSEDED))).size:
-            return mark_at(piece.chunk.load(), strand.entry.track, int(rows[0]))
-    return rewind.start
-
-
-def _supersede_from(start: Mark, piece: Piece) -> None:
-    points = piece.chunk.load()
-    step, epoch = (math.nan if place is None else place for place in (start.step, start.epoch))
-    rows = at_or_past(points.step, piece.epochs(points), step, epoch)
-    piece.condemn(np.broadcast_to(rows, len(points)), Fate.SUPERSEDED)
-
-
-def _supersede_beyond(strands: Sequence[Strand], lead: Strand, rewinds: Sequence[Rewind]) -> None:
-    """Only an abandoned attempt can have logged what lies past the present end of training."""
-    end = mark_at(lead.pieces[-1].chunk.load(), lead.entry.track, -1)
-    if any((distance(end, rewind.last.mark) or 0) > 0 for rewind in rewinds):
-        step, epoch = (None if at is None else math.nextafter(at, math.inf) for at in (end.step, end.epoch))
-        for piece in (piece for strand in strands if not strand.curve.variant for piece in strand.pieces):
-            _supersede_from(Mark(step, epoch), piece)
-
-
-def _supersede_rewritten(strands: Sequence[Strand]) -> None:
+def rewritten_file(formats: Sequence[OneFormat]) -> Iterator[Detection]:
     """A file's new version replaces the old curve from where it starts; wholly, if it has no positions."""
-    if strands[0].log_format.is_copy or strands[0].entry is strands[-1].entry:
-        return
-    latest: dict[tuple[str, Curve], Strand] = {}
-    for strand in sorted(strands, key=lambda strand: -strand.entry.file.file_id):
-        key = (strand.entry.file.source_path, strand.curve)
-        if (successor := latest.get(key)) is not None:
-            start = mark_at(successor.pieces[0].chunk.load(), successor.entry.track, 0)
-            for piece in strand.pieces:
-                if start == Mark():
-                    piece.condemn_all(Fate.SUPERSEDED)
-                else:
-                    _supersede_from(start, piece)
-        latest[key] = strand
+    for own in (
+        own for own in formats if own.has_several_tracks and not own.all_series[0].log_format.is_copy
+    ):
+        latest: dict[tuple[str, Curve], RunSeries] = {}
+        for series in sorted(own.all_series, key=lambda series: -series.entry.file.file_id):
+            key = (series.entry.file.source_path, series.curve)
+            if successor := latest.get(key):
+                start = Moment.at(successor.chunks[0], 0).mark
+                whole = (Abandoned(chunk, np.ones(chunk.size, bool)) for chunk in series.chunks)
+                yield Detection(whole if start == Mark() else _from(start, series))
+            latest[key] = series
 
 
-def _supersede_saved_before(same: Sequence[Strand], strands: Sequence[Strand]) -> list[Relaunch]:
-    """A log that opens with a resume may be all that tells of it; the checkpoints' own records are older."""
-    leads = [lead for lead in leading_strands(same) if lead.entry.track.restarts]
-    if not leads:
-        return []
-    lead, piece = leads[0], leads[0].pieces[0]
-    first, marker = Moment.at(piece, piece.chunk.load(), 0), lead.entry.track.restarts[0]
-    if first.time is None or marker.record > first.record:
-        return []
-    older = [
-        strand
-        for strand in strands
-        if strand.entry.track.saved_with
-        and strand.entry.track.has_utc_clock == lead.entry.track.has_utc_clock
-        and (strand.entry.outline.last_time or math.inf) < first.time
-    ]
-    if not older:
-        return []
-    piece = max(older, key=lambda strand: strand.order).pieces[-1]
-    rewind = Rewind(Moment.at(piece, piece.chunk.load(), -1), first, marker, is_afresh=False)
-    seams = Seams([rewind])
-    for strand in older:
-        seams.supersede(strand, is_led=False)
-    return [Relaunch(rewind, rewind.start)]
+def restart_in_leading_curve(formats: Sequence[OneFormat]) -> Iterator[Detection]:
+    for own in (own for own in formats if own.attempts):
+        yield Detection(Timeline(own.attempts).abandoned(own.all_series, own.leads), own.attempts)
+
+
+def resume_after_checkpoints(formats: Sequence[OneFormat]) -> Iterator[Detection]:
+    """The earlier attempt may have left no log but the copies that were saved with its checkpoints."""
+    saved = [series for own in formats for series in own.all_series if series.entry.track.saved_with]
+    for own in formats if saved and len(formats) > 1 else ():
+        if lead := next((lead for lead in own.leads if lead.entry.track.restarts), None):
+            first, restart = Moment.at(lead.chunks[0], 0), lead.entry.track.restarts[0]
+            older = [
+                series
+                for series in saved
+                if series.entry.track.has_utc_clock == lead.entry.track.has_utc_clock
+                and (series.entry.outline.last_time or math.inf) < (first.time or -math.inf)
+            ]
+            if older and restart.record <= first.record:
+                last = Moment.at(max(older, key=lambda series: series.order).chunks[-1], -1)
+                attempts = [Attempt(last, first, first.start(restart), restart)]
+                yield Detection(Timeline(attempts).abandoned(older, leads=()), attempts)
+
+
+def abandoned_in_another_format(formats: Sequence[OneFormat]) -> Iterator[Detection]:
+    if len(formats) > 1:
+        yield from map(Detection, map(echoes, by_curve([s for own in formats for s in own.all_series])))
+
+
+DETECTORS: dict[str, Callable[[Sequence[OneFormat]], Iterator[Detection]]] = {
+    "a file with no clock goes back in its own positions": restart_in_unclocked_file,
+    "it lies past the present end of training": past_end_of_training,
+    "its file was overwritten": rewritten_file,
+    "the training position goes back": restart_in_leading_curve,
+    "the log opens with a resume, after the checkpoints were saved": resume_after_checkpoints,
+    "another format shows that it was abandoned": abandoned_in_another_format,
+}
+"""By their reasons. Each sees what those before it superseded, and the first to find a point decides."""
+
+
+def supersede(all_series: Sequence[RunSeries]) -> list[Attempt]:
+    """Applies the detectors. Returns the attempts after the first, from the detection that has the most."""
+    formats, attempts = [OneFormat(same) for same in by_format(all_series)], list[Attempt]()
+    for reason, detector in DETECTORS.items():
+        for found in detector(formats):
+            for chunk, rows, numbers in found.abandoned:
+                chunk.condemn(rows, Fate.SUPERSEDED)
+                if numbers is not None:
+                    chunk.attempts = (
+                        numbers if chunk.attempts is None else np.maximum(chunk.attempts, numbers)
+                    )
+            if len(found.attempts) > len(attempts):
+                attempts = [
+                    replace(a, start=_first_redone(a), reason=a.reason or reason) for a in found.attempts
+                ]
+    return attempts
+
+
+def _from(start: Mark, series: RunSeries) -> Iterator[Abandoned]:
+    step, epoch = (math.nan if place is None else place for place in (start.step, start.epoch))
+    for chunk in series.chunks:
+        points = chunk.load()
+        rows = at_or_past(points.step, chunk.epochs(points), step, epoch)
+        yield Abandoned(chunk, np.broadcast_to(rows, chunk.size))
+
+
+def _first_redone(attempt: Attempt) -> Mark:
+    """Where a new file repeats the old one's history, only what differs from it was done again."""
+    old, new = attempt.last.series, attempt.first.series
+    if (
+        old is not new
+        and old.entry.format == new.entry.format
+        and any(c.has(Fate.REPEATED) for c in old.chunks)
+    ):
+        for chunk in old.chunks:
+            if (rows := np.flatnonzero(chunk.having(Fate.SUPERSEDED))).size:
+                return mark_at(chunk.load(), old.entry.track, int(rows[0]))
+    return attempt.start

@@ -1,13 +1,24 @@
 """Places points among a run's attempts, at a cost that does not multiply points by restarts."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pipeline.metrics.positions import at_or_past
 from pipeline.records import Floats, Integers, Mask, Points
-from pipeline.validation.attempts.detect import Rewind
-from pipeline.validation.run_series import Fate, Piece, Strand
+from pipeline.validation.attempts.leading_curve import Attempt
+from pipeline.validation.run_series import RunChunk, RunSeries
+
+
+class Abandoned(NamedTuple):
+    """The points of a chunk that a later attempt replaced."""
+
+    chunk: RunChunk
+    rows: Mask
+    attempts: NDArray[np.int32] | None = None
+    """The attempt that logged each point of the chunk, where that is known."""
 
 
 def _column(values: Iterable[float | None]) -> Floats:
@@ -15,36 +26,36 @@ def _column(values: Iterable[float | None]) -> Floats:
 
 
 def _least_from_here(values: Floats) -> Floats:
-    """For each attempt, the least among the rewinds after it. NaN if none says, as for the last."""
+    """For each attempt, the least value of those after it. NaN if none says, as for the last."""
     return np.fmin.accumulate(np.append(values, np.nan)[::-1])[::-1]
 
 
-def _records(rewind: Rewind) -> tuple[float, float]:
+def _records(attempt: Attempt) -> tuple[float, float]:
     """The old attempt's last record and the new one's first, in the file where the new one starts."""
-    if rewind.marker:
-        return rewind.marker.record - 1, rewind.marker.record
-    if rewind.last.strand.entry is not rewind.first.strand.entry:
+    if attempt.restart:
+        return attempt.restart.record - 1, attempt.restart.record
+    if attempt.last.series.entry is not attempt.first.series.entry:
         return -np.inf, -np.inf
-    return rewind.last.record, rewind.first.record
+    return attempt.last.record, attempt.first.record
 
 
-class Seams:
-    """Rewinds as columns, in the order in which they happened."""
+class Timeline:
+    """The starts of attempts as columns, in the order in which they happened."""
 
-    def __init__(self, rewinds: Sequence[Rewind]) -> None:
-        lasts, firsts = [r.last for r in rewinds], [r.first for r in rewinds]
-        self._orders = _column(first.strand.order for first in firsts)
-        self._records = np.array([_records(rewind) for rewind in rewinds], np.float64).T
+    def __init__(self, attempts: Sequence[Attempt]) -> None:
+        lasts, firsts = [a.last for a in attempts], [a.first for a in attempts]
+        self._orders = _column(first.series.order for first in firsts)
+        self._records = np.array([_records(attempt) for attempt in attempts], np.float64).T
         self._times = np.array([_column(moment.time for moment in side) for side in (lasts, firsts)])
         self._has_times = not np.isnan(self._times).any()
         self._times[0] = np.maximum.accumulate(self._times[0])
         self._versions: dict[str, list[tuple[int, int]]] = {}
         for index, first in enumerate(firsts):
-            file = first.strand.entry.file
+            file = first.series.entry.file
             self._versions.setdefault(file.source_path, []).append((file.file_id, index))
 
         # An evaluation between two attempts is the old one's if it lies this far on.
-        is_afresh = np.array([rewind.is_afresh for rewind in rewinds])
+        is_afresh = np.array([attempt.is_afresh for attempt in attempts])
         self._old_step, self._old_epoch = (
             np.fmin(
                 _column(getattr(last.mark, axis) for last in lasts),
@@ -55,50 +66,48 @@ class Seams:
             for axis in ("step", "epoch")
         )
 
-        epochs = _column(rewind.start.epoch for rewind in rewinds)
-        is_named = [rewind.marker is not None and rewind.marker.epoch is not None for rewind in rewinds]
-        self._redone_step = _least_from_here(_column(rewind.start.step for rewind in rewinds))
+        epochs = _column(attempt.start.epoch for attempt in attempts)
+        is_named = [attempt.restart is not None and attempt.restart.epoch is not None for attempt in attempts]
+        self._redone_step = _least_from_here(_column(attempt.start.step for attempt in attempts))
         self._redone_epoch = _least_from_here(epochs)
         self._named_epoch = _least_from_here(np.where(is_named, epochs, np.nan))
         self._is_all_redone = _least_from_here(np.where(is_afresh, 0, np.nan)) == 0
 
-    def supersede(self, strand: Strand, is_led: bool) -> None:
-        """`is_led` says that the strand's file holds the curve in which the rewinds were found."""
-        for piece in strand.pieces:
-            points = piece.chunk.load()
-            attempt = self._n_passed(piece, points, is_led)
-            if attempt is not None:
-                piece.condemn(self._is_redone(piece, points, attempt), Fate.SUPERSEDED)
-                attempts = (attempt + 1).astype(np.int32)
-                piece.attempts = attempts if piece.attempts is None else np.maximum(piece.attempts, attempts)
+    def abandoned(self, all_series: Sequence[RunSeries], leads: Sequence[RunSeries]) -> Iterator[Abandoned]:
+        """`leads` are the series in which the attempts were found."""
+        led = {lead.entry for lead in leads}
+        for chunk in (chunk for series in all_series for chunk in series.chunks):
+            points = chunk.load()
+            if (attempt := self._n_passed(chunk, points, chunk.series.entry in led)) is not None:
+                yield Abandoned(chunk, self._is_redone(chunk, points, attempt), attempt.astype(np.int32) + 1)
 
-    def _is_redone(self, piece: Piece, points: Points, attempt: Integers) -> Mask:
-        step, epoch, epochs = self._redone_step[attempt], self._redone_epoch[attempt], piece.epochs(points)
+    def _is_redone(self, chunk: RunChunk, points: Points, attempt: Integers) -> Mask:
+        step, epoch, epochs = self._redone_step[attempt], self._redone_epoch[attempt], chunk.epochs(points)
         rows = at_or_past(points.step, epochs, step, epoch)
         if epochs is not None:
             rows |= epochs >= self._named_epoch[attempt]
-            if points.step is not None and not piece.strand.entry.track.has_fractional_epochs:
+            if points.step is not None and not chunk.series.entry.track.has_fractional_epochs:
                 # Where the next epoch opens at the step that closed the last, that one was not done again.
                 rows &= ~((points.step == step) & (np.floor(epochs) < np.floor(epoch)))
         is_redone: Mask = rows | self._is_all_redone[attempt]
         return is_redone
 
-    def _n_passed(self, piece: Piece, points: Points, is_led: bool) -> Integers | None:
-        """How many rewinds came before each point. None if nothing tells."""
-        strand = piece.strand
+    def _n_passed(self, chunk: RunChunk, points: Points, is_led: bool) -> Integers | None:
+        """How many restarts came before each point. None if nothing tells."""
+        series = chunk.series
         if not is_led and points.time is not None and self._has_times:
-            return self._count(piece, points, points.time, self._times, slice(0, len(self._orders)))
-        if is_led or strand.log_format.is_copy:
-            own = slice(*np.searchsorted(self._orders, (strand.order, strand.order + 1)))
-            return self._count(piece, points, points.record, self._records, own)
-        file = strand.entry.file
+            return self._count(chunk, points, points.time, self._times, slice(0, len(self._orders)))
+        if is_led or series.log_format.is_copy:
+            own = slice(*np.searchsorted(self._orders, (series.order, series.order + 1)))
+            return self._count(chunk, points, points.record, self._records, own)
+        file = series.entry.file
         newer = (
             index for file_id, index in self._versions.get(file.source_path, ()) if file_id > file.file_id
         )
         return next((np.full(len(points), index) for index in newer), None)
 
     def _count(
-        self, piece: Piece, points: Points, moments: Floats | Integers, bounds: Floats, among: slice
+        self, chunk: RunChunk, points: Points, moments: Floats | Integers, bounds: Floats, among: slice
     ) -> Integers:
         old_ends, new_starts = bounds
         n_passed: Integers = among.start + np.searchsorted(old_ends[among], moments)
@@ -106,7 +115,7 @@ class Seams:
         is_between = (latest >= among.start) & (moments < new_starts[latest])
         if is_between.any():
             # There lie the old attempt's last evaluation and the new one's first, which is further back.
-            epochs = piece.epochs(points)
+            epochs = chunk.epochs(points)
             is_old = at_or_past(points.step, epochs, self._old_step[latest], self._old_epoch[latest])
             n_passed -= is_between & (is_old | ~at_or_past(points.step, epochs, 0, 0))
         return n_passed

@@ -1,4 +1,4 @@
-"""Merges the strands of one curve, so that each value counts once and in training order."""
+"""Merges the series of one curve, so that each value counts once and in training order."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -8,68 +8,63 @@ import numpy as np
 
 from pipeline.metrics.positions import agree, is_complete, whole_epochs
 from pipeline.records import Floats, Integers, Points
-from pipeline.validation.run_series import Fate, Piece, Strand
+from pipeline.validation.run_series import Fate, RunChunk, RunSeries
 
-Axis = Callable[[Piece, Points], Floats | None]
+Axis = Callable[[RunChunk, Points], Floats | None]
 MATCHED_VALUES = 3
 
 
-@dataclass(slots=True)
-class Placed:
-    """A piece with the place of its live points in the curve: the first one's, or each one's."""
-
-    piece: Piece
-    seq: int | Integers
-
-
-def _by_step(piece: Piece, points: Points) -> Floats | None:
+def _by_step(chunk: RunChunk, points: Points) -> Floats | None:
     return points.step
 
 
-def _by_epoch(piece: Piece, points: Points) -> Floats | None:
+def _by_epoch(chunk: RunChunk, points: Points) -> Floats | None:
     # Rounded fractions repeat without being repeats.
-    return None if piece.strand.entry.track.has_fractional_epochs else piece.epochs(points)
+    return None if chunk.series.entry.track.has_fractional_epochs else chunk.epochs(points)
 
 
-def merge(strands: Sequence[Strand]) -> list[Placed]:
-    """Marks duplicates. At one position precision wins, then a format with a clock, then the later record."""
-    timed = {s.log_format.name for s in strands if s.entry.outline.first_time is not None}
+def merge(all_series: Sequence[RunSeries]) -> None:
+    """Numbers the points. At one position precision wins, then a format with a clock, then the later one."""
+    timed = {s.log_format.name for s in all_series if s.entry.outline.first_time is not None}
     ranked = sorted(
-        strands,
+        all_series,
         key=lambda s: (s.log_format.precision, s.log_format.name in timed, s.log_format.name, s.order),
     )
-    pieces = [piece for strand in ranked for piece in strand.pieces if piece.has(Fate.LIVE)]
-    by_format = [list(same) for _, same in groupby(pieces, lambda piece: piece.strand.log_format.name)]
-    if len(by_format) > 1 and (_common_axis(pieces) is None or _is_shifted(by_format)):
-        return _merge_by_values(by_format)
-    return _merge_by_position(pieces)
+    chunks = [chunk for series in ranked for chunk in series.chunks if chunk.has(Fate.LIVE)]
+    by_format = [list(same) for _, same in groupby(chunks, lambda chunk: chunk.series.log_format.name)]
+    if len(by_format) > 1 and (_common_axis(chunks) is None or _is_shifted(by_format)):
+        _merge_by_values(by_format)
+    else:
+        _merge_by_position(chunks)
 
 
-def _common_axis(pieces: Sequence[Piece]) -> Axis | None:
-    if all(is_complete(piece.live().step) for piece in pieces):
+def _common_axis(chunks: Sequence[RunChunk]) -> Axis | None:
+    if all(is_complete(chunk.live().step) for chunk in chunks):
         return _by_step
-    count_alike = len({piece.strand.entry.track.first_epoch for piece in pieces} - {None}) < 2
-    if count_alike and all(is_complete(_by_epoch(piece, piece.live())) for piece in pieces):
+    count_alike = len({chunk.series.entry.track.first_epoch for chunk in chunks} - {None}) < 2
+    if count_alike and all(is_complete(_by_epoch(chunk, chunk.live())) for chunk in chunks):
         # Points that only their steps tell apart must not collapse into their epoch.
-        stepped = (_by_epoch(piece, points) for piece in pieces if (points := piece.live()).step is not None)
+        stepped = (_by_epoch(chunk, points) for chunk in chunks if (points := chunk.live()).step is not None)
         if all(epochs is not None and len(np.unique(epochs)) == len(epochs) for epochs in stepped):
             return _by_epoch
     return None
 
 
-def _merge_by_position(pieces: Sequence[Piece]) -> list[Placed]:
-    """Pieces come weakest first."""
-    if len(pieces) == 1 and _is_ascending(pieces[0].live().step):
-        return [Placed(pieces[0], 1)]
-    axis = _common_axis(pieces)
+def _merge_by_position(chunks: Sequence[RunChunk]) -> None:
+    """Numbers the points in order of position. At one position, the last of these chunks wins."""
+    if len(chunks) == 1 and _is_ascending(chunks[0].live().step):
+        chunks[0].seq = 1
+        return
+    axis = _common_axis(chunks)
     if axis is None:
-        return _in_file_order(pieces)
-    placed, seq = [], 1
-    for cluster in _overlapping(pieces, axis):
-        columns = [axis(piece, piece.live()) for piece in cluster]
+        _in_file_order(chunks)
+        return
+    seq = 1
+    for cluster in _overlapping(chunks, axis):
+        columns = [axis(chunk, chunk.live()) for chunk in cluster]
         positions = np.concatenate([column for column in columns if column is not None])
         if len(cluster) == 1 and _is_ascending(positions):
-            placed.append(Placed(cluster[0], seq))
+            cluster[0].seq = seq
             seq += len(positions)
             continue
         order = np.argsort(positions, kind="stable")
@@ -77,75 +72,73 @@ def _merge_by_position(pieces: Sequence[Piece]) -> list[Placed]:
         places = np.zeros(len(positions), np.int64)
         places[winners] = np.arange(seq, seq + len(winners))
         seq += len(winners)
-        placed += _place(cluster, places)
-    return placed
+        _place(cluster, places)
 
 
 def _is_ascending(positions: Floats | None) -> bool:
     return positions is not None and bool((positions[1:] > positions[:-1]).all())
 
 
-def _overlapping(pieces: Sequence[Piece], axis: Axis) -> Iterator[list[Piece]]:
-    """Groups pieces whose positions overlap, so that only those are in memory together."""
+def _overlapping(chunks: Sequence[RunChunk], axis: Axis) -> Iterator[list[RunChunk]]:
+    """Groups chunks whose positions overlap, so that only those are in memory together."""
     spans = []
-    for rank, piece in enumerate(pieces):
-        positions = axis(piece, piece.live())
+    for rank, chunk in enumerate(chunks):
+        positions = axis(chunk, chunk.live())
         assert positions is not None
         spans.append((positions.min(), positions.max(), rank))
     ranks: list[int] = []
     reach = -np.inf
     for low, high, rank in sorted(spans):
         if ranks and low > reach:
-            yield [pieces[i] for i in sorted(ranks)]
+            yield [chunks[i] for i in sorted(ranks)]
             ranks = []
         ranks.append(rank)
         reach = max(reach, high)
     if ranks:
-        yield [pieces[i] for i in sorted(ranks)]
+        yield [chunks[i] for i in sorted(ranks)]
 
 
-def _place(pieces: Sequence[Piece], places: Integers) -> Iterator[Placed]:
-    """`places` runs over the pieces' live points; 0 marks a duplicate."""
-    for piece in pieces:
-        own, places = np.split(places, [piece.count(Fate.LIVE)])
-        piece.change_fate(own == 0, Fate.LIVE, Fate.DUPLICATE)
-        yield Placed(piece, own[own > 0])
+def _place(chunks: Sequence[RunChunk], places: Integers) -> None:
+    """`places` runs over the chunks' live points; 0 marks a duplicate."""
+    for chunk in chunks:
+        own, places = np.split(places, [chunk.count(Fate.LIVE)])
+        chunk.change_fate(own == 0, Fate.LIVE, Fate.DUPLICATE)
+        chunk.seq = own[own > 0]
 
 
-def _in_file_order(pieces: Sequence[Piece]) -> list[Placed]:
+def _in_file_order(chunks: Sequence[RunChunk]) -> None:
     """Where some points have no exact position, only those with a step can be repeats."""
-    is_kept = np.ones(sum(piece.count(Fate.LIVE) for piece in pieces), bool)
-    if any(piece.live().step is not None for piece in pieces):
-        steps = Points.concat([piece.live() for piece in pieces]).step
+    is_kept = np.ones(sum(chunk.count(Fate.LIVE) for chunk in chunks), bool)
+    if any(chunk.live().step is not None for chunk in chunks):
+        steps = Points.concat([chunk.live() for chunk in chunks]).step
         assert steps is not None
         order = np.argsort(steps, kind="stable")
         is_kept[order[:-1][np.diff(steps[order]) == 0]] = False
-    return list(_place(pieces, np.where(is_kept, np.cumsum(is_kept), 0)))
+    _place(chunks, np.where(is_kept, np.cumsum(is_kept), 0))
 
 
 @dataclass
 class _Sequence:
     """One format's merged points, in order."""
 
-    placed: list[Placed]
+    chunks: Sequence[RunChunk]
     places: Integers
     values: Floats
     epochs: Floats
 
     @staticmethod
-    def of(pieces: Sequence[Piece]) -> "_Sequence":
-        placed = _merge_by_position(pieces)
+    def of(chunks: Sequence[RunChunk]) -> "_Sequence":
+        _merge_by_position(chunks)
         parts = []
-        for item in placed:
-            points = item.piece.live()
-            epochs = whole_epochs(points, item.piece.strand.entry.track)
-            seq = item.seq + np.arange(len(points)) if isinstance(item.seq, int) else item.seq
-            parts.append(
-                (seq, item.piece.values(points), np.full(len(points), np.nan) if epochs is None else epochs)
-            )
+        for chunk in chunks:
+            points = chunk.live()
+            epochs = whole_epochs(points, chunk.series.entry.track)
+            seq = chunk.seq + np.arange(len(points)) if isinstance(chunk.seq, int) else chunk.seq
+            epochs = np.full(len(points), np.nan) if epochs is None else epochs
+            parts.append((seq, chunk.values(points), epochs))
         places, values, all_epochs = map(np.concatenate, zip(*parts, strict=True))
         order = np.argsort(places)
-        return _Sequence(placed, places - 1, values[order], all_epochs[order])
+        return _Sequence(chunks, places - 1, values[order], all_epochs[order])
 
 
 def _find(needle: Floats, values: Floats) -> int | None:
@@ -167,7 +160,7 @@ def _offset(ours: Floats, theirs: Floats) -> int | None:
 
 
 def _end(ours: Floats, theirs: Floats, offset: int) -> int:
-    """Where `theirs` goes beyond `ours`. It may repeat a value on the way, as a console does on a resume."""
+    """The first index of `theirs` past the end of `ours`. `theirs` may repeat a value after a resume."""
     counted = len(ours) - offset
     for size in range(min(MATCHED_VALUES, len(ours)), 1, -1) if 0 < counted < len(theirs) else ():
         if (found := _find(ours[-size:], theirs)) is not None:
@@ -175,7 +168,7 @@ def _end(ours: Floats, theirs: Floats, offset: int) -> int:
     return counted
 
 
-def _is_shifted(by_format: Sequence[Sequence[Piece]]) -> bool:
+def _is_shifted(by_format: Sequence[Sequence[RunChunk]]) -> bool:
     """Whether two formats log the same values but count their steps or epochs differently."""
     one, other = by_format[-1][0], by_format[0][0]
     these, those = one.live()[:MATCHED_VALUES], other.live()[:MATCHED_VALUES]
@@ -187,9 +180,9 @@ def _is_shifted(by_format: Sequence[Sequence[Piece]]) -> bool:
     return is_moved and bool(agree(one.values(these), other.values(those)).all())
 
 
-def _merge_by_values(by_format: Sequence[Sequence[Piece]]) -> list[Placed]:
-    """Formats with no axis in common: the most precise counts, and others add what lies beyond its ends."""
-    sequences = [_Sequence.of(pieces) for pieces in reversed(by_format)]
+def _merge_by_values(by_format: Sequence[Sequence[RunChunk]]) -> None:
+    """Lines formats up by their values. The most precise counts; others add what lies beyond its ends."""
+    sequences = [_Sequence.of(chunks) for chunks in reversed(by_format)]
     values, epochs = sequences[0].values, sequences[0].epochs
     slots, low = [np.arange(len(values), dtype=np.float64)], 0
     for other in sequences[1:]:
@@ -209,8 +202,5 @@ def _merge_by_values(by_format: Sequence[Sequence[Piece]]) -> list[Placed]:
         low -= int(before.sum())
         values = np.concatenate((other.values[before], values, other.values[after]))
         epochs = np.concatenate((other.epochs[before], epochs, other.epochs[after]))
-    placed: list[Placed] = []
     for sequence, slot in zip(sequences, slots, strict=True):
-        places = np.nan_to_num(slot - low + 1).astype(np.int64)[sequence.places]
-        placed += _place([item.piece for item in sequence.placed], places)
-    return placed
+        _place(sequence.chunks, np.nan_to_num(slot - low + 1).astype(np.int64)[sequence.places])
