@@ -7,9 +7,8 @@ An idle refresh stops after the walk, so the modules for the rest are imported o
 
 import os
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
-from functools import partial
 
 from pipeline.config import Config
 from pipeline.discovery.listing import Listing
@@ -43,14 +42,7 @@ def refresh(config: Config, *, full_refresh: bool = False, progress: Progress = 
             if connection and is_current:
                 _note_state(connection, listing, tally)
         if not is_current:
-            update = partial(_update, config, digests, listing, wanted, started_at, full_refresh, progress)
-            try:
-                tally = update(unsound=())
-            except ChecksFailed as failure:
-                # One odd run must not keep all the others from being published.
-                if not failure.run_ids:
-                    raise
-                tally = update(unsound=failure.run_ids)
+            tally = _update(config, listing, wanted, started_at, full_refresh, progress)
         if not tally.is_published:
             apply_mode(config.warehouse)
     tally.duration_s = time.time() - started_at
@@ -66,7 +58,7 @@ def rebuild_models(config: Config, names: Collection[str]) -> list[CheckResult]:
     """Builds just these models again from what is ingested."""
     with _editing(config) as copy:
         is_current = read_meta(copy.connection).get(_MODELS_DIGEST) == Digests.of(config).models
-        return _build_and_publish(copy, config, run_ids=None, only=names if is_current else None)
+        return _build(copy, config, run_ids=None, only=names if is_current else None)
 
 
 def forget(config: Config, run_ids: Collection[str]) -> None:
@@ -77,7 +69,7 @@ def forget(config: Config, run_ids: Collection[str]) -> None:
         forget_runs(copy.connection, run_ids)
         bookkeeping.forget_root_digests(copy.connection)
         bookkeeping.add_ingestion(copy.connection, started_at, Refresh(), 0, len(run_ids))
-        _build_and_publish(copy, config, run_ids)
+        _build(copy, config, run_ids)
 
 
 def _was_published_since(config: Config, moment: float) -> bool:
@@ -101,42 +93,40 @@ def _is_current(connection: Connection, wanted: dict[str, str], digests: Digests
 
 def _update(
     config: Config,
-    digests: Digests,
     listing: Listing,
     wanted: dict[str, str],
     started_at: float,
-    full_refresh: bool,
+    is_full: bool,
     progress: Progress,
-    unsound: Collection[str],
 ) -> Refresh:
     from pipeline.refresh.update import update_ingested
+    from pipeline.state.spool import spool_in
+    from pipeline.store.loading import count_loaded
 
     tally = Refresh(warnings=list(listing.warnings))
     with draft(config.warehouse) as copy, scratch_directory(config.warehouse) as scratch:
         connection = copy.connection
-        has_new_models = read_meta(connection).get(_MODELS_DIGEST) != digests.models
-        update = update_ingested(
-            connection,
-            config,
-            digests,
-            listing,
-            scratch,
-            full_refresh=full_refresh,
-            progress=progress,
-            tally=tally,
-            unsound=unsound,
-        )
+        has_new_models = read_meta(connection).get(_MODELS_DIGEST) != Digests.of(config).models
+        with spool_in(scratch) as spool:
+            update = update_ingested(connection, config, listing, spool, tally, is_full, progress)
+            tally.duration_s = time.time() - started_at
+            if is_wanted := update.is_worth_keeping or has_new_models:
+                progress("model", 0, 0)
+                tally.checks = _build(
+                    copy, config, None if is_full else update.run_ids, None, update.set_aside
+                )
         _note_state(connection, listing, tally)
-        if not (update.is_worth_keeping or has_new_models):
+        if not is_wanted:
             return tally
         bookkeeping.write_root_digests(
             connection, wanted if update.is_complete else dict.fromkeys(wanted, "")
         )
         if update.is_visible:
-            tally.duration_s = time.time() - started_at
-            bookkeeping.add_ingestion(connection, started_at, tally, update.n_rejected, len(update.run_ids))
-        run_ids = None if full_refresh else update.run_ids
-        tally.checks = _build_and_publish(copy, config, run_ids, progress=progress)
+            tally.n_points_loaded, n_rejected = count_loaded(connection, update.run_ids)
+            n_rejected += update.n_rejected
+            bookkeeping.add_ingestion(connection, started_at, tally, n_rejected, len(update.run_ids))
+        progress("publish", 0, 0)
+        copy.publish()
         tally.is_published = True
     return tally
 
@@ -151,15 +141,17 @@ def _editing(config: Config) -> Iterator[Draft]:
                 )
         with draft(config.warehouse) as copy:
             yield copy
+            copy.publish()
 
 
-def _build_and_publish(
+def _build(
     copy: Draft,
     config: Config,
     run_ids: Collection[str] | None,
     only: Collection[str] | None = None,
-    progress: Progress = no_progress,
+    set_aside: Callable[[Collection[str]], set[str]] | None = None,
 ) -> list[CheckResult]:
+    """Builds the models and runs the checks. A run that fails one is set aside, to spare the rest."""
     from pipeline.store.models.building import build_models
     from pipeline.store.models.checks import run_checks
 
@@ -168,14 +160,15 @@ def _build_and_publish(
         bookkeeping.write_settings(connection, config)
         write_meta(connection, _MODELS_DIGEST, models_digest)
         run_ids = None
-    progress("model", 0, 0)
     copy.start_flush()
     build_models(connection, run_ids, only)
     results = run_checks(connection, run_ids)
+    failed = {run_id for result in results for run_id in result.run_ids}
+    if failed and set_aside and (unsound := set_aside(failed)):
+        build_models(connection, unsound)
+        results = run_checks(connection, run_ids)
     if any(result.n_bad_rows for result in results):
         raise ChecksFailed(results)
-    progress("publish", 0, 0)
-    copy.publish()
     return results
 
 

@@ -3,7 +3,6 @@
 import tempfile
 from contextlib import suppress
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -17,8 +16,8 @@ from pipeline.queries import inspection
 from pipeline.queries.published import Result
 from pipeline.reading.source import open_source
 from pipeline.refresh.update import update_ingested
-from pipeline.state.digests import Digests
-from pipeline.state.tally import Refresh, no_progress
+from pipeline.state.spool import spool_in
+from pipeline.state.tally import Refresh
 from pipeline.store.in_memory import warehouse_in_memory
 
 
@@ -41,16 +40,8 @@ def inspect_path(path: str, config: Config) -> Inspection:
     tally = Refresh(warnings=list(listing.warnings))
     descriptions = {name: found.description for name, found in known_formats(config.formats).items()}
     with tempfile.TemporaryDirectory() as scratch, warehouse_in_memory(scratch) as connection:
-        update_ingested(
-            connection,
-            config,
-            Digests.of(config),
-            listing,
-            Path(scratch),
-            full_refresh=False,
-            progress=no_progress,
-            tally=tally,
-        )
+        with spool_in(scratch) as spool:
+            update_ingested(connection, config, listing, spool, tally)
         files = inspection.files(connection, descriptions)
         found = Inspection(
             files,

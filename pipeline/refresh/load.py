@@ -1,5 +1,6 @@
 """Validates the planned runs, and replaces their rows in the ingested tables."""
 
+from collections.abc import Collection
 from contextlib import closing
 
 from pipeline.grouping.evidence import Group
@@ -9,7 +10,6 @@ from pipeline.reading.layout import Folder
 from pipeline.refresh.plan import Plan, PlannedRun
 from pipeline.refresh.workspace import Workspace
 from pipeline.state.containment import contained
-from pipeline.state.rows import RunRows
 from pipeline.state.tally import Refresh
 from pipeline.store.catalog_tables import settings_read
 from pipeline.store.loading import Loader, delete_runs
@@ -18,45 +18,52 @@ from pipeline.validation.quarantine import SET_ASIDE, set_aside
 from pipeline.validation.run import RunValidation
 
 
-def load_runs(work: Workspace, plan: Plan) -> int:
-    """Returns how many values the runs' rules rejected."""
+def load_runs(work: Workspace, plan: Plan) -> None:
+    """The tracks keep their chunks, so that `set_runs_aside` can start again from what was read."""
     lacking = [entry for item in plan.builds for entry in item.group if entry.chunks is None]
     for entry, chunks in stored_chunks(work.connection, lacking, work.spool).items():
         entry.chunks = chunks
     remembered = settings_read(work.connection, plan.outdated)
-    n_rejected = 0
     with closing(Loader(work.connection)) as loader:
         delete_runs(work.connection, plan.outdated)
         for n_done, item in enumerate(plan.builds):
             work.progress("validate", n_done, len(plan.builds))
             item.run.settings_read = remembered[item.old.run_id] if item.old else None
-            rows = _validated(work, item)
-            loader.add(rows)
-            n_rejected += len(rows.rejections)
+            if kept := _add_validated(work, item, loader):
+                for spent in set(item.group).difference(kept):
+                    work.catalog.remove_track(spent)
+            else:
+                loader.take_back()
+                _stamp(item, item.group)
+                loader.add(set_aside(item.run, item.group, work.knowledge))
             _report(item, work.tally)
-            for entry in item.group:
-                entry.chunks = {}
         loader.finish()
-    work.tally.n_points_loaded = loader.n_points
-    return n_rejected
 
 
-def _validated(work: Workspace, item: PlannedRun) -> RunRows:
+def set_runs_aside(work: Workspace, plan: Plan, run_ids: Collection[str]) -> set[str]:
+    """Replaces the rows of runs that failed a check. Returns the ids of those that the plan loaded."""
+    unsound = {item.run.run_id: item for item in plan.builds if item.run.run_id in run_ids}
+    delete_runs(work.connection, unsound)
+    with closing(Loader(work.connection)) as loader:
+        for run_id, item in unsound.items():
+            work.tally.warnings.append(f"{run_id}: {SET_ASIDE} (it failed a check). Please report this.")
+            kept = [entry for entry in item.group if entry in work.catalog.tracks.get(entry.file.file_id, ())]
+            loader.add(set_aside(item.run, kept, work.knowledge))
+        loader.finish()
+    return set(unsound)
+
+
+def _add_validated(work: Workspace, item: PlannedRun, loader: Loader) -> Group:
+    """Returns the tracks that the run still needs; none if it failed. The loader drives the last steps."""
     run, warnings = item.run, work.tally.warnings
-    if run.run_id in work.unsound:
-        warnings.append(f"{run.run_id}: {SET_ASIDE} (it failed a check). Please report this.")
-    else:
-        with contained(warnings, run.run_id, SET_ASIDE):
-            validation = RunValidation(run, item.group, work.knowledge, warnings)
-            _stamp(item, validation.tracks)
-            directories = dict.fromkeys((run.run_dir, *version_directories(item.group)))
-            folders = [Folder(path, work.listing.files, work.listing.subfolders) for path in directories]
-            rows = validation.rows(folders, [group for group in item.neighbours if group is not item.group])
-            for spent in set(item.group).difference(validation.tracks):
-                work.catalog.remove_track(spent)
-            return rows
-    _stamp(item, item.group)
-    return set_aside(run, item.group, work.knowledge)
+    with contained(warnings, run.run_id, SET_ASIDE):
+        validation = RunValidation(run, item.group, work.knowledge, warnings)
+        _stamp(item, validation.tracks)
+        directories = dict.fromkeys((run.run_dir, *version_directories(item.group)))
+        folders = [Folder(path, work.listing.files, work.listing.subfolders) for path in directories]
+        loader.add(validation.rows(folders, [other for other in item.neighbours if other is not item.group]))
+        return validation.tracks
+    return []
 
 
 def _stamp(item: PlannedRun, kept: Group) -> None:

@@ -1,19 +1,19 @@
 """Brings the ingested tables up to date: read, plan, load."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from pathlib import Path
+from functools import partial
 
 from pipeline.config import Config
 from pipeline.discovery.listing import Listing
 from pipeline.formats.registry import known_formats
-from pipeline.refresh.load import load_runs
+from pipeline.refresh.load import load_runs, set_runs_aside
 from pipeline.refresh.plan import plan_runs
 from pipeline.refresh.read import read_changed_files
 from pipeline.refresh.workspace import Workspace
 from pipeline.state.digests import Digests
-from pipeline.state.spool import spool_in
-from pipeline.state.tally import Progress, Refresh
+from pipeline.state.spool import Spool
+from pipeline.state.tally import Progress, Refresh, no_progress
 from pipeline.store.catalog_tables import read_catalog, write_catalog
 from pipeline.store.connection import Connection
 from pipeline.validation.knowledge import Knowledge
@@ -27,37 +27,37 @@ class Update:
     run_ids: set[str]
     """The runs that were added, rewritten or removed."""
     n_rejected: int
+    """Records that the readers rejected."""
     is_visible: bool
     """Whether any public table changed."""
     is_worth_keeping: bool
     is_complete: bool
     """False if a file could not be read for a reason that may pass."""
+    set_aside: Callable[[Collection[str]], set[str]]
+    """Works for as long as the spool is open."""
 
 
 def update_ingested(
     connection: Connection,
     config: Config,
-    digests: Digests,
     listing: Listing,
-    scratch: Path,
-    *,
-    full_refresh: bool,
-    progress: Progress,
+    spool: Spool,
     tally: Refresh,
-    unsound: Collection[str] = (),
+    full_refresh: bool = False,
+    progress: Progress = no_progress,
 ) -> Update:
     catalog, knowledge = read_catalog(connection), Knowledge(config, known_formats(config.formats))
-    with spool_in(scratch) as spool:
-        work = Workspace(
-            connection, config, digests, listing, catalog, knowledge, spool, progress, tally, unsound
-        )
-        changes = read_changed_files(work, full_refresh)
-        plan = plan_runs(work, changes)
-        n_rejected = load_runs(work, plan) + sum(map(len, catalog.rejections.values()))
+    work = Workspace(
+        connection, config, Digests.of(config), listing, catalog, knowledge, spool, progress, tally
+    )
+    changes = read_changed_files(work, full_refresh)
+    plan = plan_runs(work, changes)
+    load_runs(work, plan)
     write_catalog(
         connection, catalog, {file: cursor.n_rejections for file, cursor in changes.resumed.items()}
     )
     run_ids = plan.outdated | {item.run.run_id for item in plan.builds}
     is_visible = changes.is_visible or bool(run_ids)
     is_worth_keeping = is_visible or len(catalog.edited) > MOST_UNRECORDED_FILES
-    return Update(run_ids, n_rejected, is_visible, is_worth_keeping, not changes.should_retry)
+    n_rejected, set_aside = sum(map(len, catalog.rejections.values())), partial(set_runs_aside, work, plan)
+    return Update(run_ids, n_rejected, is_visible, is_worth_keeping, not changes.should_retry, set_aside)

@@ -1,6 +1,5 @@
 """What the steps of one refresh share."""
 
-from collections.abc import Collection
 from dataclasses import dataclass
 
 from pipeline.config import Config
@@ -24,8 +23,6 @@ class Workspace:
     spool: Spool
     progress: Progress
     tally: Refresh
-    unsound: Collection[str]
-    """The runs to set aside, as a check has failed on them."""
 
     @property
     def rules(self) -> Knowledge:

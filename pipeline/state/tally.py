@@ -20,6 +20,8 @@ class CheckResult:
     name: str
     n_bad_rows: int
     sample: list[dict[str, object]]
+    run_ids: frozenset[str] = frozenset()
+    """The runs that any of the bad rows names."""
 
 
 class ChecksFailed(EpochalError):
@@ -31,8 +33,6 @@ class ChecksFailed(EpochalError):
         )
         super().__init__(f"Nothing was published, because a check failed: {failed}. Please report this.")
         self.results = results
-        self.run_ids = {str(row["run_id"]) for r in results for row in r.sample if row.get("run_id")}
-        """The runs that the sampled rows name."""
 
 
 @dataclass(frozen=True)

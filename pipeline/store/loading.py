@@ -16,30 +16,32 @@ INSERTS_AT_ONCE = 3
 _RUN_TABLES = ("series", "runs", "restarts", "checkpoints", "params", "rejections")
 
 
+def _ids(connection: Connection, column: str, table: str, run_ids: Collection[str]) -> list[int]:
+    query = f"select {column} from ingested.{table} where {among('run_id')}"
+    return [found for (found,) in rows(connection, query, [json_list(run_ids)])]
+
+
 def delete_runs(connection: Connection, run_ids: Collection[str]) -> None:
-    ids = [json_list(run_ids)]
-    if not run_ids:
-        return
-    series = [
-        i for (i,) in rows(connection, f"select series_id from ingested.series where {among('run_id')}", ids)
-    ]
+    series = _ids(connection, "series_id", "series", run_ids) if run_ids else []
     for table in POINT_TABLES if series else ():
         connection.execute(f"delete from ingested.{table} where {of_series(series)}")
-    for table in _RUN_TABLES:
-        connection.execute(f"delete from ingested.{table} where {among('run_id')}", ids)
+    for table in _RUN_TABLES if run_ids else ():
+        connection.execute(f"delete from ingested.{table} where {among('run_id')}", [json_list(run_ids)])
+
+
+def count_loaded(connection: Connection, run_ids: Collection[str]) -> list[int]:
+    """How many live points these runs have, and how many rejected values. The models must be up to date."""
+    counts = ("sum(n_loaded) from staged.series_totals", "count(*) from ingested.rejections")
+    return [
+        scalar(connection, f"select {c} where {among('run_id')}", [json_list(run_ids)]) or 0 for c in counts
+    ]
 
 
 def forget_runs(connection: Connection, run_ids: Collection[str]) -> None:
     """A file that also holds other runs stays, and is read again at the next refresh."""
-    ids = [json_list(run_ids)]
     delete_runs(connection, run_ids)
-    touched = [
-        json_list(
-            i
-            for (i,) in rows(connection, f"select file_id from ingested.tracks where {among('run_id')}", ids)
-        )
-    ]
-    connection.execute(f"delete from ingested.tracks where {among('run_id')}", ids)
+    touched = [json_list(_ids(connection, "file_id", "tracks", run_ids))]
+    connection.execute(f"delete from ingested.tracks where {among('run_id')}", [json_list(run_ids)])
     is_touched = among("file_id", "bigint")
     connection.execute(
         f"update ingested.files set fingerprint = '', cursor = null where {is_touched}", touched
@@ -56,7 +58,6 @@ class Loader:
     """Inserts points on other threads while the next runs are validated."""
 
     def __init__(self, connection: Connection) -> None:
-        self.n_points = 0
         self._connection = connection
         self._next_id: int = scalar(connection, "select coalesce(max(series_id), 0) + 1 from ingested.series")
         self._records: dict[str, list[Any]] = defaultdict(list)
@@ -66,28 +67,36 @@ class Loader:
         self._inserting: deque[Future[None]] = deque()
 
     def add(self, run: RunRows) -> None:
+        """If this raises, `take_back` must follow."""
         curve_ids: dict[int, int] = {}
-        for series, batches in run.series:
-            series.series_id, self._next_id = self._next_id, self._next_id + 1
-            series.curve_id = curve_ids.setdefault(series.curve_id, series.series_id)
-            self._records["series"].append(series)
+        added = []
+        for series_id, (series, batches) in enumerate(run.series, self._next_id):
+            series.series_id, series.curve_id = series_id, curve_ids.setdefault(series.curve_id, series_id)
+            added.append(series)
             for batch in batches:
                 table = table_for(batch)
                 self._waiting[table].append((series.series_id, batch))
                 self._n_waiting[table] += len(batch.points)
-                self.n_points += len(batch.points) if batch.fate is None else 0
                 if self._n_waiting[table] >= POINTS_PER_INSERT:
                     self._flush(table)
         run_id = run.run.run_id
+        self._next_id += len(added)
+        self._records["series"] += added
         self._records["runs"].append(run.run)
         self._records["restarts"] += run.restarts
         self._records["checkpoints"] += run.checkpoints
         self._records["rejections"] += run.rejections
         self._records["params"] += [{"run_id": run_id, "name": n, "value": v} for n, v in run.params.items()]
 
+    def take_back(self) -> None:
+        """Deletes the points of a run that `add` did not finish."""
+        self._flush(*self._waiting)
+        self._wait()
+        for table in POINT_TABLES:
+            self._connection.execute(f"delete from ingested.{table} where series_id >= {self._next_id}")
+
     def finish(self) -> None:
-        for table in list(self._waiting):
-            self._flush(table)
+        self._flush(*self._waiting)
         for table, records in self._records.items():
             insert_rows(self._connection, f"ingested.{table}", records)
         self._wait()
@@ -97,14 +106,19 @@ class Loader:
 
     def _wait(self, n_left: int = 0) -> None:
         while len(self._inserting) > n_left:
-            self._inserting.popleft().result()
+            # A failed insert holds other runs' points too, so it stays here and fails every later wait.
+            self._inserting[0].result()
+            self._inserting.popleft()
 
     def _insert(self, cursor: Connection, table: str, waiting: list[tuple[int, PointRows]]) -> None:
         with cursor:
             insert_arrow(cursor, f"{CATALOG}.ingested.{table}", point_table(table, waiting))
 
-    def _flush(self, table: str) -> None:
-        del self._n_waiting[table]
-        self._wait(n_left=INSERTS_AT_ONCE - 1)
-        task = self._threads.submit(self._insert, self._connection.cursor(), table, self._waiting.pop(table))
-        self._inserting.append(task)
+    def _flush(self, *tables: str) -> None:
+        for table in tables:
+            del self._n_waiting[table]
+            self._wait(n_left=INSERTS_AT_ONCE - 1)
+            cursor = self._connection.cursor()
+            self._inserting.append(
+                self._threads.submit(self._insert, cursor, table, self._waiting.pop(table))
+            )

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from pipeline.state.tally import CheckResult
-from pipeline.store.connection import Connection, scalar
+from pipeline.store.connection import Connection, rows, scalar
 from pipeline.store.models.files import Check, load_checks
 from pipeline.store.models.scoping import run_filter, scoped
 
@@ -23,4 +23,6 @@ def _run(connection: Connection, check: Check, condition: str | None) -> CheckRe
         return CheckResult(check.name, 0, [])
     result = connection.execute(f"from {bad_rows} order by all limit {SAMPLE_SIZE}")
     names = [column[0] for column in result.description]
-    return CheckResult(check.name, count, [dict(zip(names, row, strict=True)) for row in result.fetchall()])
+    sample = [dict(zip(names, row, strict=True)) for row in result.fetchall()]
+    named = rows(connection, f"select distinct run_id from {bad_rows}") if "run_id" in names else []
+    return CheckResult(check.name, count, sample, frozenset(run_id for (run_id,) in named if run_id))
