@@ -2,8 +2,18 @@
 
 import math
 import re
+from dataclasses import replace
 from functools import lru_cache
 
+import numpy as np
+
+from pipeline.formats.trackers.convention import (
+    Clues,
+    Convention,
+    Placed,
+    parted,
+)
+from pipeline.formats.trackers.scalars import Scalars, steps_of
 from pipeline.reading.console import ConsoleReader, clock, console_format
 from pipeline.reading.endings import note_finished
 from pipeline.reading.layout import Folder, Layout, checkpoints_named
@@ -12,7 +22,7 @@ from pipeline.reading.lookalikes import prints
 from pipeline.reading.output import Output
 from pipeline.reading.pairs import count, pairs, quantity
 from pipeline.reading.settings import flatten, load_settings
-from pipeline.records import Claim, Grain, Series, Split, Track
+from pipeline.records import Claim, Grain, Points, Series, Split, Track
 
 _PROGRESS = re.compile(r"(?<!\d)(\d{1,8})epoch:train:\d+-(\d{1,15})batch:(?:\d+num_updates:)? ")
 _RESULTS = re.compile(r"(?<!\d)(\d{1,8})epoch results: (?=\[)")
@@ -144,6 +154,28 @@ def _read_settings(run: Folder, track: Track) -> None:
                 track.claim = Claim(name, direction="min" if direction == "min" else "max")
 
 
+class Espnet2Convention(Convention):
+    precedence = 8
+    first_epoch = 1
+    _OWN_NAMES = ("iter_epoch", "gpu_max_cached_mem_GB", "optim0_lr0", "cer_ctc")
+
+    def is_shown_by(self, clues: Clues) -> bool:
+        return clues.folder in ("train", "valid") and not clues.names.isdisjoint(self._OWN_NAMES)
+
+    def series(self, name: str, points: Points, scalars: Scalars) -> Series | None:
+        split: Split = "valid" if scalars.folder == "valid" else "train"
+        return None if name == "iter_epoch" else espnet_series(name, split, "step")
+
+    def place(self, series: Series, points: Points, scalars: Scalars) -> Placed:
+        """`iter_epoch` closes an epoch, and that epoch's means follow it under the tags of the windows."""
+        closed = scalars.before("iter_epoch", points)
+        is_mean = closed.step == steps_of(points)
+        epoch = np.where(
+            np.isnan(closed.value), scalars.after("iter_epoch", points).value, closed.value + ~is_mean
+        )
+        yield from parted(series, replace(points, epoch=epoch), is_mean, grain="epoch")
+
+
 FORMATS = [
     console_format(
         name="espnet2-log",
@@ -154,6 +186,7 @@ FORMATS = [
             *(b"epoch:train:", b"epoch results: [", b"epoch started"),
         ),
         reader=Espnet2Reader,
+        convention=Espnet2Convention,
         layout=Layout(
             find_checkpoints=checkpoints_named(
                 r"(?P<epoch>\d{1,8})epoch\.pth", r"\w+\.[\w.]+\.(?P<average>ave_\d+best)(?:\.\w+)?\.pth"

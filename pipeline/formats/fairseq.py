@@ -7,6 +7,13 @@ from typing import Any
 from msgspec import Struct, field
 from msgspec.structs import replace
 
+from pipeline.formats.trackers.convention import (
+    BOARD_FOLDER,
+    HELD_OUT,
+    Clues,
+    Convention,
+)
+from pipeline.formats.trackers.scalars import Scalars
 from pipeline.reading.console import ConsoleReader, clock, console_format
 from pipeline.reading.endings import note_finished
 from pipeline.reading.layout import Folder, History, Layout, checkpoints_named
@@ -16,7 +23,7 @@ from pipeline.reading.output import EXCERPT_CHARACTERS, Output
 from pipeline.reading.pairs import count, pairs, printed_settings
 from pipeline.reading.settings import flatten, load_json, load_settings
 from pipeline.reading.splits import split_name
-from pipeline.records import Checkpoint, Claim, Series, Split, Track
+from pipeline.records import Checkpoint, Claim, Points, Series, Split, Track
 
 _INNER, _SUMMARY = "train_inner", "train"
 _JSON = re.compile(r'(?:^| )(?=\{"epoch": \d)')
@@ -242,6 +249,20 @@ def _read_settings(run: Folder, track: Track) -> None:
     _apply_settings(track)
 
 
+class FairseqConvention(Convention):
+    precedence = 9
+    inner_folders = (rf"{BOARD_FOLDER}/((?:{HELD_OUT})[-_][^/]+)", r"(train_inner|valid\d)")
+    first_epoch = 1
+
+    def is_shown_by(self, clues: Clues) -> bool:
+        return bool(clues.folder) and clues.names >= {"wpb", "bsz"}
+
+    def series(self, name: str, points: Points, scalars: Scalars) -> Series | None:
+        kind = scalars.folder
+        split = split_name(kind)[0] or "valid"
+        return fairseq_series(name, name, kind, split, "" if split in ("train", kind) else kind)
+
+
 FORMATS = [
     console_format(
         name="fairseq-log",
@@ -249,6 +270,7 @@ FORMATS = [
         framework="fairseq",
         recognise=prints(_SIGNATURE, b"num_updates"),
         reader=FairseqReader,
+        convention=FairseqConvention,
         layout=Layout(find_checkpoints=_find_checkpoints, read_settings=_read_settings, selects_on=("loss",)),
     )
 ]

@@ -1,12 +1,20 @@
 """k2 icefall's training logs, and the summaries that its decoding scripts write."""
 
 import re
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
+import numpy as np
 from msgspec import field
 
 from pipeline import filesystem
+from pipeline.formats.trackers.convention import (
+    Clues,
+    Convention,
+    Placed,
+)
+from pipeline.formats.trackers.scalars import Scalars, steps_of
 from pipeline.reading.console import ConsoleReader, clock, console_dir, console_format
 from pipeline.reading.endings import note_finished
 from pipeline.reading.format import Format, Probe
@@ -17,7 +25,7 @@ from pipeline.reading.output import Output
 from pipeline.reading.pairs import count, number, pairs, printed_settings
 from pipeline.reading.readers import LineReader
 from pipeline.reading.splits import split_name
-from pipeline.records import Checkpoint, Series
+from pipeline.records import Checkpoint, Points, Series
 
 _MESSAGE = re.compile(r"\[[\w.-]{1,100}\.py:\d+\] (?:\((\d{1,5})/\d+\) )?")
 _TRAINING = re.compile(r"Epoch (\d{1,8}), batch (\d{1,15}), (?=.{0,200}loss\[|batch avg )")
@@ -249,6 +257,33 @@ def _summary_dir(path: str) -> str:
     return folder
 
 
+class IcefallConvention(Convention):
+    precedence = 7
+
+    def is_shown_by(self, clues: Clues) -> bool:
+        return "train/current_loss" in clues.names and any(n.startswith("train/tot_") for n in clues.names)
+
+    def series(self, name: str, points: Points, scalars: Scalars) -> Series | None:
+        if name == "train/epoch" or not name.startswith("train/"):
+            return super().series(name, points, scalars)
+        key = name.removeprefix("train/")
+        if key.startswith("valid_"):
+            return Series("valid", name, key.removeprefix("valid_"))
+        return Series("train", name, key.removeprefix("tot_"))
+
+    def place(self, series: Series, points: Points, scalars: Scalars) -> Placed:
+        """`train/epoch` opens an epoch, at the step on which the one before ended."""
+        step, opened = steps_of(points), scalars.before("train/epoch", points)
+        epoch, batch = opened.value, step - opened.step - 1
+        if series.split == "valid":
+            # One batch into an epoch, the weights are in effect those that the last one ended with.
+            is_late = (batch == 0) & (step > 1) & (epoch > 0)
+            is_at_end = is_late | (scalars.after("train/epoch", points).step == step)
+            points = replace(points, step=np.where(step == 1, 0, step))  # The starting weights: a baseline.
+            epoch, batch = epoch - is_late, np.where(is_at_end, np.nan, batch)
+        yield series, replace(points, epoch=epoch, batch=np.where(batch < 0, np.nan, batch))
+
+
 FORMATS = [
     console_format(
         name="icefall-log",
@@ -256,6 +291,7 @@ FORMATS = [
         framework="icefall",
         recognise=prints(re.compile(_MESSAGE.pattern + _TRAINING.pattern), b"loss[", b"batch avg "),
         reader=IcefallReader,
+        convention=IcefallConvention,
         run_dir=_log_dir,
         layout=Layout(
             find_checkpoints=checkpoints_named(

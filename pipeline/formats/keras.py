@@ -11,13 +11,20 @@ from pipeline.formats.generic.layout import (
     find_numbered_checkpoints,
 )
 from pipeline.formats.generic.table import AnyTable
+from pipeline.formats.trackers.convention import (
+    Clues,
+    Convention,
+    Placed,
+    by_epoch,
+)
+from pipeline.formats.trackers.scalars import Scalars
 from pipeline.reading.columns import role_of
 from pipeline.reading.format import Format, Probe
 from pipeline.reading.layout import Evaluation, Folder, History, Layout
 from pipeline.reading.placing import DECIMAL, scored_as
-from pipeline.reading.splits import splits_in
+from pipeline.reading.splits import split_name, splits_in
 from pipeline.reading.table_shape import shape_of
-from pipeline.records import Checkpoint
+from pipeline.records import Checkpoint, Points, Series
 
 _WEIGHTS = re.compile(r"(.*?)(?:\.weights\.h5|\.h5|\.hdf5|\.keras|(?:\.ckpt)?\.data-00000-of-\d+)")
 _NUMBER = re.compile(r"(?<![a-z\d])\d{1,6}(?![a-z\d])", re.I)
@@ -79,6 +86,29 @@ def _find_checkpoints(run: Folder, history: History) -> Iterator[Checkpoint | No
     yield from (c for c in find_numbered_checkpoints(run, history) if not _WEIGHTS.fullmatch(c.path))
 
 
+class KerasConvention(Convention):
+    precedence = 3
+    first_epoch = 0
+
+    def is_shown_by(self, clues: Clues) -> bool:
+        is_own = clues.folder in ("train", "validation") or "epoch_val_loss" in clues.names
+        return is_own and not clues.names.isdisjoint(
+            ("epoch_loss", "batch_loss", "evaluation_loss_vs_iterations")
+        )
+
+    def series(self, name: str, points: Points, scalars: Scalars) -> Series | None:
+        if name.endswith("_vs_iterations"):  # The `epoch_` values again, on another axis.
+            return None
+        split, plain = split_name(re.sub("^(epoch|batch)_", "", name))
+        split = split or split_name(scalars.folder)[0] or "train"
+        return Series(
+            split, name, plain, grain="step" if split != "train" or name.startswith("batch_") else "epoch"
+        )
+
+    def place(self, series: Series, points: Points, scalars: Scalars) -> Placed:
+        yield series, points if series.raw_name.startswith("batch_") else by_epoch(points)
+
+
 FORMATS = [
     Format(
         name="keras-csv",
@@ -86,6 +116,7 @@ FORMATS = [
         framework="keras",
         recognise=_recognise,
         reader=AnyTable,
+        convention=KerasConvention,
         layout=Layout(find_checkpoints=_find_checkpoints, read_settings=GENERIC_LAYOUT.read_settings),
     )
 ]

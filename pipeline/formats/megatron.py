@@ -5,7 +5,13 @@ from functools import lru_cache
 from typing import Any
 
 from msgspec import field
+from msgspec.structs import replace
 
+from pipeline.formats.trackers.convention import (
+    Clues,
+    Convention,
+)
+from pipeline.formats.trackers.scalars import Scalars
 from pipeline.reading.console import ConsoleReader, clock, console_format
 from pipeline.reading.endings import note_finished
 from pipeline.reading.layout import Layout, checkpoints_named
@@ -13,7 +19,8 @@ from pipeline.reading.lines import Line
 from pipeline.reading.lookalikes import prints
 from pipeline.reading.output import Output
 from pipeline.reading.pairs import count, pairs, printed_value
-from pipeline.records import AFTER_TRAINING, Checkpoint, Series, Split
+from pipeline.reading.splits import split_name
+from pipeline.records import AFTER_TRAINING, Checkpoint, Points, Series, Split
 
 _ITERATION = re.compile(r"iteration {1,12}(?P<step>\d{1,15})/ {0,12}(?P<total>\d{1,15}) \|(?= [a-z])")
 _EVALUATION = re.compile(
@@ -108,6 +115,20 @@ class MegatronReader(ConsoleReader, kw_only=True):
         self.add(out, line, record, step=step, time=clock(line.text[: found.start()]))
 
 
+class MegatronConvention(Convention):
+    precedence = 5
+
+    def is_shown_by(self, clues: Clues) -> bool:
+        return any(name.endswith(("lm loss", "lm loss validation")) for name in clues.names)
+
+    def series(self, name: str, points: Points, scalars: Scalars) -> Series | None:
+        if " vs " in name:  # The same values against samples or tokens.
+            return None
+        key = name.rpartition("/")[2].replace(" validation", "")
+        series = megatron_series(key, split_name(name)[0] or "train")
+        return replace(series, raw_name=name, name="step_time" if key == "iteration-time" else series.name)
+
+
 FORMATS = [
     console_format(
         name="megatron-console",
@@ -115,6 +136,7 @@ FORMATS = [
         framework="megatron",
         recognise=prints(re.compile(rf"{_ITERATION.pattern}.{{0,200}}{_STEP_TIME}"), _STEP_TIME.encode()),
         reader=MegatronReader,
+        convention=MegatronConvention,
         layout=Layout(
             find_checkpoints=checkpoints_named(
                 r"(?:iter_|global_step)(?P<step>\d{1,15})", within=("", "checkpoints")

@@ -1,13 +1,21 @@
 """SpeechBrain's `train_log.txt`, and the same lines in `log.txt` or a captured console."""
 
+import dataclasses
 import re
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
+import numpy as np
 from msgspec.structs import replace
 
 from pipeline.errors import BadFile
+from pipeline.formats.trackers.convention import (
+    Clues,
+    Convention,
+    Placed,
+)
+from pipeline.formats.trackers.scalars import Scalars
 from pipeline.reading.console import ConsoleReader, clock, console_format
 from pipeline.reading.endings import note_finished
 from pipeline.reading.layout import Evaluation, Folder, History, Layout
@@ -16,7 +24,8 @@ from pipeline.reading.lookalikes import prints
 from pipeline.reading.output import Output
 from pipeline.reading.pairs import count, number, pairs
 from pipeline.reading.settings import BadSettings, flatten, load_settings
-from pipeline.records import AFTER_TRAINING, Checkpoint, Claim, Grain, Series, Split, Track, Unit
+from pipeline.reading.splits import split_name
+from pipeline.records import AFTER_TRAINING, Checkpoint, Claim, Grain, Points, Series, Split, Track, Unit
 
 _LOGGER = "speechbrain.utils.train_logger"
 _STATS = re.compile(r"(?:^| - )(?=(?:train|valid|test) [^:,\n]{1,60}: )")
@@ -153,6 +162,33 @@ def _read_settings(run: Folder, track: Track) -> None:
     track.planned_epochs = count(settings.get("number_of_epochs"))
 
 
+class SpeechBrainConvention(Convention):
+    """Its steps are a counter for each tag, which starts again with every process."""
+
+    precedence = 11
+    first_epoch = 1
+
+    def is_shown_by(self, clues: Clues) -> bool:
+        has_epoch = not clues.names.isdisjoint(("epoch", "Epoch"))
+        has_score = any(
+            re.fullmatch(r"(WER|CER|PER|ACC|ErrorRate|error)/valid", name) for name in clues.names
+        )
+        return has_epoch and has_score and "loss/valid" in clues.names
+
+    def series(self, name: str, points: Points, scalars: Scalars) -> Series | None:
+        split, plain = split_name(name)
+        if name.lower().startswith("epoch"):
+            return None
+        if split == "test":
+            return Series(split, name, plain, variant=AFTER_TRAINING)
+        return Series(split or "train", name, plain, grain="epoch" if split in (None, "train") else "step")
+
+    def place(self, series: Series, points: Points, scalars: Scalars) -> Placed:
+        names = ("Epoch loaded",) if series.split == "test" else ("epoch", "Epoch")
+        epoch = np.fmax.reduce([scalars.before(name, points).value for name in names])
+        yield series, dataclasses.replace(points, step=None, epoch=epoch)
+
+
 # Two formats, because a run has both files, and the second is no relaunch of the first.
 FORMATS = [
     console_format(
@@ -163,6 +199,7 @@ FORMATS = [
             re.compile(rf"(?:^|\]:|\d: ){_RECORD}", re.MULTILINE), b" - train ", b" - valid ", b" - test "
         ),
         reader=SpeechbrainReader,
+        convention=SpeechBrainConvention,
         layout=Layout(find_checkpoints=_find_checkpoints, read_settings=_read_settings, selects_on=("loss",)),
     ),
     console_format(

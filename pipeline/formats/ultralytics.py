@@ -1,12 +1,20 @@
 """The results.csv of Ultralytics YOLO and of YOLOv5."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
+from pipeline.formats.trackers.convention import (
+    Clues,
+    Convention,
+    Placed,
+    by_epoch,
+    scored_after_training,
+)
+from pipeline.formats.trackers.scalars import Scalars, steps_of
 from pipeline.reading.columns import Column, role_of, series_named
 from pipeline.reading.format import Format, Probe
 from pipeline.reading.layout import Folder, History, Layout
@@ -124,6 +132,33 @@ def _read_settings(run: Folder, track: Track) -> None:
         track.claim = Claim(WEIGHTED_FITNESS)
 
 
+class UltralyticsConvention(Convention):
+    precedence = 4
+    logs_once_an_epoch = True
+    run_folders = (r"(?:detect|segment|classify|pose|obb)/[^/]+",)  # Runs are named `train` and `val`.
+    _SINCE_V8 = ("lr/pg0", "train/dfl_loss")
+
+    def is_shown_by(self, clues: Clues) -> bool:
+        return not clues.names.isdisjoint((*self._SINCE_V8, "x/lr0"))
+
+    def describe(self, track: Track, by_name: Mapping[str, Points]) -> None:
+        # Trackers got epochs from 1 even while results.csv counted from 0.
+        track.framework = self.framework
+        if not by_name.keys().isdisjoint(self._SINCE_V8):
+            track.first_epoch = 1
+
+    def series(self, name: str, points: Points, scalars: Scalars) -> Series | None:
+        return yolo_series(name)
+
+    def place(self, series: Series, points: Points, scalars: Scalars) -> Placed:
+        is_final = np.zeros(len(points), bool)
+        if series.raw_name.startswith("metrics/"):
+            # The closing evaluation, of the best weights, is the only one to report no losses.
+            losses = [scalars.after(n, points, or_beside=True) for n in ("val/box_loss", "val/loss")]
+            is_final = np.all([loss.step != steps_of(points) for loss in losses], axis=0)
+        yield from scored_after_training(series, by_epoch(points), is_final)
+
+
 FORMATS = [
     Format(
         name="ultralytics",
@@ -131,6 +166,7 @@ FORMATS = [
         framework="ultralytics",
         recognise=_recognise,
         reader=UltralyticsReader,
+        convention=UltralyticsConvention,
         layout=Layout(
             find_checkpoints=_find_checkpoints,
             read_settings=_read_settings,

@@ -9,10 +9,12 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
+from fnmatch import fnmatchcase
 
 from pipeline import limits
 from pipeline.config import Config
 from pipeline.errors import PassingError
+from pipeline.formats.registry import known_formats
 from pipeline.parsing.process_tuning import is_tuned, tune_for_ingestion
 from pipeline.parsing.read_file import Job
 
@@ -46,7 +48,7 @@ def executor_for(jobs: Sequence[Job], config: Config) -> Iterator[tuple[Executor
         return
     n_workers = min(config.ingest.workers or default_workers(), len(jobs))
     executor: Executor
-    if n_workers > 1 and _needs_processes(jobs):
+    if n_workers > 1 and _needs_processes(jobs, config):
         executor = _process_pool(n_workers)
     else:
         executor = ThreadPoolExecutor(n_workers)
@@ -58,9 +60,10 @@ def executor_for(jobs: Sequence[Job], config: Config) -> Iterator[tuple[Executor
         executor.shutdown(wait=False, cancel_futures=True)
 
 
-def _needs_processes(jobs: Sequence[Job]) -> bool:
-    """Large event files are read by numpy, outside the interpreter's lock, so threads do for those."""
-    in_python = (job for job in jobs if not ("tfevents" in job.path and job.size > limits.MIB))
+def _needs_processes(jobs: Sequence[Job], config: Config) -> bool:
+    """Whether much must be read in Python. It goes by names, as only a worker opens a file."""
+    globs = [glob for f in known_formats(config.formats).values() for glob in f.threaded_files]
+    in_python = (j for j in jobs if j.size <= limits.MIB or not any(fnmatchcase(j.path, g) for g in globs))
     return sum(map(cost_in_bytes, in_python)) >= PROCESSES_FROM_BYTES
 
 

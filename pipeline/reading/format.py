@@ -5,11 +5,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from pipeline import filesystem
 from pipeline.reading.layout import Layout
 from pipeline.reading.lines import cleaned
 from pipeline.reading.readers import Reader
+
+if TYPE_CHECKING:
+    from pipeline.formats.trackers.convention import Convention
 
 
 @dataclass(frozen=True)
@@ -91,3 +95,7 @@ class Format:
     """Its directory holds many runs, so each run's id ends in its `#label`."""
     also_reads: tuple[str, ...] = ()
     """Suffixes of sibling files whose change counts as this file's, such as `-wal`."""
+    convention: "type[Convention] | None" = None
+    """What its framework means by the scalars that it gives TensorBoard, MLflow or W&B."""
+    threaded_files: tuple[str, ...] = ()
+    """Globs for the paths of its files, if its reader spends large ones outside the interpreter's lock."""

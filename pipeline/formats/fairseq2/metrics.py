@@ -4,12 +4,19 @@ import math
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import lru_cache
 
 import msgspec
 import numpy as np
 
 from pipeline import filesystem
+from pipeline.formats.trackers.convention import (
+    Clues,
+    Convention,
+    Placed,
+)
+from pipeline.formats.trackers.scalars import Scalars
 from pipeline.reading.cells import AmbiguousCell, cell_time
 from pipeline.reading.console import iso_seconds
 from pipeline.reading.entries import Group, add_in_order
@@ -213,6 +220,28 @@ def _read_settings(run: Folder, track: Track) -> None:
         track.claim = Claim(name, step=_best_scored_step(run / "checkpoints", is_lower_better))
 
 
+class Fairseq2Convention(Convention):
+    precedence = 10
+    inner_folders = (r"tb/((?:valid|eval)/[^/]+)",)
+    first_epoch = 1
+
+    def is_shown_by(self, clues: Clues) -> bool:
+        return "Wall Time" in clues.names and bool(clues.folder)
+
+    def series(self, name: str, points: Points, scalars: Scalars) -> Series | None:
+        category, _, dataset = scalars.folder.partition("/")
+        split: Split = "train" if category == "train" else "valid" if category == "valid" else "test"
+        losses = sorted(other for other in scalars.names_by(points.record[0]) if other.endswith("Loss"))
+        key = re.sub(r" \((\d+)\)$", r"[\1]", name)
+        series = series_displayed((key, *losses), split, dataset).get(key)
+        return series and msgspec.structs.replace(series, raw_name=name)
+
+    def place(self, series: Series, points: Points, scalars: Scalars) -> Placed:
+        step = None if series.split == "test" else points.step
+        placed = replace(points, step=step, epoch=scalars.at_same_step("Data Epoch", points))
+        yield series, placed[is_scored(series, points.value)]
+
+
 FORMATS = [
     Format(
         name="fairseq2-jsonl",
@@ -220,6 +249,7 @@ FORMATS = [
         framework="fairseq2",
         recognise=_is_fairseq2,
         reader=Fairseq2Reader,
+        convention=Fairseq2Convention,
         run_dir=_run_dir,
         layout=Layout(
             find_checkpoints=checkpoints_named(r"step_(?P<step>\d{1,15})", within=("checkpoints",)),

@@ -11,6 +11,7 @@ import numpy as np
 from pipeline import filesystem
 from pipeline.errors import BadFile
 from pipeline.formats.huggingface.claims import claim_in, count_in, named_checkpoint
+from pipeline.formats.huggingface.convention import HuggingFaceConvention
 from pipeline.formats.huggingface.entries import TrainerEntries, scoring_series, summary_series
 from pipeline.formats.huggingface.layout import CHECKPOINT_FOLDER, LAYOUT, STATE_FILE
 from pipeline.reading.entries import Entry, Group, flattened, grouped
@@ -226,6 +227,7 @@ FORMATS = [
         precision=Precision.AUTHORITATIVE,
         run_dir=_run_dir,
         layout=LAYOUT,
+        convention=HuggingFaceConvention,
         is_copy=True,
     ),
     Format(

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from pipeline.formats.lightning.table import NEVER_A_SCORE
 from pipeline.formats.trackers.convention import (
     Clues,
     Convention,
@@ -18,6 +17,7 @@ from pipeline.reading.columns import role_of, series_named
 from pipeline.reading.splits import split_name
 from pipeline.records import Mask, Points, Series, Split
 
+NEVER_A_SCORE = re.compile(r"lr(?:[-_/].*)?|learning_rate|hp_metric", re.I)
 _VERSION_FOLDER = re.compile(r"/version_\d+/[^/]+$")
 _OWN_NAME = re.compile(r"lr-[A-Z].*|train_(step|backward)_timing.*|training_batch_wer|.*loss_step")
 _PLACEHOLDER = "hp_metric"
@@ -60,8 +60,8 @@ def _is_after_fit(name: str, points: Points, scalars: Scalars) -> Mask:
     return is_after_fit | ((epoch > 0) & stands_alone(name, points, scalars, _is_training))
 
 
-class Lightning(Convention):
-    framework = "lightning"
+class LightningConvention(Convention):
+    precedence = 2
     first_epoch = 0
 
     def is_shown_by(self, clues: Clues) -> bool:

@@ -7,6 +7,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from pipeline import filesystem
+from pipeline.formats.lightning.convention import NEVER_A_SCORE, LightningConvention
 from pipeline.formats.lightning.layout import LIGHTNING_LAYOUT, version_of
 from pipeline.reading.columns import role_of, series_named
 from pipeline.reading.format import Format, Probe
@@ -18,7 +19,6 @@ from pipeline.reading.tables import TableReader
 from pipeline.records import AFTER_TRAINING, Floats, Mask, Points, Split
 
 _LOGGER_FOLDER = re.compile(r"(?:lightning_logs/[^/]+|version_\d+)/[^/]+$")
-NEVER_A_SCORE = re.compile(r"lr(?:[-_/].*)?|learning_rate|hp_metric", re.I)
 _ROWS_EXAMINED = 2000
 _KINDS_COMPARED = 20
 
@@ -124,5 +124,6 @@ FORMATS = [
         recognise=_recognise,
         reader=LightningReader,
         layout=LIGHTNING_LAYOUT,
+        convention=LightningConvention,
     )
 ]

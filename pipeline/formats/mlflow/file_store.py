@@ -9,9 +9,8 @@ import numpy as np
 
 from pipeline import filesystem, limits
 from pipeline.errors import BadFile
-from pipeline.formats.huggingface.entries import SUMMARY_KEYS, summary_series
 from pipeline.formats.trackers.convention import Clues
-from pipeline.formats.trackers.conventions import convention_of
+from pipeline.formats.trackers.known import convention_of, declared_summary
 from pipeline.formats.trackers.scalars import Scalars
 from pipeline.reading.columns import clock_seconds, role_of
 from pipeline.reading.format import Format, Probe
@@ -133,9 +132,8 @@ class MetricReader(LineReader):
         if role_of(key) == "epoch":
             # The other metrics are in other files, and borrow their epochs from this one by step.
             out.add(Series("train", key, "epoch"), replace(points, epoch=value))
-        elif self.has_steps is None and step[0] > 0 and key in (*SUMMARY_KEYS, "total_flos"):
-            # Logged once, at the end: the Hugging Face Trainer's `train_loss` is the mean of its `loss`.
-            out.add(summary_series(key), points)
+        elif self.has_steps is None and step[0] > 0 and (summary := declared_summary(key, "mlflow")):
+            out.add(summary, points)
         else:
             for series, placed in convention.interpret(Scalars({key: points}), {key: points}):
                 out.add(series, placed)

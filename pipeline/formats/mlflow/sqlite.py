@@ -14,7 +14,7 @@ from pipeline import filesystem, limits
 from pipeline.errors import BadFile
 from pipeline.formats.mlflow.file_store import describe_run
 from pipeline.formats.trackers.convention import Clues
-from pipeline.formats.trackers.conventions import convention_of
+from pipeline.formats.trackers.known import convention_of
 from pipeline.formats.trackers.scalars import Scalars
 from pipeline.reading.columns import clock_seconds
 from pipeline.reading.format import Format, Probe

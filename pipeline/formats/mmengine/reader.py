@@ -3,12 +3,19 @@
 import math
 import re
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
 
 from pipeline import filesystem
 from pipeline.formats.mmengine.python_settings import load_python_settings
+from pipeline.formats.trackers.convention import (
+    Clues,
+    Convention,
+    Placed,
+)
+from pipeline.formats.trackers.scalars import Scalars, steps_of
 from pipeline.reading.entries import Entry, Group, add_in_order
 from pipeline.reading.format import Format, Precision, Probe
 from pipeline.reading.json_lines import JsonLinesReader, first_entries
@@ -201,6 +208,31 @@ def _read_settings(run: Folder, track: Track) -> None:
         track.planned_steps = count(track.params.get("train_cfg.max_iters"))
 
 
+class MMEngineConvention(Convention):
+    precedence = 6
+    first_epoch = 1
+    _SCORE = re.compile(r".*/.*|m[A-Z]\w+|aAcc|PSNR|SSIM")
+
+    def is_shown_by(self, clues: Clues) -> bool:
+        return "/vis_data/" in clues.path
+
+    def series(self, name: str, points: Points, scalars: Scalars) -> Series | None:
+        # Training and validation log their timings under the same tags.
+        if name in ("epoch", "iter", "time", "data_time"):
+            return None
+        return mmengine_series(name, "valid" if self._SCORE.fullmatch(name) else "train")
+
+    def place(self, series: Series, points: Points, scalars: Scalars) -> Placed:
+        step, epoch = steps_of(points), scalars.at_same_step("epoch", points)
+        if series.split == "valid":
+            trained = scalars.before("loss", points).step, scalars.before("epoch", points).value
+            step, epoch = validation_position(step, *trained)
+        yield series, replace(points, step=step, epoch=epoch)
+
+    def run_dir(self, path: str) -> str | None:
+        return work_dir_of(path) if filesystem.parent(path).endswith("/vis_data") else None
+
+
 FORMATS = [
     Format(
         name="mmcv",
@@ -217,6 +249,7 @@ FORMATS = [
         framework="mmengine",
         recognise=_is_mmengine,
         reader=MMEngineReader,
+        convention=MMEngineConvention,
         run_dir=work_dir_of,
         has_file_per_launch=True,
         layout=Layout(

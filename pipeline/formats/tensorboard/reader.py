@@ -18,7 +18,7 @@ from pipeline.formats.tensorboard.tfrecords import (
     payload_length,
 )
 from pipeline.formats.trackers.convention import Clues
-from pipeline.formats.trackers.conventions import CONVENTIONS, convention_of
+from pipeline.formats.trackers.known import convention_of, conventions
 from pipeline.formats.trackers.scalars import Scalars, last_of
 from pipeline.reading.columns import clock_seconds
 from pipeline.reading.format import Format, Precision, Probe
@@ -31,7 +31,6 @@ from pipeline.records import Floats, Integers, Restart, Series, Track
 # only looked at, and is read with the next.
 LOOKAHEAD_BYTES = 64 * 1024
 _CREATED_AT = re.compile(r"tfevents\.(\d{1,12})(?:\..*\.\d+\.(\d{1,3})(?!\d))?")
-_TRAINER_ARGUMENTS = "args/text_summary"
 _REMEDY = "restore the file from a copy"
 
 
@@ -116,15 +115,14 @@ class EventReader(StreamReader):
             first = int(next(iter(ready.values())).record[0])
             clues = Clues(scalars.names_by(first), out.track().params, out.path, place.label)
             self.convention = convention_of(clues).framework
-        convention = CONVENTIONS[self.convention]
+        convention = conventions()[self.convention]
         convention.describe(out.track(), ready)
         for series, points in convention.interpret(scalars, ready):
             if place.is_hparams:
                 series, points = _reported_result(series), replace(points, step=None, epoch=None)
             out.add(series, points)
         self.last_points |= {tag: last_of(points) for tag, points in ready.items()}
-        if convention.framework == "huggingface" and place.is_dated:
-            out.track().levels_up = 2
+        out.track().levels_up = convention.levels_up(place.run_dir)
 
 
 def _opened_track(out: Output) -> Track:
@@ -141,7 +139,7 @@ def _opened_track(out: Output) -> Track:
 def _note_parameters(events: Events, n_ready: int, track: Track) -> None:
     found = list(events.hyperparameters)
     for index, tag, text in events.texts:
-        if tag == _TRAINER_ARGUMENTS:
+        if any(tag in convention.settings_tags for convention in conventions().values()):
             try:
                 found.append((index, load_json(text)))
             except ValueError:
@@ -173,5 +171,6 @@ FORMATS = [
         has_file_per_launch=True,
         may_be_empty=True,
         has_any_axis=True,
+        threaded_files=("*tfevents*",),  # numpy does the work.
     )
 ]

@@ -13,6 +13,10 @@ from pipeline.records import AFTER_TRAINING, Floats, Mask, Points, Series, Track
 
 Placed = Iterator[tuple[Series, Points]]
 
+# Regular expressions for the names of folders.
+HELD_OUT = "val|valid|validation|eval|evaluation|dev|test|testing"
+BOARD_FOLDER = r"(?:tensorboardx?|tb)(?:[-_]?(?:logs?|logdir|dir|events))?"
+
 
 class Clues(NamedTuple):
     """What may show which framework was logging."""
@@ -25,14 +29,41 @@ class Clues(NamedTuple):
 
 
 class Convention:
-    """A user's own names, with the step as it was logged. A framework overrides what it does otherwise."""
+    """Reads a user's own names, with the step as logged. A framework overrides what it does otherwise.
 
-    framework: ClassVar[str] = ""
+    Its series must come out as they do from the framework's own logs, so that a value counts once.
+    """
+
+    precedence: ClassVar[int] = 0
+    """Where the clues show several frameworks, the lowest counts. Built-in ones start at 1."""
     first_epoch: ClassVar[int | None] = None
     has_fractional_epochs: ClassVar[bool] = False
+    logs_once_an_epoch: ClassVar[bool] = False
+    """W&B's count of logging calls is then the step."""
+    settings_tags: ClassVar[tuple[str, ...]] = ()
+    """TensorBoard text tags that hold parameters as JSON."""
+    inner_folders: ClassVar[tuple[str, ...]] = ()
+    """Patterns for the end of an event folder's path that lies inside a run. The group labels its tags."""
+    run_folders: ClassVar[tuple[str, ...]] = ()
+    """Patterns for the end of a path that is a run's own, however like an inner folder it looks."""
+
+    def __init__(self, framework: str = "") -> None:
+        self.framework = framework
 
     def is_shown_by(self, clues: Clues) -> bool:
-        return True
+        return False
+
+    def run_dir(self, path: str) -> str | None:
+        """The run's directory, if the path alone shows that this framework wrote the event file."""
+        return None
+
+    def levels_up(self, run_dir: str) -> int:
+        """`Track.levels_up`, for an event file whose tags showed this framework."""
+        return 0
+
+    def summary(self, name: str, tracker: str) -> Series | None:
+        """The series, if a value that `mlflow` or `wandb` holds alone is a figure for the whole run."""
+        return None
 
     def series(self, name: str, points: Points, scalars: Scalars) -> Series | None:
         """None for what is no metric."""

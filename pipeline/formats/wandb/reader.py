@@ -12,9 +12,8 @@ import numpy as np
 
 from pipeline import filesystem, limits
 from pipeline.errors import BadFile
-from pipeline.formats.huggingface.entries import SUMMARY_KEYS, summary_series
 from pipeline.formats.trackers.convention import Clues
-from pipeline.formats.trackers.conventions import convention_of
+from pipeline.formats.trackers.known import convention_of, declared_summary
 from pipeline.formats.trackers.protobuf import Message
 from pipeline.formats.trackers.scalars import Scalars
 from pipeline.formats.wandb.records import MAGIC, read_records
@@ -109,7 +108,7 @@ def _add_history(history: _History, steps: Floats, out: Output) -> None:
     records, times = np.array(history.records), clock_seconds(history.dense("_timestamp"))
     sparse = {name: history.sparse(name) for name in history.cells if not name.startswith("_")}
     convention = convention_of(Clues(set(sparse), out.track().params))
-    if convention.framework == "ultralytics":  # It logs once an epoch.
+    if convention.logs_once_an_epoch:
         steps = history.dense("_step")
     if convention.framework and not np.isnan(steps).all():
         by_name = {
@@ -212,9 +211,8 @@ class SummaryReader(DocumentReader):
             raise BadFile(f"it is not valid JSON ({error}); repair or restore it") from None
         _identified_track(out)
         for name, value in _numbers(values if isinstance(values, dict) else {}):
-            if name.startswith("train/") and (key := name.removeprefix("train/")) in SUMMARY_KEYS:
-                # The Hugging Face Trainer's `train/train_loss` is a mean, and `train/loss` the last.
-                out.add_value(msgspec.structs.replace(summary_series(key), raw_name=name), 1, value)
+            if summary := declared_summary(name, "wandb"):
+                out.add_value(summary, 1, value)
             elif _is_metric(name):
                 series = series_named(name)
                 last = msgspec.structs.replace(

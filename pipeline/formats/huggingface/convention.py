@@ -1,0 +1,87 @@
+"""What the Hugging Face Trainer means by the names and steps that it gives a tracker."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+
+import msgspec
+import numpy as np
+
+from pipeline.formats.huggingface.entries import SUMMARY_KEYS, scoring_series, summary_series, training_name
+from pipeline.formats.trackers.convention import (
+    Clues,
+    Convention,
+    Placed,
+    parted,
+    scored_after_training,
+    stands_alone,
+)
+from pipeline.formats.trackers.scalars import Scalars, steps_of
+from pipeline.reading.splits import split_name
+from pipeline.records import Points, Series, Track
+
+
+class HuggingFaceConvention(Convention):
+    """TensorBoard and W&B get `eval/loss` and `train/loss`; MLflow, the Trainer's own keys."""
+
+    precedence = 1
+    settings_tags = ("args/text_summary",)
+    first_epoch = 1
+    has_fractional_epochs = True
+    _SETTINGS = ("learning_rate", "per_device_train_batch_size", "gradient_accumulation_steps", "seed")
+    _EVALUATION_SPEED = re.compile(r"(eval|test)[/_](.+_)?(samples|steps)_per_second")
+
+    def is_shown_by(self, clues: Clues) -> bool:
+        return (
+            "logging_first_step" in clues.params
+            or not clues.names.isdisjoint(("total_flos", "train/total_flos"))
+            or any(map(self._EVALUATION_SPEED.fullmatch, clues.names))
+        )
+
+    def describe(self, track: Track, by_name: Mapping[str, Points]) -> None:
+        super().describe(track, by_name)
+        track.settings = {name: track.params[name] for name in self._SETTINGS if name in track.params}
+
+    @staticmethod
+    def _key(name: str) -> str:
+        return re.sub(r"^(eval|test)/", r"\1_", name.removeprefix("train/"))
+
+    def series(self, name: str, points: Points, scalars: Scalars) -> Series | None:
+        if (key := self._key(name)) in ("epoch", "global_step"):
+            return None
+        # Only `eval_<set>_runtime` shows where the name of a set ends.
+        runtimes = (f"{name[: word_end.start()]}_runtime" for word_end in re.finditer("_", name))
+        nearby = [self._key(r) for r in runtimes if not np.isnan(scalars.at_same_step(r, points[:1])[0])]
+        scored = () if key in SUMMARY_KEYS else scoring_series([key, *nearby])
+        if scored and scored[0].raw_name == key:
+            return msgspec.structs.replace(scored[0], raw_name=name)
+        if split_name(key)[0] in ("valid", "test"):  # From a callback of the user's.
+            return super().series(name, points, scalars)
+        return Series("train", name, training_name(key))
+
+    def place(self, series: Series, points: Points, scalars: Scalars) -> Placed:
+        name, steps = series.raw_name, steps_of(points)
+        points = replace(points, epoch=self.epochs(points, scalars))
+        ending = "train/total_flos" if "/" in name.partition("_")[0] else "total_flos"
+        if (key := self._key(name)) in (*SUMMARY_KEYS, "total_flos"):
+            # With token counting on, ordinary entries have some of the summary's keys too.
+            is_last = scalars.after(name, points).step != steps
+            is_summary = is_last & ~np.isnan(scalars.at_same_step(ending, points))
+            yield from parted(series, points, is_summary, name=summary_series(key).name, is_summary=True)
+        elif series.split == "train":
+            yield series, points
+        else:
+            is_alone = stands_alone(name, points, scalars, lambda other: self._key(other) == "loss")
+            has_ended = scalars.before(ending, points).step == steps
+            yield from scored_after_training(series, points, has_ended | is_alone)
+
+    def levels_up(self, run_dir: str) -> int:
+        """Each launch logs to `runs/<date>_<host>`. For plain PyTorch, that folder is a whole run."""
+        return 2 if re.search(r"/runs/[^/]+_\d\d-\d\d-\d\d_[^/]*$", run_dir) else 0
+
+    def summary(self, name: str, tracker: str) -> Series | None:
+        """The closing `train_loss` is the mean of `loss`, not its last value."""
+        if tracker == "mlflow":
+            return summary_series(name) if name in (*SUMMARY_KEYS, "total_flos") else None
+        is_summary = (key := name.removeprefix("train/")) != name and key in SUMMARY_KEYS
+        return msgspec.structs.replace(summary_series(key), raw_name=name) if is_summary else None
