@@ -7,12 +7,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from pipeline.formats.trackers.convention import (
-    Clues,
-    Convention,
-    Placed,
-    parted,
-)
+from pipeline.formats.trackers.convention import Clues, Convention, Placed, parted
 from pipeline.formats.trackers.scalars import Scalars, steps_of
 from pipeline.reading.console import ConsoleReader, clock, console_format
 from pipeline.reading.endings import note_finished

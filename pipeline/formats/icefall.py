@@ -9,11 +9,7 @@ import numpy as np
 from msgspec import field
 
 from pipeline import filesystem
-from pipeline.formats.trackers.convention import (
-    Clues,
-    Convention,
-    Placed,
-)
+from pipeline.formats.trackers.convention import Clues, Convention, Placed
 from pipeline.formats.trackers.scalars import Scalars, steps_of
 from pipeline.reading.console import ConsoleReader, clock, console_dir, console_format
 from pipeline.reading.endings import note_finished
@@ -25,7 +21,7 @@ from pipeline.reading.output import Output
 from pipeline.reading.pairs import count, number, pairs, printed_settings
 from pipeline.reading.readers import LineReader
 from pipeline.reading.splits import split_name
-from pipeline.records import Checkpoint, Points, Series
+from pipeline.records import Checkpoint, Points, Series, Split
 
 _MESSAGE = re.compile(r"\[[\w.-]{1,100}\.py:\d+\] (?:\((\d{1,5})/\d+\) )?")
 _TRAINING = re.compile(r"Epoch (\d{1,8}), batch (\d{1,15}), (?=.{0,200}loss\[|batch avg )")
@@ -70,14 +66,8 @@ def _in_brackets(spelt: re.Match[str]) -> str:
 
 class IcefallReader(ConsoleReader, kw_only=True):
     NEEDLES = (
-        b"] Epoch ",
-        b") Epoch ",
-        b"Validation on",
-        b"] {",
-        b") {",
-        b"Saving checkpoint",
-        b"Done!",
-        b"Training started",
+        *(b"] Epoch ", b") Epoch ", b"Validation on", b"] {", b") {"),
+        *(b"Saving checkpoint", b"Done!", b"Training started"),
     )
     WHOLE_TAIL = re.compile(
         r"(e-\d\d,?|grad_scale: \d+\.\d+|(batch size|valid epoch): \d+,?|frames\.|utterances\.|\.pt|Done!)$"
@@ -225,15 +215,8 @@ class SummaryReader(LineReader, kw_only=True):
         method = filesystem.basename(filesystem.parent(path))
         is_method_news = _METHOD_FOLDER.fullmatch(method) and method not in setting
         variant = " ".join(filter(None, (method if is_method_news else "", setting, name["model"])))
-        split = split_name(dataset.lower())[0]
-        return Series(
-            "valid" if split == "valid" else "test",
-            self.metric,
-            self.metric,
-            dataset,
-            variant,
-            unit="percent",
-        )
+        split: Split = "valid" if split_name(dataset.lower())[0] == "valid" else "test"
+        return Series(split, self.metric, self.metric, dataset, variant, unit="percent")
 
 
 def _is_summary(probe: Probe) -> bool:

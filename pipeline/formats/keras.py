@@ -11,12 +11,7 @@ from pipeline.formats.generic.layout import (
     find_numbered_checkpoints,
 )
 from pipeline.formats.generic.table import AnyTable
-from pipeline.formats.trackers.convention import (
-    Clues,
-    Convention,
-    Placed,
-    by_epoch,
-)
+from pipeline.formats.trackers.convention import Clues, Convention, Placed, by_epoch
 from pipeline.formats.trackers.scalars import Scalars
 from pipeline.reading.columns import role_of
 from pipeline.reading.format import Format, Probe

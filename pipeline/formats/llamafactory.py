@@ -1,12 +1,8 @@
 """LLaMA-Factory's `trainer_log.jsonl`: a few of the Trainer's keys, under another name for the step."""
 
-from dataclasses import replace
-
 import msgspec
-import numpy as np
 
-from pipeline.formats.huggingface.entries import TrainerEntries
-from pipeline.reading.cells import cell_number
+from pipeline.formats.huggingface.entries import TrainerEntries, as_trainer_group
 from pipeline.reading.entries import Group
 from pipeline.reading.format import Format, Probe
 from pipeline.reading.json_lines import JsonLinesReader, first_entries
@@ -15,11 +11,6 @@ from pipeline.reading.output import Output
 _PROGRESS_KEYS = ("current_steps", "total_steps", "percentage")
 _SCORE_KEYS = ("loss", "eval_loss", "predict_loss")
 _AS_IN_THE_STATE = {"accuracy": "rewards/accuracies"}
-
-
-def _seconds(duration: str) -> float:
-    seconds = cell_number(duration, ".")
-    return np.nan if seconds is None else seconds
 
 
 class LlamaFactoryReader(JsonLinesReader, kw_only=True):
@@ -35,10 +26,7 @@ class LlamaFactoryReader(JsonLinesReader, kw_only=True):
                 if steps is None:
                     group.reject(out, "the record has no current_steps; add it, or delete the record")
                     continue
-                numbers = {key: column for key, column in group.numbers.items() if key not in _PROGRESS_KEYS}
-                if "loss" in numbers and "elapsed_time" in group.texts:
-                    numbers["elapsed_time"] = np.array([*map(_seconds, group.texts["elapsed_time"])])
-                scored.append(replace(group, numbers={**numbers, "step": steps}))
+                scored.append(as_trainer_group(group, "current_steps", _PROGRESS_KEYS))
                 if totals is not None and group.records[-1] > self.planned_at and 0 < totals[-1] < 2**53:
                     self.planned_at, out.track().planned_steps = int(group.records[-1]), int(totals[-1])
             elif steps is not None and totals is not None and "epoch" in group.numbers:

@@ -7,10 +7,7 @@ from typing import Any
 from msgspec import field
 from msgspec.structs import replace
 
-from pipeline.formats.trackers.convention import (
-    Clues,
-    Convention,
-)
+from pipeline.formats.trackers.convention import Clues, Convention
 from pipeline.formats.trackers.scalars import Scalars
 from pipeline.reading.console import ConsoleReader, clock, console_format
 from pipeline.reading.endings import note_finished

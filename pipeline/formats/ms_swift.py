@@ -1,13 +1,12 @@
 """ms-swift's `logging.jsonl`: the Trainer's entries with progress added, then a closing summary."""
 
 import re
-from dataclasses import replace
 
 import msgspec
 import numpy as np
 
 from pipeline.formats.huggingface.claims import claim_in, named_checkpoint
-from pipeline.formats.huggingface.entries import TrainerEntries
+from pipeline.formats.huggingface.entries import TrainerEntries, as_trainer_group
 from pipeline.reading.entries import Entry, Group, grouped
 from pipeline.reading.format import Format, Probe
 from pipeline.reading.json_lines import JsonLinesReader, first_entries
@@ -17,25 +16,12 @@ from pipeline.records import Track
 _STEP_OF_TOTAL = "global_step/max_steps"
 _STEP_KEYS = (_STEP_OF_TOTAL, "global_step", "step")
 _TOTAL = re.compile(r"\d{1,15}/(\d{1,15})", re.ASCII)
-_DURATION_PART = re.compile(r"(?<![\d.])(\d{1,9}(?:\.\d+)?)([dhms])", re.ASCII)
-_SECONDS_IN = {"d": 86_400, "h": 3_600, "m": 60, "s": 1}
-
-
-def _seconds(duration: str) -> float:
-    parts = _DURATION_PART.findall(duration)
-    return sum(float(count) * _SECONDS_IN[unit] for count, unit in parts) if parts else np.nan
 
 
 def _as_trainer_entries(groups: list[Group]) -> list[Group]:
-    """Lines with no step describe the model and the data."""
-    renamed = []
-    for group in groups:
-        if step_key := next((key for key in _STEP_KEYS if key in group.numbers), None):
-            numbers = {key: column for key, column in group.numbers.items() if key not in _STEP_KEYS}
-            if "loss" in numbers and "elapsed_time" in group.texts:
-                numbers["elapsed_time"] = np.array([*map(_seconds, group.texts["elapsed_time"])])
-            renamed.append(replace(group, numbers={**numbers, "step": group.numbers[step_key]}))
-    return renamed
+    """Leaves out lines with no step, which describe the model and the data."""
+    keys = (next((key for key in _STEP_KEYS if key in group.numbers), None) for group in groups)
+    return [as_trainer_group(group, key, _STEP_KEYS) for group, key in zip(groups, keys, strict=True) if key]
 
 
 def _note_summary(summary: Entry, track: Track) -> None:

@@ -138,8 +138,7 @@ class PatternReader(LineReader, kw_only=True):
                     last_record = line.record
         for key, records in found.items():
             self.curves.setdefault(key, _Curves()).add(records, out)
-        if len(lines):
-            note_ending(out.track(), lines, last_record)
+        note_ending(out.track(), lines, last_record)
 
     def close(self, out: Output) -> None:
         for curves in self.curves.values():

@@ -10,11 +10,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from pipeline.errors import BadFile
-from pipeline.formats.trackers.convention import (
-    Clues,
-    Convention,
-    Placed,
-)
+from pipeline.formats.trackers.convention import Clues, Convention, Placed
 from pipeline.formats.trackers.scalars import Scalars
 from pipeline.reading.console import ConsoleReader, clock, console_format
 from pipeline.reading.endings import note_finished

@@ -46,10 +46,8 @@ def _find_checkpoints(run: Folder, history: History) -> Iterator[Checkpoint | No
     best = best_by(f"eval_{metric}", "min" if metric == "loss" else "max", evaluations)
     # Both are links to a numbered checkpoint where that is still there, and it stands for them.
     placed = {checkpoint.epoch for checkpoint in numbered}
-    for name, evaluation in (
-        ("model_best.pth.tar", best),
-        ("last.pth.tar", next(reversed(evaluations), None)),
-    ):
+    last = evaluations[-1] if evaluations else None
+    for name, evaluation in (("model_best.pth.tar", best), ("last.pth.tar", last)):
         epoch = evaluation.epoch if evaluation and evaluation.epoch not in placed else None
         placed.add(epoch)
         yield run.checkpoint(name, epoch=epoch)

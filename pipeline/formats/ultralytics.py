@@ -7,13 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from pipeline.formats.trackers.convention import (
-    Clues,
-    Convention,
-    Placed,
-    by_epoch,
-    scored_after_training,
-)
+from pipeline.formats.trackers.convention import Clues, Convention, Placed, by_epoch, scored_after_training
 from pipeline.formats.trackers.scalars import Scalars, steps_of
 from pipeline.reading.columns import Column, role_of, series_named
 from pipeline.reading.format import Format, Probe

@@ -119,8 +119,6 @@ class ConsoleReader(LineReader, kw_only=True):
         super()._read(data.replace("\N{NO-BREAK SPACE}".encode(), b" "), out, is_tail)
 
     def read_lines(self, lines: Lines, out: Output) -> None:
-        if not len(lines):
-            return
         failures = set(lines.rows_containing(*FAILURE_NEEDLES).tolist())
         rows = sorted(failures.union(lines.rows_containing(*self.NEEDLES).tolist()))
         rows.append(len(lines))
@@ -166,23 +164,11 @@ class ConsoleReader(LineReader, kw_only=True):
         self.numeric_names.update(values)
         return values
 
-    def add(
-        self,
-        out: Output,
-        line: Line,
-        values: Mapping[Series, float],
-        *,
-        step: float | None = None,
-        epoch: float | None = None,
-        batch: float | None = None,
-        time: float | None = None,
-    ) -> None:
-        """Adds one record. It also shows that an earlier failure was not the end."""
+    def add(self, out: Output, line: Line, values: Mapping[Series, float], **position: float | None) -> None:
+        """Adds one record, at a position given as to `Output.add_value`, and clears an earlier failure."""
         track = self.track(out)
         for series, value in values.items():
-            out.add_value(
-                series, line, value, step=step, epoch=epoch, batch=batch, time=time, track=self.track_key
-            )
+            out.add_value(series, line, value, track=self.track_key, **position)
         if any(series.split == "train" for series in values):
             self.note_training(out)
         elif values and track.outcome == "crashed":

@@ -12,7 +12,7 @@ import numpy as np
 
 from pipeline import limits
 from pipeline.errors import BadFile
-from pipeline.reading.output import Output
+from pipeline.reading.output import Output, in_file_order
 from pipeline.reading.pairs import number
 from pipeline.reading.settings import TOO_DEEP
 from pipeline.reading.splits import split_name
@@ -56,18 +56,11 @@ class Group:
             is_spread=None if self.is_spread is None else self.is_spread[rows],
         )
 
-    def points(
-        self,
-        key: str,
-        step: Floats | None = None,
-        epoch: Floats | None = None,
-        batch: Floats | None = None,
-        time: Floats | None = None,
-    ) -> Points:
+    def points(self, key: str, **position: Floats | None) -> Points:
         lines = self.lines
         if self.is_spread is not None and key in self.keys:
             lines = lines + self.is_spread * (self.keys.index(key) + 1)
-        return Points(self.records, lines, self.numbers[key], step, epoch, batch, time)
+        return Points(self.records, lines, self.numbers[key], **position)
 
     def reject(self, out: Output, reason: str) -> None:
         columns: dict[str, Any] = self.texts | self.numbers
@@ -94,7 +87,7 @@ def grouped(
             assert columns
             alike = rows[places]
             groups.append(Group(records[alike], lines[alike], *columns, keys))
-    groups.sort(key=_first_record)
+    groups.sort(key=lambda group: int(group.records[0]))
     return without_misplaced_text(groups, numeric_keys, out)
 
 
@@ -105,8 +98,7 @@ def add_in_order(found: Iterable[tuple[Series, Points]], out: Output, track: str
         if len(points):
             pieces.setdefault(series, []).append(points)
     for series, parts in sorted(pieces.items(), key=lambda item: min(part.record[0] for part in item[1])):
-        points = Points.concat(parts)
-        out.add(series, points[np.argsort(points.record, kind="stable")] if parts[1:] else points, track)
+        out.add(series, in_file_order(parts), track)
 
 
 def flattened(entry: Entry, prefix: str = "", depth: int = 0) -> Iterator[tuple[str, float | str]]:
@@ -179,10 +171,6 @@ def is_plain_text(key: str, texts: Sequence[str]) -> bool:
     return all(_scalar(key, text) is text for text in set(texts) if ":" not in text or "(" in text)
 
 
-def _first_record(group: Group) -> int:
-    return int(group.records[0])
-
-
 @lru_cache(maxsize=4096)
 def _is_always_numeric(key: str) -> bool:
     return bool(_COUNTER.fullmatch(key) or _MEASURE.fullmatch(split_name(key)[1]))
@@ -192,7 +180,7 @@ def without_misplaced_text(groups: list[Group], numeric_keys: set[str], out: Out
     """Rejects entries with text under a key that names a metric or has held a number before."""
     numeric_since: dict[str, int] = {}
     for group in reversed(groups):
-        numeric_since.update(dict.fromkeys(group.numbers, _first_record(group)))
+        numeric_since.update(dict.fromkeys(group.numbers, int(group.records[0])))
     kept = []
     for group in groups:
         for key in group.texts:

@@ -2,16 +2,12 @@
 
 import re
 from collections.abc import Iterator
-from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from pipeline.reading.source import decode
 from pipeline.records import Integers
-
-if TYPE_CHECKING:
-    import pyarrow as pa
 
 _ESCAPE_CODE = re.compile(rb"\x1b\[[0-?]*[ -/]*[@-~]")
 
@@ -77,15 +73,6 @@ class Lines:
     def __iter__(self) -> Iterator[Line]:
         texts = self.data.decode().replace("\r", "\n").split("\n")
         return map(Line, self.records.tolist(), self.numbers.tolist(), texts)
-
-    @cached_property
-    def array(self) -> "pa.LargeStringArray":
-        """The rows, terminators included, without a copy."""
-        import pyarrow as pa
-
-        return pa.LargeStringArray.from_buffers(
-            len(self), pa.py_buffer(self.offsets), pa.py_buffer(self.data)
-        )
 
     def rows_containing(self, *needles: bytes, first_row: int = 0) -> Integers:
         found = []

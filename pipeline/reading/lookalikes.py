@@ -44,7 +44,7 @@ def is_code_or_prose(probe: Probe) -> bool:
     return probe.name.lower().endswith(_NEVER_LOGS)
 
 
-def is_quoted(prefix: str) -> bool:
+def _is_quoted(prefix: str) -> bool:
     """Whether what follows `prefix` on its line is an example in code or prose, not a record."""
     # Progress bars and loggers quote things too, but before a closing bracket.
     return bool(_QUOTED_LINE.match(prefix) or _QUOTING.search(prefix.rpartition("]")[2]))
@@ -64,7 +64,7 @@ def prints(pattern: re.Pattern[str], *needles: bytes) -> Callable[[Probe], bool]
         text = probe.text
         for found in pattern.finditer(text):
             start = found.start()
-            if not is_quoted(text[max(0, start - _CHARACTERS_SEARCHED) : start].rpartition("\n")[2]):
+            if not _is_quoted(text[max(0, start - _CHARACTERS_SEARCHED) : start].rpartition("\n")[2]):
                 return probe.name.endswith(_ALWAYS_LOGS) or not _is_fenced(text, start)
         return False
 

@@ -27,6 +27,17 @@ def _widened(points: Points) -> Points:
     )
 
 
+def in_file_order(parts: list[Points]) -> Points:
+    """Joins parts of a series, each of which is in file order."""
+    points = Points.concat(parts)
+    return points[points.record.argsort(kind="stable")] if len(parts) > 1 else points
+
+
+def points_in(rows: Floats) -> Points:
+    """The points in a matrix that has a row for each, with the columns of `Points` in their order."""
+    return _widened(Points(*rows.T.copy()))
+
+
 class Output:
     """One file's tracks, points and rejections. Add the points of each series in file order."""
 
@@ -110,8 +121,7 @@ class Output:
 
     def _flush(self, key: tuple[str, Series]) -> None:
         if rows := self._rows.pop(key, None):
-            record, line, value, *positions = np.frombuffer(rows).reshape(-1, 7).T.copy()
-            self._parts[key].append(Points(record.astype(np.int64), line.astype(np.int64), value, *positions))
+            self._parts[key].append(points_in(np.frombuffer(rows).reshape(-1, 7)))
 
     def _checked(self, points: Points, rejected: set[int]) -> Points:
         positions: dict[str, Floats | None] = {}

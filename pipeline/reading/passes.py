@@ -72,12 +72,8 @@ def read_pass(
     if result.is_done:
         reader.finish(rest, out)
         result.points.extend(out.drain())
-    result.points = _joined(result.points)
-    return result
-
-
-def _joined(items: list[tuple[str, int, Points]]) -> list[tuple[str, int, Points]]:
     parts: dict[tuple[str, int], list[Points]] = {}
-    for key, index, points in items:
+    for key, index, points in result.points:
         parts.setdefault((key, index), []).append(points)
-    return [(key, index, Points.concat(found)) for (key, index), found in parts.items()]
+    result.points = [(key, index, Points.concat(found)) for (key, index), found in parts.items()]
+    return result

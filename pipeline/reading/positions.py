@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
-from pipeline.reading.output import Output
+from pipeline.reading.output import Output, points_in
 from pipeline.records import Floats, Points, Series, Track
 
 _POINTS_TO_JUDGE_BY = 8
@@ -95,7 +95,7 @@ class Pacing(msgspec.Struct):
         if key in self.is_frequent or len(judged) >= _POINTS_TO_JUDGE_BY:
             self._release(out, key, series, rows, track)
             return
-        out.add(series, _as_points(rows[: judged[0]]), track)
+        out.add(series, points_in(rows[: judged[0], :_COUNT]), track)
         self.held[key] = series, rows[judged[0] :].tolist()
 
     def close(self, out: Output, track: str) -> None:
@@ -115,14 +115,9 @@ class Pacing(msgspec.Struct):
         if not self.is_frequent[key]:
             batches[is_judged] = np.nan
             if series.split == "train" and series.grain == "step":
-                out.add(replace(series, grain="epoch"), _as_points(rows[is_judged]), track)
+                out.add(replace(series, grain="epoch"), points_in(rows[is_judged, :_COUNT]), track)
                 rows = rows[~is_judged]
         elif key not in self.with_own_batches:
             is_counted = is_judged & np.isnan(batches) & (np.floor(epochs) == epochs)
             batches[is_counted] = counts[is_counted]
-        out.add(series, _as_points(rows), track)
-
-
-def _as_points(rows: Floats) -> Points:
-    record, line, value, step, epoch, batch, time, _ = rows.T.copy()
-    return Points(record.astype(np.int64), line.astype(np.int64), value, step, epoch, batch, time)
+        out.add(series, points_in(rows[:, :_COUNT]), track)

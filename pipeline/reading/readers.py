@@ -38,6 +38,7 @@ class LineReader(StreamReader, kw_only=True):
     next_line: int = 1
 
     def read_lines(self, lines: Lines, out: Output) -> None:
+        """Reads the next lines of the file. There is always at least one."""
         raise NotImplementedError
 
     def close(self, out: Output) -> None:

@@ -2,7 +2,7 @@
 
 import codecs
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, BinaryIO
 
@@ -71,7 +71,8 @@ def _decompressed(file: BinaryIO, is_gzip: bool) -> Iterator[bytes]:
                 member = new_member()
 
 
-def _regrouped(pieces: Iterator[bytes], block_bytes: int) -> Iterator[bytes]:
+def regrouped(pieces: Iterable[bytes], block_bytes: int) -> Iterator[bytes]:
+    """The same bytes in blocks of this size. The last may be shorter."""
     held = bytearray()
     for piece in pieces:
         held += piece
@@ -113,7 +114,7 @@ class Source:
             return
         self.file.seek(0)
         if self._is_compressed:
-            blocks = _regrouped(_decompressed(self.file, self._is_gzip), max(block_bytes, 32))
+            blocks = regrouped(_decompressed(self.file, self._is_gzip), max(block_bytes, 32))
         else:
             blocks = self._stored_blocks(0, max(block_bytes, 32))
         for block in _transcoded(blocks):

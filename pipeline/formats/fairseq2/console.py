@@ -4,7 +4,7 @@ import re
 
 from msgspec import field
 
-from pipeline.formats.fairseq2.metrics import is_scored, series_displayed
+from pipeline.formats.fairseq2.metrics import UnnamedSets, is_scored, series_displayed
 from pipeline.reading.console import ConsoleReader, clock, console_dir, console_format
 from pipeline.reading.endings import note_finished
 from pipeline.reading.lines import Line
@@ -32,9 +32,7 @@ class Fairseq2LogReader(ConsoleReader, kw_only=True):
 
     held: Line | None = None
     """A record that the console may have wrapped onto the next line."""
-    round_step: int | None = None
-    round_sizes: list[str] = field(default_factory=list)
-    """The sizes of the sets validated so far at `round_step`."""
+    sets: UnnamedSets = field(default_factory=UnnamedSets)
 
     def read_line(self, line: Line, out: Output) -> None:
         if self.held and _CONTINUATION.match(line.text) and len(self.held.text) < _MAX_RECORD_CHARACTERS:
@@ -58,23 +56,14 @@ class Fairseq2LogReader(ConsoleReader, kw_only=True):
             return
         split, step = _SPLITS[found[1]], int(found["step"]) if found["step"] else None
         values = self.numbers(out, line, _cells(found["body"]))
-        dataset = found["set"] or ("" if split == "train" else self._unnamed_set(step, values))
+        sizes = values.get("Number of Examples"), values.get("Number of Elements")
+        dataset = found["set"] or ("" if split == "train" else self.sets.name(step, *sizes))
         record = {
             series: values[key] / 100 if key.endswith("(%)") else values[key]
             for key, series in series_displayed(tuple(values), split, dataset).items()
             if is_scored(series, values[key])
         }
         self.add(out, line, record, step=step, epoch=count(values.get("Data Epoch")), time=clock(line.text))
-
-    def _unnamed_set(self, step: int | None, values: dict[str, float]) -> str:
-        """Numbered as in the JSONL: they follow each other at one step, and differ in size."""
-        if step != self.round_step:
-            self.round_step, self.round_sizes = step, []
-        size = f"{values.get('Number of Examples')} {values.get('Number of Elements')}"
-        if size not in self.round_sizes:
-            self.round_sizes.append(size)
-        nth = self.round_sizes.index(size)
-        return f"set_{nth + 1}" if nth else ""
 
 
 def _cells(body: str) -> dict[str, str]:

@@ -11,11 +11,7 @@ import msgspec
 import numpy as np
 
 from pipeline import filesystem
-from pipeline.formats.trackers.convention import (
-    Clues,
-    Convention,
-    Placed,
-)
+from pipeline.formats.trackers.convention import Clues, Convention, Placed
 from pipeline.formats.trackers.scalars import Scalars
 from pipeline.reading.cells import AmbiguousCell, cell_time
 from pipeline.reading.console import iso_seconds
@@ -29,6 +25,7 @@ from pipeline.reading.settings import flatten, load_settings
 from pipeline.records import AFTER_TRAINING, Claim, Floats, Mask, Points, Series, Split, Track, Unit
 
 _POSITION_KEYS = ("Time", "Step", "Data Epoch")
+_SET_KEYS = ("Step", "Number of Examples", "Number of Elements")
 _TRAINING_KEYS = ("Gradient Norm", "Learning Rate", "Learning Rate[0]", "Data Epoch")
 _OBJECTIVES = ("loss", "ctc_loss", "dpo_loss", "orpo_loss", "cpo_loss", "simpo_loss", "grpo_loss", "nll_loss")
 _NAMES = {
@@ -86,12 +83,24 @@ def _seconds(text: str) -> float:
         return math.nan
 
 
+class UnnamedSets(msgspec.Struct):
+    """Names evaluation sets by their order at a step. They are told apart by their sizes."""
+
+    step: float | None = None
+    sizes: list[str] = []
+
+    def name(self, step: float | None, n_examples: float | None, n_elements: float | None) -> str:
+        if step != self.step:
+            self.step, self.sizes = step, []
+        if (size := f"{n_examples} {n_elements}") not in self.sizes:
+            self.sizes.append(size)
+        return f"set_{nth + 1}" if (nth := self.sizes.index(size)) else ""
+
+
 class Fairseq2Reader(JsonLinesReader, kw_only=True):
     has_steps: bool | None = None
     last_start: float = math.nan
-    round_step: float = math.nan
-    round_sizes: list[str] = msgspec.field(default_factory=list)
-    """The sizes of the sets validated so far at `round_step`."""
+    sets: UnnamedSets = msgspec.field(default_factory=UnnamedSets)
 
     def read_groups(self, groups: list[Group], out: Output) -> None:
         track = out.track()
@@ -144,27 +153,15 @@ class Fairseq2Reader(JsonLinesReader, kw_only=True):
         self.last_start = float(starts[-1])
 
     def _by_set(self, groups: list[Group]) -> Iterator[tuple[Group, str]]:
-        """Unnamed sets follow each other at one step, in the same order each time, and differ in size."""
-        rows = []
-        for index, group in enumerate(groups):
-            unknown = np.full(len(group), -1.0)
-            columns = (
-                group.numbers.get(k, unknown) for k in ("Step", "Number of Examples", "Number of Elements")
-            )
-            for row, cells in enumerate(
-                zip(group.records.tolist(), *(c.tolist() for c in columns), strict=True)
-            ):
-                rows.append((*cells, index, row))
-        places = [np.zeros(len(group), np.int64) for group in groups]
-        for _, step, n_examples, n_elements, index, row in sorted(rows):
-            if step != self.round_step:
-                self.round_step, self.round_sizes = step, []
-            if (size := f"{n_examples} {n_elements}") not in self.round_sizes:
-                self.round_sizes.append(size)
-            places[index][row] = self.round_sizes.index(size)
-        for group, place in zip(groups, places, strict=True):
-            for nth in sorted(set(place.tolist())):
-                yield group[place == nth], f"set_{nth + 1}" if nth else ""
+        """Splits the groups by evaluation set, for a file whose path names none."""
+        by_group: list[list[tuple[float, ...]]] = []
+        for group in groups:
+            columns = (group.numbers.get(key, np.full(len(group), -1.0)).tolist() for key in _SET_KEYS)
+            by_group.append(list(zip(group.records.tolist(), *columns, strict=True)))
+        named = {row: self.sets.name(*row[1:]) for row in sorted(row for rows in by_group for row in rows)}
+        for group, rows in zip(groups, by_group, strict=True):
+            names = np.array([named[row] for row in rows])
+            yield from ((group[names == name], name) for name in sorted(set(names.tolist())))
 
 
 def _points(group: Group, split: Split, dataset: str) -> Iterator[tuple[Series, Points]]:
@@ -177,11 +174,8 @@ def _points(group: Group, split: Split, dataset: str) -> Iterator[tuple[Series, 
 def _is_fairseq2(probe: Probe) -> bool:
     if b'"Time"' not in probe.head:
         return False
-    telling = {*_NAMES, *_TRAINING_KEYS, "Wall Time", "CTC Loss", "NLL Loss"} - {
-        "Accuracy",
-        "BLEU",
-        "Learning Rate",
-    }
+    telling = {*_NAMES, *_TRAINING_KEYS, "Wall Time", "CTC Loss", "NLL Loss"}
+    telling -= {"Accuracy", "BLEU", "Learning Rate"}  # Any script may use these.
     return any(
         isinstance(entry.get("Time"), str) and not telling.isdisjoint(entry) and "Epoch" not in entry
         for entry in first_entries(probe)

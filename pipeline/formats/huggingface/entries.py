@@ -1,13 +1,15 @@
 """Turns the entries that the Hugging Face Trainer logs into series, wherever they were written."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
 import msgspec
 import numpy as np
 
+from pipeline.reading.cells import cell_number
 from pipeline.reading.entries import Entry, Group, add_in_order, grouped
 from pipeline.reading.lines import Line
 from pipeline.reading.output import Output
@@ -26,6 +28,8 @@ _TRAINING_NAMES = {
     "train_loss": "train_set_loss",
 }
 _SCORING_PREFIX = re.compile(r"(eval|test|predict|val|valid|validation|dev)[_/](?=.)")
+_DURATION_PART = re.compile(r"(?<![\d.])(\d{1,9}(?:\.\d+)?)([dhms])", re.ASCII)
+_SECONDS_IN = {"d": 86_400, "h": 3_600, "m": 60, "s": 1}
 _EARLIER_SUMMARY = -1
 
 Kind = Literal["training", "scoring", "summary"]
@@ -77,10 +81,10 @@ class TrainerEntries(msgspec.Struct):
     ) -> Iterator[tuple[Series, Points]]:
         renamed = tuple(self.names.items())
         shaped = [(group, _shape(tuple(group.numbers), self.summary_has_flos, renamed)) for group in groups]
-        sessions = self._sessions(shaped, endings)
+        summary_before = self._summary_lookup(shaped, endings)
         late = []
         for group, shape in shaped:
-            if shape.kind == "scoring" and (summaries := sessions.summary_before(group.records)).any():
+            if shape.kind == "scoring" and (summaries := summary_before(group.records)).any():
                 rows = np.flatnonzero(summaries)
                 late += [(int(summaries[row]), group[np.array([row])], shape) for row in rows]
                 group = group[summaries == 0]
@@ -89,30 +93,22 @@ class TrainerEntries(msgspec.Struct):
         counts = {_EARLIER_SUMMARY: self.n_scorings}
         for summary, group, shape in sorted(late, key=lambda item: int(item[1].records[0])):
             yield from _points(group, _after_training(shape.series, counts.setdefault(summary, {})))
-        last_summary = int(sessions.summary_before(np.array([np.iinfo(np.int64).max]))[0])
+        last_summary = int(summary_before(np.array([np.iinfo(np.int64).max]))[0])
         self.is_finished, self.n_scorings = last_summary != 0, counts.get(last_summary, {})
 
-    def _sessions(self, shaped: Sequence[tuple[Group, _Shape]], endings: Sequence[Integers]) -> "_Sessions":
+    def _summary_lookup(
+        self, shaped: Sequence[tuple[Group, _Shape]], endings: Sequence[Integers]
+    ) -> Callable[[Integers], Integers]:
+        """A function that gives, for each record, that of the last summary, or 0 if training followed it."""
         records = [np.array([-1]), *endings]
         summaries = [np.array([_EARLIER_SUMMARY if self.is_finished else 0]), *endings]
         for group, shape in shaped:
             if shape.kind == "summary" or (shape.kind == "training" and "loss" in group.numbers):
                 records.append(group.records)
                 summaries.append(group.records * (shape.kind == "summary"))
-        joined = np.concatenate(records)
-        order = np.argsort(joined)
-        return _Sessions(joined[order], np.concatenate(summaries)[order])
-
-
-class _Sessions(NamedTuple):
-    """The records at which training went on or ended."""
-
-    records: Integers
-    summaries: Integers
-
-    def summary_before(self, records: Integers) -> Integers:
-        """The summary's record where one came with no training since, else 0."""
-        return self.summaries[np.searchsorted(self.records, records) - 1]
+        order = np.argsort(joined := np.concatenate(records))
+        marks, latest = joined[order], np.concatenate(summaries)[order]
+        return lambda wanted: latest[np.searchsorted(marks, wanted) - 1]
 
 
 def _after_training(series: Sequence[Series], n_scorings: dict[str, int]) -> list[Series]:
@@ -163,6 +159,20 @@ def _is_summary(keys: tuple[str, ...], summary_has_flos: bool) -> bool:
         key.startswith("train_") and key not in SUMMARY_KEYS and "_mem_" not in key for key in keys
     )
     return not (summary_has_flos or is_ordered_as_evaluation or has_scores)
+
+
+def _seconds(duration: str) -> float | None:
+    """Reads `1h 2m 3s` and `1:02:03`."""
+    parts = _DURATION_PART.findall(duration)
+    return sum(float(n) * _SECONDS_IN[unit] for n, unit in parts) if parts else cell_number(duration, ".")
+
+
+def as_trainer_group(group: Group, step_key: str, progress_keys: Sequence[str]) -> Group:
+    """A wrapper's entries with the Trainer's `step`, and with `elapsed_time` in seconds."""
+    numbers = {key: column for key, column in group.numbers.items() if key not in progress_keys}
+    if "loss" in numbers and "elapsed_time" in group.texts:
+        numbers["elapsed_time"] = np.array([*map(_seconds, group.texts["elapsed_time"])], np.float64)
+    return replace(group, numbers={**numbers, "step": group.numbers[step_key]})
 
 
 def training_name(key: str) -> str:

@@ -73,13 +73,8 @@ def _row(line: Line) -> Row:
     milliseconds, value, *rest = line.text.split()
     if len(rest) == 2:
         raise ValueError("four fields")
-    return (
-        line.record,
-        line.number,
-        float(int(milliseconds)),
-        float(value),
-        float(int(rest[0]) if rest else 0),
-    )
+    step = int(rest[0]) if rest else 0
+    return line.record, line.number, float(int(milliseconds)), float(value), float(step)
 
 
 def _is_whole(tail: str, previous: str) -> bool:

@@ -10,11 +10,7 @@ import numpy as np
 
 from pipeline import filesystem
 from pipeline.formats.mmengine.python_settings import load_python_settings
-from pipeline.formats.trackers.convention import (
-    Clues,
-    Convention,
-    Placed,
-)
+from pipeline.formats.trackers.convention import Clues, Convention, Placed
 from pipeline.formats.trackers.scalars import Scalars, steps_of
 from pipeline.reading.entries import Entry, Group, add_in_order
 from pipeline.reading.format import Format, Precision, Probe
@@ -69,10 +65,9 @@ def _points(
     for key in group.numbers:
         if key not in _POSITION_KEYS:
             points = group.points(key, step=step, epoch=epoch, batch=batch)
-            yield (
-                mmengine_series(key, split),
-                points[points.value != _NO_OBJECTS] if _AVERAGE_PRECISION.search(key) else points,
-            )
+            if _AVERAGE_PRECISION.search(key):
+                points = points[points.value != _NO_OBJECTS]
+            yield mmengine_series(key, split), points
 
 
 def validation_position(logged: Floats, step: Floats, epoch: Floats) -> tuple[Floats, Floats]:

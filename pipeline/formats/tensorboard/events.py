@@ -5,7 +5,6 @@ import struct
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +12,7 @@ from numpy.typing import NDArray
 
 from pipeline.formats.tensorboard.tfrecords import HEADER_BYTES, Records, windows
 from pipeline.formats.trackers.protobuf import Message, packed_integers
+from pipeline.reading.output import in_file_order
 from pipeline.records import Floats, Integers, Mask, Points
 
 MIN_BULK_RECORDS = 6
@@ -78,8 +78,7 @@ def decode_events(data: bytes, records: Records) -> Events:
         parts[tag].append(Points(record, record, values, steps, time=times))
 
     for tag, pieces in sorted(parts.items(), key=lambda item: (min(p.record[0] for p in item[1]), item[0])):
-        points = Points.concat(pieces)
-        events.scalars[tag] = points[points.record.argsort(kind="stable")] if len(pieces) > 1 else points
+        events.scalars[tag] = in_file_order(pieces)
     return events
 
 
@@ -236,21 +235,11 @@ def _scalar_shape(summary: bytes, events: Events) -> tuple[str, slice] | None:
     number = _NUMBER_AFTER_TAG.match(summary, _TAG_OFFSET + summary[_TAG_OFFSET - 1])
     if not number or not number.lastindex:
         return None
-    start, end = number.span(number.lastindex)
-    if not (found := _tag_and_plugins(summary[:start] + bytes(end - start) + summary[end:])):
-        return None
-    events.plugins = found[1] | events.plugins
-    return found[0], slice(start, end)
-
-
-@lru_cache(maxsize=4096)
-def _tag_and_plugins(summary: bytes) -> tuple[str, dict[str, str]] | None:
-    noted = Events()
     try:
-        scalars = _read_event(Message(summary), 0, noted)
+        scalars = _read_event(Message(summary), 0, events)
     except (ValueError, struct.error):
         return None
-    return (scalars[0][0], noted.plugins) if scalars else None
+    return (scalars[0][0], slice(*number.span(number.lastindex))) if scalars else None
 
 
 def _match_last(summaries: NDArray[np.void], width: int, events: Events) -> tuple[str, Floats, Mask] | None:

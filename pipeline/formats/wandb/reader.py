@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from pipeline import filesystem, limits
 from pipeline.errors import BadFile
@@ -192,7 +192,7 @@ def _add_results(summary: dict[str, tuple[int, float]], history: _History, out: 
     for name, (record, value) in summary.items():
         is_logged = name in history.cells or name.rpartition(".")[0] in history.cells
         if _is_metric(name) and not is_logged and (series := series_named(name)).split != "train":
-            out.add_value(msgspec.structs.replace(series, variant=AFTER_TRAINING), record, value)
+            out.add_value(replace(series, variant=AFTER_TRAINING), record, value)
 
 
 def _identified_track(out: Output) -> Track:
@@ -215,9 +215,7 @@ class SummaryReader(DocumentReader):
                 out.add_value(summary, 1, value)
             elif _is_metric(name):
                 series = series_named(name)
-                last = msgspec.structs.replace(
-                    series, name=f"last_{series.name}", grain="step", is_summary=True
-                )
+                last = replace(series, name=f"last_{series.name}", grain="step", is_summary=True)
                 out.add_value(last, 1, value)
 
 

@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Iterable, Iterator
 
 from pipeline import limits
+from pipeline.reading.source import regrouped
 
 MAGIC = b":W&B\xe1\xbe"
 BLOCK_BYTES = 32 * 1024
@@ -13,19 +14,9 @@ _FRAGMENT_HEADER = struct.Struct("<IHB")
 _WHOLE, _FIRST, _MIDDLE, _LAST = 1, 2, 3, 4
 
 
-def _blocks(pieces: Iterable[bytes]) -> Iterator[bytes]:
-    rest = b""
-    for piece in pieces:
-        data = rest + piece
-        end = len(data) - len(data) % BLOCK_BYTES
-        yield from (data[at : at + BLOCK_BYTES] for at in range(0, end, BLOCK_BYTES))
-        rest = data[end:]
-    yield rest
-
-
 def _fragments(pieces: Iterable[bytes]) -> Iterator[tuple[int, bytes] | None]:
     """Each fragment's type and data, or None for a damaged one."""
-    for number, block in enumerate(_blocks(pieces)):
+    for number, block in enumerate(regrouped(pieces, BLOCK_BYTES)):
         at = 0 if number else _FILE_HEADER_BYTES
         n_written = len(block.rstrip(b"\0"))
         is_in_damage = False

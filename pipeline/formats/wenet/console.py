@@ -74,8 +74,6 @@ class WenetReader(LineReader):
     is_rank_settled: bool = False
 
     def read_lines(self, lines: Lines, out: Output) -> None:
-        if not len(lines):
-            return
         redraws, unread = bars.usual_redraws(lines)
         block = Block(lines, out, redraws, openings=[self.launch.opening])
         for line in candidates(lines, unread):

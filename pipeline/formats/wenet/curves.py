@@ -10,7 +10,7 @@ import numpy as np
 
 from pipeline.formats.wenet import bars
 from pipeline.reading.lines import Line, Lines
-from pipeline.reading.output import Output
+from pipeline.reading.output import Output, in_file_order
 from pipeline.records import Floats, Points, Series, Split
 
 _FRACTIONS = {("train", "th_accuracy"), ("valid", "acc")}
@@ -125,11 +125,8 @@ def training_curves(
                 Points(record.astype(np.int64), line.astype(np.int64), value, step, epoch, batch, time)
             )
     for name, pieces in parts.items():
-        yield series_for("train", name), pieces[0] if len(pieces) == 1 else _merged(Points.concat(pieces))
-
-
-def _merged(points: Points) -> Points:
-    assert points.step is not None
-    order = np.argsort(points.record, kind="stable")
-    is_replaced = (np.diff(points.record[order]) == 0) & (np.diff(points.step[order]) == 0)
-    return points[order[~np.append(is_replaced, False)]]
+        points = in_file_order(pieces)
+        if len(pieces) > 1 and points.step is not None:
+            is_replaced = (np.diff(points.record) == 0) & (np.diff(points.step) == 0)
+            points = points[~np.append(is_replaced, False)]
+        yield series_for("train", name), points

@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from datetime import UTC, datetime
 from typing import Any
 
 from pipeline import filesystem, limits
 from pipeline.errors import BadFile
 from pipeline.formats.wenet.curves import add_result
+from pipeline.reading.cells import cell_time
 from pipeline.reading.format import Format, Probe
 from pipeline.reading.layout import Folder, History, Layout
 from pipeline.reading.lines import Line
@@ -84,10 +84,9 @@ class SidecarReader(DocumentReader):
         stem = saved.get("tag") or epoch
         track.saved_with = f"{stem}.pt"
         results = saved.get("loss_dict")
-        time = _seconds(saved.get("save_time"))
-        for key, value in (
-            results if isinstance(results, dict) else {"cv_loss": saved.get("cv_loss")}
-        ).items():
+        time = cell_time(str(saved.get("save_time")), day_first=True)
+        results = results if isinstance(results, dict) else {"cv_loss": saved.get("cv_loss")}
+        for key, value in results.items():
             name = str(key)
             found = re.search(rf"^(?:  )?{re.escape(name)}:", text, re.MULTILINE)
             number = text.count("\n", 0, found.start()) + 1 if found else 1
@@ -97,13 +96,6 @@ class SidecarReader(DocumentReader):
             else:
                 batch = step if is_midway else None
                 add_result(out, line, name, value, step=step, epoch=epoch, batch=batch, time=time)
-
-
-def _seconds(save_time: object) -> float | None:
-    try:
-        return datetime.strptime(str(save_time), "%d/%m/%Y %H:%M:%S").replace(tzinfo=UTC).timestamp()
-    except ValueError:
-        return None
 
 
 def _is_sidecar(probe: Probe) -> bool:
