@@ -13,11 +13,15 @@ import msgspec
 from pipeline.cli import COMMANDS, epochal
 from pipeline.config import Config
 from pipeline.formats.registry import known_formats
+from pipeline.formats.trackers.convention import Convention
 from pipeline.orchestration.assets import RefreshOptions
 
 PINNED = Path(__file__).with_name("interface.txt")
 PYTHON_NAMES = {
     "pipeline": "query",
+    "pipeline.formats.trackers.convention": "Clues by_epoch Convention.is_shown_by Convention.series "
+    "Convention.place Convention.describe Convention.run_dir Convention.levels_up Convention.summary",
+    "pipeline.formats.trackers.scalars": "Scalars Scalars.before Scalars.after Scalars.at_same_step",
     "pipeline.orchestration.wiring": "build_definitions",
     "pipeline.reading.columns": "series_named",
     "pipeline.reading.format": "Format Probe",
@@ -69,6 +73,7 @@ def interface(lab):
         *(f"dagster {name}" for name in RefreshOptions.model_fields),
         *lab.column(f"{columns} where schema_name = 'main' and database_name = 'warehouse' and not internal"),
         *python_lines(),
+        *(f"convention {name}" for name in Convention.__annotations__),
     }
 
 

@@ -3,11 +3,14 @@
 import os
 import re
 import subprocess
+import sys
 import tomllib
 from pathlib import Path
 
 import pytest
 
+from pipeline.formats.trackers.known import conventions
+from tests.samples.trackers import EVENT_FILE, event_file
 from tests.support.cli import COMMAND
 
 PROJECT = Path(__file__).parents[2]
@@ -50,3 +53,69 @@ def test_a_plug_in_that_does_not_load_is_named(lab, module):
     done = ingest(lab, module)
     assert done.returncode == 2
     assert "plug-in tally (tally_reader:FORMATS) does not load" in done.stderr
+
+
+FRAMEWORK = """
+from dataclasses import replace
+
+from pipeline.formats.trackers.convention import Convention, by_epoch
+from pipeline.reading.layout import Layout
+from pipeline.records import Series
+
+
+class TallyConvention(Convention):
+    inner_folders = ("(counted)",)
+
+    def is_shown_by(self, clues):
+        return "tally score" in clues.names
+
+    def series(self, name, points, scalars):
+        return Series("valid", name, "loss", scalars.folder) if name == "tally score" else None
+
+    def place(self, series, points, scalars):
+        yield series, by_epoch(points)
+
+
+layout = Layout(first_step=0, loss_weight="n_examples")
+FORMATS = [replace(FORMATS[0], framework="tally", convention=TallyConvention, layout=layout)]
+"""
+
+
+def test_a_plug_in_states_its_frameworks_facts_and_comes_before_built_in_ones(lab, module):
+    module.write_text(module.read_text() + FRAMEWORK)
+    # `hp_metric` alone would show Lightning.
+    events = [(1, {"hp_metric": -1, "tally score": 0.5}), (2, {"tally score": 0.25})]
+    lab.write(f"tracked/counted/{EVENT_FILE}", event_file(*events))
+    assert ingest(lab, module).returncode == 0
+    facts = "select framework, first_step, loss_weight from ingested.runs where run_id = 'tracked'"
+    assert lab.query(facts) == [("tally", 0, "n_examples")]
+    points = "select dataset, metric, step, epoch, value from metrics where run_id = 'tracked' order by seq"
+    assert lab.query(points) == [("counted", "loss", None, 1, 0.5), ("counted", "loss", None, 2, 0.25)]
+
+    module.write_text(module.read_text().replace('"loss", scalars', '"perplexity", scalars'))
+    assert ingest(lab, module).returncode == 0
+    assert {row[1] for row in lab.query(points)} == {"perplexity"}
+
+
+def test_a_plug_in_says_which_of_its_files_are_read_on_threads(lab, module):
+    module.write_text(
+        module.read_text().replace('name="tally",', 'name="tally", threaded_files=("*.tally",),')
+    )
+    script = """if __name__ == "__main__":
+    from pipeline.config import load_config
+    from pipeline.parsing.executors import executor_for
+    from pipeline.parsing.read_file import Job
+    for name in ("a.tally", "events.out.tfevents.1", "a.log"):
+        with executor_for([Job(name, 1 << 30)] * 2, load_config(None, workers=2)) as (executor, _, _):
+            print(type(executor).__name__)
+    """
+    environment = os.environ | {"PYTHONPATH": str(module.parent)}
+    printed = subprocess.check_output([sys.executable, "-c", script], cwd=PROJECT, env=environment, text=True)
+    assert printed.split() == ["ThreadPoolExecutor", "ThreadPoolExecutor", "ProcessPoolExecutor"]
+
+
+def test_built_in_conventions_are_tried_in_a_fixed_order():
+    assert list(conventions()) == [
+        *("huggingface", "lightning", "keras", "ultralytics", "megatron", "mmengine"),
+        *("icefall", "espnet2", "fairseq", "fairseq2", "speechbrain", ""),
+    ]
