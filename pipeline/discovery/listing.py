@@ -1,8 +1,10 @@
-"""What lies under the roots now."""
+"""The files and directories that a walk found, and which names it leaves out."""
 
 import re
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 from pipeline import filesystem
 from pipeline.filesystem import FileInfo
@@ -17,7 +19,6 @@ _NOT_LOG_SUFFIXES = """
     npy npz ark scp fst parquet arrow tfrecord zip tar tgz whl duckdb wal lock swp"""
 _WEIGHT_SUFFIXES = "pt pth ckpt bin safetensors distcp h5 hdf5 keras nemo msgpack onnx pkl pickle tar"
 _NEVER_LOGS, _NEVER_OPENED = frozenset(_NOT_LOG_SUFFIXES.split()), frozenset(_WEIGHT_SUFFIXES.split())
-SETTINGS_SUFFIXES = (".yaml", ".yml", ".json")
 
 
 def is_skipped_directory(name: str) -> bool:
@@ -25,7 +26,7 @@ def is_skipped_directory(name: str) -> bool:
 
 
 def is_of_interest(name: str) -> bool:
-    """False for files that are neither logs, settings nor weights, which are not even examined."""
+    """False for files such as code and data sets, which the walk passes over without asking their size."""
     if name[0] == ".":
         return False
     return (
@@ -34,6 +35,7 @@ def is_of_interest(name: str) -> bool:
 
 
 def is_weights(name: str) -> bool:
+    """Such a file is never opened to see whether it is a log."""
     _, dot, suffix = name.rpartition(".")
     is_known = suffix.lower() in _NEVER_OPENED or (suffix.startswith("data-") and "-of-" in suffix)
     return bool(dot) and is_known and "tfevents" not in name
@@ -63,6 +65,11 @@ class Listing:
     files: filesystem.Directories = field(default_factory=dict)
     candidates: dict[str, tuple[str, FileInfo]] = field(default_factory=dict)
     """Path to root and details, for each file that may be a log."""
+    passed_over: dict[str, tuple[str, Callable[[str], FileInfo | None]]] = field(default_factory=dict)
+    """By directory: the names of its other files, joined by `/` to save memory, and how to examine one."""
+    asked_by_grouping: dict[str, Any] = field(default_factory=dict)
+    """The `Dependencies` of each folder that was given to a grouping hook, by its path."""
+    _sought: dict[tuple[str, str], dict[str, FileInfo]] = field(default_factory=dict)
     unreadable: list[str] = field(default_factory=list)
     """Nothing is concluded about what lies below these."""
     warnings: list[str] = field(default_factory=list)
@@ -85,12 +92,18 @@ class Listing:
                 names.setdefault(filesystem.parent(directory), []).append(name)
         return names
 
-    def contents(self, root: str) -> list[tuple[str, str, str]]:
-        """Everything about a root that a refresh depends on."""
+    def seek(self, directory: str, pattern: str) -> dict[str, FileInfo]:
+        """The passed-over files whose whole name matches. One refresh always gets the same answer."""
+        if directory in self.passed_over and (directory, pattern) not in self._sought:
+            names, examine = self.passed_over[directory]
+            matching = filter(re.compile(pattern).fullmatch, names.split("/"))
+            self._sought[directory, pattern] = {name: info for name in matching if (info := examine(name))}
+        return self._sought.get((directory, pattern), {})
+
+    def contents(self, root: str, more: Iterable[tuple[str, str, str]] = ()) -> list[tuple[str, str, str]]:
+        """The directory, name and fingerprint of each examined file under a root, and of `more`."""
         top = self.roots[root]
-        return sorted(
-            (directory, name, info.fingerprint)
-            for directory, files in self.files.items()
-            if len(self.roots) == 1 or filesystem.is_within(directory, top)
-            for name, info in files.items()
+        found = (
+            (d, name, info.fingerprint) for d, files in self.files.items() for name, info in files.items()
         )
+        return sorted(x for x in (*found, *more) if len(self.roots) == 1 or filesystem.is_within(x[0], top))

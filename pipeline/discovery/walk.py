@@ -3,6 +3,8 @@
 import os
 import stat
 from collections import deque
+from contextlib import suppress
+from functools import partial
 
 from pipeline import filesystem
 from pipeline.config import Config
@@ -34,7 +36,13 @@ def walk(config: Config) -> Listing:
 
 
 def _is_storable(name: str) -> bool:
-    return name.isascii() or not any("\ud800" <= character <= "\udfff" for character in name)
+    return not any("\ud800" <= character <= "\udfff" for character in name)
+
+
+def _info(details: os.stat_result, is_link: bool) -> FileInfo:
+    # The change time catches a replacement that keeps the size and the modification time.
+    fingerprint = f"{details.st_ino}:{details.st_size}:{details.st_mtime_ns}:{details.st_ctime_ns}"
+    return FileInfo(details.st_size, details.st_mtime, fingerprint, is_link)
 
 
 class _LocalWalk:
@@ -105,13 +113,15 @@ class _LocalWalk:
         with os.scandir(directory) as scan:
             entries = sorted(scan, key=lambda entry: entry.name)
         self.listing.files.setdefault(directory, {})
-        folders = []
+        folders, passed_over = [], []
         for entry in entries:
             try:
                 is_folder = entry.is_dir()
-                if not self._is_wanted(entry, is_folder):
+                if not (is_folder or is_of_interest(entry.name)):
+                    passed_over.append(entry.name)
+                elif (is_folder and is_skipped_directory(entry.name)) or not self._is_wanted(entry.path):
                     continue
-                if entry.is_symlink():
+                elif entry.is_symlink():
                     details = entry.stat()
                     if root and (is_folder or stat.S_ISREG(details.st_mode)):
                         self._links.append((entry.path, root, details))
@@ -123,26 +133,30 @@ class _LocalWalk:
                 is_dangling = isinstance(error, FileNotFoundError) or entry.is_symlink()
                 if not is_dangling:
                     self._note_unreadable(entry.path, error)
+        if passed_over:
+            self.listing.passed_over[directory] = "/".join(passed_over), partial(self._examine, directory)
         return folders
 
-    def _is_wanted(self, entry: os.DirEntry[str], is_folder: bool) -> bool:
-        if is_skipped_directory(entry.name) if is_folder else not is_of_interest(entry.name):
+    def _examine(self, directory: str, name: str) -> FileInfo | None:
+        path = filesystem.join(directory, name)
+        with suppress(OSError):
+            if self._is_wanted(path) and stat.S_ISREG((details := os.stat(path)).st_mode):
+                return _info(details, os.path.islink(path))
+        return None
+
+    def _is_wanted(self, path: str) -> bool:
+        if path.startswith(self._own_prefix) or path == self._own_history:
             return False
-        if entry.path.startswith(self._own_prefix) or entry.path == self._own_history:
+        if self.excluded and self.excluded.fullmatch(path):
             return False
-        if self.excluded and self.excluded.fullmatch(entry.path):
-            return False
-        if not _is_storable(entry.name):
-            self.listing.warnings.append(f"Skipped {entry.path!a}: its name is not UTF-8; rename it.")
+        if not (path.isascii() or _is_storable(filesystem.basename(path))):
+            self.listing.warnings.append(f"Skipped {path!a}: its name is not UTF-8; rename it.")
             return False
         return True
 
     def _add_file(self, path: str, details: os.stat_result, root: str | None, is_link: bool = False) -> None:
         directory, _, name = path.rpartition("/")
-        # The change time catches a replacement that keeps the size and the modification time.
-        fingerprint = f"{details.st_ino}:{details.st_size}:{details.st_mtime_ns}:{details.st_ctime_ns}"
-        info = FileInfo(details.st_size, details.st_mtime, fingerprint, is_link)
-        self.listing.files.setdefault(directory or "/", {})[name] = info
+        info = self.listing.files.setdefault(directory or "/", {})[name] = _info(details, is_link)
         if root and not is_weights(name):
             self._seen.add((details.st_dev, details.st_ino))
             self.listing.candidates[path] = root, info

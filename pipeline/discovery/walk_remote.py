@@ -2,6 +2,7 @@
 
 import re
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 from pipeline import filesystem
@@ -15,6 +16,7 @@ def list_remote(root: str, excluded: re.Pattern[str] | None, listing: Listing) -
     is_file = list(found) == [prefix]
     top = listing.roots[root] = filesystem.parent(root) if is_file else root
     listing.files.setdefault(top, {})
+    passed_over: dict[str, dict[str, dict[str, Any]]] = {}
     for key, details in sorted(found.items()):
         relative = filesystem.basename(root) if is_file else key.removeprefix(prefix + "/")
         *folders, name = relative.split("/")
@@ -24,13 +26,18 @@ def list_remote(root: str, excluded: re.Pattern[str] | None, listing: Listing) -
         for part in (*folders, name):
             paths.append(filesystem.join(paths[-1], part))
         is_excluded = excluded and any(excluded.fullmatch(path) for path in paths[1:])
-        if is_excluded or not is_of_interest(name) or any(map(is_skipped_directory, folders)):
+        if is_excluded or any(map(is_skipped_directory, folders)):
             continue
         for directory in paths[:-1]:
             listing.files.setdefault(directory, {})
+        if not is_of_interest(name):
+            passed_over.setdefault(paths[-2], {})[name] = details
+            continue
         info = listing.files[paths[-2]][name] = _info(details)
         if not is_weights(name):
             listing.candidates[paths[-1]] = root, info
+    for directory, files in passed_over.items():
+        listing.passed_over[directory] = "/".join(files), partial(lambda of, name: _info(of[name]), files)
 
 
 def _find(root: str) -> tuple[str, dict[str, dict[str, Any]]]:

@@ -27,8 +27,9 @@ class _Formats(dict[str, Format]):
 
 
 @cache
-def _installed_formats() -> tuple[Format, ...]:
-    formats: list[Format] = []
+def _installed_formats() -> tuple[tuple[Format, str], ...]:
+    """Each with the module that declares it, or with its plug-in's package."""
+    formats: list[tuple[Format, str]] = []
     for entry in entry_points(group=ENTRY_POINT_GROUP):
         try:
             loaded = entry.load()
@@ -40,16 +41,21 @@ def _installed_formats() -> tuple[Format, ...]:
                 f"The reader plug-in {entry.name} ({entry.value}) does not load: {error}. "
                 "Repair or uninstall its package."
             ) from None
-        formats += offered
+        formats += ((found, entry.module.partition(".")[0]) for found in offered)
     for module in pkgutil.walk_packages(pipeline.formats.__path__, "pipeline.formats."):
-        formats += getattr(importlib.import_module(module.name), "FORMATS", ())
+        declared = getattr(importlib.import_module(module.name), "FORMATS", ())
+        formats += ((found, module.name) for found in declared)
     return tuple(formats)
+
+
+def declaring_modules() -> dict[str, str]:
+    return {found.name: module for found, module in _installed_formats()}
 
 
 @cache
 def known_formats(patterns: tuple[PatternFormat, ...] = ()) -> dict[str, Format]:
     """By name, in the order in which they are tried."""
-    formats = list(_installed_formats())
+    formats = [found for found, _ in _installed_formats()]
     if patterns:
         from pipeline.formats.patterns import pattern_format
 

@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from pipeline import filesystem
+from pipeline.discovery.dependencies import folder_for_grouping
 from pipeline.discovery.listing import Listing
 from pipeline.formats.lightning.layout import hyperparameters, named_positions, version_of
 from pipeline.grouping.outlines import starts_afresh
@@ -92,7 +93,7 @@ def _training(group: list[TrackEntry], listing: Listing) -> _Training | None:
         and entry.outline.start.step is not None
         and entry.outline.openings[0].curve[0] == "train"
     ]
-    folders = [Folder(path, listing.files, listing.subfolders) for path in version_directories(group)]
+    folders = [folder_for_grouping(path, listing) for path in version_directories(group)]
     return _Training(group, outlines, folders) if outlines and folders else None
 
 

@@ -68,8 +68,8 @@ class _Watch:
 
 
 def _self_report(config: Config) -> tuple[str, list[str]]:
-    """Runs on a worker: the digest of its readers, and the roots that it cannot see."""
-    return Digests.of(config).readers, [root for root in config.roots if not _is_visible(root)]
+    """Runs on a worker: the digest of its code, and the roots that it cannot see."""
+    return Digests.of(config).code, [root for root in config.roots if not _is_visible(root)]
 
 
 def _is_visible(root: str) -> bool:
@@ -88,11 +88,11 @@ def _check_workers(client: Any, config: Config) -> None:
     for name, found in {"scheduler": packages["scheduler"], **packages["workers"]}.items():
         if (version := found["packages"]["distributed"]) != own_dask:
             raise EpochalError(f"Dask's {name} has distributed {version}, not {own_dask}; install the same.")
-    own_readers, unseen_here = _self_report(config)
+    own_code, unseen_here = _self_report(config)
     for worker, report in client.run(_self_report, config, on_error="return").items():
         if isinstance(report, OSError):
             continue
-        if isinstance(report, BaseException) or report[0] != own_readers:
+        if isinstance(report, BaseException) or report[0] != own_code:
             raise EpochalError(
                 f"The Dask worker {worker} does not have this version of Epochal and its plug-ins; "
                 "install the same version there."

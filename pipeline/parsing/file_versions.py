@@ -1,4 +1,4 @@
-"""Compares the listing with the catalog, and enters what was read into it."""
+"""Decides which files must be read, and records each new or changed file in the catalog."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -9,6 +9,7 @@ import msgspec
 from pipeline import filesystem, limits
 from pipeline.discovery.listing import Listing
 from pipeline.parsing.dispatch import Parsed
+from pipeline.parsing.format_digests import FormatDigests
 from pipeline.parsing.read_file import Earlier, Job
 from pipeline.parsing.run_directories import linked_directory, own_directory
 from pipeline.reading.format import Format
@@ -35,16 +36,18 @@ class Changes:
     is_visible: bool = False
     """False if only files that are no logs changed, or only timestamps did."""
     should_retry: bool = False
+    has_new_code: bool = False
+    """The code or its configuration is not what the last refresh ran with."""
 
 
 class Ledger:
-    """The catalog's files, held against the files on disk."""
+    """Compares the catalog's files with those on disk, and brings the catalog up to date."""
 
     def __init__(
-        self, catalog: Catalog, listing: Listing, formats: Mapping[str, Format], readers: str
+        self, catalog: Catalog, listing: Listing, formats: Mapping[str, Format], code: FormatDigests
     ) -> None:
         self.changes = Changes()
-        self._catalog, self._listing, self._formats, self._readers = catalog, listing, formats, readers
+        self._catalog, self._listing, self._formats, self._code = catalog, listing, formats, code
         self._latest = {f.source_path: f for f in catalog.files.values() if f.presence != "overwritten"}
         self._file_ids = count(max(catalog.files, default=0) + 1)
 
@@ -59,11 +62,14 @@ class Ledger:
                 not full_refresh
                 and known.file_id not in restored
                 and known.presence == "present"
-                and known.fingerprint.startswith(self._readers)
+                and known.fingerprint.startswith(self._code.reader(known.format))
                 and filesystem.is_within(root, known.root)
             )
             if not is_reusable or known.fingerprint != self._fingerprint(path, known.format):
-                earlier = Earlier(known.format, known.size_bytes, known.seal, known.cursor, is_reusable)
+                is_untouched = is_reusable and self._is_same_on_disk(known)
+                earlier = Earlier(
+                    known.format, known.size_bytes, known.seal, known.cursor, is_reusable, is_untouched
+                )
                 jobs.append(Job(path, info.size, earlier))
         return jobs
 
@@ -85,17 +91,24 @@ class Ledger:
         homes = {
             entry.home
             for entry in left_out
-            if entry.file.fingerprint != self._fingerprint(entry.file.source_path, entry.file.format)
+            if not self._is_same_on_disk(entry.file)
+            or not entry.file.fingerprint.startswith(self._code.reader(entry.file.format))
         }
         return {entry.file.file_id for entry in left_out if entry.home in homes}
 
+    def _is_same_on_disk(self, file: LogFile) -> bool:
+        now = self._fingerprint(file.source_path, file.format)
+        return file.fingerprint.partition(" ")[2] == now.partition(" ")[2]
+
     def _fingerprint(self, path: str, format_name: str | None) -> str:
+        """One word for the code, then one for the file and for each sibling that its format reads."""
         log_format = self._formats.get(format_name or "")
         paths = (path + suffix for suffix in ("", *(log_format.also_reads if log_format else ())))
         found = (self._listing.candidates[p][1].fingerprint for p in paths if p in self._listing.candidates)
-        return " ".join((self._readers, *found))
+        return " ".join((self._code.reader(format_name) + self._code.recognisers(path), *found))
 
     def _retire(self, file: LogFile, is_overwritten: bool) -> None:
+        """Marks a version as no longer on disk. One that gave no tracks is forgotten."""
         entries = self._catalog.tracks.get(file.file_id, [])
         self.changes.homes.update(entry.home for entry in entries)
         self.changes.is_visible |= file.status != "ignored"

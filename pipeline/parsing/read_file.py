@@ -15,8 +15,7 @@ from pipeline.reading.format import Probe
 from pipeline.reading.lookalikes import is_diagnostics, is_named_like_log, looks_like_log
 from pipeline.reading.passes import Cursor, read_pass
 from pipeline.reading.source import Source, open_source
-from pipeline.records import Points, Rejection
-from pipeline.state.catalog import Status
+from pipeline.records import Points, Rejection, Status
 
 _LFS_POINTER = b"version https://git-lfs"
 
@@ -30,7 +29,9 @@ class Earlier:
     seal: str
     cursor: bytes | None
     is_reusable: bool
-    """False if the readers have changed since, or a full refresh was asked for."""
+    """False if its format's code has changed since, or a full refresh was asked for."""
+    is_untouched: bool = False
+    """Reusable and the same on disk, so that it is read only if another format now recognises it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,6 +104,9 @@ def _read(job: Job, source: Source, patterns: tuple[PatternFormat, ...], reading
         log_format = recognise(source, probe, list(formats.values()))
         if log_format is None:
             reading.status, reading.reason = _why_not(source, probe)
+            return []
+        if earlier and earlier.is_untouched and earlier.format == log_format.name:
+            reading.format, reading.is_unchanged = log_format.name, True
             return []
         reading.format, reading.seal = log_format.name, prefix_hash(source.file, job.size)
         if earlier and job.size >= earlier.size:

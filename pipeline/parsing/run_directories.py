@@ -10,6 +10,7 @@ MOST_LEVELS_UP = 4
 
 
 def own_directory(file: LogFile, log_format: Format, listing: Listing, levels_up: int = 0) -> str:
+    """The run's directory as the format finds it from the file's path, but never above the root."""
     top = listing.roots[file.root]
     directory = log_format.run_dir(plain_name(file.source_path))
     for _ in range(levels_up):

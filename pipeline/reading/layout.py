@@ -1,9 +1,9 @@
 """What a framework leaves beside its logs: checkpoints and settings."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
+from fnmatch import translate
 from typing import NamedTuple, Protocol
 
 from pipeline import filesystem, limits
@@ -19,28 +19,39 @@ WEIGHT_SUFFIXES = (
 
 @dataclass(frozen=True)
 class Folder:
-    """A directory as the walk saw it."""
+    """A directory as the walk saw it. Whatever is asked of it is recorded as a dependency of the run.
+
+    Code, media, arrays and archives are not listed. They are found by their name, or by a pattern.
+    """
 
     path: str
-    listing: filesystem.Directories
-    subfolders: dict[str, list[str]]
+    listing: Mapping[str, Mapping[str, FileInfo]]
+    """Directory path to its files by name."""
+    subfolders: Mapping[str, list[str]]
     """Directory path to the names of the directories in it."""
+    weight_suffixes: tuple[str, ...] = ()
+    """Those of the layout."""
+    seek: Callable[[str, str], Iterable[str]] = lambda directory, pattern: ()
+    """The names in a directory that are not listed, and match a regular expression."""
 
     @property
     def name(self) -> str:
         return filesystem.basename(self.path)
 
     @property
-    def files(self) -> dict[str, FileInfo]:
+    def files(self) -> Mapping[str, FileInfo]:
         return self.listing.get(self.path, {})
 
     @property
     def parent(self) -> "Folder":
-        return Folder(filesystem.parent(self.path), self.listing, self.subfolders)
+        return self._at(filesystem.parent(self.path))
 
     def __truediv__(self, name: str) -> "Folder":
         """Empty if there is no such directory."""
-        return Folder(filesystem.join(self.path, name), self.listing, self.subfolders)
+        return self._at(filesystem.join(self.path, name))
+
+    def _at(self, path: str) -> "Folder":
+        return Folder(path, self.listing, self.subfolders, self.weight_suffixes, self.seek)
 
     def folders(self) -> list["Folder"]:
         return [self / name for name in self.subfolders.get(self.path, ())]
@@ -56,7 +67,9 @@ class Folder:
             yield from ((f"{folder.name}/{name}", info) for name, info in folder.walk())
 
     def matching(self, pattern: str) -> list[str]:
-        return sorted(name for name in self.files if fnmatchcase(name, pattern))
+        """The files whose name matches a shell pattern."""
+        regex = translate(pattern)
+        return sorted({*filter(re.compile(regex).match, self.files), *self.seek(self.path, regex)})
 
     def read_text(self, name: str) -> str:
         """A small text file. Never call it on weights."""
@@ -72,7 +85,7 @@ class Folder:
         else:
             below = dict((self / name).walk())
             contents = list(below.values())
-            weights = [info for path, info in below.items() if _is_model_weights(path)]
+            weights = [info for path, info in below.items() if _is_model_weights(path, self.weight_suffixes)]
         if not any(info.size for info in weights):
             return None
         return Checkpoint(
@@ -88,8 +101,8 @@ class Folder:
 _TRAINER_STATE = re.compile(r"(training_args|optimizer|scheduler|scaler|rng_state|random_states)[\w-]*\.")
 
 
-def _is_model_weights(path: str) -> bool:
-    return path.endswith(WEIGHT_SUFFIXES) and not _TRAINER_STATE.match(filesystem.basename(path))
+def _is_model_weights(path: str, suffixes: tuple[str, ...]) -> bool:
+    return path.endswith(WEIGHT_SUFFIXES + suffixes) and not _TRAINER_STATE.match(filesystem.basename(path))
 
 
 class Evaluation(NamedTuple):
@@ -116,7 +129,8 @@ def checkpoints_named(*patterns: str, within: tuple[str, ...] = ("",)) -> FindCh
 
     def find(run: Folder, _: History) -> Iterator[Checkpoint | None]:
         for folder in run.places(within):
-            for name in (*folder.files, *folder.subfolders.get(folder.path, ())):
+            sought = (name for pattern in patterns for name in folder.seek(folder.path, pattern))
+            for name in dict.fromkeys((*folder.files, *sought, *folder.subfolders.get(folder.path, ()))):
                 if match := next(filter(None, (pattern.fullmatch(name) for pattern in compiled)), None):
                     found = match.groupdict()
                     step, epoch = (int(found[key]) if found.get(key) else None for key in ("step", "epoch"))
@@ -132,6 +146,8 @@ class Layout:
     """Fills an empty track from the run's directory: params, and any claim, plan, label or outcome."""
     selects_on: tuple[str, ...] = ()
     """The metrics that the framework selects on by default, spelt like `Series.name`; first found wins."""
+    weight_suffixes: tuple[str, ...] = ()
+    """How its weights' names end, if not in one of `WEIGHT_SUFFIXES`: `(".npz",)`, for example."""
     first_step: int = 1
     """The number that the framework gives its first update."""
     loss_weight: str | None = None

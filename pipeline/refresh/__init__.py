@@ -11,6 +11,7 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 
 from pipeline.config import Config
+from pipeline.discovery.dependencies import beyond_the_walk
 from pipeline.discovery.listing import Listing
 from pipeline.discovery.walk import walk
 from pipeline.errors import EpochalError
@@ -34,15 +35,12 @@ def refresh(config: Config, *, full_refresh: bool = False, progress: Progress = 
         if _was_published_since(config, started_at):
             listing = walk(config)
         tally = Refresh(warnings=list(listing.warnings))
-        wanted = _root_digests(listing, config, digests)
         with hold_published(config.warehouse) as connection:
-            is_current = (
-                connection is not None and not full_refresh and _is_current(connection, wanted, digests)
-            )
+            is_current = connection and not full_refresh and _is_current(connection, listing, config, digests)
             if connection and is_current:
                 _note_state(connection, listing, tally)
         if not is_current:
-            tally = _update(config, listing, wanted, started_at, full_refresh, progress)
+            tally = _update(config, listing, started_at, full_refresh, progress)
         if not tally.is_published:
             apply_mode(config.warehouse)
     tally.duration_s = time.time() - started_at
@@ -51,7 +49,9 @@ def refresh(config: Config, *, full_refresh: bool = False, progress: Progress = 
 
 def roots_digest(config: Config) -> str:
     """Changes when a refresh would find something to look at."""
-    return digest(_root_digests(walk(config), config, Digests.of(config)))
+    listing = walk(config)
+    with hold_published(config.warehouse) as connection:
+        return digest(_root_digests(connection, listing, config, Digests.of(config)))
 
 
 def rebuild_models(config: Config, names: Collection[str]) -> list[CheckResult]:
@@ -80,21 +80,28 @@ def _was_published_since(config: Config, moment: float) -> bool:
         return False
 
 
-def _root_digests(listing: Listing, config: Config, digests: Digests) -> dict[str, str]:
-    rules = digests.rules, config.runs, config.exclude, listing.unreadable
-    return {root: digest(rules, listing.contents(root)) for root in listing.roots}
+def _root_digests(
+    connection: Connection | None, listing: Listing, config: Config, digests: Digests
+) -> dict[str, str]:
+    rules = digests.code, config.runs, config.exclude, listing.unreadable
+    stored = bookkeeping.stored_dependencies(connection) if connection else []
+    # The first refresh makes the warehouse's directory, which may lie under a root.
+    more = [
+        x for x in beyond_the_walk(listing, stored) if x[:2] != (os.path.dirname(config.warehouse.path), "")
+    ]
+    return {root: digest(rules, listing.contents(root, more)) for root in listing.roots}
 
 
-def _is_current(connection: Connection, wanted: dict[str, str], digests: Digests) -> bool:
+def _is_current(connection: Connection, listing: Listing, config: Config, digests: Digests) -> bool:
     if read_meta(connection).get(_MODELS_DIGEST) != digests.models:
         return False
+    wanted = _root_digests(connection, listing, config, digests)
     return wanted.items() <= bookkeeping.root_digests(connection).items()
 
 
 def _update(
     config: Config,
     listing: Listing,
-    wanted: dict[str, str],
     started_at: float,
     is_full: bool,
     progress: Progress,
@@ -118,6 +125,7 @@ def _update(
         _note_state(connection, listing, tally)
         if not is_wanted:
             return tally
+        wanted = _root_digests(connection, listing, config, Digests.of(config))
         bookkeeping.write_root_digests(
             connection, wanted if update.is_complete else dict.fromkeys(wanted, "")
         )

@@ -2,51 +2,79 @@
 
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
+from functools import cache
 from operator import itemgetter
 
-import xxhash
+import msgspec
 
 from pipeline import filesystem
 from pipeline.config import Config
-from pipeline.discovery.listing import SETTINGS_SUFFIXES, Listing, is_weights
+from pipeline.discovery.dependencies import Dependencies
+from pipeline.discovery.listing import Listing
 from pipeline.formats.lightning.layout import version_of
 from pipeline.grouping.outlines import rounding_margin
-from pipeline.grouping.resumes import version_directories
 from pipeline.parsing.file_versions import Changes
+from pipeline.parsing.format_digests import FormatDigests
 from pipeline.state.catalog import Catalog, RunEntry, TrackEntry
-from pipeline.state.digests import digest
+from pipeline.state.digests import code_digest, digest, with_imports
+from pipeline.state.rows import RunRows
 
-# The deepest that a framework keeps weights, counted from the run's directory.
-CHECKPOINT_DEPTH = 6
+_decode = msgspec.msgpack.Decoder(Dependencies).decode
 
 
 class Contexts:
-    """Digests of what a run depends on besides its logs: checkpoints, settings files, rules."""
+    """What a run depends on besides its logs: code, configuration, and what its layout asked of the disk."""
 
-    def __init__(self, listing: Listing, catalog: Catalog, config: Config, rules: str) -> None:
-        self._config, self._rules = config, rules
-        logs = {file.source_path for file in catalog.files.values() if file.status == "loaded"}
-        self._own: dict[str, int] = {}
-        self._below: dict[str, int] = defaultdict(int)
-        for directory, files in listing.files.items():
-            found = [
-                (name, info.fingerprint)
-                for name, info in files.items()
-                if is_weights(name)
-                or (name.endswith(SETTINGS_SUFFIXES) and f"{directory}/{name}" not in logs)
-            ]
-            if found:
-                self._own[directory] = share = xxhash.xxh3_64_intdigest(
-                    repr((directory, sorted(found))).encode()
-                )
-                for _ in range(CHECKPOINT_DEPTH):
-                    self._below[directory] ^= share
-                    directory = filesystem.parent(directory)
+    def __init__(self, listing: Listing, catalog: Catalog, config: Config, code: FormatDigests) -> None:
+        self._listing, self._config, self._code = listing, config, code
+        self._stages = digest(code_digest(with_imports("pipeline.refresh")), config.metrics)
+        self._logs = {file.source_path for file in catalog.files.values() if file.status != "ignored"}
+        self._names_in = cache(self._digest_names)
 
     def of(self, run: RunEntry, entries: list[TrackEntry]) -> str:
-        below = [self._below.get(directory) for directory in (run.run_dir, *version_directories(entries))]
-        around = below, self._own.get(filesystem.parent(run.run_dir))
-        return digest(around, self._rules, self._config.settings_for(run.run_id))
+        """Digest of the code and configuration that apply to the run."""
+        readers = sorted({self._code.reader(entry.format) for entry in entries})
+        return digest(self._stages, readers, self._config.settings_for(run.run_id))
+
+    def is_outdated(self, run: RunEntry, entries: list[TrackEntry]) -> bool:
+        """Whether a recorded question has another answer now, or grouping has since asked a new one."""
+        if run.dependencies is None:
+            return True
+        asked = _decode(run.dependencies)
+        self._add_grouping(asked, entries)
+        return asked.answers != self._answers(asked, run)
+
+    def record(self, asked: Dependencies, run: RunEntry, entries: list[TrackEntry], rows: RunRows) -> None:
+        """Stores with the run what was asked while its rows were made."""
+        self._add_grouping(asked, entries)
+        asked.framework = rows.run.framework
+        asked.answers = self._answers(asked, run)
+        # The signature stands for the logs, whose times come back from the warehouse rounded.
+        timeless = msgspec.structs.replace(rows.run, modified_at=0, last_grown_at=None, dependencies=None)
+        asked.result = digest(timeless, rows.checkpoints, rows.params)
+        run.dependencies = rows.run.dependencies = msgspec.msgpack.encode(asked)
+
+    def _add_grouping(self, asked: Dependencies, entries: list[TrackEntry]) -> None:
+        for home in {entry.home for entry in entries} & self._listing.asked_by_grouping.keys():
+            asked.add(self._listing.asked_by_grouping[home])
+
+    def _answers(self, asked: Dependencies, run: RunEntry) -> str:
+        answers = asked.ask_again(self._listing, lambda path: self._names_in(path, path == run.run_dir))
+        return digest(self._code.layout(asked.framework), answers)
+
+    def _digest_names(self, directory: str, is_own: bool) -> str:
+        """A new log in a folder that runs share must not have all of them built again."""
+        names = [
+            n for n in self._listing.files[directory] if not (is_own and f"{directory}/{n}" in self._logs)
+        ]
+        return digest(directory, sorted(names), self._listing.subfolders.get(directory))
+
+
+def has_same_result(old: RunEntry | None, new: RunEntry) -> bool:
+    """True if a run was built again for a file that turned out not to matter, such as a note."""
+    if not (old and old.dependencies and new.dependencies):
+        return False
+    return _decode(old.dependencies).result == _decode(new.dependencies).result
 
 
 def affected_tracks(
@@ -59,8 +87,10 @@ def affected_tracks(
     for entry in entries:
         by_run[entry.run_id].append(entry)
     for run in catalog.runs.values():
-        is_listed = listing.covers_run(run.run_dir, run.root)
-        if is_listed and not run.signature.startswith(contexts.of(run, by_run[run.run_id])):
+        own = by_run[run.run_id]
+        if listing.covers_run(run.run_dir, run.root) and (
+            not run.signature.startswith(contexts.of(run, own)) or contexts.is_outdated(run, own)
+        ):
             homes.add(run.run_dir)
 
     neighbours: dict[object, set[str]] = defaultdict(set)

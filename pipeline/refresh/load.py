@@ -3,10 +3,11 @@
 from collections.abc import Collection
 from contextlib import closing
 
+from pipeline.discovery.dependencies import Dependencies
 from pipeline.grouping.evidence import Group
 from pipeline.grouping.moved_runs import SAME_TIME_S
 from pipeline.grouping.resumes import version_directories
-from pipeline.reading.layout import Folder
+from pipeline.refresh.invalidation import has_same_result
 from pipeline.refresh.plan import Plan, PlannedRun
 from pipeline.refresh.workspace import Workspace
 from pipeline.state.containment import contained
@@ -20,6 +21,7 @@ from pipeline.validation.run import RunValidation
 
 def load_runs(work: Workspace, plan: Plan) -> None:
     """The tracks keep their chunks, so that `set_runs_aside` can start again from what was read."""
+    reread = {item.run.run_id for item in plan.builds if any(e.chunks is not None for e in item.group)}
     lacking = [entry for item in plan.builds for entry in item.group if entry.chunks is None]
     for entry, chunks in stored_chunks(work.connection, lacking, work.spool).items():
         entry.chunks = chunks
@@ -29,14 +31,17 @@ def load_runs(work: Workspace, plan: Plan) -> None:
         for n_done, item in enumerate(plan.builds):
             work.progress("validate", n_done, len(plan.builds))
             item.run.settings_read = remembered[item.old.run_id] if item.old else None
-            if kept := _add_validated(work, item, loader):
+            if kept := _add_validated(work, item, loader, asked := Dependencies()):
                 for spent in set(item.group).difference(kept):
                     work.catalog.remove_track(spent)
             else:
                 loader.take_back()
                 _stamp(item, item.group)
-                loader.add(set_aside(item.run, item.group, work.knowledge))
-            _report(item, work.tally)
+                rows = set_aside(item.run, item.group, work.knowledge)
+                work.contexts.record(asked, item.run, item.group, rows)
+                loader.add(rows)
+            if item.run.run_id in reread or not has_same_result(item.old, item.run):
+                _report(item, work.tally)
         loader.finish()
 
 
@@ -53,15 +58,18 @@ def set_runs_aside(work: Workspace, plan: Plan, run_ids: Collection[str]) -> set
     return set(unsound)
 
 
-def _add_validated(work: Workspace, item: PlannedRun, loader: Loader) -> Group:
+def _add_validated(work: Workspace, item: PlannedRun, loader: Loader, asked: Dependencies) -> Group:
     """Returns the tracks that the run still needs; none if it failed. The loader drives the last steps."""
     run, warnings = item.run, work.tally.warnings
     with contained(warnings, run.run_id, SET_ASIDE):
         validation = RunValidation(run, item.group, work.knowledge, warnings)
         _stamp(item, validation.tracks)
         directories = dict.fromkeys((run.run_dir, *version_directories(item.group)))
-        folders = [Folder(path, work.listing.files, work.listing.subfolders) for path in directories]
-        loader.add(validation.rows(folders, [other for other in item.neighbours if other is not item.group]))
+        suffixes = work.knowledge.layout(work.knowledge.framework(validation.tracks)).weight_suffixes
+        folders = [asked.folder(path, work.listing, suffixes) for path in directories]
+        rows = validation.rows(folders, [other for other in item.neighbours if other is not item.group])
+        work.contexts.record(asked, run, item.group, rows)
+        loader.add(rows)
         return validation.tracks
     return []
 

@@ -8,7 +8,7 @@ from pipeline.grouping.group import group_tracks
 from pipeline.grouping.resumes import join_resumed
 from pipeline.grouping.run_ids import assign_runs
 from pipeline.parsing.file_versions import Changes
-from pipeline.refresh.invalidation import Contexts, affected_tracks
+from pipeline.refresh.invalidation import affected_tracks
 from pipeline.refresh.workspace import Workspace
 from pipeline.state.catalog import Catalog, RunEntry, TrackEntry
 from pipeline.state.digests import digest
@@ -42,7 +42,7 @@ class Plan:
 
 def plan_runs(work: Workspace, changes: Changes) -> Plan:
     catalog, formats = work.catalog, work.rules.formats
-    contexts = Contexts(work.listing, catalog, work.config, work.digests.rules)
+    contexts = work.contexts
     entries = affected_tracks(catalog, changes, work.listing, contexts)
     describe(work.connection, entries)
     unreached = {entry.run_id for entry in catalog.entries()} - {entry.run_id for entry in entries}
@@ -70,7 +70,9 @@ def _is_current(item: PlannedRun, work: Workspace) -> bool:
     stored, wanted = item.old.signature, item.signature(item.group)
     # The walk did not see the surroundings of a run under another root, so they cannot have changed.
     is_listed = work.listing.covers_run(item.run.run_dir, item.run.root)
-    return stored == wanted if is_listed else stored.endswith(wanted.removeprefix(item.context))
+    if is_listed:
+        return stored == wanted and not work.contexts.is_outdated(item.old, item.group)
+    return stored.endswith(wanted.removeprefix(item.context))
 
 
 def _record_membership(catalog: Catalog, entries: list[TrackEntry], run_ids: dict[TrackEntry, str]) -> None:

@@ -9,29 +9,61 @@ from pipeline.parsing.file_versions import Changes, Ledger
 from pipeline.refresh.workspace import Workspace
 from pipeline.state.catalog import Description, Outline, TrackEntry
 from pipeline.state.containment import contained
-from pipeline.state.spool import Chunk
+from pipeline.state.digests import code_digest, with_imports
+from pipeline.state.spool import Chunk, coalesced
 from pipeline.store.catalog_tables import describe
+from pipeline.store.migrations import read_meta, write_meta
 from pipeline.store.read_points import stored_chunks
+from pipeline.validation.epoch_axis import as_logged
 
 
 def read_changed_files(work: Workspace, full_refresh: bool) -> Changes:
-    ledger = Ledger(work.catalog, work.listing, work.rules.formats, work.digests.readers)
-    ledger.enter(parse(ledger.jobs(full_refresh), work.config, work.spool, work.progress))
+    ledger = Ledger(work.catalog, work.listing, work.knowledge.formats, work.code)
     changes = ledger.changes
+    changes.has_new_code = _has_changed(work, "code_digest", work.digests.code)
+    outlining = code_digest(with_imports(outline_of.__module__) | {__name__})
+    has_new_outlines = _has_changed(work, "outlines_digest", outlining)
+    for entry in work.catalog.entries() if has_new_outlines else ():
+        if entry.run_id is None:
+            # It has no stored points, so its file is read again.
+            entry.file.fingerprint = ""
+            work.catalog.edited.add(entry.file.file_id)
+    ledger.enter(parse(ledger.jobs(full_refresh), work.config, work.spool, work.progress))
     _prepend_stored_points(work, changes)
     for entry in changes.fresh:
-        entry.description = Description(entry.track, _outline(entry, work.tally.warnings))
-        entry.first_loss = first_loss(entry.outline)
+        _set_outline(entry, entry.chunks or {}, work.tally.warnings)
+    if has_new_outlines:
+        _outline_stored_tracks(work)
     follow_moves(work.catalog, changes, work.listing, partial(describe, work.connection))
     work.tally.n_files_parsed, work.tally.n_bytes_parsed = changes.n_files_parsed, changes.n_bytes_parsed
     return changes
 
 
-def _outline(entry: TrackEntry, warnings: list[str]) -> Outline:
-    chunks = entry.chunks or {}
+def _has_changed(work: Workspace, name: str, current: str) -> bool:
+    """Compares a digest with the stored one, and stores it."""
+    if has_changed := read_meta(work.connection).get(name) != current:
+        write_meta(work.connection, name, current)
+    return has_changed
+
+
+def _outline_stored_tracks(work: Workspace) -> None:
+    """Makes the outlines of the tracks that were not just read again, from their stored points."""
+    unread = [entry for entry in work.catalog.entries() if entry.chunks is None]
+    describe(work.connection, unread)
+    for entry, chunks in stored_chunks(work.connection, unread, work.spool).items():
+        # A file that is gone has lost the points that a later one repeats, and only its outline recalls them.
+        if sum(chunk.size for parts in chunks.values() for chunk in parts) >= entry.outline.n_points:
+            if work.knowledge.formats[entry.format].has_any_axis and not entry.track.framework:
+                chunks = {index: list(map(as_logged, parts)) for index, parts in chunks.items()}
+            _set_outline(entry, chunks, work.tally.warnings)
+            work.catalog.edited.add(entry.file.file_id)
+
+
+def _set_outline(entry: TrackEntry, chunks: dict[int, list[Chunk]], warnings: list[str]) -> None:
+    outline = Outline(n_points=sum(chunk.size for parts in chunks.values() for chunk in parts))
     with contained(warnings, entry.file.source_path, "it cannot be compared with other files"):
-        return outline_of(entry.track, chunks)
-    return Outline(n_points=sum(chunk.size for parts in chunks.values() for chunk in parts))
+        outline = outline_of(entry.track, {index: coalesced(parts) for index, parts in chunks.items()})
+    entry.description, entry.first_loss = Description(entry.track, outline), first_loss(outline)
 
 
 def _prepend_stored_points(work: Workspace, changes: Changes) -> None:

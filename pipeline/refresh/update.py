@@ -20,6 +20,8 @@ from pipeline.validation.knowledge import Knowledge
 
 # Up to this many files that turned out to be no logs are looked at again rather than recorded.
 MOST_UNRECORDED_FILES = 100
+# Likewise for the points of the runs that such a file had built again, to the same result.
+MOST_UNRECORDED_POINTS = 100_000
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,10 @@ def update_ingested(
         connection, catalog, {file: cursor.n_rejections for file, cursor in changes.resumed.items()}
     )
     run_ids = plan.outdated | {item.run.run_id for item in plan.builds}
-    is_visible = changes.is_visible or bool(run_ids)
-    is_worth_keeping = is_visible or len(catalog.edited) > MOST_UNRECORDED_FILES
+    reported = tally.new_runs or tally.changed_runs or tally.moved_runs or tally.missing_runs
+    is_visible = changes.is_visible or bool(reported) or len(run_ids) > len(plan.builds)
+    n_points = sum(entry.outline.n_points for item in plan.builds for entry in item.group)
+    is_costly = len(catalog.edited) > MOST_UNRECORDED_FILES or n_points > MOST_UNRECORDED_POINTS
+    is_worth_keeping = is_visible or is_costly or changes.has_new_code
     n_rejected, set_aside = sum(map(len, catalog.rejections.values())), partial(set_runs_aside, work, plan)
     return Update(run_ids, n_rejected, is_visible, is_worth_keeping, not changes.should_retry, set_aside)

@@ -5,10 +5,8 @@ from typing import Literal
 
 import msgspec
 
-from pipeline.records import Grain, Rejection, Split, Track
+from pipeline.records import Grain, Rejection, Split, Status, Track
 from pipeline.state.spool import Chunk
-
-Status = Literal["loaded", "unrecognised", "failed", "ignored"]
 
 
 @dataclass(slots=True, eq=False)
@@ -111,6 +109,8 @@ class RunEntry:
     signature: str = ""
     settings_read: bytes | None = None
     """Fetched only for the runs that are rebuilt."""
+    dependencies: bytes | None = None
+    """What its layout listed or read; see `discovery/dependencies.py`."""
 
 
 @dataclass

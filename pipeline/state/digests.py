@@ -1,6 +1,8 @@
 """Digests of the code and configuration, so that a change to either refreshes what it affects."""
 
+import re
 import sys
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -10,51 +12,97 @@ import xxhash
 from pipeline.config import Config
 from pipeline.filesystem import PACKAGE_DIR, SQL_DIR
 
+# These only call a refresh or read its result.
+_WAYS_IN_AND_OUT = ("cli", "report", "queries", "orchestration", "definitions", "markup", "__main__")
+# Parsing every module with `ast` would take longer than a small refresh.
+_IMPORT = re.compile(rb"^[ \t]*(?:from +([\w.]+) +)?import +(\([^)]*\)|.*)", re.MULTILINE)
+_FOR_TYPES_ONLY = re.compile(rb"\nif TYPE_CHECKING:\n(?: .*\n)+")
+
 
 def digest(*parts: object) -> str:
     return xxhash.xxh3_64_hexdigest(repr(parts).encode())
 
 
-@cache
-def _source_digest(*places: Path) -> str:
-    hasher = xxhash.xxh3_64()
-    for place in places:
-        for file in [place] if place.is_file() else sorted([*place.rglob("*.py"), *place.rglob("*.sql")]):
-            hasher.update(file.name.encode() + file.read_bytes())
-    return hasher.hexdigest()
+def _text_of(place: Path, pattern: str) -> bytes:
+    files = [place] if place.is_file() else sorted(place.rglob(pattern))
+    return b"\n".join(file.name.encode() + b"\n" + file.read_bytes() for file in files)
 
 
-@cache
-def _plugin_digest() -> str:
-    """Scans for the entry points itself, since importlib.metadata would double an idle refresh."""
+def _plugin_sources() -> Iterator[tuple[str, bytes]]:
+    """Each plug-in's whole package, with its version. Asking importlib first would double an idle refresh."""
     declared = (file for entry in sys.path for file in Path(entry).glob("*.*-info/entry_points.txt"))
-    plugins = sorted({file for file in declared if b"[epochal.formats]" in file.read_bytes()})
-    if not plugins:
-        return ""
+    if not any(b"[epochal.formats]" in file.read_bytes() for file in declared):
+        return
     from importlib.metadata import entry_points
     from importlib.util import find_spec
 
-    specs = (find_spec(entry.module.partition(".")[0]) for entry in entry_points(group="epochal.formats"))
-    places = [Path((s.submodule_search_locations or [s.origin])[0]) for s in specs if s and s.origin]
-    return digest([file.parent.name for file in plugins], _source_digest(*places))
+    for entry in entry_points(group="epochal.formats"):
+        if spec := find_spec(entry.module.partition(".")[0]):
+            places = spec.submodule_search_locations or [spec.origin or ""]
+            texts = [_text_of(Path(place), "*.py") for place in places]
+            yield spec.name, b"\n".join([*texts, f"{entry.dist and entry.dist.version}".encode()])
+
+
+@cache
+def _sources() -> dict[str, bytes]:
+    """By module. They are read once, as a process goes on running the code that it started with."""
+    sources = dict(_plugin_sources())
+    for file in PACKAGE_DIR.rglob("*.py"):
+        name = str(file)[len(str(PACKAGE_DIR)) + 1 : -len(".py")].replace("/", ".")
+        if name.partition(".")[0] not in (*_WAYS_IN_AND_OUT, "__init__"):
+            sources[f"pipeline.{name}".removesuffix(".__init__")] = file.read_bytes()
+    return sources
+
+
+@cache
+def _imports(module: str) -> set[str]:
+    names = set()
+    for package, listed in _IMPORT.findall(_FOR_TYPES_ONLY.sub(b"\n", _sources()[module])):
+        for name in re.findall(rb"[\w.]+", listed):
+            names |= {package.decode(), (b"%s.%s" % (package, name) if package else name).decode()}
+    return {known for name in names for known in (name, name.partition(".")[0]) if known in _sources()}
+
+
+def with_imports(*modules: str, apart_from: str = "") -> set[str]:
+    """These modules and all that they import of Epochal and its plug-ins, however indirectly."""
+    reached, waiting = set[str](), set(modules) & _sources().keys()
+    while waiting:
+        reached |= waiting
+        waiting = {name for module in waiting for name in _imports(module)} - reached - {apart_from}
+    return reached
+
+
+def modules_in(package: str) -> set[str]:
+    return {name for name in _sources() if f"{name}.".startswith(f"{package}.")}
+
+
+@cache
+def _module_digest(module: str) -> int:
+    return xxhash.xxh3_64_intdigest(_sources()[module])
+
+
+def code_digest(modules: set[str]) -> str:
+    return digest([(module, _module_digest(module)) for module in sorted(modules)])
+
+
+@cache
+def _sql_digest() -> int:
+    return xxhash.xxh3_64_intdigest(_text_of(SQL_DIR, "*.sql"))
 
 
 @dataclass(frozen=True)
 class Digests:
-    readers: str
-    """A change has every file read again."""
-    rules: str
-    """A change has every run validated again, from its stored points."""
+    """The two that an idle refresh needs. `parsing/format_digests.py` and `refresh/` narrow `code` down."""
+
+    code: str
+    """All that shapes the ingested tables. After a change, a refresh works out what it has reached."""
     models: str
     """A change has every model rebuilt."""
 
     @staticmethod
     def of(config: Config) -> "Digests":
-        readers = _source_digest(*(PACKAGE_DIR / n for n in ("formats", "reading", "parsing", "limits.py")))
-        rules = _source_digest(*(PACKAGE_DIR / n for n in ("grouping", "metrics", "validation")))
-        readers = digest(readers, _plugin_digest(), config.formats)
+        builder = code_digest(modules_in("pipeline.store.models"))
         return Digests(
-            readers,
-            digest(rules, readers, config.metrics),
-            digest(_source_digest(SQL_DIR), config.findings, config.checkpoints),
+            digest(code_digest(set(_sources())), config.formats, config.metrics),
+            digest(_sql_digest(), builder, config.findings, config.checkpoints),
         )

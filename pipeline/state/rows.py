@@ -39,6 +39,7 @@ class RunRow(Struct, kw_only=True):
     framework_metric: str | None
     signature: str
     settings_read: bytes | None
+    dependencies: bytes | None
     first_step: int
     loss_weight: str | None
 

@@ -9,6 +9,7 @@ from pipeline import filesystem
 from pipeline.config import Config
 from pipeline.state.tally import Problem, Refresh
 from pipeline.store.connection import Connection, rows
+from pipeline.store.migrations import read_meta
 
 MOST_PROBLEMS = 10
 _UNDER_ROOTS = "list_bool_or([source_path = r or starts_with(source_path, rtrim(r, '/') || '/') for r in $1])"
@@ -25,6 +26,13 @@ def write_root_digests(connection: Connection, digests: Mapping[str, str]) -> No
             connection.execute("delete from ingested.roots where root = ?", [known])
     for root, digest in digests.items():
         connection.execute("insert into ingested.roots values (?, ?)", [root, digest])
+
+
+def stored_dependencies(connection: Connection) -> list[bytes]:
+    """Empty for a warehouse from before they were recorded, which is not migrated until it is written."""
+    if int(read_meta(connection).get("format_version", 0)) < 2:
+        return []
+    return [found for (found,) in rows(connection, "select dependencies from ingested.runs") if found]
 
 
 def forget_root_digests(connection: Connection) -> None:

@@ -23,8 +23,10 @@ def read_catalog(connection: Connection) -> Catalog:
     for file_id, *rest in rows(connection, f"{query} order by file_id, rowid"):
         catalog.tracks.setdefault(file_id, []).append(TrackEntry(catalog.files[file_id], *rest))
     times = "epoch(modified_at), epoch(last_grown_at)"
-    query = f"select run_id, run_key, root, run_dir, is_missing, {times}, signature from ingested.runs"
-    catalog.runs = {row[0]: RunEntry(*row) for row in rows(connection, query)}
+    query = f"select run_id, run_key, root, run_dir, is_missing, {times}, signature, dependencies"
+    for row in rows(connection, f"{query} from ingested.runs"):
+        run = catalog.runs[row[0]] = RunEntry(*row[:-1])
+        run.dependencies = row[-1]
     return catalog
 
 

@@ -77,6 +77,18 @@ class Axes:
         return Chunk.of(replace(points, step=None if np.isnan(steps).all() else steps, epoch=epochs))
 
 
+def as_logged(chunk: Chunk) -> Chunk:
+    """Undoes `Axes.moved`, for stored points of a format that gives every point a step."""
+    points = chunk.load()
+    if points.epoch is None or not (is_moved := np.isnan(steps_of(points))).any():
+        return chunk
+    steps, epochs = (
+        np.where(is_moved, points.epoch, steps_of(points)),
+        np.where(is_moved, np.nan, points.epoch),
+    )
+    return Chunk.of(replace(points, step=steps, epoch=None if np.isnan(epochs).all() else epochs))
+
+
 def _curves_of(entry: TrackEntry) -> Iterator[Logged]:
     for index, chunks in (entry.chunks or {}).items():
         series = entry.track.series[index]

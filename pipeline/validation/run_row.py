@@ -54,6 +54,7 @@ def run_row(
         framework_metric=next((metric for metric in selects_on if metric in validated), None),
         signature=run.signature,
         settings_read=run.settings_read,
+        dependencies=run.dependencies,
         first_step=layout.first_step,
         loss_weight=layout.loss_weight and metric_name(layout.loss_weight),
     )

@@ -12,6 +12,7 @@ from werkzeug.serving import make_server
 
 from pipeline import filesystem
 from pipeline.errors import EpochalError, UsageError
+from tests.samples.json_logs import SAMPLES
 from tests.support.logs import losses, steps, train, trainer_state
 
 KEY, SECRET = "DUMMYKEYID", "dummy-secret-value"
@@ -91,6 +92,18 @@ def test_a_change_of_the_same_size_is_seen_by_its_etag(lab, server):
     server.put("a/log.jsonl", [train(10, 2.5)])
     lab.refresh(server.root)
     assert lab.column("select value from metrics") == [2.5]
+
+
+def test_a_file_that_the_walk_passes_over_is_followed_once_a_layout_asks_for_it(lab, server):
+    scalars, config = list(files := SAMPLES["mmengine"]())[:2]
+    server.put(f"a/{scalars}", files[scalars])
+    lab.refresh(server.root)
+    for n_epochs in (5, 6):
+        server.put(f"a/{config}", f"train_cfg = dict(max_epochs={n_epochs})")
+        assert lab.refresh(server.root).changed_runs == ["a"]
+        assert lab.query("select name, value from params") == [("train_cfg.max_epochs", str(n_epochs))]
+    server.put("a/notes.txt", "Try a smaller batch next.")
+    assert not lab.refresh(server.root).is_published
 
 
 def test_a_large_file_that_is_no_log_is_only_sampled(lab, server):

@@ -8,9 +8,9 @@ import pytest
 
 from pipeline.parsing import file_versions
 from pipeline.reading import passes
-from pipeline.state import digests, spool
+from pipeline.state import spool
 from tests.support.lab import Lab
-from tests.support.logs import EPOCH_ZERO, fairseq2, losses, state_of, steps, train, trainer_state, valid
+from tests.support.logs import EPOCH_ZERO, fairseq2, state_of, steps, train, trainer_state, valid
 
 TABLES = {
     "runs": "* exclude (run_key, status)",
@@ -184,18 +184,3 @@ def test_a_change_of_configuration_reaches_the_runs_that_it_names(lab):
     lab.configure('[metrics.mos]\naliases = ["Quality"]\ndirection = "max"\n[checkpoints]\ntop = 1\n')
     assert lab.refresh().n_files_parsed == 0
     assert lab.column("select run_id from leaderboard where metric = 'mos' order by all") == ["a", "b"]
-
-
-def test_a_changed_reader_or_model_is_noticed(lab, monkeypatch):
-    lab.write("a/trainer_state.json", trainer_state(losses(0.9, 0.8)))
-    lab.refresh()
-    source_digest = digests._source_digest
-    for changed, n_parsed in (("sql", 0), ("formats", 1)):
-        monkeypatch.setattr(
-            digests,
-            "_source_digest",
-            lambda *places, changed=changed: source_digest(*places) + changed * (places[0].name == changed),
-        )
-        tally = lab.refresh()
-        assert (tally.is_published, tally.n_files_parsed) == (True, n_parsed)
-        assert lab.query("select best_value, n_attempts from runs") == [(0.8, 1)]

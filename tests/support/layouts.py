@@ -13,5 +13,5 @@ def placed(layout, directory, names, evaluations=(), ages=None):
         path = write(directory, {name: b"weights"})
         os.utime(path, (1.7e9, 1.7e9 - (ages or {}).get(name, 0)))
     history = SimpleNamespace(evaluations=lambda: [Evaluation(*e) for e in evaluations])
-    found = filter(None, layout.find_checkpoints(folder_of(directory), history))
+    found = filter(None, layout.find_checkpoints(folder_of(directory, layout.weight_suffixes), history))
     return {os.path.relpath(c.path, directory): (c.step, c.epoch) for c in found}

@@ -8,9 +8,10 @@ from types import SimpleNamespace
 
 import msgspec
 
-from pipeline.filesystem import FileInfo
+from pipeline.config import Config
+from pipeline.discovery.dependencies import Dependencies
+from pipeline.discovery.walk import walk
 from pipeline.formats.registry import first_look, known_formats, recognise
-from pipeline.reading.layout import Folder
 from pipeline.reading.passes import read_pass
 from pipeline.reading.source import open_source
 from pipeline.records import Points, Track
@@ -109,16 +110,7 @@ def assert_streams(path, patterns=(), n_cuts=25):
         assert read(path, patterns, grown_from=cut).comparable() == expected, cut
 
 
-def folder_of(directory):
-    """The directory as a walk would list it, for tests of a layout."""
-    listing, subfolders = {}, {}
-    for path in (Path(directory), *sorted(Path(directory).rglob("*"))):
-        if path.is_dir():
-            listing[str(path)] = {}
-            subfolders.setdefault(str(path.parent), []).append(path.name)
-        elif path.exists():
-            stat = path.stat()
-            listing[str(path.parent)][path.name] = FileInfo(
-                stat.st_size, stat.st_mtime, "", path.is_symlink()
-            )
-    return Folder(str(directory), listing, subfolders)
+def folder_of(directory, weight_suffixes=()):
+    """The directory as a refresh gives it to a layout."""
+    listing = walk(Config(roots=(str(directory),)))
+    return Dependencies().folder(str(directory), listing, weight_suffixes)
