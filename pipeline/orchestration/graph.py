@@ -78,7 +78,6 @@ def _group(table: Table) -> str:
     if "severity" in table.columns:
         return "findings"
     if table.layer == "marts":
-        # Split so that lineage between the groups runs one way: some intermediate models read records.
         is_record = all(name.startswith(("ingested.", "staged.")) for name in table.depends_on)
         return "records" if is_record else "results"
     return table.layer

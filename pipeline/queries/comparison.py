@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
+from pipeline.queries.lookups import ranking
 from pipeline.queries.published import Result, fetch
 from pipeline.store.connection import Connection
 
@@ -42,13 +43,10 @@ def scores(connection: Connection, run_ids: Sequence[str]) -> Result:
 
 def scores_within(connection: Connection, run_ids: Sequence[str], budget: Budget) -> Result:
     """The best validation values that the runs had reached by then."""
-    sql = """
-        select board as name, run_id, arg_min(points.value, badness) as value
-        from staged.evaluation_points as points
-        join leaderboard using (run_id, split, dataset, variant, metric)
-        join ingested.runs using (run_id)
-        where list_contains($run_ids, run_id) and split = 'valid' and variant = ''
-            and if($unit = 'step', points.step, points.epoch - first_epoch + 1) <= $limit
+    sql = f"""
+        select board as name, run_id, arg_min_null(value, rank) as value
+        from {ranking("board_evaluations")}
+        where list_contains($run_ids, run_id) and if($unit = 'step', step, nth_epoch) <= $limit
         group by board, run_id
         order by bool_or(bool_or(is_primary)) over (partition by board) desc, board
     """

@@ -4,9 +4,10 @@ from collections.abc import Mapping, Sequence
 
 from pipeline.config import nearest
 from pipeline.errors import EpochalError
+from pipeline.filesystem import SQL_DIR
 from pipeline.markup import listed
 from pipeline.queries.published import Result, fetch
-from pipeline.store.connection import Connection, rows
+from pipeline.store.connection import Connection, literal, rows
 
 Filters = Mapping[str, str | None]
 """Column name to the value that it must have; None allows any."""
@@ -56,10 +57,14 @@ def suggestion(name: str, known: Sequence[str]) -> str:
     return f"did you mean '{close}'?" if close else f"it has {listed(known) or 'none'}."
 
 
+def ranking(name: str) -> str:
+    """A view's query from `sql/rankings/`, since a warehouse that an earlier release wrote lacks the view."""
+    return f"({(SQL_DIR / 'rankings' / f'{name}.sql').read_text('utf-8')})"
+
+
 def rows_of(connection: Connection, table: str, filters: Filters) -> Result:
     """One of the per-run tables, in the order that people read it."""
-    sql = f"select * from {table} where {_matching(filters)} order by {_ORDER[table]}"
-    return fetch(connection, sql, **filters)
+    return fetch(connection, f"from {table} where {_matching(filters)} order by {_ORDER[table]}")
 
 
 def standings(
@@ -70,23 +75,17 @@ def standings(
     primary: bool = False,
     top: int | None = None,
 ) -> Result:
-    """The leaderboard of runs or of groups. Boards on which the most runs select come first."""
+    """The leaderboard of runs or of groups, with the boards in their order."""
     table, entrant = ("group_leaderboard", "run_group") if groups else ("leaderboard", "run_id")
     sql = f"""
-        with boards as (
-            select board, count(*) as n_entries, count(*) filter (is_primary) as n_primary
-            from leaderboard
-            where {_matching(filters)}
-            group by board
-        )
-        select {table}.*
-        from {table}
-        join boards using (board)
-        where (n_primary > 0 or not $primary) and {"true" if groups else _matching(filters)}
+        select entries.*
+        from (from {table} where {_matching(filters)}) as entries
+        join {ranking("board_order")} as boards using (board)
+        where boards.experiment is not distinct from $only::varchar and (has_primary or not $primary)
         qualify $top::int is null or row_number() over (partition by board order by rank, {entrant}) <= $top
-        order by n_primary desc, n_entries desc, board, rank, {entrant}
+        order by place, rank, {entrant}
     """
-    return fetch(connection, sql, **filters, primary=primary, top=top)
+    return fetch(connection, sql, only=filters.get("experiment"), primary=primary, top=top)
 
 
 def best_checkpoints(connection: Connection, filters: Filters, top: int, *, usable: bool) -> Result:
@@ -95,30 +94,14 @@ def best_checkpoints(connection: Connection, filters: Filters, top: int, *, usab
     With `usable`, a run that has weights on disk gives only those, however low they rank.
     """
     sql = f"""
-        with chosen as (
-            select curve_id, dataset, metric, direction
-            from staged.curves
-            join derived.key_curves using (run_id)
-            where is_own and split = 'valid' and {_matching(filters)}
-                and ($metric is not null or metric = primary_metric)
-            qualify row_number() over (
-                partition by run_id order by dataset != primary_dataset, logging_order
-            ) = 1
-        ),
-        candidates as (
-            select
-                run_id, dataset, metric, rank, direction, value, step, epoch,
-                checkpoint_path, checkpoint_status, is_primary, is_selected
-            from derived.ranked_evaluations
-            join chosen using (curve_id)
-            qualify if($usable and bool_or(checkpoint_status = 'on_disk') over (partition by run_id),
-                checkpoint_status = 'on_disk', rank <= $top)
-        )
-        from candidates
-        qualify row_number() over (partition by run_id order by rank) <= $top
+        select * exclude (is_default_metric, is_default_dataset, usable_rank)
+        from {ranking("checkpoint_choices")}
+        where {_matching(filters)} and {"usable_rank" if usable else "rank"} <= $top
+            and {"true" if filters.get("metric") is not None else "is_default_metric"}
+            and {"true" if filters.get("dataset") is not None else "is_default_dataset"}
         order by run_id, rank
     """
-    return fetch(connection, sql, **filters, top=top, usable=usable)
+    return fetch(connection, sql, top=top)
 
 
 def rejections(connection: Connection, limit: int) -> Result:
@@ -141,4 +124,5 @@ def unread_files(connection: Connection) -> Result:
 
 
 def _matching(filters: Filters) -> str:
-    return " and ".join(f"(${name}::varchar is null or {name} = ${name})" for name in filters) or "true"
+    wanted = (f"{name} = {literal(value)}" for name, value in filters.items() if value is not None)
+    return " and ".join(wanted) or "true"

@@ -27,13 +27,8 @@ with watched as (
 
 windowed as (
     select
-        points.curve_id,
+        points.*,
         floor((points.seq - 0.5::double) * watched.n_windows / watched.n_points)::integer + 1 as nth_window,
-        points.seq,
-        points.step,
-        points.epoch,
-        points.logged_at,
-        points.value,
         if(isfinite(points.value), points.value, null) as finite_value,
         points.logged_at is not null or watched.is_timer as is_timed,
     from staged.points
@@ -44,19 +39,20 @@ windowed as (
 totals as (
     select
         curve_id,
-        nth_window,
-        count(*) as n_points,
-        count(finite_value) as n_finite,
-        avg(finite_value) as mean_value,
-        min(finite_value) as min_value,
-        max(finite_value) as max_value,
-        arg_max(value, seq) as last_value,
-        arg_max(step, finite_value) as peak_step,
-        arg_max(epoch, finite_value) as peak_epoch,
-        min(step) as first_step,
-        min(if(finite_value is null, step, null)) as first_nonfinite_step,
-        min(epoch) as first_epoch,
+        nth_window, -- From 1, up to 100; fewer for `lr` and `grad_norm`.
+        count(*) as n_points, -- Points in the window.
+        count(finite_value) as n_finite, -- Those that are neither NaN nor infinite.
+        avg(finite_value) as mean_value, -- Mean of the finite values.
+        min(finite_value) as min_value, -- The lowest finite value.
+        max(finite_value) as max_value, -- The highest finite value.
+        arg_max(value, seq) as last_value, -- The last value, finite or not.
+        arg_max(step, finite_value) as peak_step, -- The step of the highest finite value.
+        arg_max(epoch, finite_value) as peak_epoch, -- Its epoch.
+        min(step) as first_step, -- The step of the first point.
+        min(if(finite_value is null, step, null)) as first_nonfinite_step, -- The step of the first NaN or infinity.
+        min(epoch) as first_epoch, -- The epoch of the first point.
         max(logged_at) as last_logged_at,
+        -- The step of the last point with a time, or its `seq` if it has no step.
         max(if(is_timed, coalesce(step, seq), null)) as last_timed_step,
     from windowed
     group by curve_id, nth_window
@@ -65,20 +61,7 @@ totals as (
 select
     watched.run_id,
     watched.role, -- `training` for the run's training curve; else `lr`, `grad_norm`, `step_time` or `elapsed_time`.
-    totals.nth_window, -- From 1, up to 100; fewer for `lr` and `grad_norm`.
     watched.n_windows, -- Windows in the curve.
-    totals.n_points, -- Points in the window.
-    totals.n_finite, -- Those that are neither NaN nor infinite.
-    totals.mean_value, -- Mean of the finite values.
-    totals.min_value, -- The lowest finite value.
-    totals.max_value, -- The highest finite value.
-    totals.last_value, -- The last value, finite or not.
-    totals.peak_step, -- The step of the highest finite value.
-    totals.peak_epoch, -- Its epoch.
-    totals.first_step, -- The step of the first point.
-    totals.first_nonfinite_step, -- The step of the first NaN or infinity.
-    totals.first_epoch, -- The epoch of the first point.
-    totals.last_logged_at,
-    totals.last_timed_step, -- The step of the last point with a time, or its `seq` if it has no step.
+    totals.* exclude (totals.curve_id),
 from totals
 inner join watched on totals.curve_id = watched.curve_id

@@ -58,7 +58,7 @@ evidence as (
         or closings.n_evaluations = coalesce(lag(closings.n_evaluations) over run, 1)
         or (not is_latest and closings.n_evaluations is not null) as is_closed,
         lead(logged.first_step) over run = logged.last_step + 1 as is_followed_at_once,
-        if(runs.framework = 'lightning' or logged.first_step = 0, -1, 0) as step_before_training,
+        if(runs.first_step = 0 or logged.first_step = 0, -1, 0) as step_before_training,
         runs.outcome = 'finished' and nth_epoch = runs.planned_epochs as is_planned_end,
         runs.outcome = 'crashed' as has_crashed,
     from logged

@@ -27,13 +27,7 @@ axes as not materialized (
 
 placed as not materialized (
     select
-        points.run_id,
-        points.curve_id,
-        points.split,
-        points.dataset,
-        points.seq,
-        points.step,
-        points.value,
+        points.*,
         case axes.axis
             when 'step' then points.step
             -- No batch means the epoch's end.

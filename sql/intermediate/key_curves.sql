@@ -2,12 +2,7 @@
 -- grain: run
 -- kind: per-run table
 with primaries as (
-    select
-        curves.run_id,
-        curves.curve_id,
-        curves.metric,
-        curves.dataset,
-        curves.direction,
+    select curves.*
     from staged.curves
     inner join ingested.runs on curves.run_id = runs.run_id
     where curves.is_own and curves.split = 'valid' and curves.direction is not null
@@ -31,10 +26,7 @@ with primaries as (
 ),
 
 training as (
-    select
-        run_id,
-        curve_id,
-        metric,
+    select *
     from staged.curves
     where is_own and split = 'train'
     qualify row_number() over (

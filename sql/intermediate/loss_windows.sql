@@ -8,19 +8,7 @@ with rewarded as (
 )
 
 select
-    curve_windows.run_id,
-    curve_windows.nth_window,
-    curve_windows.n_windows,
-    curve_windows.n_points,
-    curve_windows.n_finite,
-    curve_windows.mean_value,
-    curve_windows.max_value,
-    curve_windows.last_value,
-    curve_windows.peak_step,
-    curve_windows.peak_epoch,
-    curve_windows.first_step,
-    curve_windows.first_nonfinite_step,
-    curve_windows.first_epoch,
+    curve_windows.*,
     (
         rewarded.run_id is null
         and min(curve_windows.min_value) over run >= 0

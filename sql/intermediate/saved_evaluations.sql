@@ -2,13 +2,7 @@
 -- grain: evaluated value that has a snapshot
 -- kind: per-run table
 with snapshots as (
-    select
-        run_id,
-        checkpoint_path,
-        checkpoint_status,
-        step,
-        epoch,
-    from main.checkpoints
+    select * from staged.checkpoints
     where kind = 'snapshot' and not is_abandoned
 ),
 

@@ -3,11 +3,7 @@
 -- grain: validation or test curve
 -- kind: per-run table
 with selected as (
-    select
-        run_id,
-        step,
-        epoch,
-    from derived.ranked_evaluations
+    select * from derived.ranked_evaluations
     where is_selected
 ),
 

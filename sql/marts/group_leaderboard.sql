@@ -12,7 +12,7 @@ with totals as (
         leaderboard.metric,
         leaderboard.direction,
         count(leaderboard.value) as n_runs,
-        count(*) - n_runs as n_unranked,
+        count(*) - count(leaderboard.value) as n_unranked,
         avg(leaderboard.value order by leaderboard.value) as mean_value,
         -- Squares of larger values overflow, which some DuckDB versions treat as an error.
         case
@@ -23,15 +23,7 @@ with totals as (
         string_agg(leaderboard.caveat, '; ') filter (leaderboard.value is not null) as run_caveats,
     from main.leaderboard
     inner join derived.run_groups on leaderboard.run_id = run_groups.run_id
-    group by
-        leaderboard.board,
-        run_groups.run_group,
-        leaderboard.task,
-        leaderboard.split,
-        leaderboard.dataset,
-        leaderboard.variant,
-        leaderboard.metric,
-        leaderboard.direction
+    group by all
 ),
 
 estimates as (

@@ -3,14 +3,7 @@
 -- kind: per-run table
 with measured as (
     select
-        curve_id,
-        epoch,
-        seq,
-        step,
-        batch,
-        logged_epoch,
-        logged_at,
-        value,
+        *,
         if(isfinite(value), value, null) as finite_value,
     from staged.points
     where epoch is not null and variant = '' and not is_summary
@@ -55,7 +48,7 @@ weighted as (
         -- Implied by the join, but it keeps other runs' points from being read.
         and points.run_id in (
             select runs.run_id from ingested.runs
-            where runs.framework = 'fairseq2'
+            where runs.loss_weight is not null
         )
     group by points.curve_id, points.epoch
 )

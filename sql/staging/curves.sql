@@ -14,9 +14,9 @@ with totals as (
         arg_min(series.direction, series.series_id) as direction,
         bool_or(series.is_unit_in_doubt) as is_unit_in_doubt,
         bool_or(series.may_be_cer) as may_be_cer,
-        min(series.series_id) as logging_order,
-        count(*) as n_series,
-        sum(series_totals.n_loaded)::bigint as n_points,
+        min(series.series_id) as logging_order, -- Lower for the curves that the run logged first.
+        count(*) as n_series, -- Series that the curve is joined from.
+        sum(series_totals.n_loaded)::bigint as n_points, -- Points in the curve, and so its last `seq`.
         max(series_totals.last_step) as last_step,
         max(series_totals.last_logged_epoch) as last_logged_epoch,
         min(series_totals.first_logged_at) as first_logged_at,
@@ -46,26 +46,10 @@ first_points as (
 )
 
 select
-    totals.run_id,
-    totals.curve_id,
-    totals.split,
-    totals.dataset,
-    totals.variant,
-    totals.metric,
-    totals.grain,
-    totals.is_summary,
-    totals.direction,
-    totals.is_unit_in_doubt,
-    totals.may_be_cer,
-    totals.logging_order, -- Lower for the curves that the run logged first.
-    totals.n_points, -- Points in the curve, and so its last `seq`.
+    totals.* exclude (totals.last_step),
     first_points.step as first_step, -- The step of the first point.
     first_points.epoch as first_epoch, -- Its epoch.
     first_points.source_path as first_source_path, -- Its file.
-    totals.n_series, -- Series that the curve is joined from.
-    totals.last_logged_epoch,
-    totals.first_logged_at,
-    totals.last_logged_at,
     totals.variant = '' and not totals.is_summary as is_own, -- One of the training's own curves: no variant or summary.
     case
         when totals.split = 'train' or (totals.variant != '' and totals.n_points = 1) then false

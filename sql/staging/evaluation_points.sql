@@ -2,19 +2,8 @@
 -- grain: logged value
 -- kind: view
 select
-    points.run_id,
-    curves.curve_id,
-    curves.split,
-    curves.dataset,
-    curves.variant,
-    curves.metric,
+    points.*,
     curves.direction,
-    points.seq,
-    points.step,
-    points.epoch,
-    points.logged_at,
-    points.value,
-    points.raw_value,
     curves.n_points,
     curves.has_baseline and points.seq = 1 as is_baseline, -- Measured before any training, so it cannot win.
     case

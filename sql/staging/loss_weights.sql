@@ -1,17 +1,13 @@
--- The examples behind each training loss, for fairseq2, whose records average windows of unequal size.
+-- What each training loss counts for in a mean, in runs whose records average windows of unequal size.
 -- grain: run and step
 -- kind: view
 select
     points.run_id,
     points.step,
-    max(points.value) as weight, -- Examples since the record before.
+    max(points.value) as weight, -- The value of the run's `loss_weight` metric, such as its examples.
 from staged.points
-inner join ingested.runs on points.run_id = runs.run_id
+inner join ingested.runs on points.run_id = runs.run_id and points.metric = runs.loss_weight
 where
-    runs.framework = 'fairseq2'
-    and points.split = 'train'
-    and points.variant = ''
-    and points.metric = 'n_examples'
-    and isfinite(points.value)
-    and points.value > 0
+    runs.loss_weight is not null
+    and points.split = 'train' and points.variant = '' and isfinite(points.value) and points.value > 0
 group by points.run_id, points.step

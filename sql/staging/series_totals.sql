@@ -5,12 +5,12 @@ with loaded as (
     select
         points.series_id,
         count(*) as n_loaded,
-        min(points.seq) as first_seq,
-        max(points.seq) as last_seq,
-        max(points.step) as last_step,
-        max(points.logged_epoch) as last_logged_epoch,
-        min(points.logged_at) as first_logged_at,
-        max(points.logged_at) as last_logged_at,
+        min(points.seq) as first_seq, -- The lowest `seq`.
+        max(points.seq) as last_seq, -- The highest `seq`.
+        max(points.step) as last_step, -- The highest step.
+        max(points.logged_epoch) as last_logged_epoch, -- The highest epoch as logged, fraction and all.
+        min(points.logged_at) as first_logged_at, -- The earliest time.
+        max(points.logged_at) as last_logged_at, -- The latest time.
     from staged.live_points as points
     inner join ingested.series on points.series_id = series.series_id
     group by points.series_id
@@ -36,12 +36,7 @@ select
     coalesce(displaced.n_superseded, 0) as n_superseded, -- Points replaced by a later attempt.
     coalesce(displaced.n_duplicate, 0) as n_duplicate, -- Points that another record repeats.
     coalesce(displaced.n_rejected, 0) as n_rejected, -- Points that broke a rule.
-    loaded.first_seq, -- The lowest `seq`.
-    loaded.last_seq, -- The highest `seq`.
-    loaded.last_step, -- The highest step.
-    loaded.last_logged_epoch, -- The highest epoch as logged, fraction and all.
-    loaded.first_logged_at, -- The earliest time.
-    loaded.last_logged_at, -- The latest time.
+    loaded.* exclude (loaded.series_id, loaded.n_loaded),
 from ingested.series
 left join loaded on series.series_id = loaded.series_id
 left join displaced on series.series_id = displaced.series_id

@@ -74,7 +74,8 @@ def test_the_graph_follows_the_sql(definitions):
 
 
 def test_lineage_between_groups_runs_one_way(definitions):
-    order = ["logs", "ingested", "staging", "records", "intermediate", "results", "findings", "report"]
+    order = ["logs", "ingested", "staging", "intermediate", "records", "results", "findings"]
+    order += ["rankings", "report"]
     specs = definitions.resolve_all_asset_specs()
     place = {spec.key: order.index(spec.group_name) for spec in specs}
     assert all(place[dep.asset_key] <= place[spec.key] for spec in specs for dep in spec.deps)

@@ -35,13 +35,14 @@ def test_the_frameworks_summary_gives_the_mean_and_is_not_mixed_with_steps(store
     ]
 
 
-def test_only_fairseq2s_loss_is_weighted_by_examples(store):
-    for framework in ("fairseq2", "keras"):
-        store.run(framework, framework=framework)
-        store.train(framework, "loss", [10.0, 2.0], epochs=[1, 1])
-        store.train(framework, "n_examples", [1.0, 3.0], epochs=[1, 1])
-        store.valid(framework, "loss", [1.0], steps=[200])
-    expected = [("fairseq2", 4.0), ("keras", 6.0)]
+def test_losses_are_weighted_only_by_the_metric_that_the_run_names(store):
+    for run_id, weight in {"examples": "n_examples", "none": None, "tokens": "n_tokens"}.items():
+        store.run(run_id, loss_weight=weight)
+        store.train(run_id, "loss", [10.0, 2.0], epochs=[1, 1])
+        store.train(run_id, "n_examples", [1.0, 3.0], epochs=[1, 1])
+        store.train(run_id, "n_tokens", [3.0, 1.0], epochs=[1, 1])
+        store.valid(run_id, "loss", [1.0], steps=[200])
+    expected = [("examples", 4.0), ("none", 6.0), ("tokens", 8.0)]
     assert store.rows("select run_id, train_loss from epochs order by 1") == expected
     assert store.rows("select run_id, train_loss from evaluations order by 1") == expected
 
@@ -62,7 +63,7 @@ def test_evaluations_close_whole_epochs_between_sparse_training_records(store):
 
 
 def test_steps_counted_from_zero_and_a_test_after_the_last_epoch(store):
-    store.run("a", framework="lightning", first_epoch=0)
+    store.run("a", first_step=0, first_epoch=0)
     store.train("a", "loss", [1.0] * 2, steps=[49, 99], epochs=[0, 1])
     store.train("a", "lr", [1.0] * 2, steps=[0, 60], epochs=[0, 0], logged_epochs=None)
     store.valid("a", "loss", [1.0] * 2, steps=[59, 119], epochs=[0, 1])

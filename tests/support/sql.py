@@ -135,7 +135,7 @@ def fill_with_everything(store):
     """Three runs that between them put rows into every model."""
     for seed, losses in enumerate([[0.9, 0.4, 0.7], [0.8, 0.6, 0.5]]):
         run_id = f"it's seed{seed}"
-        store.run(run_id, framework="fairseq2")
+        store.run(run_id, loss_weight="n_examples")
         positions = {"epochs": [1, 1, 2], "seconds": [10, 20, 30]}
         store.train(run_id, "loss", [3.0, 2.0, 1.0], **positions)
         store.train(run_id, "n_examples", [5.0, 5.0, 4.0], **positions)

@@ -6,18 +6,13 @@ from functools import partial
 from graphlib import TopologicalSorter
 from typing import Any
 
+import msgspec
+
 from pipeline.errors import EpochalError
 from pipeline.store.connection import CATALOG, Connection, literal, rows, transaction
 from pipeline.store.migrations import read_meta, write_meta
-from pipeline.store.models.files import (
-    SCHEMAS,
-    Model,
-    Table,
-    load_models,
-    load_stage_tables,
-    without_comments,
-)
-from pipeline.store.models.scoping import run_filter, scoped
+from pipeline.store.models import files
+from pipeline.store.models.files import Model, Table
 
 MODELS_AT_ONCE = 3
 _OWNED = "models"
@@ -31,11 +26,13 @@ def build_models(
 
     `only` names the models to build, with their schemas.
     """
-    models = [model for model in load_models() if only is None or model.name in only]
+    queries = files.load_queries() if run_ids is None else files.built_queries(connection)
+    models = [model for model in queries[0] if only is None or model.name in only]
     if run_ids is None:
         _recreate(connection, models, is_whole=only is None)
+        write_meta(connection, files.PARSED, msgspec.json.encode(queries).decode())
     else:
-        _in_dependency_order(connection, models, partial(_replace_rows, run_filter(run_ids)))
+        _in_dependency_order(connection, models, partial(_replace_rows, files.run_filter(run_ids)))
 
 
 def _in_dependency_order(
@@ -74,7 +71,7 @@ def _replace_rows(condition: str | None, connection: Connection, model: Model) -
     if model.kind != "view":
         condition = condition if model.kind == "per-run table" else None
         connection.execute(f"delete from {model.name} where {condition or 'true'}")
-        connection.execute(f"insert into {model.name} {scoped(model.sql, condition)}")
+        connection.execute(f"insert into {model.name} {model.scoped(condition)}")
 
 
 def _recreate(connection: Connection, models: list[Model], *, is_whole: bool) -> None:
@@ -90,17 +87,17 @@ def _recreate(connection: Connection, models: list[Model], *, is_whole: bool) ->
     with transaction(connection):
         for name in dropped & existing.keys():
             connection.execute(f"drop {existing[name]} {name}")
-        for schema in SCHEMAS.values():
+        for schema in files.SCHEMAS.values():
             connection.execute(f"create schema if not exists {schema}")
         write_meta(connection, _OWNED, " ".join(sorted(owned - dropped | names)))
-    _in_dependency_order(connection, [*models, *(load_stage_tables() if is_whole else ())], _create)
+    _in_dependency_order(connection, [*models, *(files.load_stage_tables() if is_whole else ())], _create)
 
 
 def _create(connection: Connection, table: Table) -> None:
     """A stored table exists already, and only gets its comment."""
     relation = "view" if isinstance(table, Model) and table.kind == "view" else "table"
     if isinstance(table, Model):
-        connection.execute(f"create {relation} {table.name} as {without_comments(table.sql)}")
+        connection.execute(f"create {relation} {table.name} as {table.sql}")
     comments = [f"comment on {relation} {table.name} is {literal(table.description)}"]
     # Each comment rewrites the table's entry, so internal columns are described in their files alone.
     if table.name.startswith("main."):
@@ -111,10 +108,7 @@ def _create(connection: Connection, table: Table) -> None:
 def _existing_relations(connection: Connection) -> dict[str, str]:
     """Name to `table` or `view`."""
     query = """
-        select lower(schema_name || '.' || table_name), 'table' from duckdb_tables()
-        where database_name = current_database()
-        union all
-        select lower(schema_name || '.' || view_name), 'view' from duckdb_views()
-        where database_name = current_database()
+        select lower(table_schema || '.' || table_name), if(table_type = 'VIEW', 'view', 'table')
+        from information_schema.tables where table_catalog = current_database()
     """
     return dict(rows(connection, query))

@@ -4,20 +4,19 @@ from collections.abc import Collection
 
 from pipeline.state.tally import CheckResult
 from pipeline.store.connection import Connection, rows, scalar
-from pipeline.store.models.files import Check, load_checks
-from pipeline.store.models.scoping import run_filter, scoped
+from pipeline.store.models.files import Check, built_queries, load_queries, run_filter
 
 SAMPLE_SIZE = 5
 
 
 def run_checks(connection: Connection, run_ids: Collection[str] | None) -> list[CheckResult]:
     """Per-run checks look at these runs alone, or at all if `run_ids` is None."""
-    condition = run_filter(run_ids)
-    return [_run(connection, check, condition if check.is_per_run else None) for check in load_checks()]
+    _, checks = load_queries() if run_ids is None else built_queries(connection)
+    return [_run(connection, check, run_filter(run_ids)) for check in checks]
 
 
 def _run(connection: Connection, check: Check, condition: str | None) -> CheckResult:
-    bad_rows = f"({scoped(check.sql, condition)})"
+    bad_rows = f"({check.scoped(condition)})"
     count = scalar(connection, f"select count(*) from {bad_rows}")
     if not count:
         return CheckResult(check.name, 0, [])

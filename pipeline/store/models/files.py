@@ -1,36 +1,26 @@
-"""Reads the models, checks and stored tables in `sql/`, with what their comments say about them.
+"""Reads the models, checks and stored tables in `sql/`, with what their comments say about them."""
 
-Patterns stand in for a SQL parser, which would cost more to import than a small refresh takes.
-They rely on the layout that the linter enforces, and a test holds them to a real parser.
-"""
-
-import re
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Collection
+from dataclasses import dataclass
 from functools import cache
 from graphlib import TopologicalSorter
-from pathlib import Path
 from typing import Literal, cast
 
+import msgspec
+
 from pipeline.filesystem import SQL_DIR
-from pipeline.store.migrations import migration_files
+from pipeline.store.connection import Connection, in_memory, literal
+from pipeline.store.migrations import migration_files, read_meta
+from pipeline.store.models.syntax import Columns, ParsedQuery, comment_on, split, statements
 
 Kind = Literal["view", "table", "per-run table"]
-SCHEMAS = {"staging": "staged", "intermediate": "derived", "marts": "main"}
-"""By folder. A warehouse cannot have a schema's name, and users may well want `staging.duckdb`."""
-
-TABLE_REFERENCE = re.compile(r"\b(?:from|join) (?P<name>(?:ingested|staged|derived|main)\.\w+)(?P<as> as\b)?")
-_HEADER = re.compile(r"(?:--.*\n)+")
-_FIELD = re.compile(r"^-- (grain|kind|guards): (.*)\n", re.MULTILINE)
-_COMMENT = re.compile(r"(?:^| )-- .*", re.MULTILINE)
-_OUTPUT_COLUMN = re.compile(
-    r"^(?P<above>(?:    -- .*\n)*)(?:    [\w(].*(?<!,)\n(?:     .*\n)+)?"
-    r"    (?:(?P<table>\w+)\.|\S.* as )?(?P<name>\w+),(?P<beside> -- .*)?$",
-    re.MULTILINE,
-)
-_STORED_TABLE = re.compile(r"^-- (.*)\ncreate table (\S+) \(\n((?:    .*\n)+)", re.MULTILINE)
-_ADDED = r"add column (\w+) .* -- (.*)"
-_STORED_COLUMN = re.compile(r"^    (\w+) .* -- (.*)$", re.MULTILINE)
+SCHEMAS = {"staging": "staged", "intermediate": "derived", "marts": "main", "rankings": "derived"}
+"""By layer, lowest first. A warehouse cannot have a schema's name, and users may want `staging.duckdb`."""
+PARSED = "parsed_queries"
+"""The entry of `ingested.meta` that `built_queries` reads."""
+MAX_LISTED_RUNS = 500
+"""Past this many, planning with the list of ids takes longer than going through every run."""
+_FIELDS = ("grain: ", "kind: ", "guards: ")
 
 
 @dataclass(frozen=True)
@@ -38,8 +28,7 @@ class Table:
     name: str
     """With its schema."""
     description: str
-    columns: dict[str, str]
-    """Name to description, in order."""
+    columns: Columns
 
     @property
     def table(self) -> str:
@@ -47,93 +36,95 @@ class Table:
 
 
 @dataclass(frozen=True)
-class Model(Table):
-    layer: str
-    kind: Kind
-    """A run's rows in a `per-run table` depend on that run alone, so they can be replaced alone."""
+class Query(Table):
     depends_on: tuple[str, ...]
     sql: str
+    pieces: tuple[str, ...]
+    """`sql`, cut where a filter on runs goes. Only a per-run query is cut."""
+
+    def scoped(self, condition: str | None) -> str:
+        """A per-run query as if every table with a `run_id` held only the rows that meet the condition.
+
+        Points have no `run_id`. DuckDB skips the others' by the range of the series that they are joined to.
+        """
+        return self.sql if condition is None else condition.join(self.pieces)
 
 
 @dataclass(frozen=True)
-class Check:
-    """A query for rows that should not exist."""
+class Model(Query):
+    layer: str
+    kind: Kind
+    """A run's rows in a `per-run table` depend on that run alone, so they can be replaced alone."""
 
-    name: str
-    description: str
+
+@dataclass(frozen=True)
+class Check(Query):
+    """A query for rows that should not exist. Its name has no schema."""
+
     guards: str
-    is_per_run: bool
-    depends_on: tuple[str, ...]
-    sql: str
+
+
+Queries = tuple[list[Model], list[Check]]
+
+
+def run_filter(run_ids: Collection[str] | None) -> str | None:
+    """The condition that picks these runs' rows; None where all rows should be taken."""
+    if run_ids is None or len(run_ids) > MAX_LISTED_RUNS:
+        return None
+    return f"run_id in ({', '.join(map(literal, sorted(run_ids))) or 'null'})"
 
 
 @cache
 def load_stage_tables() -> list[Table]:
     """The tables that ingestion fills and the models start from."""
+    tables: dict[str, Table] = {}
     text = "".join(file.read_text(encoding="utf-8") for file in migration_files())
-    return [
-        Table(name, description, dict(_STORED_COLUMN.findall(body) + re.findall(f"{name} {_ADDED}", text)))
-        for description, name, body in _STORED_TABLE.findall(text)
-    ]
+    for statement in statements(text):
+        match [token.text for token in statement]:
+            case ["create", "table", schema, ".", table, "(", *_]:
+                columns = {c[0].text: comment_on(c) for c in split(statement[6:-1], ",", 1)}
+                tables[table] = Table(f"{schema}.{table}", statement[0].above[-1], columns)
+            case ["alter", "table", _, ".", table, "add", "column", column, *_]:
+                tables[table].columns[column] = comment_on(statement[1:])
+    return list(tables.values())
 
 
 @cache
+def load_queries() -> Queries:
+    """The models, each after those that it reads, and the checks. A file with no header is a view."""
+    with in_memory() as connection:
+        files = {
+            f"{schema}.{path.stem}": (folder, ParsedQuery(connection, path.read_text("utf-8"), str(path)))
+            for folder, schema in {**SCHEMAS, "checks": ""}.items()
+            for path in sorted((SQL_DIR / folder).rglob("*.sql"))
+        }
+    known = {table.name: table.columns for table in load_stage_tables()}
+    models, checks = [], []
+    order = TopologicalSorter({name: parsed.depends_on for name, (_, parsed) in files.items()})
+    for name in filter(files.__contains__, order.static_order()):
+        folder, parsed = files[name]
+        fields = dict(line.split(": ", 1) for line in parsed.header if line.startswith(_FIELDS))
+        purpose = [line for line in parsed.header if not line.startswith(_FIELDS)]
+        purpose += [f"One row per {fields['grain']}."] if "grain" in fields else []
+        known[name], kind = parsed.columns(known), fields.get("kind", "view")
+        by_run = [t for t in parsed.depends_on if kind.startswith("per-run") and "run_id" in known.get(t, ())]
+        (sql,), pieces = parsed.cut_at_filters([]), parsed.cut_at_filters(by_run)
+        query = (name.lstrip("."), " ".join(purpose), known[name], parsed.depends_on, sql, pieces)
+        if folder == "checks":
+            checks.append(Check(*query, fields["guards"]))
+        else:
+            models.append(Model(*query, folder, cast(Kind, kind)))
+    return models, sorted(checks, key=lambda check: check.name)
+
+
 def load_models() -> list[Model]:
-    """Each comes after those that it reads."""
-    found = (
-        _read_model(file, layer) for layer in SCHEMAS for file in sorted((SQL_DIR / layer).rglob("*.sql"))
-    )
-    models = {model.name: model for model in found}
-    documented = {table.name: table.columns for table in load_stage_tables()}
-    ordered = []
-    for name in TopologicalSorter({m.name: m.depends_on for m in models.values()}).static_order():
-        if name in models:
-            documented[name] = _output_columns(models[name], documented)
-            ordered.append(replace(models[name], columns=documented[name]))
-    return ordered
+    return load_queries()[0]
 
 
-@cache
 def load_checks() -> list[Check]:
-    checks = []
-    for file in sorted((SQL_DIR / "checks").glob("*.sql")):
-        purpose, fields, sql = _read(file)
-        is_per_run = fields["kind"] == "per-run check"
-        checks.append(Check(file.stem, purpose, fields["guards"], is_per_run, _tables_read(sql), sql))
-    return checks
+    return load_queries()[1]
 
 
-def without_comments(sql: str) -> str:
-    return _COMMENT.sub("", sql)
-
-
-def _read(file: Path) -> tuple[str, dict[str, str], str]:
-    """A file's purpose, the fields of its header, and its query."""
-    text = file.read_text(encoding="utf-8")
-    header = _HEADER.match(text)
-    if not header:
-        raise ValueError(f"{file} must open with a comment that gives its purpose and kind.")
-    purpose = " ".join(line.removeprefix("-- ") for line in _FIELD.sub("", header[0]).splitlines())
-    return purpose, dict(_FIELD.findall(header[0])), text[header.end() :]
-
-
-def _read_model(file: Path, layer: str) -> Model:
-    purpose, fields, sql = _read(file)
-    name, description = f"{SCHEMAS[layer]}.{file.stem}", f"{purpose} One row per {fields['grain']}."
-    return Model(name, description, {}, layer, cast(Kind, fields["kind"]), _tables_read(sql), sql)
-
-
-def _tables_read(sql: str) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(found["name"] for found in TABLE_REFERENCE.finditer(without_comments(sql))))
-
-
-def _output_columns(model: Model, documented: Mapping[str, Mapping[str, str]]) -> dict[str, str]:
-    """A column with no comment above or beside it is described as in the table that it comes from."""
-    select_list = f"\n{model.sql}".rpartition("\nselect\n")[2].partition("\nfrom ")[0]
-    columns = {}
-    for column in _OUTPUT_COLUMN.finditer(select_list):
-        comment = " ".join(f"{column['above']}{column['beside'] or ''}".replace(" -- ", " ").split())
-        named = [name for name in model.depends_on if name.endswith(f".{column['table']}")]
-        inherited = (documented[name].get(column["name"]) for name in [*named, *model.depends_on])
-        columns[column["name"]] = comment or next(filter(None, inherited), "")
-    return columns
+def built_queries(connection: Connection) -> Queries:
+    """As `load_queries` gave them when the warehouse's models were created; this saves parsing them again."""
+    return msgspec.json.decode(read_meta(connection)[PARSED], type=Queries)

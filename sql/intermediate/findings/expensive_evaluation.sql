@@ -13,6 +13,6 @@ select
             100 * run_costs.evaluation_share, run_costs.evaluation_s / 60, run_costs.duration_s / 60
         )
     end as message, -- The numbers, and what to do.
-from main.run_costs
+from derived.run_costs
 cross join derived.thresholds
 where run_costs.evaluation_share is null or run_costs.evaluation_share > thresholds.setting['evaluation_share']

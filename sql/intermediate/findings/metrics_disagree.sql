@@ -3,15 +3,9 @@
 -- kind: view
 with rivals as (
     select
-        curves.run_id,
-        curves.curve_id,
+        best.*,
         curves.metric,
         curves.logging_order,
-        best.seq,
-        best.step,
-        best.epoch,
-        best.value,
-        best.place,
     from staged.curves
     inner join derived.key_curves on curves.run_id = key_curves.run_id and curves.dataset = key_curves.primary_dataset
     inner join derived.ranked_evaluations as best on curves.curve_id = best.curve_id and best.rank = 1

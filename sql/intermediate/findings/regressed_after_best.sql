@@ -39,7 +39,7 @@ judged as (
         ) as has_regressed,
     from derived.primary_standings as standings
     cross join derived.thresholds
-    inner join main.run_costs on standings.run_id = run_costs.run_id
+    inner join derived.run_costs on standings.run_id = run_costs.run_id
     left join scatters on standings.run_id = scatters.run_id
 )
 

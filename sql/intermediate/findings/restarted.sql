@@ -3,9 +3,7 @@
 -- kind: view
 with latest as (
     select
-        run_id,
-        step,
-        epoch,
+        *,
         attempt - 1 as n_restarts,
     from ingested.restarts
     qualify row_number() over (partition by run_id order by attempt desc) = 1
@@ -22,7 +20,7 @@ abandoned as (
             and isfinite(lost.value)
             and lost.step is distinct from 0
         ) as badness,
-    from main.superseded_metrics as lost
+    from staged.superseded_points as lost
     inner join derived.primary_standings as standings on lost.run_id = standings.run_id
     group by lost.run_id
 )

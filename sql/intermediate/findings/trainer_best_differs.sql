@@ -2,11 +2,7 @@
 -- grain: run that the rule has something to say about
 -- kind: view
 with claimed as (
-    select
-        points.run_id,
-        points.seq,
-        points.step,
-        points.epoch,
+    select points.*
     from staged.evaluation_points as points
     inner join ingested.runs on points.run_id = runs.run_id
     inner join derived.key_curves on points.run_id = key_curves.run_id

@@ -3,7 +3,7 @@ import pytest
 from pipeline.errors import EpochalError
 from pipeline.store.connection import attached, in_memory, literal, rows
 from pipeline.store.migrations import migrate, read_meta, write_meta
-from pipeline.store.models import scoping
+from pipeline.store.models import files
 from pipeline.store.models.building import build_models
 from pipeline.store.models.files import load_models
 from tests.support.sql import Store, fill_with_everything
@@ -37,10 +37,17 @@ def test_other_runs_rows_are_not_rebuilt(store):
 
 
 def test_many_changed_runs_are_rebuilt_without_a_list(store, monkeypatch):
-    monkeypatch.setattr(scoping, "MAX_LISTED_RUNS", 1)
+    monkeypatch.setattr(files, "MAX_LISTED_RUNS", 1)
     store.valid("a", "loss", [0.5])
     store.valid("b", "loss", [0.6])
     assert store.column("select run_id from leaderboard order by rank") == ["a", "b"]
+
+
+def test_an_update_parses_no_query(store, monkeypatch):
+    assert files.built_queries(store.connection) == files.load_queries()
+    monkeypatch.setattr(files, "load_queries", None)
+    store.valid("a", "loss", [0.5])
+    assert store.column("select run_id from leaderboard") == ["a"]
 
 
 def test_a_removed_run_leaves_every_model(store):

@@ -5,11 +5,12 @@ import sqlglot
 from sqlglot import exp
 
 from pipeline.store.connection import rows
-from pipeline.store.models.files import load_checks, load_models, load_stage_tables
+from pipeline.store.models import files
+from pipeline.store.models.files import SCHEMAS, load_checks, load_models, load_stage_tables
 
 
 @pytest.mark.parametrize("query", [*load_models(), *load_checks()], ids=lambda query: query.name)
-def test_a_real_parser_finds_the_same_tables_in_one_query(query):
+def test_another_parser_finds_the_same_tables_in_one_query(query):
     (tree,) = sqlglot.parse(query.sql, dialect="duckdb")
     tables = [table for table in tree.find_all(exp.Table) if table.name]
     assert isinstance(tree, exp.Query)
@@ -23,6 +24,36 @@ def test_models_come_after_what_they_read():
         assert set(model.depends_on) <= built, model.name
         built.add(model.name)
     assert {check.guards for check in load_checks()} <= built
+
+
+def test_no_model_reads_a_higher_layer():
+    layers = ["staging", "intermediate", "marts", "rankings"]
+    assert list(SCHEMAS) == layers
+    height = {model.name: layers.index(model.layer) for model in load_models()}
+    upward = [(m.name, t) for m in load_models() for t in m.depends_on if height.get(t, 0) > height[m.name]]
+    assert upward == []
+
+
+@pytest.mark.parametrize("query", [*load_models(), *load_checks()], ids=lambda query: query.name)
+def test_no_query_tests_for_a_frameworks_name(query):
+    tree = sqlglot.parse_one(query.sql, dialect="duckdb")
+    for condition in tree.find_all(exp.Predicate, exp.Func):
+        if any(part.name in ("framework", "format") for part in condition.iter_expressions()):
+            assert not condition.find(exp.Literal), condition.sql()
+    texts = {literal.this.lower() for literal in tree.find_all(exp.Literal)}
+    assert not texts & {"fairseq2", "huggingface", "lightning", "wenet", "keras", "mmengine"}
+
+
+def test_a_plain_query_is_a_view_that_comes_after_what_it_reads(tmp_path, monkeypatch):
+    (tmp_path / "marts").mkdir()
+    (tmp_path / "marts/a.sql").write_text("SELECT * FROM b;")
+    (tmp_path / "marts/b.sql").write_text("Select Run_Id From Ingested.Params -- Whose.")
+    monkeypatch.setattr(files, "SQL_DIR", tmp_path)
+    models, _ = files.load_queries.__wrapped__()
+    assert [(m.name, m.kind, list(m.columns), m.sql.strip()) for m in models] == [
+        ("main.b", "view", ["run_id"], "Select Run_Id From Ingested.Params"),
+        ("main.a", "view", ["run_id"], "SELECT * FROM b"),
+    ]
 
 
 def test_only_staging_reads_the_points():
@@ -68,3 +99,5 @@ def test_a_column_is_described_beside_above_or_where_it_comes_from():
     assert models["main.epochs"].columns["lr"] == "Its last learning rate."
     assert models["main.leaderboard"].columns["board"].startswith("Names what is compared")
     assert models["main.params"].columns["name"] == "Dotted name."
+    (restarts,) = (table for table in load_stage_tables() if table.name == "ingested.restarts")
+    assert restarts.columns["reason"] == "What shows the restart."
