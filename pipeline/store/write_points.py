@@ -1,6 +1,6 @@
 """Lays points out as the Arrow tables that the warehouse stores."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -41,46 +41,37 @@ def point_table(table: str, waiting: Sequence[tuple[int, PointRows]]) -> pa.Tabl
     points = [batch.points for batch in batches]
     sizes = [len(found) for found in points]
 
-    whole_number = np.int32 if table == "points" else np.int64
-    counting = np.arange(max(sizes) + 1, dtype=whole_number)
-    seqs = (_numbers(batch, counting) for batch in batches)
-    lines = np.concatenate([found.line for found in points], dtype=whole_number)
+    def joined(columns: Iterable[Floats | None], kind: pa.DataType) -> pa.Array | None:
+        return _nullable(joined_column(list(columns), sizes), kind)
+
+    whole = np.int32 if table == "points" else np.int64
+    seqs = [
+        np.arange(batch.seq, batch.seq + size, dtype=whole) if isinstance(batch.seq, int) else batch.seq
+        for batch, size in zip(batches, sizes, strict=True)
+    ]
     times = joined_column([found.time for found in points], sizes)
     if times is not None:
         np.rint(np.multiply(times, 1e6, out=times), out=times)
     columns = {
         "series_id": pa.array(np.repeat(np.array([series_id for series_id, _ in waiting], np.int32), sizes)),
-        "seq": pa.array(np.concatenate(list(seqs), dtype=whole_number)),
-        "step": _nullable(
-            joined_column([found.step for found in points], sizes), pa.from_numpy_dtype(whole_number)
-        ),
-        "epoch": _nullable(joined_column([batch.epoch for batch in batches], sizes), pa.int32()),
+        "seq": pa.array(np.concatenate(seqs, dtype=whole)),
+        "step": joined((found.step for found in points), pa.from_numpy_dtype(whole)),
+        "epoch": joined((batch.epoch for batch in batches), pa.int32()),
         "logged_at": _nullable(times, pa.timestamp("us")),
         "raw_value": pa.array(np.concatenate([found.value for found in points])),
-        "source_line": pa.array(lines),
+        "source_line": pa.array(np.concatenate([found.line for found in points], dtype=whole)),
     }
     if table != "points":
         shifts = np.concatenate([found.record - found.line for found in points])
         columns["n_returns_before"] = pa.array(shifts, mask=shifts == 0) if shifts.any() else None
-        columns["logged_epoch"] = _nullable(
-            joined_column([found.epoch for found in points], sizes), pa.float64()
-        )
-        columns["batch"] = _nullable(joined_column([found.batch for found in points], sizes), pa.int64())
+        columns["logged_epoch"] = joined((found.epoch for found in points), pa.float64())
+        columns["batch"] = joined((found.batch for found in points), pa.int64())
     if table == "displaced_points":
-        columns["fate"] = pa.array([batch.fate for batch in batches]).take(
-            np.repeat(np.arange(len(sizes)), sizes)
-        )
+        columns["fate"] = pa.array([b.fate for b in batches]).take(np.arange(len(sizes)).repeat(sizes))
         attempts = [np.broadcast_to(batch.attempt, size) for batch, size in zip(batches, sizes, strict=True)]
         columns["attempt"] = pa.array(np.concatenate(attempts))
     data = pa.table({name: column for name, column in columns.items() if column is not None})
     return pa.Table.from_batches(data.to_batches(_ROW_GROUP_SIZE))
-
-
-def _numbers(batch: PointRows, counting: NDArray[Any]) -> NDArray[Any]:
-    if not isinstance(batch.seq, int):
-        return batch.seq
-    numbers = counting[1 : len(batch.points) + 1]
-    return numbers if batch.seq == 1 else numbers + (batch.seq - 1)
 
 
 def _nullable(column: Floats | None, kind: pa.DataType) -> pa.Array | None:
@@ -90,7 +81,5 @@ def _nullable(column: Floats | None, kind: pa.DataType) -> pa.Array | None:
     is_known = ~np.isnan(column)
     validity = None if is_known.all() else pa.py_buffer(np.packbits(is_known, bitorder="little"))
     with np.errstate(invalid="ignore"):
-        values = (
-            column if kind == pa.float64() else column.astype(np.int32 if kind == pa.int32() else np.int64)
-        )
+        values = column if kind == pa.float64() else column.astype(f"int{kind.bit_width}")
     return pa.Array.from_buffers(kind, len(column), [validity, pa.py_buffer(values)])

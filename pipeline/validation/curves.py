@@ -87,7 +87,7 @@ def _by_fate(chunk: RunChunk, n_displaced: Counter[str]) -> Iterator[PointRows]:
     for fate, name in _STORED_FATES.items():
         if chunk.has(fate) and (fate != Fate.REPEATED or chunk.series.entry.is_present):
             rows = chunk.having(fate)
-            attempt = 1 if chunk.attempts is None else chunk.attempts[rows]
+            attempt = np.broadcast_to(chunk.attempts, chunk.size)[rows]
             yield PointRows(chunk.load()[rows], n_displaced[name] + 1, name, attempt)
             n_displaced[name] += int(rows.sum())
 

@@ -19,11 +19,8 @@ class _Ruler:
         self._parts: list[tuple[Floats, Floats]] = []
 
     def add(self, positions: Floats | None, epochs: Floats) -> None:
-        if positions is None:
-            return
-        is_known = ~np.isnan(positions + epochs)
-        positions, epochs = positions[is_known], epochs[is_known]
-        if len(epochs):
+        if positions is not None and (is_known := ~np.isnan(positions + epochs)).any():
+            positions, epochs = positions[is_known], epochs[is_known]
             is_edge = np.ones(len(epochs), bool)
             is_edge[1:-1] = (epochs[1:-1] != epochs[:-2]) | (epochs[1:-1] != epochs[2:])
             self._parts.append((positions[is_edge], epochs[is_edge]))

@@ -29,16 +29,13 @@ def set_aside(run: RunEntry, tracks: Sequence[TrackEntry], knowledge: Knowledge)
 def _rejected_series(
     run_id: str, tracks: Sequence[TrackEntry], knowledge: Knowledge
 ) -> Iterator[tuple[SeriesRow, Iterator[PointRows]]]:
+    formats = knowledge.formats
     found = ((entry, *item) for entry in tracks for item in (entry.chunks or {}).items())
     for number, (entry, index, chunks) in enumerate(found):
         as_read = entry.track.series[index]
         curve = Curve.of(as_read, as_read.dataset, as_read.raw_name)
-        series = RunSeries(
-            entry, index, as_read, curve, knowledge.formats[entry.format], order=0, direction=None
-        )
+        series = RunSeries(entry, index, as_read, curve, formats[entry.format], order=0, direction=None)
         series.chunks = [RunChunk(series, chunk.size, chunk.load) for chunk in chunks]
-        firsts = accumulate((chunk.size for chunk in chunks), initial=1)
-        points = (
-            PointRows(chunk.load(), seq, "rejected") for chunk, seq in zip(chunks, firsts, strict=False)
-        )
+        firsts = accumulate((chunk.size for chunk in chunks[:-1]), initial=1)
+        points = (PointRows(chunk.load(), seq, "rejected") for chunk, seq in zip(chunks, firsts, strict=True))
         yield series_row(run_id, number, series), points

@@ -81,7 +81,7 @@ class RunChunk:
     load: Callable[[], Points]
     fates: NDArray[np.uint8] | None = None
     """None while every point is live."""
-    attempts: NDArray[np.int32] | None = None
+    attempts: int | NDArray[np.int32] = 1
     seq: int | Integers = 0
     """The place of its live points in their curve: the first one's, or each one's."""
 

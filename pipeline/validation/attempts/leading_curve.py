@@ -64,7 +64,6 @@ class OneFormat:
 
     def __init__(self, all_series: Sequence[RunSeries]) -> None:
         self.all_series, self.leads = all_series, leading_series(all_series)
-        self.has_several_tracks = all_series[0].entry is not all_series[-1].entry
         self.attempts = list(_attempts_in(self.leads))
 
     def unclocked_files(self) -> list[list[RunSeries]]:

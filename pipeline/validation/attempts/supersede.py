@@ -6,8 +6,9 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import astuple
 
-from pipeline.metrics.positions import at_or_past, distance, mark_at
+from pipeline.metrics.positions import at_or_past, distance
 from pipeline.state.catalog import Mark
 from pipeline.validation.attempts.across_formats import echoes
 from pipeline.validation.attempts.leading_curve import Attempt, Moment, OneFormat
@@ -31,18 +32,14 @@ def past_end_of_training(formats: Sequence[OneFormat]) -> Iterator[Detection]:
     for own in (own for own in formats if own.attempts):
         end = Moment.at(own.leads[-1].chunks[-1], -1).mark
         if any((distance(end, attempt.last.mark) or 0) > 0 for attempt in own.attempts):
-            start = Mark(
-                *(at if at is None else math.nextafter(at, math.inf) for at in (end.step, end.epoch))
-            )
+            start = Mark(*(None if at is None else math.nextafter(at, math.inf) for at in astuple(end)))
             for file in own.unclocked_files():
                 yield from (Detection(_from(start, series)) for series in file if not series.curve.variant)
 
 
 def rewritten_file(formats: Sequence[OneFormat]) -> Iterator[Detection]:
     """A file's new version replaces the old curve from where it starts; wholly, if it has no positions."""
-    for own in (
-        own for own in formats if own.has_several_tracks and not own.all_series[0].log_format.is_copy
-    ):
+    for own in (own for own in formats if not own.all_series[0].log_format.is_copy):
         latest: dict[tuple[str, Curve], RunSeries] = {}
         for series in sorted(own.all_series, key=lambda series: -series.entry.file.file_id):
             key = (series.entry.file.source_path, series.curve)
@@ -99,14 +96,9 @@ def supersede(all_series: Sequence[RunSeries]) -> list[Attempt]:
         for found in detector(formats):
             for chunk, rows, numbers in found.abandoned:
                 chunk.condemn(rows, Fate.SUPERSEDED)
-                if numbers is not None:
-                    chunk.attempts = (
-                        numbers if chunk.attempts is None else np.maximum(chunk.attempts, numbers)
-                    )
+                chunk.attempts = np.maximum(chunk.attempts, numbers)
             if len(found.attempts) > len(attempts):
-                attempts = [
-                    replace(a, start=_first_redone(a), reason=a.reason or reason) for a in found.attempts
-                ]
+                attempts = [_settled(attempt, reason) for attempt in found.attempts]
     return attempts
 
 
@@ -118,15 +110,11 @@ def _from(start: Mark, series: RunSeries) -> Iterator[Abandoned]:
         yield Abandoned(chunk, np.broadcast_to(rows, chunk.size))
 
 
-def _first_redone(attempt: Attempt) -> Mark:
-    """Where a new file repeats the old one's history, only what differs from it was done again."""
-    old, new = attempt.last.series, attempt.first.series
-    if (
-        old is not new
-        and old.entry.format == new.entry.format
-        and any(c.has(Fate.REPEATED) for c in old.chunks)
-    ):
-        for chunk in old.chunks:
-            if (rows := np.flatnonzero(chunk.having(Fate.SUPERSEDED))).size:
-                return mark_at(chunk.load(), old.entry.track, int(rows[0]))
-    return attempt.start
+def _settled(attempt: Attempt, reason: str) -> Attempt:
+    """Where a new file repeats the old one's history, the attempt starts at the first point that differs."""
+    old, new, start = attempt.last.series, attempt.first.series, attempt.start
+    is_next_file = old is not new and old.entry.format == new.entry.format
+    redone = [chunk for chunk in old.chunks if is_next_file and chunk.has(Fate.SUPERSEDED)]
+    if redone and any(chunk.has(Fate.REPEATED) for chunk in old.chunks):
+        start = Moment.at(redone[0], int(redone[0].having(Fate.SUPERSEDED).argmax())).mark
+    return replace(attempt, start=start, reason=attempt.reason or reason)

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import astuple
 from numpy.typing import NDArray
 
 from pipeline.metrics.positions import at_or_past
@@ -17,7 +18,7 @@ class Abandoned(NamedTuple):
 
     chunk: RunChunk
     rows: Mask
-    attempts: NDArray[np.int32] | None = None
+    attempts: int | NDArray[np.int32] = 1
     """The attempt that logged each point of the chunk, where that is known."""
 
 
@@ -56,15 +57,9 @@ class Timeline:
 
         # An evaluation between two attempts is the old one's if it lies this far on.
         is_afresh = np.array([attempt.is_afresh for attempt in attempts])
-        self._old_step, self._old_epoch = (
-            np.fmin(
-                _column(getattr(last.mark, axis) for last in lasts),
-                np.where(
-                    is_afresh, np.nextafter(_column(getattr(f.mark, axis) for f in firsts), np.inf), np.nan
-                ),
-            )
-            for axis in ("step", "epoch")
-        )
+        last_places = np.array([astuple(last.mark) for last in lasts], np.float64).T
+        past_firsts = np.nextafter(np.array([astuple(first.mark) for first in firsts], np.float64).T, np.inf)
+        self._old_step, self._old_epoch = np.fmin(last_places, np.where(is_afresh, past_firsts, np.nan))
 
         epochs = _column(attempt.start.epoch for attempt in attempts)
         is_named = [attempt.restart is not None and attempt.restart.epoch is not None for attempt in attempts]

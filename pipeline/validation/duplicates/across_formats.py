@@ -1,8 +1,8 @@
 """Merges the series of one curve, so that each value counts once and in training order."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from itertools import groupby
+from typing import NamedTuple
 
 import numpy as np
 
@@ -79,23 +79,20 @@ def _is_ascending(positions: Floats | None) -> bool:
     return positions is not None and bool((positions[1:] > positions[:-1]).all())
 
 
-def _overlapping(chunks: Sequence[RunChunk], axis: Axis) -> Iterator[list[RunChunk]]:
+def _overlapping(chunks: Sequence[RunChunk], axis: Axis) -> list[list[RunChunk]]:
     """Groups chunks whose positions overlap, so that only those are in memory together."""
     spans = []
     for rank, chunk in enumerate(chunks):
         positions = axis(chunk, chunk.live())
         assert positions is not None
         spans.append((positions.min(), positions.max(), rank))
-    ranks: list[int] = []
-    reach = -np.inf
+    clusters, reach = list[list[int]](), -np.inf
     for low, high, rank in sorted(spans):
-        if ranks and low > reach:
-            yield [chunks[i] for i in sorted(ranks)]
-            ranks = []
-        ranks.append(rank)
+        if not clusters or low > reach:
+            clusters.append([])
+        clusters[-1].append(rank)
         reach = max(reach, high)
-    if ranks:
-        yield [chunks[i] for i in sorted(ranks)]
+    return [[chunks[rank] for rank in sorted(ranks)] for ranks in clusters]
 
 
 def _place(chunks: Sequence[RunChunk], places: Integers) -> None:
@@ -117,8 +114,7 @@ def _in_file_order(chunks: Sequence[RunChunk]) -> None:
     _place(chunks, np.where(is_kept, np.cumsum(is_kept), 0))
 
 
-@dataclass
-class _Sequence:
+class _Sequence(NamedTuple):
     """One format's merged points, in order."""
 
     chunks: Sequence[RunChunk]

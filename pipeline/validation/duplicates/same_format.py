@@ -18,7 +18,9 @@ def drop_copies(all_series: Sequence[RunSeries]) -> None:
     """Takes the series of one format."""
     if all_series[0].entry is all_series[-1].entry:
         return
-    _drop_other_ranks(all_series)
+    lowest_rank = min(series.entry.track.rank for series in all_series)
+    for chunk in (chunk for s in all_series if s.entry.track.rank != lowest_rank for chunk in s.chunks):
+        chunk.condemn(np.ones(chunk.size, bool), Fate.DUPLICATE)
     if all_series[0].log_format.is_copy:
         _put_newest_copy_last(all_series)
         excerpts = set()
@@ -28,14 +30,6 @@ def drop_copies(all_series: Sequence[RunSeries]) -> None:
         best_first = sorted(same, key=lambda series: (series.entry in excerpts, -series.order))
         for chunk, is_repeat in _repeats(best_first):
             chunk.condemn(is_repeat, Fate.REPEATED)
-
-
-def _drop_other_ranks(all_series: Sequence[RunSeries]) -> None:
-    lowest = min(series.entry.track.rank for series in all_series)
-    for series in all_series:
-        if series.entry.track.rank != lowest:
-            for chunk in series.chunks:
-                chunk.condemn(np.ones(chunk.size, bool), Fate.DUPLICATE)
 
 
 def _fingerprints(chunk: RunChunk, first_row: int) -> NDArray[np.uint64]:
