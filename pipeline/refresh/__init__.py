@@ -27,7 +27,7 @@ _MODELS_DIGEST = "models_digest"
 
 def refresh(config: Config, *, full_refresh: bool = False, progress: Progress = no_progress) -> Refresh:
     """Brings the warehouse up to date with the roots. If it raises EpochalError, nothing has changed."""
-    started_at, digests = time.time(), Digests.of(config)
+    started_at = time.time()
     progress("discover", 0, 0)
     # Walking first keeps a wrong root from leaving an empty warehouse directory behind.
     listing = walk(config)
@@ -36,7 +36,7 @@ def refresh(config: Config, *, full_refresh: bool = False, progress: Progress = 
             listing = walk(config)
         tally = Refresh(warnings=list(listing.warnings))
         with hold_published(config.warehouse) as connection:
-            is_current = connection and not full_refresh and _is_current(connection, listing, config, digests)
+            is_current = connection and not full_refresh and _is_current(connection, listing, config)
             if connection and is_current:
                 _note_state(connection, listing, tally)
         if not is_current:
@@ -51,7 +51,7 @@ def roots_digest(config: Config) -> str:
     """Changes when a refresh would find something to look at."""
     listing = walk(config)
     with hold_published(config.warehouse) as connection:
-        return digest(_root_digests(connection, listing, config, Digests.of(config)))
+        return digest(_root_digests(connection, listing, config))
 
 
 def rebuild_models(config: Config, names: Collection[str]) -> list[CheckResult]:
@@ -80,10 +80,8 @@ def _was_published_since(config: Config, moment: float) -> bool:
         return False
 
 
-def _root_digests(
-    connection: Connection | None, listing: Listing, config: Config, digests: Digests
-) -> dict[str, str]:
-    rules = digests.code, config.runs, config.exclude, listing.unreadable
+def _root_digests(connection: Connection | None, listing: Listing, config: Config) -> dict[str, str]:
+    rules = Digests.of(config).code, config.runs, config.exclude, listing.unreadable
     stored = bookkeeping.stored_dependencies(connection) if connection else []
     # The first refresh makes the warehouse's directory, which may lie under a root.
     more = [
@@ -92,20 +90,14 @@ def _root_digests(
     return {root: digest(rules, listing.contents(root, more)) for root in listing.roots}
 
 
-def _is_current(connection: Connection, listing: Listing, config: Config, digests: Digests) -> bool:
-    if read_meta(connection).get(_MODELS_DIGEST) != digests.models:
+def _is_current(connection: Connection, listing: Listing, config: Config) -> bool:
+    if read_meta(connection).get(_MODELS_DIGEST) != Digests.of(config).models:
         return False
-    wanted = _root_digests(connection, listing, config, digests)
+    wanted = _root_digests(connection, listing, config)
     return wanted.items() <= bookkeeping.root_digests(connection).items()
 
 
-def _update(
-    config: Config,
-    listing: Listing,
-    started_at: float,
-    is_full: bool,
-    progress: Progress,
-) -> Refresh:
+def _update(config: Config, listing: Listing, began: float, is_full: bool, progress: Progress) -> Refresh:
     from pipeline.refresh.update import update_ingested
     from pipeline.state.spool import spool_in
     from pipeline.store.loading import count_loaded
@@ -116,23 +108,21 @@ def _update(
         has_new_models = read_meta(connection).get(_MODELS_DIGEST) != Digests.of(config).models
         with spool_in(scratch) as spool:
             update = update_ingested(connection, config, listing, spool, tally, is_full, progress)
-            tally.duration_s = time.time() - started_at
+            tally.duration_s = time.time() - began
             if is_wanted := update.is_worth_keeping or has_new_models:
                 progress("model", 0, 0)
-                tally.checks = _build(
-                    copy, config, None if is_full else update.run_ids, None, update.set_aside
-                )
+                run_ids = None if is_full else update.run_ids
+                tally.checks = _build(copy, config, run_ids, set_aside=update.set_aside)
         _note_state(connection, listing, tally)
         if not is_wanted:
             return tally
-        wanted = _root_digests(connection, listing, config, Digests.of(config))
-        bookkeeping.write_root_digests(
-            connection, wanted if update.is_complete else dict.fromkeys(wanted, "")
-        )
+        wanted = _root_digests(connection, listing, config)
+        seen = wanted if update.is_complete else dict.fromkeys(wanted, "")
+        bookkeeping.write_root_digests(connection, seen)
         if update.is_visible:
             tally.n_points_loaded, n_rejected = count_loaded(connection, update.run_ids)
             n_rejected += update.n_rejected
-            bookkeeping.add_ingestion(connection, started_at, tally, n_rejected, len(update.run_ids))
+            bookkeeping.add_ingestion(connection, began, tally, n_rejected, len(update.run_ids))
         progress("publish", 0, 0)
         copy.publish()
         tally.is_published = True

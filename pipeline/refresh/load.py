@@ -23,7 +23,7 @@ def load_runs(work: Workspace, plan: Plan) -> None:
     """The tracks keep their chunks, so that `set_runs_aside` can start again from what was read."""
     reread = {item.run.run_id for item in plan.builds if any(e.chunks is not None for e in item.group)}
     lacking = [entry for item in plan.builds for entry in item.group if entry.chunks is None]
-    for entry, chunks in stored_chunks(work.connection, lacking, work.spool).items():
+    for entry, chunks in stored_chunks(work.connection, lacking, work.spool, work.knowledge.formats).items():
         entry.chunks = chunks
     remembered = settings_read(work.connection, plan.outdated)
     with closing(Loader(work.connection)) as loader:

@@ -14,7 +14,6 @@ from pipeline.state.spool import Chunk, coalesced
 from pipeline.store.catalog_tables import describe
 from pipeline.store.migrations import read_meta, write_meta
 from pipeline.store.read_points import stored_chunks
-from pipeline.validation.epoch_axis import as_logged
 
 
 def read_changed_files(work: Workspace, full_refresh: bool) -> Changes:
@@ -50,11 +49,9 @@ def _outline_stored_tracks(work: Workspace) -> None:
     """Makes the outlines of the tracks that were not just read again, from their stored points."""
     unread = [entry for entry in work.catalog.entries() if entry.chunks is None]
     describe(work.connection, unread)
-    for entry, chunks in stored_chunks(work.connection, unread, work.spool).items():
+    for entry, chunks in stored_chunks(work.connection, unread, work.spool, work.knowledge.formats).items():
         # A file that is gone has lost the points that a later one repeats, and only its outline recalls them.
         if sum(chunk.size for parts in chunks.values() for chunk in parts) >= entry.outline.n_points:
-            if work.knowledge.formats[entry.format].has_any_axis and not entry.track.framework:
-                chunks = {index: list(map(as_logged, parts)) for index, parts in chunks.items()}
             _set_outline(entry, chunks, work.tally.warnings)
             work.catalog.edited.add(entry.file.file_id)
 
@@ -69,7 +66,7 @@ def _set_outline(entry: TrackEntry, chunks: dict[int, list[Chunk]], warnings: li
 def _prepend_stored_points(work: Workspace, changes: Changes) -> None:
     """A log that only grew was read on from its cursor, so its earlier points come from the warehouse."""
     grown = [entry for entry in changes.fresh if entry.file.file_id in changes.resumed]
-    for entry, stored in stored_chunks(work.connection, grown, work.spool).items():
+    for entry, stored in stored_chunks(work.connection, grown, work.spool, work.knowledge.formats).items():
         assert entry.chunks is not None
         for index, size in changes.resumed[entry.file.file_id].n_points.get(entry.key, {}).items():
             entry.chunks[index] = _first_points(stored[index], size) + entry.chunks.get(index, [])

@@ -66,6 +66,7 @@ class SeriesRow(Struct, kw_only=True):
     track_key: str
     series_index: int
     n_read: int
+    has_steps_as_epochs: bool
 
 
 class RestartRow(Struct):

@@ -1,15 +1,17 @@
 """Gives tracks their stored points back, so that a run is rebuilt without reading its files again."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 
 import numpy as np
 import pyarrow as pa
 
+from pipeline.reading.format import Format
 from pipeline.records import Points
 from pipeline.state.catalog import TrackEntry
 from pipeline.state.spool import CHUNK_POINTS, Chunk, Spool
 from pipeline.store.connection import Connection, rows
 from pipeline.store.inserting import among, json_list, of_series
+from pipeline.validation.epoch_axis import may_count_epochs
 
 _AS_READ = """
     with stored as (
@@ -25,8 +27,8 @@ _AS_READ = """
         source_line + coalesce(n_returns_before, 0) as record,
         source_line,
         raw_value,
-        coalesce(step, 'nan'::double),
-        coalesce(logged_epoch, 'nan'::double),
+        coalesce(step, if({steps_as_epochs}, logged_epoch, null), 'nan'::double),
+        coalesce(if({steps_as_epochs} and step is null, null, logged_epoch), 'nan'::double),
         coalesce(batch, 'nan'::double),
         coalesce(epoch_us(logged_at) / 1e6, 'nan'::double),
     from stored
@@ -35,20 +37,24 @@ _AS_READ = """
 
 
 def stored_chunks(
-    connection: Connection, entries: Collection[TrackEntry], spool: Spool
+    connection: Connection, entries: Collection[TrackEntry], spool: Spool, formats: Mapping[str, Format]
 ) -> dict[TrackEntry, dict[int, list[Chunk]]]:
-    """By series index, in file order, whatever fate the points had."""
+    """By series index, in file order, whatever fate the points had. Steps taken as epochs are steps again."""
     by_key = {(entry.file.file_id, entry.key): entry for entry in entries}
     restored: dict[TrackEntry, dict[int, list[Chunk]]] = {entry: {} for entry in entries}
-    query = "select series_id, file_id, track_key, series_index from ingested.series where "
-    query += among("file_id", "bigint")
-    found = rows(connection, query, [json_list({file_id for file_id, _ in by_key})]) if entries else []
-    owners = {
-        series: (by_key[file, key], index) for series, file, key, index in found if (file, key) in by_key
-    }
+    query = "select file_id, track_key, series_index, series_id, has_steps_as_epochs from ingested.series"
+    files = [json_list({file_id for file_id, _ in by_key})]
+    found = rows(connection, f"{query} where {among('file_id', 'bigint')}", files) if entries else []
+    owners, moved = {}, []
+    for file_id, key, index, series_id, is_moved in found:
+        if entry := by_key.get((file_id, key)):
+            owners[series_id] = entry, index
+            # Format version 1 has no mark, but nothing else gives such a series an epoch without a step.
+            if is_moved or (is_moved is None and may_count_epochs(entry, index, formats)):
+                moved.append(series_id)
     if not owners:
         return restored
-    query = _AS_READ.format(wanted=of_series(owners))
+    query = _AS_READ.format(wanted=of_series(owners), steps_as_epochs=of_series(moved) if moved else "false")
     for batch in connection.sql(query).to_arrow_reader(CHUNK_POINTS) or ():
         for series_id, points in _by_series(batch):
             entry, index = owners[series_id]

@@ -116,4 +116,5 @@ def series_row(run_id: str, curve_id: int, series: RunSeries) -> SeriesRow:
         track_key=series.entry.key,
         series_index=series.index,
         n_read=_n_stored(series),
+        has_steps_as_epochs=series.training_pace is not None,
     )

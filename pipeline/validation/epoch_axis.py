@@ -1,6 +1,6 @@
 """Finds the series that a script logged by epoch, to a tracker that calls every position a step."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -8,22 +8,14 @@ import numpy as np
 
 from pipeline.formats.trackers.scalars import steps_of
 from pipeline.reading.format import Format
-from pipeline.records import Floats, Points, Series
+from pipeline.records import Floats, Points
 from pipeline.state.catalog import TrackEntry
 from pipeline.state.spool import Chunk, coalesced
 
 FEWEST_STEPS_IN_AN_EPOCH = 3
 MOST_EPOCHS_BETWEEN_POINTS = 10
 _POINTS_TO_JUDGE_BY = 3
-
-
-class Logged(NamedTuple):
-    """One series of one file."""
-
-    series: Series
-    chunks: list[Chunk]
-    reach: float
-    """Its last step, or 0 if it has no steps or no times."""
+SeriesKey = tuple[TrackEntry, int]
 
 
 class Pace(NamedTuple):
@@ -43,66 +35,41 @@ class Pace(NamedTuple):
         return resumed
 
 
-class Axes:
-    """Only a series that falls far behind training's steps shows that it counts something else."""
-
-    def __init__(self, tracks: Sequence[TrackEntry], formats: Mapping[str, Format]) -> None:
-        self._entries = {
-            entry for entry in tracks if formats[entry.format].has_any_axis and not entry.track.framework
-        }
-        logged = [item for entry in tracks if entry in self._entries for item in _curves_of(entry)]
-        # The warehouse gives back the points that an earlier refresh moved.
-        self._by_epoch = {item.series for item in logged if _was_moved(item.chunks[0].load())}
-        training = [item for item in logged if item.series.split == "train"]
-        lead = max(training, key=lambda item: item.reach, default=None)
-        behind = [i for i in logged if lead and 0 < i.reach * FEWEST_STEPS_IN_AN_EPOCH <= lead.reach]
-        if lead is None:
-            self._by_epoch.clear()
-        elif behind or self._by_epoch:
-            self.pace = _pace_of([c for item in training if item.series == lead.series for c in item.chunks])
-            self._by_epoch |= {item.series for item in behind if _counts_epochs(item.chunks, self.pace)}
-
-    def is_by_epoch(self, entry: TrackEntry, series: Series) -> bool:
-        return entry in self._entries and series in self._by_epoch
-
-    def moved(self, chunk: Chunk) -> Chunk:
-        """With its steps as epochs. Step 0 before any training stays, as that marks a baseline."""
-        points = chunk.load()
-        steps = steps_of(points)
-        is_moved = ~np.isnan(steps)
-        if points.time is not None:
-            is_moved &= (steps > 0) | (self.pace.step_at(points.time) >= 0)
-        epochs = np.where(is_moved, steps, np.nan if points.epoch is None else points.epoch)
-        steps = np.where(is_moved, np.nan, steps)
-        return Chunk.of(replace(points, step=None if np.isnan(steps).all() else steps, epoch=epochs))
+def may_count_epochs(entry: TrackEntry, index: int, formats: Mapping[str, Format]) -> bool:
+    """True for a curve that a script of no known framework gave to a tracker."""
+    series = entry.track.series[index]
+    is_curve = not (series.variant or series.is_summary or series.name == "epoch")
+    return is_curve and formats[entry.format].has_any_axis and not entry.track.framework
 
 
-def as_logged(chunk: Chunk) -> Chunk:
-    """Undoes `Axes.moved`, for stored points of a format that gives every point a step."""
-    points = chunk.load()
-    if points.epoch is None or not (is_moved := np.isnan(steps_of(points))).any():
-        return chunk
-    steps, epochs = (
-        np.where(is_moved, points.epoch, steps_of(points)),
-        np.where(is_moved, np.nan, points.epoch),
-    )
-    return Chunk.of(replace(points, step=steps, epoch=None if np.isnan(epochs).all() else epochs))
+def logged_by_epoch(tracks: Sequence[TrackEntry], formats: Mapping[str, Format]) -> dict[SeriesKey, Pace]:
+    """The series whose steps are epochs, which shows only when they fall far behind training's steps."""
+    found = {(entry, index): own for entry in tracks for index, own in (entry.chunks or {}).items()}
+    series = {key: key[0].track.series[key[1]] for key in found if may_count_epochs(*key, formats)}
+    reach = {key: _reach(found[key][-1].load()) for key in series}
+    lead = max((key for key in series if series[key].split == "train"), key=reach.__getitem__, default=None)
+    behind = [key for key in series if lead and 0 < reach[key] * FEWEST_STEPS_IN_AN_EPOCH <= reach[lead]]
+    if not (lead and behind):
+        return {}
+    pace = _pace_of([chunk for key in series if series[key] == series[lead] for chunk in found[key]])
+    by_epoch = {series[key] for key in behind if _counts_epochs(found[key], pace)}
+    return {key: pace for key in series if series[key] in by_epoch}
 
 
-def _curves_of(entry: TrackEntry) -> Iterator[Logged]:
-    for index, chunks in (entry.chunks or {}).items():
-        series = entry.track.series[index]
-        if not (series.variant or series.is_summary or series.name == "epoch"):
-            yield Logged(series, chunks, _reach(chunks[-1].load()))
+def steps_as_epochs(points: Points, pace: Pace) -> Points:
+    """Step 0 before any training stays a step, as that marks a baseline."""
+    steps = steps_of(points)
+    is_moved = ~np.isnan(steps)
+    if points.time is not None:
+        is_moved &= (steps > 0) | (pace.step_at(points.time) >= 0)
+    epochs = np.where(is_moved, steps, np.nan if points.epoch is None else points.epoch)
+    steps = np.where(is_moved, np.nan, steps)
+    return replace(points, step=None if np.isnan(steps).all() else steps, epoch=epochs)
 
 
 def _reach(points: Points) -> float:
+    """The last step, or 0 if there are no steps or no times."""
     return 0 if points.step is None or points.time is None else float(np.nan_to_num(points.step[-1]))
-
-
-def _was_moved(points: Points) -> bool:
-    head = points[:_POINTS_TO_JUDGE_BY]
-    return head.epoch is not None and bool((np.isnan(steps_of(head)) & ~np.isnan(head.epoch)).any())
 
 
 def _pace_of(chunks: Sequence[Chunk]) -> Pace:

@@ -16,8 +16,8 @@ from pipeline.metrics.units import Scale, has_unit, scale_of
 from pipeline.reading.format import Format
 from pipeline.records import Direction, Floats, Grain, Integers, Mask, Points, Series, Split, Unit
 from pipeline.state.catalog import TrackEntry
-from pipeline.state.spool import coalesced
-from pipeline.validation.epoch_axis import Axes, Pace
+from pipeline.state.spool import Chunk, coalesced
+from pipeline.validation.epoch_axis import Pace, logged_by_epoch, steps_as_epochs
 from pipeline.validation.knowledge import Knowledge
 
 
@@ -66,10 +66,10 @@ class RunSeries:
     order: int
     """Of its track. Higher is later, among tracks of one format."""
     direction: Direction | None
-    scale: Scale = field(default_factory=Scale)
-    chunks: list["RunChunk"] = field(default_factory=list)
     training_pace: Pace | None = None
     """Set if it was logged by epoch, beside training that was logged by step."""
+    scale: Scale = field(default_factory=Scale)
+    chunks: list["RunChunk"] = field(default_factory=list)
 
 
 @dataclass(slots=True, eq=False)
@@ -139,20 +139,19 @@ def by_format(all_series: Sequence[RunSeries]) -> list[list[RunSeries]]:
 
 def series_of(run_id: str, tracks: Sequence[TrackEntry], knowledge: Knowledge) -> list[RunSeries]:
     formats, names, settings = knowledge.formats, knowledge.names, knowledge.config.settings_for(run_id)
-    all_series, axes = [], Axes(tracks, formats)
+    all_series, paces = [], logged_by_epoch(tracks, formats)
     for order, entry in enumerate(tracks):
         assert entry.chunks is not None
         taken: set[Curve] = set()
         for index, chunks in sorted(entry.chunks.items()):
             as_read, chunks = entry.track.series[index], coalesced(chunks)
-            if is_by_epoch := axes.is_by_epoch(entry, as_read):
+            if pace := paces.get((entry, index)):
                 as_read = replace(as_read, grain="epoch" if as_read.split == "train" else "step")
-                chunks = [axes.moved(chunk) for chunk in chunks]
+                chunks = [Chunk.of(steps_as_epochs(chunk.load(), pace)) for chunk in chunks]
             curve = _free_curve(as_read, names, settings, taken)
             direction = None if as_read.is_summary else names.direction(curve.metric)
-            series = RunSeries(entry, index, as_read, curve, formats[entry.format], order, direction)
+            series = RunSeries(entry, index, as_read, curve, formats[entry.format], order, direction, pace)
             series.chunks = [RunChunk(series, chunk.size, chunk.load) for chunk in chunks]
-            series.training_pace = axes.pace if is_by_epoch else None
             all_series.append(series)
     _set_scales(all_series, {names.metric_name(name): unit for name, unit in settings.units.items()})
     return all_series

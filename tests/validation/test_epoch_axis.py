@@ -1,7 +1,9 @@
 """Scripts that give a tracker the step for some series and the epoch for others."""
 
+import duckdb
 import pytest
 
+from pipeline.validation import epoch_axis
 from tests.samples.trackers import EVENT_FILE, MLFLOW_RUN, START, event_file
 
 LOSSES = (3, 1, 2, 4)
@@ -62,6 +64,39 @@ def test_a_growing_log_gives_what_a_whole_one_does(lab):
     lab.warehouse.unlink()
     lab.refresh()
     assert lab.query(POINTS) == grown
+
+
+def test_a_purged_log_is_judged_again_from_the_steps_that_it_logged(lab, monkeypatch):
+    write_events(lab, [(0, {"Loss/val": 0.5}), *calls(first=1)])
+    lab.refresh()
+    before = lab.query(POINTS)
+    marked = "select raw_name from ingested.series where has_steps_as_epochs order by all"
+    assert lab.column(marked) == ["Loss/train_epoch", "Loss/val"]
+
+    (lab.root / "run" / EVENT_FILE).unlink()
+    monkeypatch.setattr(epoch_axis, "FEWEST_STEPS_IN_AN_EPOCH", 1000)
+    lab.refresh()
+    valid = "select step, epoch from metrics where split = 'valid' order by seq"
+    assert (lab.column(marked), lab.query(valid)) == ([], [(step, None) for step in range(5)])
+
+    monkeypatch.undo()
+    lab.configure('[metrics.unused]\ndirection = "min"')
+    lab.refresh()
+    assert lab.query(POINTS) == before
+
+
+def test_purged_runs_of_format_version_1_have_no_mark_and_keep_their_epochs(lab):
+    write_events(lab, calls())
+    lab.write("table/log.jsonl", [{"epoch": n, "train_loss": 1 / n} for n in (1, 2, 3)])
+    lab.refresh()
+    before = lab.query(POINTS)
+    with duckdb.connect(lab.warehouse) as connection:
+        connection.execute("update ingested.series set has_steps_as_epochs = null")
+    for name in (f"run/{EVENT_FILE}", "table/log.jsonl"):
+        (lab.root / name).unlink()
+    lab.refresh()
+    assert lab.query(POINTS) == before
+    assert lab.scalar("select count(*) from ingested.series where has_steps_as_epochs") == 2
 
 
 def test_other_counters_stay_steps_and_a_baseline_cannot_win(lab):
