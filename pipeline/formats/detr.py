@@ -6,11 +6,12 @@ from functools import lru_cache
 from typing import ClassVar
 
 from pipeline.reading.columns import role_of
-from pipeline.reading.entries import Entry, Group, add_in_order
+from pipeline.reading.entries import Entry, Group, add_in_order, having
 from pipeline.reading.format import Format, Probe
 from pipeline.reading.json_lines import JsonLinesReader, first_entries
 from pipeline.reading.layout import Folder, History, Layout, checkpoints_named
 from pipeline.reading.output import Output
+from pipeline.reading.placing import best_by
 from pipeline.records import Checkpoint, Points, Series, Unit
 
 _KEY = re.compile(r"(?P<model>ema_)?(?P<split>train|test|val|valid|eval)_(?P<name>.+)")
@@ -28,7 +29,7 @@ _numbered_checkpoints = checkpoints_named(r"checkpoint[-_]?(?P<epoch>\d{1,8})\.p
 
 @lru_cache(maxsize=4096)
 def _series(key: str, has_own_validation: bool) -> Series:
-    """`test_` names the validation set, unless a fork logs both."""
+    """The series for a key. `test_` means validation, unless the log has `val_` keys too."""
     match = _KEY.fullmatch(key)
     split, name = (match["split"], (match["model"] or "") + match["name"]) if match else ("train", key)
     if coco := _COCO_LIST.fullmatch(name):
@@ -59,10 +60,7 @@ class DetrReader(JsonLinesReader, kw_only=True):
 
     def read_groups(self, groups: list[Group], out: Output) -> None:
         out.track().first_epoch = 0
-        for group in groups:
-            if "epoch" not in group.numbers:
-                group.reject(out, "the record has no epoch; add it, or delete the record")
-        add_in_order((item for group in groups if "epoch" in group.numbers for item in _points(group)), out)
+        add_in_order((item for group in having("epoch", groups, out) for item in _points(group)), out)
 
 
 def _recognise(probe: Probe) -> bool:
@@ -85,8 +83,7 @@ def _find_checkpoints(run: Folder, history: History) -> Iterator[Checkpoint | No
         yield run.checkpoint(
             "checkpoint.pth", epoch=evaluations[-1].epoch if evaluations and is_logged else None
         )
-    scored = [found for found in evaluations if found.raw_values.get("test_acc1", 0) > 0]
-    best = max(scored, key=lambda found: found.raw_values["test_acc1"], default=None)
+    best = best_by("test_acc1", "max", (e for e in evaluations if e.raw_values.get("test_acc1", 0) > 0))
     for name in ("best_checkpoint.pth", "checkpoint-best.pth"):
         yield run.checkpoint(name, epoch=best.epoch if best else None)
 

@@ -46,7 +46,7 @@ def espnet_series(key: str, split: Split, grain: Grain) -> Series:
 
 
 def _in_seconds(duration: re.Match[str]) -> str:
-    """`1 hour, 2 minutes and 3 seconds` holds the commas that otherwise part the values."""
+    """Rewrites `1 hour, 2 minutes and 3 seconds` as seconds, since commas also separate the values."""
     parts = [quantity(part) for part in _DURATION_PART.findall(duration[1])]
     return "" if None in parts else f"time={sum(filter(None, parts))}, "
 
@@ -103,7 +103,7 @@ class Espnet2Reader(ConsoleReader, kw_only=True):
         self.launch(out, line, options, _DEFINING).output_dir = options.get("output_dir")
 
     def _reported(self, text: str, line: Line, out: Output) -> dict[str, float]:
-        """`nan` stands for a score, or a part of a finite loss, that the model does not have."""
+        """The values in `text`, less each `nan` that stands for a score or loss term that the model lacks."""
         values = self.numbers(out, line, pairs(text, ",", "="))
         has_loss = math.isfinite(values.get("loss", math.nan))
         return {

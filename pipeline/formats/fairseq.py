@@ -16,9 +16,10 @@ from pipeline.reading.lines import Line
 from pipeline.reading.lookalikes import prints
 from pipeline.reading.output import EXCERPT_CHARACTERS, Output
 from pipeline.reading.pairs import count, pairs, printed_settings
+from pipeline.reading.placing import rounds_to
 from pipeline.reading.settings import flatten, load_json, load_settings
 from pipeline.reading.splits import split_name
-from pipeline.records import Checkpoint, Claim, Points, Series, Split, Track
+from pipeline.records import Checkpoint, Claim, Grain, Points, Series, Split, Track, Unit
 
 _INNER, _SUMMARY = "train_inner", "train"
 _JSON = re.compile(r'(?:^| )(?=\{"epoch": \d)')
@@ -55,18 +56,13 @@ class _Validation(Struct):
 
 def fairseq_series(raw_name: str, key: str, kind: str, split: Split, dataset: str) -> Series:
     """`kind` is the logger's name, or the TensorBoard folder's."""
-    return Series(
-        split,
-        raw_name,
-        _NAMES.get(key, key),
-        dataset,
-        grain="epoch" if kind == _SUMMARY else "step",
-        unit="percent" if _ERROR_RATE.fullmatch(key) else None,
-    )
+    grain: Grain = "epoch" if kind == _SUMMARY else "step"
+    unit: Unit | None = "percent" if _ERROR_RATE.fullmatch(key) else None
+    return Series(split, raw_name, _NAMES.get(key, key), dataset, grain=grain, unit=unit)
 
 
 def _json_record(text: str) -> tuple[str, dict[str, str]]:
-    """Whose record it is, and its cells. A summary puts its own name before each key, once."""
+    """The name of the record's logger, and its cells without that name before their keys."""
     cells = {key: str(value) for key, value in load_json(text).items() if key.isprintable()}
     if "update" in cells:
         return _INNER, cells
@@ -76,7 +72,7 @@ def _json_record(text: str) -> tuple[str, dict[str, str]]:
 
 
 def _setting(params: dict[str, str], section: str, name: str) -> str | None:
-    """Older versions have no sections."""
+    """A setting from its section, or from the top level in versions that have no sections."""
     return params.get(f"{section}.{name}", params.get(name))
 
 
@@ -183,7 +179,7 @@ class FairseqReader(ConsoleReader, kw_only=True):
         return "test" if is_test else "valid", "" if kind == ("test" if is_test else "valid") else kind
 
     def _note_selection(self, values: dict[str, float], dataset: str, track: Track) -> None:
-        """`best_<metric>` equals the metric when this is the best yet. The first validation has none."""
+        """Notes the metric named by `best_<metric>`, and whether this validation is the best so far."""
         key = next(
             (key for key in values if key.partition("_")[0] == "best" and key[5:] in (*values, "")), None
         )
@@ -229,11 +225,11 @@ def _find_checkpoints(run: Folder, history: History) -> Iterator[Checkpoint | No
     for folder in run.places(_PLACES):
         for named in filter(None, map(_SCORED_NAME.fullmatch, folder.files)):
             # Digits after the third decimal are random.
-            key, n_decimals = re.compile(rf"(?!(.*_)?best_)(.*_)?{named[1]}"), len(named[2].partition(".")[2])
+            key = re.compile(rf"(?!(.*_)?best_)(.*_)?{named[1]}")
             places = {
                 (step, epoch)
                 for step, epoch, values in history.evaluations()
-                if any(key.fullmatch(k) and f"{v:.{n_decimals}f}" == named[2] for k, v in values.items())
+                if any(key.fullmatch(k) and rounds_to(v, named[2]) for k, v in values.items())
             }
             step, epoch = places.pop() if len(places) == 1 else (None, None)
             yield folder.checkpoint(named[0], step, epoch)

@@ -102,9 +102,8 @@ class IcefallReader(ConsoleReader, kw_only=True):
             self._read_validation(found, line, out)
         elif found := _SAVED.fullmatch(message):
             epoch = int(found["epoch"]) if found["epoch"] else None
-            self.track(out).saves.append(
-                Checkpoint(found[1], count(found["step"]), epoch, record=line.record)
-            )
+            saved = Checkpoint(found[1], count(found["step"]), epoch, record=line.record)
+            self.track(out).saves.append(saved)
         elif message.startswith("{"):
             self.settings_lines = []
             self._collect_settings(message, line, out)
@@ -179,7 +178,7 @@ class IcefallReader(ConsoleReader, kw_only=True):
     def _weights_measured(
         self, epoch: int, step: int | None, out: Output
     ) -> tuple[int | None, int, int | None]:
-        """One batch into an epoch, the weights are in effect those that the epoch started from."""
+        """A validation's step, epoch and batch. One batch into an epoch counts as the end of the last."""
         if self.epoch != epoch:
             # Only recipes that log by global batch can validate before an epoch's first record.
             return step, epoch, 0
@@ -227,9 +226,8 @@ def _is_summary(probe: Probe) -> bool:
 
 def _log_dir(path: str) -> str:
     folder = console_dir(path)
-    return (
-        filesystem.parent(folder) if filesystem.basename(folder) == "log" and "/log-train" in path else folder
-    )
+    is_inner = filesystem.basename(folder) == "log" and "/log-train" in path
+    return filesystem.parent(folder) if is_inner else folder
 
 
 def _summary_dir(path: str) -> str:

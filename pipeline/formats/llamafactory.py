@@ -3,7 +3,7 @@
 import msgspec
 
 from pipeline.formats.huggingface.entries import TrainerEntries, as_trainer_group
-from pipeline.reading.entries import Group
+from pipeline.reading.entries import Group, having
 from pipeline.reading.format import Format, Probe
 from pipeline.reading.json_lines import JsonLinesReader, first_entries
 from pipeline.reading.output import Output
@@ -19,20 +19,20 @@ class LlamaFactoryReader(JsonLinesReader, kw_only=True):
     """The record that gave the planned steps."""
 
     def read_groups(self, groups: list[Group], out: Output) -> None:
-        scored, endings = [], []
-        for group in groups:
-            steps, totals = group.numbers.get("current_steps"), group.numbers.get("total_steps")
-            if any(key in group.numbers for key in _SCORE_KEYS):
-                if steps is None:
-                    group.reject(out, "the record has no current_steps; add it, or delete the record")
-                    continue
-                scored.append(as_trainer_group(group, "current_steps", _PROGRESS_KEYS))
-                if totals is not None and group.records[-1] > self.planned_at and 0 < totals[-1] < 2**53:
-                    self.planned_at, out.track().planned_steps = int(group.records[-1]), int(totals[-1])
-            elif steps is not None and totals is not None and "epoch" in group.numbers:
-                # Newer versions also leave a row bare when they drop its keys. Older ones write nulls.
-                endings.append(group.records[(steps >= totals) | ("loss" in group.keys)])
-        self.entries.add_groups(scored, out, endings=endings)
+        scored = having("current_steps", (g for g in groups if g.numbers.keys() & _SCORE_KEYS), out)
+        for group in scored:
+            totals = group.numbers.get("total_steps")
+            if totals is not None and group.records[-1] > self.planned_at and 0 < totals[-1] < 2**53:
+                self.planned_at, out.track().planned_steps = int(group.records[-1]), int(totals[-1])
+        endings = [
+            # Newer versions also leave a row bare when they drop its keys. Older ones write nulls.
+            g.records[(g.numbers["current_steps"] >= g.numbers["total_steps"]) | ("loss" in g.keys)]
+            for g in groups
+            if g.numbers.keys() >= {"current_steps", "total_steps", "epoch"}
+            and g.numbers.keys().isdisjoint(_SCORE_KEYS)
+        ]
+        entries = [as_trainer_group(group, "current_steps", _PROGRESS_KEYS) for group in scored]
+        self.entries.add_groups(entries, out, endings=endings)
 
 
 def _recognise(probe: Probe) -> bool:

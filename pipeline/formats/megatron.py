@@ -45,7 +45,7 @@ def megatron_series(key: str, split: Split = "train", dataset: str = "", variant
 
 
 class MegatronReader(ConsoleReader, kw_only=True):
-    """Records come from the last rank alone, so no rank is left out."""
+    """Reads the lines of every rank, since only the last one prints records."""
 
     NEEDLES = (b"iteration ", b"the end of training", b"- arguments -", b"[after training is done]")
     WHOLE_TAIL = re.compile(r"(nan iterations: +\d+|PPL: \S+|TFLOPs: \S+) \|$|datetime: .{19}$")

@@ -102,7 +102,7 @@ class NanogptReader(ConsoleReader, kw_only=True):
                 self.overrides[found[1]] = printed_value(found[2])
 
     def close(self, out: Output) -> None:
-        """A log with estimates alone has no other training curve to keep them apart from."""
+        """Makes the estimates of the training loss its curve, if the log has no other."""
         for track in out.tracks.values():
             if not any(series.split == "train" and series.name == "loss" for series in track.series):
                 track.series = [replace(s, name="loss") if s.name == _ESTIMATE else s for s in track.series]
@@ -145,9 +145,7 @@ FORMATS = [
         reader=NanogptReader,
         layout=Layout(
             find_checkpoints=checkpoints_named(
-                r"ckpt\.pt",
-                r"(?:ckpt_|model_|state_step)(?P<step>\d{1,15})\.(?:pt|bin)",
-                within=("", "out"),
+                r"ckpt\.pt", r"(?:ckpt_|model_|state_step)(?P<step>\d{1,15})\.(?:pt|bin)", within=("", "out")
             ),
             selects_on=("loss",),
         ),

@@ -86,7 +86,7 @@ class _Record(NamedTuple):
     epoch: float | None
     time: float | None
     is_borrowing: bool
-    """It gives no position, and stands where training last did."""
+    """It gives no position, and so takes that of the last training record."""
 
 
 class _Curves(msgspec.Struct):

@@ -1,6 +1,5 @@
 """SpeechBrain's `train_log.txt`, and the same lines in `log.txt` or a captured console."""
 
-import dataclasses
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -19,7 +18,7 @@ from pipeline.reading.lines import Line
 from pipeline.reading.lookalikes import prints
 from pipeline.reading.output import Output
 from pipeline.reading.pairs import count, number, pairs
-from pipeline.reading.settings import BadSettings, flatten, load_settings
+from pipeline.reading.settings import flatten, load_settings, settings_if_readable
 from pipeline.reading.splits import split_name
 from pipeline.records import AFTER_TRAINING, Checkpoint, Claim, Grain, Points, Series, Split, Track, Unit
 
@@ -45,7 +44,7 @@ _ACCURACY_OF_AN_AVERAGE = 1.1
 
 
 def _metric_name(name: str, has_loss: bool) -> str:
-    """Separation recipes log their loss, a negated ratio, under the ratio's name."""
+    """The name for a logged key. Separation recipes log their loss, a negated ratio, as the ratio."""
     if name in ("si-snr", "snr") and not has_loss:
         return "loss"
     return "error_rate" if name == "error" else name
@@ -109,10 +108,7 @@ def _saves(run: Folder) -> Iterator[tuple[Folder, dict[Any, Any]]]:
     """Each checkpoint folder, oldest first, with what its `CKPT.yaml` says."""
     for folder in sorted((*(run / "save").folders(), *run.folders()), key=lambda folder: folder.name):
         if folder.name.startswith("CKPT+"):
-            try:
-                yield folder, load_settings(folder, "CKPT.yaml")
-            except BadSettings:
-                yield folder, {}
+            yield folder, settings_if_readable(folder, "CKPT.yaml")
 
 
 def _metrics(meta: dict[Any, Any]) -> dict[str, float]:
@@ -182,7 +178,7 @@ class SpeechBrainConvention(Convention):
     def place(self, series: Series, points: Points, scalars: Scalars) -> Placed:
         names = ("Epoch loaded",) if series.split == "test" else ("epoch", "Epoch")
         epoch = np.fmax.reduce([scalars.before(name, points).value for name in names])
-        yield series, dataclasses.replace(points, step=None, epoch=epoch)
+        yield series, Points(points.record, points.line, points.value, epoch=epoch, time=points.time)
 
 
 # Two formats, because a run has both files, and the second is no relaunch of the first.

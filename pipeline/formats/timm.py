@@ -59,10 +59,9 @@ def _read_settings(run: Folder, track: Track) -> None:
     if isinstance(metric := arguments.get("eval_metric"), str):
         track.claim = Claim(metric, direction="min" if metric == "loss" else "max")
     if isinstance(epochs := arguments.get("epochs"), int):
-        cool_down = (
-            arguments.get("cooldown_epochs") if arguments.get("sched") in ("cosine", "tanh", "poly") else 0
-        )
-        track.planned_epochs = epochs + (cool_down if isinstance(cool_down, int) else 0)
+        cool_down = arguments.get("cooldown_epochs")
+        has_cool_down = arguments.get("sched") in ("cosine", "tanh", "poly")
+        track.planned_epochs = epochs + (cool_down if has_cool_down and isinstance(cool_down, int) else 0)
 
 
 FORMATS = [

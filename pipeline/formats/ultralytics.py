@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,7 @@ from pipeline.reading.format import Format, Probe
 from pipeline.reading.layout import Folder, History, Layout
 from pipeline.reading.output import Output
 from pipeline.reading.placing import best_by
-from pipeline.reading.settings import BadSettings, load_settings, settings_files
+from pipeline.reading.settings import settings_files, settings_if_readable
 from pipeline.reading.table_rows import Rows
 from pipeline.reading.table_shape import Shape, shape_of
 from pipeline.reading.tables import TableReader
@@ -95,7 +94,7 @@ class UltralyticsReader(TableReader):
 
 
 def _predates_plain_fitness(arguments: dict[Any, Any]) -> bool:
-    """No file gives the version, but `compile` arrived within days of the change in fitness."""
+    """Whether `weighted_fitness` chose best.pt. It was dropped within days of `compile` being added."""
     return "close_mosaic" in arguments and "compile" not in arguments and arguments.get("task") != "classify"
 
 
@@ -107,9 +106,8 @@ def _find_checkpoints(run: Folder, history: History) -> Iterator[Checkpoint | No
             yield weights.checkpoint(name, epoch=int(match[1]) + (not counts_from_zero))
 
     scores = [FITNESS, WEIGHTED_FITNESS]
-    with suppress(BadSettings):
-        if _predates_plain_fitness(load_settings(run, "args.yaml")):
-            scores.reverse()
+    if _predates_plain_fitness(settings_if_readable(run, "args.yaml")):
+        scores.reverse()
     # An equal score overwrites best.pt, so ties go to the later epoch.
     best = next(filter(None, (best_by(score, "max", reversed(evaluations)) for score in scores)), None)
     yield weights.checkpoint("best.pt", epoch=best.epoch if best else None)

@@ -17,6 +17,7 @@ from pipeline.reading.positions import Pacing, StepCounter
 from pipeline.reading.splits import split_label, split_name
 from pipeline.records import Floats, Grain, Integers, Mask, Points, Series, Split, Unit
 
+Texts = NDArray[np.str_]
 Role = Literal["step", "epoch", "batch", "time", "split", "dataset", "run"]
 
 # Within a role, the earlier name is the more trustworthy.
@@ -111,7 +112,7 @@ def series_named(raw_name: str, label: str = "", dataset: str = "", default_spli
 
 
 def _without_level(name: str, split: Split) -> tuple[str, Grain]:
-    """`loss_epoch` and `batch_loss` are both `loss`. An evaluation's single batches stay apart from it."""
+    """The name and grain, with `loss_epoch` and `batch_loss` as `loss`. Evaluation batches keep `_step`."""
     if (match := _LEVEL_SUFFIX.fullmatch(name)) and not _COUNTS_ITS_LEVEL.fullmatch(match[1]):
         quantity, level = match.groups()
     elif match := _LEVEL_PREFIX.fullmatch(name):
@@ -155,8 +156,8 @@ class ColumnSeries(msgspec.Struct):
         record: Integers,
         line: Integers,
         columns: Mapping[str, Column],
-        labels: NDArray[np.str_] | None = None,
-        datasets: NDArray[np.str_] | None = None,
+        labels: Texts | None = None,
+        datasets: Texts | None = None,
     ) -> None:
         """Takes every numeric column, positions too. `labels` and `datasets` are each row's own text."""
         step, epoch, batch, time = (_position(role, columns) for role in ("step", "epoch", "batch", "time"))
@@ -196,9 +197,8 @@ def begin_run(run: str, out: Output) -> ColumnSeries:
     return ColumnSeries(run)
 
 
-def _groups(
-    labels: NDArray[np.str_] | None, datasets: NDArray[np.str_] | None, n_rows: int
-) -> dict[tuple[str, str], Mask]:
+def _groups(labels: Texts | None, datasets: Texts | None, n_rows: int) -> dict[tuple[str, str], Mask]:
+    """The rows that have each pair of label and dataset."""
     if labels is None and datasets is None:
         return {("", ""): np.ones(n_rows, bool)}
     labels, datasets = (np.full(n_rows, "") if texts is None else texts for texts in (labels, datasets))

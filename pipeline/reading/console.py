@@ -1,4 +1,4 @@
-"""What captured consoles share: clocks, launchers' prefixes, ranks, launches and endings."""
+"""The base for readers of captured consoles: clocks, launchers' prefixes, ranks, launches and endings."""
 
 import re
 from bisect import bisect_left

@@ -23,19 +23,19 @@ _CHARACTERS_SEARCHED = 2000
 
 
 def note_progress(track: Track) -> None:
-    """Training went on, so an earlier ending was not the end."""
+    """Clears the track's outcome, because training went on after it."""
     track.outcome = track.error = track.error_line = None
     track.is_in_harmless_traceback = False
 
 
 def note_finished(track: Track) -> None:
-    """Training reached its end, whatever fails afterwards."""
+    """Marks the track finished. A failure after this does not change that."""
     note_progress(track)
     track.outcome = "finished"
 
 
 def note_failure(track: Track, line: Line) -> None:
-    """Keeps the first failure since training last went on: launchers follow it with their own."""
+    """Marks the track crashed if the line shows a failure. The first counts: launchers add their own."""
     if track.outcome == "finished" or track.error not in (None, _TRACEBACK):
         return
     text = line.text[:_CHARACTERS_SEARCHED].strip()

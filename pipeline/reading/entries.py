@@ -91,6 +91,17 @@ def grouped(
     return without_misplaced_text(groups, numeric_keys, out)
 
 
+def having(key: str, groups: Iterable[Group], out: Output) -> list[Group]:
+    """The groups that have a number under `key`. The entries of the others are rejected."""
+    kept = []
+    for group in groups:
+        if key in group.numbers:
+            kept.append(group)
+        else:
+            group.reject(out, f"the record has no {key}; add it, or delete the record")
+    return kept
+
+
 def add_in_order(found: Iterable[tuple[Series, Points]], out: Output, track: str = "") -> None:
     """Adds points taken from several groups, whose entries may alternate in the file."""
     pieces: dict[Series, list[Points]] = {}
@@ -160,7 +171,7 @@ def _plain_columns(
 
 
 def as_floats(numbers: Sequence[float]) -> Floats:
-    """Twice as quick as `np.array`."""
+    """The numbers as an array, twice as quickly as by `np.array`."""
     floats = np.empty(len(numbers))
     struct.pack_into(f"{len(numbers)}d", floats.data, 0, *numbers)
     return floats

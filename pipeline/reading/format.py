@@ -32,7 +32,7 @@ class Probe:
 
     @cached_property
     def is_binary(self) -> bool:
-        """A crash can leave a run of NULs in a text file; binary data has them all over."""
+        """Whether NULs are scattered through it. A crash can leave one stretch of them in a text file."""
         return len(re.findall(b"\0+", self.head.lstrip(b"\0")[:512])) > 2
 
     @cached_property
@@ -82,9 +82,9 @@ class Format:
     layout: Layout | None = None
     """Applies to every run of this format's framework, whichever format it was read from."""
     is_copy: bool = False
-    """Each file repeats the history from its start, as the states in checkpoints do."""
+    """Each file repeats the run's history from its start, as one saved in every checkpoint does."""
     has_file_per_launch: bool = False
-    """Another file that starts afresh is a relaunch of the same run, rather than another run."""
+    """Another file that starts afresh is another launch of the same run, rather than another run."""
     is_companion: bool = False
     """Adds scores or settings to the run in its directory, and may rightly hold no points."""
     may_be_empty: bool = False

@@ -63,7 +63,7 @@ class JsonLinesReader(LineReader, kw_only=True):
         return grouped(entries, lines.records[places], lines.numbers[places], self.numeric_keys, out)
 
     def _recovered(self, line: Line, is_tail: bool, out: Output) -> Iterator[Entry]:
-        """What the strict decoder refused: bare NaN and Infinity, glued records, or damage."""
+        """Reads a line that the strict decoder refused, for its bare NaN or glued records, or rejects it."""
         text = line.text.strip().removeprefix("\ufeff")
         if (entry := _entry_in(text)) is not None:
             yield entry
@@ -86,7 +86,7 @@ def _row_decoder(keys: tuple[str, ...], types: tuple[type, ...]) -> Callable[[me
 
 
 def _uniform_group(lines: Lines) -> Group | None:
-    """The quick way, for a block in which every line has the first one's keys and types."""
+    """Decodes a block quickly as one group, if every line has the first one's keys and types."""
     if len(lines) < MIN_UNIFORM_LINES:
         return None
     content = memoryview(lines.data)

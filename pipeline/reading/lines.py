@@ -32,7 +32,7 @@ def cleaned(data: bytes) -> bytes:
 
 
 def _is_large_utf8(data: bytes) -> bool:
-    """Arrow validates six times faster than Python decodes, which repays its import on a large block."""
+    """Whether a block is large and valid UTF-8. Arrow checks six times faster than Python decodes."""
     if len(data) < 1 << 18:
         return False
     import pyarrow as pa

@@ -31,12 +31,12 @@ MIN_ALIKE_LINES = 3
 
 
 def is_diagnostics(path: str) -> bool:
-    """A tracker's log of its own workings, which may echo the training's lines."""
+    """Whether it is a tracker's own debugging log, which may repeat the training's lines."""
     return "/debug" in path and bool(_WANDB_DIAGNOSTICS.search(path))
 
 
 def is_named_like_log(probe: Probe) -> bool:
-    """Whether its owner would expect metrics from it. W&B keeps every console, whatever it holds."""
+    """Whether its name suggests a log. W&B's copy of the console does not count: every run has one."""
     return probe.name.endswith((".log", ".out")) and not _WANDB_CONSOLE.search(probe.path)
 
 

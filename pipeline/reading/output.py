@@ -17,7 +17,7 @@ _REMEDY = "correct or delete the record"
 
 
 def _widened(points: Points) -> Points:
-    """Later stages count on 64-bit columns, whatever a plug-in's reader gave."""
+    """The points with 64-bit columns, which later stages need."""
     record, line, value, *positions = points.columns()
     return Points(
         np.asarray(record, np.int64),

@@ -4,6 +4,7 @@ import ast
 import math
 import re
 import warnings
+from functools import partial
 from typing import Any
 
 NUMBER = r"[-+]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?|(?i:nan|inf(?:inity)?)\b)"
@@ -70,7 +71,7 @@ def printed_value(text: str) -> Any:
     try:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(_OBJECT.sub(_quoted_object, text) if "<" in text else text, mode="eval")
-        return _plain(tree.body) if isinstance(tree.body, _DATA_NODES) else text
+        return plain_data(tree.body) if isinstance(tree.body, _DATA_NODES) else text
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return text
 
@@ -88,11 +89,13 @@ _NAMED_VALUES = {
 
 
 def _quoted_object(found: re.Match[str]) -> str:
-    """Memory addresses are dropped, or no two launches would have equal settings."""
+    """Quotes `<object at 0x1>` without its address, or no two launches would have equal settings."""
     return found[0] if found[1] is None else repr(found[1].partition(" at 0x")[0])
 
 
-def _plain(node: ast.expr) -> Any:
+def plain_data(node: ast.expr, is_printed: bool = True) -> Any:
+    """The literals in an expression, with the rest as text. Printed calls, like `tensor(1.5)`, are data."""
+    plain = partial(plain_data, is_printed=is_printed)
     match node:
         case ast.Constant(value=str(text)):
             # An escape can spell half a surrogate pair, which cannot be stored.
@@ -101,14 +104,14 @@ def _plain(node: ast.expr) -> Any:
             return node.value
         case ast.Name(id=name):
             return _NAMED_VALUES.get(name, name)
-        case ast.UnaryOp(op=ast.USub()) if isinstance(value := _plain(node.operand), int | float):
+        case ast.UnaryOp(op=ast.USub()) if isinstance(value := plain(node.operand), int | float):
             return -value
         case ast.List() | ast.Tuple() | ast.Set():
-            return [_plain(item) for item in node.elts]
+            return [plain(item) for item in node.elts]
         case ast.Dict():
-            return {str(_plain(k)): _plain(v) for k, v in zip(node.keys, node.values, strict=True) if k}
-        case ast.Call(args=[only]):
-            return _plain(only)
-        case ast.Call(args=[], keywords=[_, *_]):
-            return {keyword.arg: _plain(keyword.value) for keyword in node.keywords if keyword.arg}
+            return {str(plain(k)): plain(v) for k, v in zip(node.keys, node.values, strict=True) if k}
+        case ast.Call(args=[only]) if is_printed:
+            return plain(only)
+        case ast.Call(args=[]) if (is_printed and node.keywords) or ast.unparse(node.func) == "dict":
+            return {keyword.arg: plain(keyword.value) for keyword in node.keywords if keyword.arg}
     return ast.unparse(node)

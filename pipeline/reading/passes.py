@@ -38,7 +38,7 @@ class Pass:
 def read_pass(
     source: Source, log_format: Format, cursor: Cursor | None = None, block_bytes: int = BLOCK_BYTES
 ) -> Pass:
-    """Stops early once it holds many points, so that a file's size does not set memory."""
+    """Reads on from `cursor`. It stops once it holds many points, so that memory stays bounded."""
     reader = log_format.reader()
     tracks = msgspec.msgpack.decode(cursor.tracks, type=dict[str, Track]) if cursor else None
     out = Output(plain_name(source.path), log_format.framework, tracks)

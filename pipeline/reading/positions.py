@@ -15,7 +15,7 @@ _STEP, _EPOCH, _BATCH, _COUNT = 3, 4, 5, 7
 
 
 class StepCounter(msgspec.Struct):
-    """Notices a step that starts again with each epoch. It is a batch number, and no rewind."""
+    """Turns a step that starts again with each epoch into a batch number, so that it shows no restart."""
 
     restarts_each_epoch: bool = False
     epoch: float = math.nan

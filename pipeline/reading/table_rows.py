@@ -5,10 +5,9 @@ import re
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pipeline.reading.cells import NO_VALUE, AmbiguousCell
-from pipeline.reading.columns import Column, is_measure, role_of
+from pipeline.reading.columns import Column, Texts, is_measure, role_of
 from pipeline.reading.lines import Line, Lines
 from pipeline.reading.table_shape import DIGIT, SPACES, Shape, is_date, is_position
 from pipeline.records import Integers, Mask
@@ -23,7 +22,7 @@ class Rows:
     record: Integers
     line: Integers
     numbers: dict[str, Column]
-    texts: dict[str, NDArray[np.str_]]
+    texts: dict[str, Texts]
     """The columns that the reader asked to have as text."""
 
     def __len__(self) -> int:

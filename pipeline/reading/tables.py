@@ -117,7 +117,7 @@ class TableReader(LineReader, kw_only=True):
         return []
 
     def _is_chatter(self, line: Line, cells: list[str], shape: Shape) -> bool:
-        """Comments, rules, empty rows, units under the header and remarks are not meant as data."""
+        """Whether the line is not meant as data: a comment, rule, empty row, row of units or remark."""
         if line.text.startswith(("#", *CONFLICT_MARKERS)) or not any(cell.strip("-:=+") for cell in cells):
             return True
         return not DIGIT.search(line.text) and not (self.has_rows and len(cells) == len(shape.names))

@@ -67,7 +67,7 @@ class Fairseq2LogReader(ConsoleReader, kw_only=True):
 
 
 def _cells(body: str) -> dict[str, str]:
-    """`<1` is no value, and a list has one value for each parameter group."""
+    """The record's cells by key. `<1` is left out, and a list gives a cell for each parameter group."""
     cells: dict[str, str] = {}
     for key, cell in pairs(body, "|", ": ").items():
         if ", " in cell:

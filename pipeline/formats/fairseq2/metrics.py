@@ -15,7 +15,7 @@ from pipeline.formats.trackers.convention import Clues, Convention, Placed
 from pipeline.formats.trackers.scalars import Scalars
 from pipeline.reading.cells import AmbiguousCell, cell_time
 from pipeline.reading.console import iso_seconds
-from pipeline.reading.entries import Group, add_in_order
+from pipeline.reading.entries import Group, add_in_order, having
 from pipeline.reading.format import Format, Probe
 from pipeline.reading.json_lines import JsonLinesReader, first_entries
 from pipeline.reading.layout import Folder, Layout, checkpoints_named
@@ -108,7 +108,8 @@ class Fairseq2Reader(JsonLinesReader, kw_only=True):
         name = filesystem.basename(out.path)
         if self.has_steps is None:
             self.has_steps = "Step" in groups[0].numbers or name.startswith(("train.", "valid."))
-        groups = [usable for group in groups if (usable := self._timed(group, out))]
+        groups = having("Step", groups, out) if self.has_steps else groups
+        groups = [timed for group in groups if (timed := self._timed(group, out))]
         self._note_launches(groups, track)
 
         training: list[Group] = []
@@ -123,11 +124,8 @@ class Fairseq2Reader(JsonLinesReader, kw_only=True):
             found += _points(group, "valid" if "Step" in group.numbers else "test", dataset)
         add_in_order(found, out)
 
-    def _timed(self, group: Group, out: Output) -> Group | None:
+    def _timed(self, group: Group, out: Output) -> Group:
         """The usable records, with their time among the numbers."""
-        if self.has_steps and "Step" not in group.numbers:
-            group.reject(out, "the record has no Step; add it, or delete the record")
-            return None
         if "Time" not in group.texts:
             return group
         times = np.fromiter(map(_seconds, group.texts["Time"]), np.float64, len(group))
@@ -140,7 +138,7 @@ class Fairseq2Reader(JsonLinesReader, kw_only=True):
         return group
 
     def _note_launches(self, groups: list[Group], track: Track) -> None:
-        """`Wall Time` counts from the start of the process, so all of its files give one start."""
+        """Notes when each process started, as `Time` less `Wall Time`, which is the same in all its files."""
         timed = [group for group in groups if group.numbers.keys() >= {"Time", "Wall Time"}]
         if not timed:
             return

@@ -101,7 +101,7 @@ def _add_rows(groups: list[Group], series: ColumnSeries, out: Output) -> None:
 
 
 def _in_parts(groups: list[Group], n_rows: int) -> Iterator[list[Group]]:
-    """Bounds memory where entries have few keys in common, and so make a wide table of mostly nothing."""
+    """Cuts the groups into parts of `n_rows` entries, which bounds the size of a wide, sparse table."""
     records = np.sort(np.concatenate([group.records for group in groups]))
     for low, high in pairwise([*records[::n_rows].tolist(), math.inf]):
         near = (group for group in groups if group.records[0] < high and group.records[-1] >= low)
@@ -186,9 +186,8 @@ def _recognise(probe: Probe) -> bool:
                 return False
             placed.append({key: value for key, value in numbers.items() if role_of(key) is None})
     # One object alone is a result or a checkpoint's note, and a few among much text are a console's.
-    if len(placed) < (1 if probe.name.endswith(".jsonl") else 2) or 2 * len(first_entries(probe)) < len(
-        probe.first_lines
-    ):
+    is_mostly_text = 2 * len(first_entries(probe)) < len(probe.first_lines)
+    if len(placed) < (1 if probe.name.endswith(".jsonl") else 2) or is_mostly_text:
         return False
     return any(
         _is_quality(key) or not value.is_integer() for values in placed for key, value in values.items()

@@ -17,7 +17,6 @@ from pipeline.reading.splits import split_name, splits_in
 from pipeline.reading.table_rows import Rows
 from pipeline.reading.table_shape import Shape, is_position, shape_of
 from pipeline.reading.tables import TableReader
-from pipeline.records import Mask
 
 _LONG_ROWS_AT_ONCE = 5000
 _NAME_COLUMNS = ("metric", "metric_name", "tag", "key", "variable", "name")
@@ -42,13 +41,9 @@ def _metric_column(shape: Shape) -> str | None:
 
 
 def _run_columns(shape: Shape) -> list[str]:
-    """A `model` that differs on most rows names checkpoints, not runs."""
+    """The columns that tell runs apart. One that differs on most rows names checkpoints instead."""
     cells = {name: shape.opening.get(name, []) for name in names_for("run", shape.names)}
     return [name for name in cells if 0 < len(set(cells[name])) <= max(1, len(cells[name]) // 2)]
-
-
-def _has_text(shape: Shape, name: str) -> bool:
-    return not NO_VALUE.issuperset(shape.opening.get(name, ()))
 
 
 def _recognise(probe: Probe) -> bool:
@@ -57,7 +52,8 @@ def _recognise(probe: Probe) -> bool:
         return False
     others = [name for name in shape.names if name and role_of(name) is None]
     metric_column = _metric_column(shape)
-    measures = [name for name in others if shape.is_numeric.get(name, not _has_text(shape, name))]
+    is_blank = {name: NO_VALUE.issuperset(shape.opening.get(name, ())) for name in others}
+    measures = [name for name in others if shape.is_numeric.get(name, is_blank[name])]
     has_measure = any(map(is_measure, measures + shape.opening.get(metric_column or "", [])))
     is_about_examples = any(_ABOUT_ONE_EXAMPLE.fullmatch(name.lower()) for name in others)
     if has_measure and not is_about_examples:
@@ -114,7 +110,7 @@ def _stem(path: str) -> str:
 
 
 def _split_of_file(path: str, shape: Shape) -> str | None:
-    """As in `valid.csv`. It counts only where no column names a split."""
+    """The split in the file's name, as in `valid.csv`, if no column names one."""
     export = _TENSORBOARD_EXPORT.fullmatch(_stem(path))
     splits = splits_in(export[1] if export else _stem(path))
     return splits.pop() if len(splits) == 1 and not any(map(splits_in, shape.names)) else None
@@ -156,7 +152,8 @@ def _widened(rows: Rows, shape: Shape, path: str) -> Iterator[Rows]:
         for start in range(0, len(rows), _LONG_ROWS_AT_ONCE):
             part = rows[np.arange(start, min(len(rows), start + _LONG_ROWS_AT_ONCE))]
             names, values = part.texts[metric_column], part.numbers[value_name]
-            metrics = {name: _only(values, names == name) for name in dict.fromkeys(names.tolist()) if name}
+            found = filter(None, dict.fromkeys(names.tolist()))
+            metrics = {name: values._replace(present=values.filled & (names == name)) for name in found}
             part.numbers = metrics | {name: part.numbers[name] for name in positions}
             yield part
     elif value_name in rows.numbers and len(rows.numbers) == len(positions) + 1:
@@ -165,10 +162,6 @@ def _widened(rows: Rows, shape: Shape, path: str) -> Iterator[Rows]:
         yield Rows(rows.record, rows.line, metric | positions, rows.texts)
     else:
         yield rows
-
-
-def _only(column: Column, rows: Mask) -> Column:
-    return column._replace(present=column.filled & rows)
 
 
 FORMATS = [

@@ -21,7 +21,7 @@ def count_in(state: Entry, key: str) -> int | None:
 
 
 def named_checkpoint(path: Any) -> Checkpoint | None:
-    """The path is one on the training machine, so only its last part says anything."""
+    """The checkpoint that a path's last part names. The rest is a place on the training machine."""
     match = _FINAL_NUMBER.search(path) if isinstance(path, str) else None
     return Checkpoint(f"checkpoint-{match[1]}", int(match[1])) if match else None
 

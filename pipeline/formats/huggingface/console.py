@@ -118,7 +118,7 @@ class TrainerConsoleReader(ConsoleReader, kw_only=True):
         return self.wants_every_line
 
     def _end_scores(self, out: Output) -> None:
-        """Without progress bars, the same scores were printed as an entry just before."""
+        """Takes the table of scores as an entry, unless the entry just before held the same ones."""
         scores, self.scores = self.scores, None
         if scores and scores.entry:
             last = self.held.entry if self.held else {}
@@ -209,7 +209,7 @@ class TrainerConsoleReader(ConsoleReader, kw_only=True):
             note_progress(self.track(out))
 
     def _is_echo(self, text: str, printed: dict[str, Any]) -> bool:
-        """Each node prints every entry, and a logger may too. A flat curve also repeats itself, though."""
+        """Whether another node or a logger printed this entry already. A flat curve's repeats are new."""
         loss, rate = (number(str(printed.get(key))) for key in ("loss", "learning_rate"))
         may_be_flat = loss is not None and (
             not 0 < abs(loss) < math.inf or (self.has_constant_rate and "grad_norm" not in printed)

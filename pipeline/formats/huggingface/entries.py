@@ -112,7 +112,7 @@ class TrainerEntries(msgspec.Struct):
 
 
 def _after_training(series: Sequence[Series], n_scorings: dict[str, int]) -> list[Series]:
-    """A second `evaluate()` under the same names is usually of another set, so it gets its own variant."""
+    """Gives the series the next `after_training` variant: a second `evaluate()` is often of another set."""
     moved = []
     for one in series:
         key = f"{one.dataset}/{one.raw_name}"

@@ -25,16 +25,13 @@ _NOT_PARAMS = ("id2label", "label2id", "suppress_tokens", "transformers_version"
 def _snapshots(run: Folder) -> Iterator[Checkpoint | None]:
     for folder in run.folders():
         if match := CHECKPOINT_FOLDER.fullmatch(folder.name):
-            step = (
-                int(match["step"])
-                if match["step"]
-                else count_in(settings_if_readable(folder, STATE_FILE), "global_step")
-            )
+            state = {} if match["step"] else settings_if_readable(folder, STATE_FILE)
+            step = int(match["step"]) if match["step"] else count_in(state, "global_step")
             yield run.checkpoint(folder.name, step)
 
 
 def _final_model_step(run: Folder, history: History) -> int | None:
-    """With `load_best_model_at_end`, which no readable file records, the final model is the best one."""
+    """The final model's step, if certain. `load_best_model_at_end`, which is not recorded, changes it."""
     state = settings_if_readable(run, STATE_FILE)
     last = count_in(state, "global_step")
     best = named_checkpoint(state.get("best_model_checkpoint"))
@@ -61,11 +58,8 @@ def _find_checkpoints(run: Folder, history: History) -> Iterator[Checkpoint | No
 
 
 def _read_settings(run: Folder, track: Track) -> None:
-    numbered = [(named_checkpoint(folder.name), folder) for folder in run.folders()]
-    newest_first = sorted(
-        ((found.step or 0, folder) for found, folder in numbered if found), key=lambda p: -p[0]
-    )
-    folders = [run, *(folder for _, folder in newest_first)]
+    steps = {f.name: found.step or 0 for f in run.folders() if (found := named_checkpoint(f.name))}
+    folders = [run, *run.places(sorted(steps, key=lambda name: -steps[name]))]
 
     def nearest(name: str) -> dict[Any, Any]:
         return next((load_settings(folder, name) for folder in folders if name in folder.files), {})

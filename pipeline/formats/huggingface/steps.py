@@ -40,7 +40,7 @@ def _is_in_proportion(step: int, epoch: float, other_step: int, other_epoch: flo
 def _follows_in_stream(
     step: int, epoch: float, earlier_step: int, earlier_epoch: float, total: int | None
 ) -> bool:
-    """With streamed data, the fraction is the share of all steps that the current pass has taken."""
+    """Whether both fit streamed data, where an epoch's fraction is its steps so far over all planned."""
     if not total or epoch < 1 or step < earlier_step:
         return False
     gain = (step - earlier_step) / total
@@ -71,7 +71,7 @@ def _saved_step(saves: Sequence[Checkpoint], epoch: float, known: tuple[float, f
 
 
 class Bars(Struct):
-    """Printing an entry redraws the bars, so one that stands between bars has its step beside it.
+    """Finds an entry's step in the progress bars that are redrawn just before and after it.
 
     Buffered output puts many entries in a row instead, and the bars then say nothing.
     """
@@ -93,7 +93,7 @@ class Bars(Struct):
         self.before, self.counts, self.after = self.counts, {}, []
 
     def step_of_entry(self, is_training: bool, is_redrawn: bool) -> int | None:
-        """`is_redrawn` is false where the next bar may be from any time after the entry."""
+        """The step that the bars show. `is_redrawn` is false if the next bar may be from any later time."""
         steps = []
         for n_done, total, is_quick in self.after if self.before else ():
             # An evaluation's own bar is full by the time its scores are printed.
@@ -108,7 +108,7 @@ class Bars(Struct):
         return min(steps, default=None)
 
     def has_run_ahead(self, step: int, epoch: float, next_epoch: float) -> bool:
-        """Whether the next entry came long after its time. Then a buffer let one entry out alone."""
+        """Whether the bars are far past the next entry, which shows that the output was buffered."""
         n_done = self.counts.get(self.training_total or 0, 0)
         return n_done * (epoch - _EPOCH_ROUNDING) > 2 * step * (next_epoch + _EPOCH_ROUNDING)
 
@@ -137,9 +137,8 @@ class Counter(Struct):
     def following(self) -> int | None:
         if self.interval is None:
             return None
-        return (
-            1 if self.logs_first_step and not self.step else (self.step // self.interval + 1) * self.interval
-        )
+        is_first = self.logs_first_step and not self.step
+        return 1 if is_first else (self.step // self.interval + 1) * self.interval
 
     def advance(self) -> int | None:
         step = self.following()
@@ -159,7 +158,7 @@ class Printed(Struct):
 
 
 class Steps(Struct):
-    """Asks the entry itself, then the bars, then the count, then the saves."""
+    """Takes an entry's step from the entry, else the bars, else the count of entries, else the saves."""
 
     bars: Bars = field(default_factory=Bars)
     counter: Counter = field(default_factory=Counter)
@@ -172,7 +171,7 @@ class Steps(Struct):
         self.bars.training_total, self.pace = planned_steps, _announced_pace(settings)
 
     def place(self, held: Printed, following: Printed | None, track: Track, has_finished: bool) -> None:
-        """Leaves the entry with one `step` key, or with none."""
+        """Sets the entry's `step`, if it can be worked out, and drops its other step keys."""
         given = (count(held.entry.pop(key, None)) for key in _STEP_KEYS)
         step = max(filter(None, given), default=None) or self._work_out(held, following, track, has_finished)
         if step is not None:

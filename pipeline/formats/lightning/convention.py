@@ -40,7 +40,7 @@ def _is_logged_beside(split: Split, points: Points, scalars: Scalars) -> Mask:
 
 
 def _by_split(series: Series, points: Points, scalars: Scalars) -> Placed:
-    """A name with no split word belongs to the call that logged it."""
+    """Gives points whose name mentions no split the split of the other names in their logging call."""
     name = series.raw_name
     if split_name(name)[0] is None and not NEVER_A_SCORE.fullmatch(name):
         for split in ("test", "valid"):
@@ -52,7 +52,7 @@ def _by_split(series: Series, points: Points, scalars: Scalars) -> Placed:
 
 
 def _is_after_fit(name: str, points: Points, scalars: Scalars) -> Mask:
-    """It is logged in a file of its own, or one step and one epoch past the end."""
+    """Marks scores taken after `fit`: those in a file of their own, or a step and an epoch past the end."""
     step, epoch = steps_of(points), scalars.at_same_step("epoch", points)
     last = scalars.before("epoch", points)
     is_past_the_end = (step == last.step + 1) & (epoch == last.value + 1) & (step > epoch + 1)

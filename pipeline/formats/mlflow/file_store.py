@@ -15,11 +15,11 @@ from pipeline.formats.trackers.scalars import Scalars
 from pipeline.reading.columns import clock_seconds, role_of
 from pipeline.reading.format import Format, Probe
 from pipeline.reading.lines import Line, Lines
-from pipeline.reading.output import EXCERPT_CHARACTERS, Output
+from pipeline.reading.output import EXCERPT_CHARACTERS, Output, points_in
 from pipeline.reading.readers import DocumentReader, LineReader
 from pipeline.reading.settings import flatten, load_yaml
 from pipeline.reading.source import Source, decode, open_source
-from pipeline.records import Floats, Points, Series, Track
+from pipeline.records import Floats, Series, Track
 
 _STATUSES = {"3": "FINISHED", "4": "FAILED", "5": "KILLED"}
 _RUN_FILE = re.compile(
@@ -31,11 +31,11 @@ _NAME_TAG = "mlflow.runName"
 _METRIC_LINE = re.compile(r"\d{13} [-+.\w]+(?: -?\d+(?: .*)?)?")
 
 Row = tuple[float, float, float, float, float]
-"""Record, line, milliseconds, value and step."""
+"""Record, line, value, step and milliseconds."""
 
 
 def describe_run(track: Track, status: str, started_ms: object) -> None:
-    """What both of MLflow's stores say about a run."""
+    """Notes on the track when the run started and how it ended."""
     track.has_utc_clock = True
     if isinstance(started_ms, int) and 1e12 <= started_ms <= 4e12:
         track.launches = [started_ms / 1000]
@@ -64,21 +64,17 @@ def _is_description(probe: Probe) -> bool:
     return parts["kind"] in ("meta.yaml", "params/") or parts["kind"] + parts["key"] == f"tags/{_NAME_TAG}"
 
 
-def _run_dir(path: str) -> str:
-    return _parts_of(path)["run_dir"]
-
-
 def _row(line: Line) -> Row:
-    """Old lines have no step, and some add a data set's name and digest."""
+    """Parses one line. Old ones have no step, and some add a data set's name and digest."""
     milliseconds, value, *rest = line.text.split()
     if len(rest) == 2:
         raise ValueError("four fields")
     step = int(rest[0]) if rest else 0
-    return line.record, line.number, float(int(milliseconds)), float(value), float(step)
+    return line.record, line.number, float(value), float(step), float(int(milliseconds))
 
 
 def _is_whole(tail: str, previous: str) -> bool:
-    """A line that is cut still parses, but it has fewer fields or a shorter step than the one before."""
+    """Whether the last line is whole. A cut one has fewer fields or a shorter step than the one before."""
     fields, before = tail.split(), previous.split()
     has_whole_step = len("".join(fields[2:3])) >= len("".join(before[2:3]))
     return bool(_METRIC_LINE.fullmatch(tail)) and len(before) <= len(fields) != 4 and has_whole_step
@@ -101,7 +97,7 @@ class MetricReader(LineReader):
             except (ValueError, OverflowError):
                 out.reject(line, "it is not `milliseconds value step`; correct or delete the line")
         if self.has_steps is None and len(rows) > 1:
-            self.has_steps = bool(rows[0][-1] or rows[1][-1])
+            self.has_steps = bool(rows[0][3] or rows[1][3])
         if self.has_steps is None:
             self.first_row = rows[0] if rows else None
         elif rows:
@@ -113,12 +109,10 @@ class MetricReader(LineReader):
             self._add(np.array([self.first_row]), out)
 
     def _add(self, rows: Floats, out: Output) -> None:
-        record, line, milliseconds, value, step = rows.T.copy()
+        value, step, milliseconds = rows[:, 2:].T.copy()
         if not self.has_steps:
             step[step == 0] = np.nan
-        points = Points(
-            record.astype(np.int64), line.astype(np.int64), value, step, time=clock_seconds(milliseconds)
-        )
+        points = replace(points_in(rows[:, :3]), step=step, time=clock_seconds(milliseconds))
         parts = _parts_of(out.path)
         key, track = parts["key"], out.track()
         track.has_utc_clock, track.identity = True, parts["id"] or None
@@ -140,7 +134,7 @@ def _mapping_in(source: Source) -> dict[Any, Any]:
 
 
 def _experiment_of(run_dir: str) -> dict[Any, Any]:
-    """Empty for a run that was copied out of its store."""
+    """The experiment's `meta.yaml`, or nothing for a run that was copied out of its store."""
     path = filesystem.join(filesystem.parent(run_dir), "meta.yaml")
     with suppress(OSError, BadFile), open_source(path, limits.MAX_SETTINGS_BYTES) as source:
         return _mapping_in(source)
@@ -169,7 +163,7 @@ FORMATS = [
         description="One metric of a run in MLflow's file store",
         recognise=_is_metric,
         reader=MetricReader,
-        run_dir=_run_dir,
+        run_dir=lambda path: _parts_of(path)["run_dir"],
         has_any_axis=True,
     ),
     Format(
@@ -178,7 +172,7 @@ FORMATS = [
         part_of="mlflow",
         recognise=_is_description,
         reader=DescriptionReader,
-        run_dir=_run_dir,
+        run_dir=lambda path: _parts_of(path)["run_dir"],
         is_companion=True,
     ),
 ]

@@ -5,6 +5,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -58,7 +59,7 @@ def _recognise(probe: Probe) -> bool:
 
 @contextmanager
 def _private_copy(source: Source) -> Iterator["Connection"]:
-    """Even a read-only connection writes beside a database, and its lock would hold up the training."""
+    """Opens a copy, as even a reader writes beside a database, and its lock would hold up the training."""
     import sqlite3
     import tempfile
 
@@ -99,13 +100,8 @@ def _scalars_of(run: str, database: "Connection", out: Output) -> Scalars:
         records, row_ids, value, step, milliseconds = np.array(found, np.float64).T.copy()
         # SQL has no infinity, so MLflow stores the largest double.
         value = np.where(np.abs(value) == sys.float_info.max, np.copysign(np.inf, value), value)
-        by_name[key] = Points(
-            records.astype(np.int64),
-            row_ids.astype(np.int64),
-            value,
-            step if step.any() else None,
-            time=clock_seconds(milliseconds),
-        )
+        points = Points(records.astype(np.int64), row_ids.astype(np.int64), value)
+        by_name[key] = replace(points, step=step if step.any() else None, time=clock_seconds(milliseconds))
     return Scalars(by_name)
 
 

@@ -7,6 +7,7 @@ from typing import Any
 from pipeline import limits
 from pipeline.errors import BadFile
 from pipeline.reading.layout import Folder
+from pipeline.reading.pairs import plain_data
 from pipeline.reading.settings import BadSettings
 
 
@@ -18,7 +19,7 @@ def load_python_settings(folder: Folder, name: str) -> dict[str, Any]:
         with warnings.catch_warnings(action="ignore"):
             statements = ast.parse(folder.read_text(name)).body
         return {
-            target.id: _value(statement.value)
+            target.id: plain_data(statement.value, is_printed=False)
             for statement in statements
             if isinstance(statement, ast.Assign)
             for target in statement.targets
@@ -26,18 +27,3 @@ def load_python_settings(folder: Folder, name: str) -> dict[str, Any]:
         }
     except (BadFile, OSError, SyntaxError, ValueError, RecursionError, MemoryError) as error:
         raise BadSettings(f"{folder.path}/{name}", f"{error}; repair or restore it") from None
-
-
-def _value(node: ast.expr) -> Any:
-    match node:
-        case ast.Call(func=ast.Name(id="dict"), args=[]):
-            return {keyword.arg: _value(keyword.value) for keyword in node.keywords if keyword.arg}
-        case ast.Dict():
-            return {str(_value(k)): _value(v) for k, v in zip(node.keys, node.values, strict=True) if k}
-        case ast.List() | ast.Tuple():
-            return [_value(item) for item in node.elts]
-        case ast.Constant():
-            return node.value
-        case ast.UnaryOp(op=ast.USub(), operand=ast.Constant(value=int() | float() as number)):
-            return -number
-    return ast.unparse(node)

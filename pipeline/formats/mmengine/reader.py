@@ -12,7 +12,7 @@ from pipeline import filesystem
 from pipeline.formats.mmengine.python_settings import load_python_settings
 from pipeline.formats.trackers.convention import Clues, Convention, Placed
 from pipeline.formats.trackers.scalars import Scalars, steps_of
-from pipeline.reading.entries import Entry, Group, add_in_order
+from pipeline.reading.entries import Entry, Group, add_in_order, having
 from pipeline.reading.format import Format, Precision, Probe
 from pipeline.reading.json_lines import JsonLinesReader, first_entries
 from pipeline.reading.layout import Folder, History, Layout, checkpoints_named
@@ -39,7 +39,7 @@ _periodic_checkpoints = checkpoints_named(_POSITION_IN_NAME)
 
 
 def _name(key: str) -> str:
-    """Checkpoint names spell a key with underscores for its slashes."""
+    """The series' name for a key, with underscores for slashes as in the names of checkpoints."""
     spelt = key.replace("/", "_")
     return _NAMES.get(spelt, spelt)
 
@@ -71,7 +71,7 @@ def _points(
 
 
 def validation_position(logged: Floats, step: Floats, epoch: Floats) -> tuple[Floats, Floats]:
-    """A validation line's `step` is the iteration, the epoch or 0; the training line before tells which."""
+    """A validation's step and epoch. It logs the iteration, the epoch or 0; training before tells which."""
     is_iteration = (logged >= step) | (np.isnan(step) & (logged == 0))
     is_epoch = (logged == epoch) & (logged > 0)
     return np.where(is_iteration, logged, np.where(is_epoch, np.nan, step)), epoch
@@ -98,12 +98,7 @@ class _LaunchReader(JsonLinesReader, kw_only=True):
 class MMEngineReader(_LaunchReader, kw_only=True):
     def read_groups(self, groups: list[Group], out: Output) -> None:
         _describe(out, filesystem.basename(_launch_dir(out.path)))
-        training = []
-        for group in filter(_is_training, groups):
-            if "step" in group.numbers:
-                training.append(group)
-            else:
-                group.reject(out, "the record has no step; add it, or delete the record")
+        training = having("step", filter(_is_training, groups), out)
         found = [p for g in training for p in _points(g, "train", g.numbers["step"], _column(g, "epoch"))]
         position_before = self.follow_training(training, "step")
         for group in groups:
@@ -176,7 +171,7 @@ def work_dir_of(path: str) -> str:
 
 
 def _best_checkpoints(run: Folder) -> Iterator[tuple[Folder, str, re.Match[str]]]:
-    """Older versions kept the slash of a metric's name, as in `best_coco/bbox_mAP_epoch_3.pth`."""
+    """The `best_*` files. Older versions kept a metric's slash, as in `best_coco/bbox_mAP_epoch_3.pth`."""
     for folder in (run, *run.folders()):
         for name in sorted(folder.files):
             if best := _BEST_CHECKPOINT.fullmatch(name if folder is run else f"{folder.name}_{name}"):

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipeline.formats.tensorboard.tfrecords import HEADER_BYTES, Records, windows
-from pipeline.formats.trackers.protobuf import Message, packed_integers
+from pipeline.formats.trackers.protobuf import Message
 from pipeline.reading.output import in_file_order
 from pipeline.records import Floats, Integers, Mask, Points
 
@@ -127,7 +127,7 @@ def _tensor_number(tensor: Message) -> float | None:
             return None
         (number,) = struct.unpack(packing, raw)
     elif listed_in in tensor:
-        number = next(packed_integers(tensor.raw(listed_in)), tensor.integer(listed_in))
+        number = tensor.first_integer(listed_in)
     else:
         return None
     if kind == _HALF:
@@ -218,7 +218,7 @@ def _masked_words(
 
 
 def _hash_tags(summaries: NDArray[np.void]) -> NDArray[np.uint16]:
-    """Only a guess at which are alike, since it takes every tag to be as long as the last."""
+    """Hashes each summary's tag. It takes all to be as long as the last, so a match must be checked."""
     hashes = np.zeros(len(summaries), np.uint64)
     for words in _masked_words(summaries, _TAG_OFFSET + summaries[-1].tobytes()[_TAG_OFFSET - 1]):
         hashes = (hashes ^ words) * _HASH_FACTOR

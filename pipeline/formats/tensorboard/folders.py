@@ -32,7 +32,7 @@ class Place(NamedTuple):
 
 @lru_cache(maxsize=256)
 def place_of(path: str) -> Place:
-    """Where in doubt, the file's own folder is the run."""
+    """Finds the event file's run. Where in doubt, that is the file's own folder."""
     known = conventions().values()
     if run_dir := next(filter(None, (convention.run_dir(path) for convention in known)), None):
         return Place(run_dir, "")

@@ -150,7 +150,7 @@ def _note_parameters(events: Events, n_ready: int, track: Track) -> None:
 
 
 def _reported_result(series: Series) -> Series:
-    """`add_hparams` takes figures for the whole run, which may be its last or its best."""
+    """Keeps a figure given to `add_hparams` off the curves, as it may be the run's last or its best."""
     if series.split == "train":
         return msgspec.structs.replace(series, name=f"run_{series.name}", is_summary=True)
     return msgspec.structs.replace(series, variant="hparams")

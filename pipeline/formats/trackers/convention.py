@@ -19,7 +19,7 @@ BOARD_FOLDER = r"(?:tensorboardx?|tb)(?:[-_]?(?:logs?|logdir|dir|events))?"
 
 
 class Clues(NamedTuple):
-    """What may show which framework was logging."""
+    """The tags, parameters and path by which a convention recognises its framework."""
 
     names: set[str]
     params: Collection[str] = ()
@@ -66,14 +66,14 @@ class Convention:
         return None
 
     def series(self, name: str, points: Points, scalars: Scalars) -> Series | None:
-        """None for what is no metric."""
+        """The series that a tag belongs to, or None if it is no metric."""
         if role_of(name) in ("step", "epoch"):
             return None
         # A name such as `epoch_loss` does not make the step an epoch.
         return msgspec.structs.replace(series_named(name, scalars.folder), grain="step")
 
     def place(self, series: Series, points: Points, scalars: Scalars) -> Placed:
-        """Gives the points their position, and parts those that belong to another series."""
+        """Gives the points their step and epoch, and splits off any that belong to another series."""
         if steps_of(points)[0] == 0:
             points = _without_default_steps(series.raw_name, points, scalars)
         yield series, replace(points, epoch=self.epochs(points, scalars))
@@ -100,7 +100,7 @@ class Convention:
 
 
 def _without_default_steps(name: str, points: Points, scalars: Scalars) -> Points:
-    """A writer that is given no step writes 0, so a series that stays there has none."""
+    """Clears the steps of points that stay at 0, which a writer logs when it is given no step."""
     steps = steps_of(points)
     whole = scalars.by_name[name]
     n_zeros = int(np.append(steps_of(whole) != 0, True).argmax())
@@ -116,12 +116,12 @@ def _without_default_steps(name: str, points: Points, scalars: Scalars) -> Point
 
 
 def by_epoch(points: Points) -> Points:
-    """For a writer whose step is the epoch's number."""
+    """The points with their step taken as their epoch."""
     return replace(points, step=None, epoch=points.step)
 
 
 def stands_alone(name: str, points: Points, scalars: Scalars, is_training: Callable[[str], bool]) -> bool:
-    """Whether a score has its file to itself, as one does that is taken after the trainer closed its log."""
+    """Whether a score is at one step in a file with no training, and so was taken after training."""
     step = steps_of(points)[0]
     if name in scalars.earlier or not step > 0:
         return False
@@ -133,7 +133,7 @@ def stands_alone(name: str, points: Points, scalars: Scalars, is_training: Calla
 
 
 def parted(series: Series, points: Points, is_other: Mask, **changes: object) -> Placed:
-    """The marked points go to a series with `changes`."""
+    """Splits the marked points off into a copy of the series that has `changes`."""
     yield series, points[~is_other] if is_other.any() else points
     yield msgspec.structs.replace(series, **changes), points[is_other]
 

@@ -1,11 +1,9 @@
 """Decodes protocol buffers without their schemas. Malformed input raises ValueError."""
 
 import struct
-from collections.abc import Iterator
 
 _VARINT, _DELIMITED = 0, 2
 _FIXED_WIDTHS = {1: 8, 5: 4}
-_DOUBLE = struct.Struct("<d")
 
 
 def _varint(data: bytes, at: int) -> tuple[int, int]:
@@ -18,13 +16,6 @@ def _varint(data: bytes, at: int) -> tuple[int, int]:
         if byte < 0x80:
             return (number + 2**63) % 2**64 - 2**63, at + i + 1
     raise ValueError("a number does not end")
-
-
-def packed_integers(data: bytes) -> Iterator[int]:
-    at = 0
-    while at < len(data):
-        number, at = _varint(data, at)
-        yield number
 
 
 class Message:
@@ -57,15 +48,17 @@ class Message:
     def integer(self, field: int) -> int:
         return self._integers.get(field, 0)
 
+    def first_integer(self, field: int) -> int:
+        """The first of a repeated field's integers, whether or not they are packed."""
+        return _varint(packed, 0)[0] if (packed := self.raw(field)) else self.integer(field)
+
     def raw(self, field: int) -> bytes:
         return self._chunks[field][-1] if field in self._chunks else b""
 
     def double(self, field: int) -> float:
-        raw = self.raw(field) or bytes(_DOUBLE.size)
-        if len(raw) != _DOUBLE.size:
+        if len(raw := self.raw(field) or bytes(8)) != 8:
             raise ValueError(f"field {field} is not a double")
-        number: float = _DOUBLE.unpack(raw)[0]
-        return number
+        return float(struct.unpack("<d", raw)[0])
 
     def text(self, field: int) -> str:
         return self.raw(field).decode(errors="replace")

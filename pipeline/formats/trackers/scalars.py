@@ -1,4 +1,4 @@
-"""A tracker's scalars by name, with the look around each that their meaning can depend on."""
+"""A tracker's scalars by name, and look-ups of what was logged before, after or with a point."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field

@@ -5,6 +5,7 @@ from array import array
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -33,12 +34,12 @@ _INTERRUPTED = 255
 
 
 def _run_dir(path: str) -> str:
-    """Each resume has a folder of its own, so runs live in the directory that holds those."""
+    """The directory above the `run-*` folders, since each resume of a run has its own."""
     return match[1] if (match := _RUN_FOLDER.fullmatch(path)) else filesystem.parent(path)
 
 
 def _nested(items: list[Message]) -> dict[str, Any]:
-    """Older clients give an item a key; newer ones, a path of keys."""
+    """The items as nested dictionaries. Older clients give each a key; newer ones, a path of keys."""
     found: dict[str, Any] = {}
     for item in items:
         *outer, key = item.texts(2) or [item.text(1)]
@@ -52,7 +53,7 @@ def _nested(items: list[Message]) -> dict[str, Any]:
 
 
 def _numbers(values: dict[str, Any], prefix: str = "", depth: int = 0) -> Iterator[tuple[str, float]]:
-    """By dotted name. Objects with a `_type` are images, histograms and tables."""
+    """The numbers by dotted name, leaving out images, histograms and tables, which have a `_type`."""
     for key, value in values.items():
         if type(value) is float or (type(value) is int and abs(value) < 1e308) or value in _NON_FINITE:
             yield f"{prefix}{key}", float(value)
@@ -95,7 +96,7 @@ class _History:
 
 
 def _training_steps(history: _History, is_resumed: bool, n_damaged: int) -> Floats:
-    """`_step` only counts log calls, unless it jumps, which shows that the user set it."""
+    """Each row's step. `_step` counts logging calls, so it is used only if jumps show that it was set."""
     calls = history.dense("_step")
     key = next((name for name in names_for("step", history.cells) if name != "_step"), "")
     steps = history.dense(key)
@@ -188,7 +189,7 @@ class LogReader(DocumentReader):
 
 
 def _add_results(summary: dict[str, tuple[int, float]], history: _History, out: Output) -> None:
-    """Scores that the script put straight into the summary."""
+    """Adds the scores that the script put straight into the summary."""
     for name, (record, value) in summary.items():
         is_logged = name in history.cells or name.rpartition(".")[0] in history.cells
         if _is_metric(name) and not is_logged and (series := series_named(name)).split != "train":
@@ -202,7 +203,7 @@ def _identified_track(out: Output) -> Track:
 
 
 class SummaryReader(DocumentReader):
-    """Its values are the last ones rather than the best, so none is ranked."""
+    """Reads `wandb-summary.json`. Its values are the last ones rather than the best, so none is ranked."""
 
     def read(self, source: Source, out: Output) -> None:
         try:
@@ -232,18 +233,16 @@ def _is_in_run_folder(probe: Probe, name: str) -> bool:
     return probe.name == name and bool((folder := _RUN_FOLDER.fullmatch(probe.path)) and folder[2])
 
 
+_run_format = partial(Format, run_dir=_run_dir, has_file_per_launch=True, is_always_labelled=True)
 FORMATS = [
-    Format(
+    _run_format(
         name="wandb",
         description="The log in a Weights & Biases run folder",
         recognise=lambda probe: probe.head.startswith(MAGIC),
         reader=LogReader,
         may_be_empty=True,
-        run_dir=_run_dir,
-        has_file_per_launch=True,
-        is_always_labelled=True,
     ),
-    Format(
+    _run_format(
         name="wandb-summary",
         description="The last values of a Weights & Biases run",
         part_of="wandb",
@@ -251,9 +250,6 @@ FORMATS = [
         reader=SummaryReader,
         may_be_empty=True,
         precision=Precision.ROUNDED,  # Below the log's, which then names the run.
-        run_dir=_run_dir,
-        has_file_per_launch=True,
-        is_always_labelled=True,
     ),
     Format(
         name="wandb-config",

@@ -43,7 +43,7 @@ class Redraw(NamedTuple):
 
 
 def redraws_in(text: str, row: int) -> Iterator[Redraw]:
-    """The general path, for one record."""
+    """The bars in one record, whatever their shape."""
     for bar in _BAR.finditer(text):
         if bar["end"] and "=" not in bar["postfix"]:
             yield Redraw(None, is_damaged=False)

@@ -53,7 +53,7 @@ class Block:
             self.out.reject(line, f"this {what} is cut or holds no numbers; correct or delete the line")
 
     def lines_before(self, row: int) -> Lines:
-        """From the last sign of progress on, as only what follows it can be an ending."""
+        """The lines from the last sign of progress up to `row`. Only those can show how training ended."""
         lines = self.lines
         first = max(self.progress) - int(lines.records[0]) if self.progress else self.first_row
         data = lines.data[lines.offsets[first] : lines.offsets[max(row, first + 1)]]
@@ -105,8 +105,7 @@ class WenetReader(LineReader):
                 block.reject(line, "progress bar")
 
     def _read_opening(self, message: Message, block: Block) -> None:
-        rank = _RANK.search(message.body)
-        if rank and not self._follows(int(rank[1])):
+        if (rank := _RANK.search(message.body)) and not self._follows(int(rank[1])):
             return
         epoch, step = message.epoch_and_step
         before = self.launch.opening
@@ -127,8 +126,7 @@ class WenetReader(LineReader):
 
     def _read_batch(self, message: Message, block: Block) -> None:
         line, body = message.line, message.body
-        rank = _RANK.search(body)
-        if rank and not self._follows(int(rank[1])):
+        if (rank := _RANK.search(body)) and not self._follows(int(rank[1])):
             return
         found = _BATCH.fullmatch(body)
         values = named_values(found[3]) if found else None
@@ -151,11 +149,8 @@ class WenetReader(LineReader):
             del values["grad_norm"]
         # With `save_interval` there is only epoch 0, and its batches count on through a resume.
         step = opening.step_of(epoch, batch, "save_interval" in params if params else epoch == 0)
-        launch.waiting.append(
-            Batch(
-                line.record, line.number, step, epoch, batch if step is None else None, message.time, values
-            )
-        )
+        in_epoch = batch if step is None else None
+        launch.waiting.append(Batch(line.record, line.number, step, epoch, in_epoch, message.time, values))
         block.progress.append(line.record)
         self.is_rank_settled |= not self.rank or len(launch.waiting) >= _LINES_TO_WAIT_FOR_RANK_0
         if self.is_rank_settled:
@@ -164,8 +159,7 @@ class WenetReader(LineReader):
 
     def _read_result(self, message: Message, block: Block) -> None:
         body, launch = message.body, self.launch
-        rank = _RANK.search(body)
-        if rank and not self._follows(int(rank[1])):
+        if (rank := _RANK.search(body)) and not self._follows(int(rank[1])):
             return
         values = named_values(body)
         if not values or not values.keys() & {"cv_loss", "loss"} or ("lr" in values and not rank):
@@ -201,7 +195,7 @@ class WenetReader(LineReader):
             track.saves.append(replace(saved, step=step, record=message.line.record))
 
     def _read_rendezvous(self, message: Message, block: Block) -> None:
-        """Recipes up to 2.x name the directory here, which a resume does not do before its first save."""
+        """Takes the directory from `ddp_init`. Up to 2.x, a resume names it nowhere else until it saves."""
         directory, _, name = message.body.strip().rpartition("/")
         if name == "ddp_init":
             self._end_launch(message.line, block)
@@ -219,7 +213,7 @@ class WenetReader(LineReader):
             self.launch.config = text
 
     def _read_averaging(self, message: Message, block: Block) -> None:
-        """The recipe's next stage, whose failures are not the training's."""
+        """Ends the launch where averaging begins, so that later failures are not the training's."""
         launch = self.launch
         if launch.last_result:
             launch.is_complete |= launch.track(block.out).planned_epochs is None
@@ -237,7 +231,7 @@ class WenetReader(LineReader):
         block.openings.append(opening)
 
     def _end_launch(self, line: Line, block: Block) -> None:
-        """Another process starts at `line`, unless this one has yet to train."""
+        """Ends the launch at `line` and begins another, unless this one has yet to train."""
         self._add_points(block, block.row(line))
         self.launch.first_opening = None
         if self.launch.track_key is not None:

@@ -26,7 +26,7 @@ def series_for(split: Split, raw_name: str) -> Series:
 def add_result(
     out: Output, line: Line, name: str, value: float, track: str = "", **position: float | None
 ) -> None:
-    """Validation gives 0 for the accuracy of a model that has none, and for a loss that was never finite."""
+    """Adds a validation result, unless it is the 0 that stands for no accuracy or no finite loss."""
     if value == 0 and name in ("loss", "cv_loss"):
         out.reject(line, f"{name} is 0, so no validation batch had a finite loss; check the model and data")
     elif value != 0 or name != "acc":
@@ -111,7 +111,7 @@ class Bar(msgspec.Struct):
 def training_curves(
     from_bars: dict[str, Points], batches: Sequence[Batch]
 ) -> Iterator[tuple[Series, Points]]:
-    """Both sources in file order. Where a line is glued to its own bar, its finer values count."""
+    """Merges the points of bars and of lines. Where a record has both, the line's finer values count."""
     by_names: dict[tuple[str, ...], list[tuple[float | None, ...]]] = defaultdict(list)
     for b in batches:
         by_names[tuple(b.values)].append(
@@ -119,11 +119,9 @@ def training_curves(
         )
     parts = defaultdict(list, {name: [points] for name, points in from_bars.items() if len(points)})
     for names, rows in by_names.items():
-        record, line, step, epoch, batch, time, *values = np.array(rows, np.float64).T.copy()
-        for name, value in zip(names, values, strict=True):
-            parts[name].append(
-                Points(record.astype(np.int64), line.astype(np.int64), value, step, epoch, batch, time)
-            )
+        record, line, *columns = np.array(rows, np.float64).T.copy()
+        for name, value in zip(names, columns[4:], strict=True):
+            parts[name].append(Points(record.astype(np.int64), line.astype(np.int64), value, *columns[:4]))
     for name, pieces in parts.items():
         points = in_file_order(pieces)
         if len(pieces) > 1 and points.step is not None:

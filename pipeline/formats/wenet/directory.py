@@ -99,7 +99,7 @@ class SidecarReader(DocumentReader):
 
 
 def _is_sidecar(probe: Probe) -> bool:
-    """Keys are unindented, unlike those of the resumed checkpoint that `init.yaml` repeats."""
+    """Whether a result stands at the top level. `init.yaml` repeats a resumed checkpoint's, indented."""
     if b"cv_loss:" not in probe.head and b"loss_dict:" not in probe.head:
         return False
     text = f"\n{probe.text}"

@@ -71,9 +71,8 @@ class Launch(msgspec.Struct):
             has_other_settings = any(track.settings.get(k, v) != v for k, v in printed.settings.items())
             return _may_be_same(track.output_dir, directory) and bool(restart or not has_other_settings)
 
-        key = next(
-            (key for key in reversed(out.tracks) if continues(out.tracks[key])), str(len(out.tracks) or "")
-        )
+        earlier = (key for key in reversed(out.tracks) if continues(out.tracks[key]))
+        key = next(earlier, str(len(out.tracks) or ""))
         track = out.track(key)
         track.first_epoch = 0
         note_progress(track)
@@ -95,9 +94,9 @@ def set_output_dir(track: Track, directory: str) -> None:
 
 
 def _may_be_same(known: str | None, announced: str | None) -> bool:
-    """Either may be relative. A launch that names none must not supersede an experiment that has one."""
+    """Whether the directory that a launch announces can be a track's. Either may be relative."""
     if known is None or announced is None:
-        return known is None
+        return known is None  # A launch that names none must not supersede an experiment that has one.
     one, other = (
         [part for part in path.split("/") if part not in ("", ".", "..")] for path in (known, announced)
     )

@@ -37,7 +37,7 @@ class Message(msgspec.Struct):
     line: Line
     start: int
     words: str
-    """Those that announce it."""
+    """The words by which it was recognised."""
     body: str
     """What follows them, up to any message glued on."""
 

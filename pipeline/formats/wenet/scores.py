@@ -60,7 +60,7 @@ class ScoreReader(LineReader):
 
 
 def _is_score_file(probe: Probe) -> bool:
-    """A training log that quotes a score is not one."""
+    """Whether it is the scoring script's output, and not a training log that quotes a score."""
     if b" % N=" not in probe.head or b" TRAIN info " in probe.head:
         return False
     return bool(_SIGNATURE.search(probe.text))
