@@ -8,15 +8,9 @@ import msgspec
 
 from pipeline import filesystem, limits
 from pipeline.errors import BadFile
+from pipeline.formats.tensorboard import tfrecords
 from pipeline.formats.tensorboard.events import Events, decode_events
 from pipeline.formats.tensorboard.folders import place_of
-from pipeline.formats.tensorboard.tfrecords import (
-    HEADER_BYTES,
-    Records,
-    find_records,
-    is_cut_short,
-    payload_length,
-)
 from pipeline.formats.trackers.convention import Clues
 from pipeline.formats.trackers.known import convention_of, conventions
 from pipeline.formats.trackers.scalars import Scalars, last_of
@@ -37,10 +31,10 @@ _REMEDY = "restore the file from a copy"
 def _recognise(probe: Probe) -> bool:
     if probe.name.endswith(".profile-empty"):
         return False
-    if payload_length(probe.head) is None:
+    if tfrecords.payload_length(probe.head) is None:
         return "tfevents" in probe.name and (b"\0" in probe.head or not probe.head)
     # Data sets are stored in the same records, but only an event opens with a time.
-    return "tfevents" in probe.name or probe.head[HEADER_BYTES : HEADER_BYTES + 1] == b"\x09"
+    return "tfevents" in probe.name or probe.head.startswith(b"\x09", tfrecords.HEADER_BYTES)
 
 
 def _times(seconds: Floats | None) -> Floats | None:
@@ -63,11 +57,12 @@ class EventReader(StreamReader):
     def feed(self, data: bytes, out: Output) -> int:
         if len(data) <= LOOKAHEAD_BYTES:
             return 0
-        records = find_records(data)
+        records = tfrecords.find_records(data)
         n_ready = int(records.bounds[1:].searchsorted(len(data) - LOOKAHEAD_BYTES, side="right"))
         self._read(data, records, n_ready, out)
         end = int(records.bounds[-1])
-        limit = limits.MAX_RECORD_BYTES if payload_length(data, end) is None else limits.MAX_DOCUMENT_BYTES
+        has_header = tfrecords.payload_length(data, end) is not None
+        limit = limits.MAX_DOCUMENT_BYTES if has_header else limits.MAX_RECORD_BYTES
         if len(data) - end > limit:
             raise BadFile(
                 f"no whole record lies in the {limit // limits.MIB} MiB after record {self.next_record}, "
@@ -76,12 +71,12 @@ class EventReader(StreamReader):
         return int(records.bounds[n_ready])
 
     def finish(self, rest: bytes, out: Output) -> None:
-        records = find_records(rest)
+        records = tfrecords.find_records(rest)
         self._read(rest, records, len(records.bounds) - 1, out)
-        if not is_cut_short(tail := rest[records.bounds[-1] :]):
+        if not tfrecords.is_cut_short(tail := rest[records.bounds[-1] :]):
             _reject_damage(self.next_record, len(tail), out)
 
-    def _read(self, data: bytes, records: Records, n_ready: int, out: Output) -> None:
+    def _read(self, data: bytes, records: tfrecords.Records, n_ready: int, out: Output) -> None:
         track = _opened_track(out)
         if not n_ready:
             return
