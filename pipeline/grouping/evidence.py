@@ -1,114 +1,126 @@
-"""The evidence that two tracks in one directory describe one training, or cannot."""
+"""What two tracks show of being one training, or of not being one. The rules are made of these facts."""
 
 import math
 import re
-from collections.abc import Iterable
-from enum import IntEnum
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from functools import lru_cache
 
 from pipeline import filesystem
-from pipeline.metrics.positions import distance
-from pipeline.state.catalog import TrackEntry
+from pipeline.grouping.agreement import Verdict, compare, compare_exactly
+from pipeline.metrics.positions import distance, starts_afresh
+from pipeline.reading.format import Format, Specificity
+from pipeline.reading.layout import Folder, Layout
+from pipeline.reading.splits import split_name
+from pipeline.state.catalog import Mark, TrackEntry
+from pipeline.state.containment import contained
 
-Group = list[TrackEntry]
+Tracks = list[TrackEntry]
+
 SAME_LAUNCH_S = 30.0
 MOST_LAUNCHES = 50
-# A long chain of files is represented by this many from its two ends.
-MOST_MEMBERS = 40
+_UNGROUPED = "its new files could not be compared with others, so they may show as runs of their own"
 
 
-class Tie(IntEnum):
-    """How strongly two tracks belong together."""
+@dataclass(frozen=True)
+class Surroundings:
+    """What the rules may consult besides the tracks."""
 
-    NONE = 0
-    DIRECTORY = 1
-    CLOCK = 2
-    OUTPUT_DIR = 3
-    PATH = 4
-    LAUNCH = 5
-    SAVE = 6
-    VALUES = 7
-    IDENTITY = 8
+    formats: Mapping[str, Format]
+    layout: Callable[[str], Layout]
+    """By framework."""
+    folder: Callable[[str], Folder]
+    warnings: list[str]
+    faulty: set[str] = field(default_factory=set)
+    """The directories on whose tracks a rule has failed."""
 
+    @contextmanager
+    def contained(self, home: str) -> Iterator[None]:
+        """Makes an exception cost only the runs of this directory, with one warning."""
+        with contained([] if home in self.faulty else self.warnings, home, _UNGROUPED):
+            yield
+            return
+        self.faulty.add(home)
 
-def sample(group: Group) -> Group:
-    half = MOST_MEMBERS // 2
-    members = group if len(group) <= MOST_MEMBERS else group[:half] + group[-half:]
-    return [entry for entry in members if entry.outline.n_points] or members
-
-
-def frameworks(entries: Iterable[TrackEntry]) -> set[str]:
-    return {entry.track.framework for entry in entries} - {""}
-
-
-def are_apart(one: TrackEntry, other: TrackEntry) -> bool:
-    """For tracks of one format."""
-    if one.file is other.file:
-        return True
-    if one.identity and other.identity:
-        return one.identity != other.identity
-    if one.output_dir and other.output_dir and not _may_be_one_directory(one.output_dir, other.output_dir):
-        return True
-    # Once history belongs to a run, a newcomer to its directory does not take it over.
-    is_history = "gone" in (one.file.presence, other.file.presence)
-    return is_history and None not in (one.run_id, other.run_id) and one.run_id != other.run_id
+    def is_companion(self, entry: TrackEntry) -> bool:
+        return self.formats[entry.format].is_companion or not entry.outline.n_points
 
 
-def _may_be_one_directory(one: str, other: str) -> bool:
-    """Either path may be relative."""
-    these, those = ([part for part in path.split("/") if part.strip(".")] for path in (one, other))
-    return all(a == b for a, b in zip(reversed(these), reversed(those), strict=False))
+class Pair:
+    """Two tracks. `earlier` was written first or, if their formats differ, is the fuller record."""
+
+    def __init__(self, earlier: TrackEntry, later: TrackEntry, around: Surroundings) -> None:
+        self.earlier, self.later, self.around = earlier, later, around
+        self.log_format = around.formats[later.format]
+        self.is_one_format = earlier.format == later.format
+        self.is_one_directory = earlier.home == later.home
+        self.are_rivals = (
+            self.is_one_format
+            and not self.log_format.is_companion
+            and earlier.track.rank == later.track.rank
+            and not _curves(earlier).isdisjoint(_curves(later))
+        )
+        """They log the same curves, so in one run they are copies, parts or attempts of each other."""
+        self._verdict: Verdict | None = None
+
+    @property
+    def verdict(self) -> Verdict:
+        if self._verdict is None:
+            comparison = compare_exactly if self.is_one_format else compare
+            self._verdict = comparison(self.later.outline, self.earlier.outline)
+        return self._verdict
+
+    @property
+    def goes_back(self) -> bool:
+        """True if the later of two rivals does not pick up somewhere after the earlier one's start."""
+        return self.are_rivals and starts_afresh(self.later.outline, self.earlier.outline)
+
+    @property
+    def is_fresh_start(self) -> bool:
+        """Two resumes from one checkpoint also go back, but not to the beginning of training."""
+        return self.goes_back and (is_at_beginning(self.later) or is_at_beginning(self.earlier))
+
+    @property
+    def is_one_path(self) -> bool:
+        return self.earlier.file.source_path == self.later.file.source_path
+
+    @property
+    def is_in_checkpoints(self) -> bool:
+        return bool(self.earlier.track.saved_with or self.later.track.saved_with)
+
+    @property
+    def name_one_output_dir(self) -> bool:
+        return bool(self.earlier.output_dir and self.later.output_dir) and not name_other_output_dirs(self)
+
+    @property
+    def launch_gap_s(self) -> float:
+        these, those = (entry.track.launches[-MOST_LAUNCHES:] for entry in (self.earlier, self.later))
+        return min((abs(a - b) for a in these for b in those), default=math.inf)
+
+    @property
+    def overlap_s(self) -> float:
+        """Negative if they were not written at the same time, or if that is unknown."""
+        a, b = self.earlier.outline, self.later.outline
+        if a.first_time is None or a.last_time is None or b.first_time is None or b.last_time is None:
+            return -math.inf
+        return min(a.last_time, b.last_time) - max(a.first_time, b.first_time)
+
+    def nearness(self) -> tuple[float, ...]:
+        """Chooses among runs that one rule offers: by launch, clock, name, stopping place, and habit."""
+        earlier, later = self.earlier, self.later
+        gap = distance(earlier.outline.end, later.outline.start) if self.are_rivals else None
+        return (
+            -round(min(self.launch_gap_s, SAME_LAUNCH_S)),
+            self.name_one_output_dir,
+            self.overlap_s >= 0,
+            len(_words(earlier.file.source_path) & _words(later.file.source_path)),
+            -math.inf if gap is None else -abs(gap),
+            later.run_id is not None and later.run_id == earlier.run_id,
+        )
 
 
-def have_other_settings(one: TrackEntry, other: TrackEntry) -> bool:
-    these, those = one.track.settings, other.track.settings
-    return any(those.get(name, value) != value for name, value in these.items())
-
-
-def shared_tie(one: TrackEntry, other: TrackEntry) -> Tie:
-    """What ties them apart from their values."""
-    if one.identity and one.identity == other.identity:
-        return Tie.IDENTITY
-    if launch_gap_s(one, other) < SAME_LAUNCH_S:
-        return Tie.LAUNCH
-    if one.file.source_path == other.file.source_path:
-        return Tie.PATH
-    if one.output_dir and other.output_dir:
-        return Tie.OUTPUT_DIR
-    return Tie.CLOCK if overlap_s(one, other) >= 0 else Tie.DIRECTORY
-
-
-def launch_gap_s(one: TrackEntry, other: TrackEntry) -> float:
-    these, those = one.track.launches[-MOST_LAUNCHES:], other.track.launches[-MOST_LAUNCHES:]
-    return min(abs(a - b) for a in these for b in those) if these and those else math.inf
-
-
-def overlap_s(one: TrackEntry, other: TrackEntry) -> float:
-    """Negative if they were not written at the same time, or if that is unknown."""
-    a, b = one.outline, other.outline
-    if a.first_time is None or a.last_time is None or b.first_time is None or b.last_time is None:
-        return -math.inf
-    return min(a.last_time, b.last_time) - max(a.first_time, b.first_time)
-
-
-def nearness(unit: Group, group: Group) -> tuple[float, ...]:
-    """Chooses among equal ties: by launch, by name, by where training stopped, and by habit."""
-    entry, members = unit[0], sample(group)
-    launch_gap = min(SAME_LAUNCH_S, *(launch_gap_s(entry, member) for member in members))
-    # `a_valid.csv` goes with `a_train.csv`, and `valid_a.csv` with `train_a.csv`.
-    n_words = max(len(_words(entry.file.source_path) & _words(m.file.source_path)) for m in members)
-    is_habit = any(member.run_id and member.run_id == entry.run_id for member in members)
-    return -round(launch_gap), n_words, -min(_gap_to_resume(member, entry) for member in members), is_habit
-
-
-def _gap_to_resume(earlier: TrackEntry, entry: TrackEntry) -> float:
-    if earlier.format != entry.format or not curves_of(earlier) & curves_of(entry):
-        return math.inf
-    gap = distance(earlier.outline.end, entry.outline.start)
-    return math.inf if gap is None else abs(gap)
-
-
-def curves_of(entry: TrackEntry) -> set[object]:
+def _curves(entry: TrackEntry) -> set[object]:
     return {opening.curve for opening in entry.outline.openings}
 
 
@@ -117,7 +129,189 @@ def _words(path: str) -> frozenset[str]:
     return frozenset(re.split(r"[/._ -]", path))
 
 
-def name_parts(entry: TrackEntry) -> list[str]:
-    """Its first word, and the name less any one word: `run_7_train` and `run_7_valid` share one."""
-    words = re.split(r"[._ -]", filesystem.basename(entry.file.source_path))
-    return [words[0], *("/".join(words[:i] + words[i + 1 :]) for i in range(len(words)))]
+def frameworks(entries: Iterable[TrackEntry]) -> set[str]:
+    return {entry.track.framework for entry in entries} - {""}
+
+
+def is_at_beginning(entry: TrackEntry) -> bool:
+    """True if its first point lies about one logging interval into training, or has no position."""
+    marks = entry.outline.openings[0].marks if entry.outline.openings else (Mark(),)
+    if marks[0].step is None and not entry.track.has_fractional_epochs:
+        return (marks[0].epoch or 0) < 2
+    stride = distance(marks[0], marks[1]) if marks[1:] else None
+    return stride is None or (distance(Mark(0, 0), marks[0]) or 0) <= 2 * stride
+
+
+def name_without_split(entry: TrackEntry) -> str:
+    return split_name(filesystem.basename(entry.file.source_path).rsplit(".", 1)[0])[1]
+
+
+def share_a_file(pair: Pair) -> bool:
+    return pair.earlier.file is pair.later.file
+
+
+def have_other_ids(pair: Pair) -> bool:
+    one, other = pair.earlier.identity, pair.later.identity
+    return pair.is_one_format and bool(one and other) and one != other
+
+
+def name_other_output_dirs(pair: Pair) -> bool:
+    """Either path may be relative, so only their ends are compared."""
+    one, other = pair.earlier.output_dir, pair.later.output_dir
+    if not (pair.is_one_format and one and other):
+        return False
+    these, those = ([part for part in reversed(path.split("/")) if part.strip(".")] for path in (one, other))
+    return any(a != b for a, b in zip(these, those, strict=False))
+
+
+def are_stored_apart(pair: Pair) -> bool:
+    """Once a purged file belongs to a run, another run in its directory does not take it over."""
+    one, other = pair.earlier, pair.later
+    is_history = pair.is_one_format and "gone" in (one.file.presence, other.file.presence)
+    return is_history and None not in (one.run_id, other.run_id) and one.run_id != other.run_id
+
+
+def have_own_directories(pair: Pair) -> bool:
+    """Numbered launch folders are exempt: their framework says which of them belong together."""
+    if pair.is_one_directory or not pair.is_one_format:
+        return False
+    number_of = pair.around.layout(pair.later.track.framework).launch_number
+    return number_of(pair.earlier.home) is None or number_of(pair.later.home) is None
+
+
+def starts_with_other_settings(pair: Pair) -> bool:
+    these, those = pair.earlier.track.settings, pair.later.track.settings
+    return any(those.get(name, value) != value for name, value in these.items()) and pair.is_fresh_start
+
+
+def is_copy(pair: Pair) -> bool:
+    """The states in two checkpoints may part after their start, where training resumed from a third."""
+    if not (pair.is_one_format and pair.earlier.track.rank == pair.later.track.rank):
+        return False
+    may_branch = pair.log_format.is_copy and pair.is_in_checkpoints
+    return pair.verdict == "same" or (pair.verdict == "same_start" and may_branch) or _is_tail(pair)
+
+
+def _is_tail(pair: Pair) -> bool:
+    """True if one file repeats the end of the other."""
+    a, b = pair.earlier.outline, pair.later.outline
+    has_one_end = a.last_time is not None and (a.end, a.last_time) == (b.end, b.last_time)
+    return pair.are_rivals and has_one_end and a.start != b.start
+
+
+def hold_other_histories(pair: Pair) -> bool:
+    """Files that each hold a whole history are tied by their values, or by lying in checkpoints."""
+    if not (
+        pair.are_rivals and pair.log_format.is_copy and pair.earlier.is_present and pair.later.is_present
+    ):
+        return False
+    return not is_copy(pair) and (pair.verdict != "unknown" or not pair.is_in_checkpoints)
+
+
+def is_rewritten(pair: Pair) -> bool:
+    """A companion may be rewritten by another run in its directory, so its path proves nothing."""
+    return (
+        pair.is_one_format
+        and not pair.log_format.is_companion
+        and pair.is_one_path
+        and pair.earlier.key == pair.later.key
+    )
+
+
+def ran_at_the_same_time(pair: Pair) -> bool:
+    if not pair.are_rivals or pair.overlap_s <= 0:
+        return False
+    if pair.log_format.specificity == Specificity.CONSOLE:
+        # Two trainings may be pointed at one output directory by mistake.
+        return not pair.name_one_output_dir or (pair.goes_back and pair.verdict == "different")
+    has_own_launch = bool(pair.later.track.launches) and not have_one_launch(pair)
+    return has_own_launch and not pair.log_format.has_file_per_launch
+
+
+def is_relaunch(pair: Pair) -> bool:
+    if not (pair.log_format.has_file_per_launch and pair.goes_back):
+        return False
+    is_console = pair.log_format.specificity == Specificity.CONSOLE
+    return not is_console or pair.name_one_output_dir or _seem_successive(pair.earlier, pair.later)
+
+
+def _seem_successive(one: TrackEntry, other: TrackEntry) -> bool:
+    """With no clock or settings, `slurm-7.out` follows `slurm-6.out`, but `bert.log` is not `t5.log`."""
+    have_clocks = one.outline.first_time is not None and other.outline.first_time is not None
+    if have_clocks or one.track.settings.keys() & other.track.settings:
+        return True
+    plans = {one.track.planned_steps, other.track.planned_steps} - {None}
+    these, those = ({o.curve for o in e.outline.openings if o.curve[0] == "train"} for e in (one, other))
+    if len(plans) > 1 or these != those:
+        return False
+    stems = {re.sub(r"[\W\d_]", "", filesystem.basename(entry.file.source_path)) for entry in (one, other)}
+    return len(stems) == 1 and "seed" not in stems.pop()
+
+
+def is_new_training(pair: Pair) -> bool:
+    return pair.is_fresh_start and not is_relaunch(pair)
+
+
+def have_one_values(pair: Pair) -> bool:
+    return not pair.is_one_format and pair.verdict == "same"
+
+
+def carries_on(pair: Pair) -> bool:
+    return pair.are_rivals and not pair.goes_back
+
+
+def have_one_launch(pair: Pair) -> bool:
+    return pair.launch_gap_s < SAME_LAUNCH_S
+
+
+def adds_curves(pair: Pair) -> bool:
+    """True for another file of the same logger, such as its validation file or another rank's log."""
+    return pair.is_one_format and not pair.are_rivals and not pair.around.is_companion(pair.later)
+
+
+def is_other_split(pair: Pair) -> bool:
+    """As `a_valid.csv` is to `a_train.csv`."""
+    return adds_curves(pair) and name_without_split(pair.earlier) == name_without_split(pair.later)
+
+
+def have_other_frameworks(pair: Pair) -> bool:
+    return len(frameworks((pair.earlier, pair.later))) > 1
+
+
+def have_other_values(pair: Pair) -> bool:
+    """A companion may rightly differ, as a closing score of the best weights does."""
+    return not (pair.is_one_format or pair.around.is_companion(pair.later)) and pair.verdict == "different"
+
+
+def differ_across_directories(pair: Pair) -> bool:
+    return not pair.is_one_directory and have_other_values(pair)
+
+
+def is_in_tracker_store(pair: Pair) -> bool:
+    """A tracker's store holds runs from anywhere, so lying beside a log proves nothing."""
+    is_labelled = (
+        pair.log_format.is_always_labelled or pair.around.formats[pair.earlier.format].is_always_labelled
+    )
+    return is_labelled and not pair.is_one_format
+
+
+def names_its_checkpoint(pair: Pair) -> bool:
+    name = pair.later.track.saved_with
+    return name is not None and any(save.name == name for save in pair.earlier.track.saves)
+
+
+def are_both_training(pair: Pair) -> bool:
+    entries = (pair.earlier, pair.later)
+    return all(entry.outline.has_training and not pair.around.is_companion(entry) for entry in entries)
+
+
+def lie_side_by_side(pair: Pair) -> bool:
+    return not pair.is_one_format and are_both_training(pair)
+
+
+def are_written_together(pair: Pair) -> bool:
+    return lie_side_by_side(pair) and (have_one_launch(pair) or pair.overlap_s >= 0)
+
+
+def share_a_directory(pair: Pair) -> bool:
+    return pair.is_one_directory

@@ -9,7 +9,8 @@ from pipeline.filesystem import MEANINGFUL_GAP_S
 from pipeline.state.catalog import Mark, TrackEntry
 
 
-def _natural(path: str) -> list[tuple[int, str]]:
+def natural_order(path: str) -> list[tuple[int, str]]:
+    """A sort key that puts `version_9` before `version_10`."""
     return [(int(part), "") if part.isdecimal() else (-1, part) for part in re.split(r"(\d{1,18})", path)]
 
 
@@ -30,7 +31,7 @@ def in_written_order(entries: Sequence[TrackEntry]) -> list[TrackEntry]:
         clock = outline.first_time or min(entry.track.launches, default=float("inf"))
         # A file that left the disk comes before its copy, so that the copy counts.
         place = (_position(outline.start), entry.is_present, outline.last_time or 0, _position(outline.end))
-        name = _natural(entry.file.source_path)
+        name = natural_order(entry.file.source_path)
         if has_clocks:
             return clock, entry.track.order, place, name
         return entry.track.order, entry.file.modified_at if has_own_mtimes else 0, place, name

@@ -1,135 +1,144 @@
-"""Decides which tracks describe one training.
+"""Applies the rules to pairs of tracks, and so gathers the tracks into runs."""
 
-Files of one format are chained first, then chains of different formats are joined inside each
-directory, and last across directories, where only an id or the values themselves can prove it.
-"""
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import groupby, product
+from operator import attrgetter
+from typing import NamedTuple
 
-from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
-from functools import partial
-
-from pipeline import filesystem
-from pipeline.grouping.candidates import find_matches, homes_elsewhere, join_matching
-from pipeline.grouping.evidence import Group, Tie, are_apart, frameworks, sample, shared_tie
-from pipeline.grouping.file_order import in_written_order
-from pipeline.grouping.gathering import gather
-from pipeline.grouping.outlines import compare
-from pipeline.grouping.rules import Elsewhere, chains_of
-from pipeline.reading.format import Format
+from pipeline.grouping.candidates import in_directory
+from pipeline.grouping.evidence import Pair, Surroundings, Tracks
+from pipeline.grouping.file_order import in_written_order, natural_order
+from pipeline.grouping.rules import RULES, Apart, Join
 from pipeline.state.catalog import TrackEntry
-from pipeline.state.containment import contained
 
-Formats = Mapping[str, Format]
-
-
-def group_tracks(entries: Sequence[TrackEntry], formats: Formats, warnings: list[str]) -> list[Group]:
-    """Each group is one run. Its tracks of one format are in the order in which they were written."""
-    by_home: dict[str, Group] = defaultdict(list)
-    for entry in entries:
-        by_home[entry.home].append(entry)
-    matches = find_matches(entries)
-    elsewhere = homes_elsewhere(matches)
-    groups: list[Group] = []
-    for home, found in sorted(by_home.items()):
-        grouped = None
-        with contained(warnings, home, "its new files could not be grouped, so each is a run of its own"):
-            grouped = _group_directory(found, formats, elsewhere)
-        groups += grouped or _as_before(found)
-    groups = [group for group in _join_by_identity(groups) if not _is_discarded(group)]
-    return [_ordered(group) for group in join_matching(groups, matches) if _has_points(group)]
+# A run's many files of one format are represented by this many from each end.
+N_REPRESENTATIVES = 6
 
 
-def _as_before(entries: Group) -> list[Group]:
-    groups: dict[object, Group] = defaultdict(list)
-    for entry in entries:
-        groups[entry.run_id or entry].append(entry)
-    return list(groups.values())
+class Decision(NamedTuple):
+    joined_by: str | None = None
+    """None for a run's only track."""
+    is_guess: bool = False
 
 
-def _by_format(entries: Group) -> list[Group]:
-    names = sorted({entry.format for entry in entries})
-    return [[entry for entry in entries if entry.format == name] for name in names]
+class Grouping:
+    """Starts with a run for each track, and merges runs rule by rule."""
+
+    def __init__(self, entries: Sequence[TrackEntry], around: Surroundings) -> None:
+        self.decisions = dict.fromkeys(entries, Decision())
+        self._around = around
+        self._runs = {entry: [entry] for entry in entries}
+        self._places: dict[TrackEntry, int] = {}
+        pairs: list[Pair] = []
+        for home, found in groupby(
+            sorted(entries, key=lambda e: (natural_order(e.home), e.home)), attrgetter("home")
+        ):
+            ordered = sorted(
+                _by_format(found), key=lambda e: (around.is_companion(e), not e.outline.has_training)
+            )
+            self._places |= {entry: place for place, entry in enumerate(ordered, len(self._places))}
+            with around.contained(home):
+                pairs += in_directory(ordered, around) if ordered[1:] else ()
+        aparts: list[Apart] = []
+        for rule in RULES:
+            if isinstance(rule, Apart):
+                aparts.append(rule)
+            else:
+                pairs = [pair for pair in pairs if not self._is_joined(pair)]
+                self._apply(rule, aparts, pairs)
+        self._restore_faulty()
+
+    def runs(self) -> list[Tracks]:
+        """The tracks of each run that has points. Those of one format are in written order."""
+        return [_by_format(run) for run in self._distinct() if _has_points(run) and not _is_discarded(run)]
+
+    def _distinct(self) -> list[Tracks]:
+        return list({id(run): run for run in map(self._runs.__getitem__, self._places)}.values())
+
+    def _is_joined(self, pair: Pair) -> bool:
+        return self._runs[pair.earlier] is self._runs[pair.later]
+
+    def _apply(self, rule: Join, aparts: Sequence[Apart], pairs: list[Pair]) -> None:
+        if rule.proposes:
+            pairs = list(rule.proposes(self._distinct(), self._around))
+        contested = self._contested(rule, pairs) if rule.among == "only" else set()
+        for entry, own in groupby(pairs, attrgetter("later")):
+            with self._around.contained(entry.home):
+                self._place(rule, aparts, (p for p in own if contested.isdisjoint((p.earlier, p.later))))
+
+    def _place(self, rule: Join, aparts: Sequence[Apart], pairs: Iterable[Pair]) -> None:
+        """Takes the pairs of one later track."""
+        offers: Iterable[Pair] = (pair for pair in pairs if not self._is_joined(pair) and rule.holds(pair))
+        is_guess = rule.is_guess
+        if rule.among == "nearest":
+            offers = sorted(offers, key=Pair.nearness, reverse=True)
+            is_guess |= len({id(self._runs[pair.earlier]) for pair in offers}) > 1
+        for pair in offers:
+            if not self._are_apart(pair, aparts):
+                self._merge(pair, Decision(rule.reason, is_guess))
+                if rule.among == "nearest":
+                    return
+
+    def _contested(self, rule: Join, pairs: Iterable[Pair]) -> set[TrackEntry]:
+        """The tracks to which the rule offers several runs of one format."""
+        offered: dict[tuple[TrackEntry, str], set[int]] = defaultdict(set)
+        for pair in filter(rule.holds, pairs):
+            for one, other in ((pair.earlier, pair.later), (pair.later, pair.earlier)):
+                offered[one, other.format].add(id(self._runs[other]))
+        return {entry for (entry, _), runs in offered.items() if len(runs) > 1}
+
+    def _are_apart(self, pair: Pair, aparts: Sequence[Apart]) -> bool:
+        for two in product(*(_representatives(self._runs[entry]) for entry in (pair.earlier, pair.later))):
+            earlier, later = sorted(two, key=self._places.__getitem__)
+            members = Pair(earlier, later, self._around)
+            if any(rule.holds(members) for rule in aparts):
+                return True
+        return False
+
+    def _merge(self, pair: Pair, decision: Decision) -> None:
+        """A track keeps the strongest rule that tied it, unless it is the one that a guess rests on."""
+        for entry in (pair.earlier, pair.later):
+            if not self.decisions[entry].joined_by or (decision.is_guess and entry is pair.later):
+                self.decisions[entry] = decision
+        smaller, larger = sorted((self._runs[pair.earlier], self._runs[pair.later]), key=len)
+        larger += smaller
+        self._runs |= dict.fromkeys(smaller, larger)
+
+    def _restore_faulty(self) -> None:
+        """Where the rules failed, the tracks of a stored run stay together."""
+        firsts: dict[str, TrackEntry] = {}
+        stored = {entry.run_id for entry in self._places if entry.home in self._around.faulty}
+        for entry in self._places:
+            if entry.run_id and entry.run_id in stored:
+                pair = Pair(firsts.setdefault(entry.run_id, entry), entry, self._around)
+                if not self._is_joined(pair):
+                    self._merge(pair, Decision("as it was stored"))
 
 
-def _ordered(group: Group) -> Group:
-    return [entry for same in _by_format(group) for entry in in_written_order(same)]
+def _by_format(entries: Iterable[TrackEntry]) -> Tracks:
+    by_format = groupby(sorted(entries, key=attrgetter("format")), attrgetter("format"))
+    return [entry for _, same in by_format for entry in in_written_order(list(same))]
 
 
-def _has_points(group: Group) -> bool:
-    return any(entry.outline.n_points for entry in group)
+def _representatives(run: Tracks) -> Tracks:
+    if len(run) <= 2 * N_REPRESENTATIVES:
+        return run
+    by_format: dict[str, Tracks] = defaultdict(list)
+    for entry in run:
+        by_format[entry.format].append(entry)
+    ends = (
+        same[:N_REPRESENTATIVES] + same[N_REPRESENTATIVES:][-N_REPRESENTATIVES:]
+        for same in by_format.values()
+    )
+    return [entry for same in ends for entry in same]
 
 
-def _has_training(group: Group) -> bool:
-    return any(entry.outline.has_training for entry in group)
+def _has_points(run: Tracks) -> bool:
+    return any(entry.outline.n_points for entry in run)
 
 
-def _is_discarded(group: Group) -> bool:
+def _is_discarded(run: Tracks) -> bool:
     """A run that was deleted in its tracker stays out, unless the warehouse has it already."""
-    is_deleted = any(entry.track.is_deleted and entry.is_present for entry in group)
-    return is_deleted and not any(entry.run_id for entry in group)
-
-
-def _is_companion(chain: Group, formats: Formats) -> bool:
-    return formats[chain[0].format].is_companion or not _has_points(chain)
-
-
-def _group_directory(entries: Group, formats: Formats, elsewhere: Elsewhere) -> list[Group]:
-    by_format = _by_format(entries)
-    chains = [chain for same in by_format for chain in chains_of(same, formats[same[0].format], elsewhere)]
-    if len(by_format) == 1:
-        return chains
-    chains.sort(key=lambda chain: not _has_training(chain))
-    companions = [chain for chain in chains if _is_companion(chain, formats)]
-    principals = [chain for chain in chains if not _is_companion(chain, formats)]
-    n_trainings = Counter(chain[0].format for chain in principals if _has_training(chain))
-    crowded = {name for name, count in n_trainings.items() if count > 1}
-    if len(principals) > 1:
-        # Each of these trainings may have left some of the checkpoints.
-        parts = ([[entry] for entry in c] if c[0].track.saved_with else [c] for c in companions)
-        companions = [part for chain in parts for part in chain]
-    return gather(principals + companions, partial(_tie_across_formats, formats, crowded))
-
-
-def _tie_across_formats(formats: Formats, crowded: set[str], chain: Group, group: Group) -> Tie:
-    """`crowded` names the formats in which the directory holds several trainings."""
-    pairs = [(one, other) for one in sample(chain) for other in sample(group)]
-    alike = [(one, other) for one, other in pairs if one.format == other.format]
-    is_companion = _is_companion(chain, formats)
-    if any(are_apart(one, other) for one, other in alike):
-        return Tie.NONE
-    if any(one.identity and one.identity == other.identity for one, other in pairs):
-        return Tie.IDENTITY
-    if alike and not is_companion:
-        return Tie.NONE
-    verdicts = set()
-    for one, other in pairs:
-        verdicts.add(verdict := compare(one.outline, other.outline))
-        if verdict == "same":
-            return Tie.VALUES
-    these, those = frameworks(chain), frameworks(group)
-    if (these and those and these.isdisjoint(those)) or ("different" in verdicts and not is_companion):
-        return Tie.NONE
-    # A tracker's store holds runs from anywhere, so lying beside a log proves nothing.
-    if any(formats[entry.format].is_always_labelled for pair in pairs for entry in pair):
-        return Tie.NONE
-    if is_companion and _names_its_save(group, chain[0]):
-        return Tie.SAVE
-    strength = max(shared_tie(one, other) for one, other in pairs)
-    # Among several trainings, lying side by side does not make two training curves one.
-    are_curves = not is_companion and _has_training(chain) and _has_training(group)
-    is_guess = strength == Tie.DIRECTORY and any(entry.format in crowded for entry in (*chain, *group))
-    return Tie.NONE if are_curves and is_guess else strength
-
-
-def _names_its_save(group: Group, companion: TrackEntry) -> bool:
-    name = companion.track.saved_with
-    return name is not None and any(save.name == name for entry in group for save in entry.track.saves)
-
-
-def _join_by_identity(groups: list[Group]) -> list[Group]:
-    """A tracker opens a new folder, beside the first, when a run resumes."""
-    joined: dict[object, Group] = {}
-    for group in groups:
-        known = next(((e.identity, filesystem.parent(e.home)) for e in group if e.identity), id(group))
-        joined.setdefault(known, []).extend(group)
-    return list(joined.values())
+    is_deleted = any(entry.track.is_deleted and entry.is_present for entry in run)
+    return is_deleted and not any(entry.run_id for entry in run)

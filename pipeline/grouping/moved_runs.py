@@ -7,14 +7,16 @@ from typing import NamedTuple
 
 from pipeline import filesystem
 from pipeline.discovery.listing import Listing
-from pipeline.grouping.evidence import Group
-from pipeline.grouping.outlines import LEAST_DISTINCT_VALUES
+from pipeline.grouping.agreement import LEAST_DISTINCT_VALUES
+from pipeline.grouping.evidence import Tracks
 from pipeline.parsing.file_versions import Changes
 from pipeline.state.catalog import Catalog, LogFile, TrackEntry
+from pipeline.state.containment import contained
 
 Describe = Callable[[Iterable[TrackEntry]], None]
 # Modification times come back from the warehouse in whole microseconds.
 SAME_TIME_S = 1e-3
+_UNFOLLOWED = "a move of its files could not be followed"
 
 
 class _Likeness(NamedTuple):
@@ -69,28 +71,31 @@ def _has_grown_into(old: TrackEntry, new: TrackEntry, has_just_vanished: bool, i
     return a.first_time is not None or (has_just_vanished and a.n_points <= b.n_points and is_vouched)
 
 
-def follow_moves(catalog: Catalog, changes: Changes, listing: Listing, describe: Describe) -> None:
-    by_place: dict[tuple[str, str], Group] = defaultdict(list)
+def follow_moves(
+    catalog: Catalog, changes: Changes, listing: Listing, describe: Describe, warnings: list[str]
+) -> None:
+    by_place: dict[tuple[str, str], Tracks] = defaultdict(list)
     for entry in catalog.entries():
         if entry.run_id:
             by_place[entry.run_id, entry.home].append(entry)
-    arrivals: dict[object, Group] = defaultdict(list)
+    arrivals: dict[object, Tracks] = defaultdict(list)
     for entry in changes.fresh if by_place else ():
         for key in _keys(entry) if entry.run_id is None and entry.outline.n_points else ():
             arrivals[key].append(entry)
-    leads = {
-        place: pairs
-        for place, entries in by_place.items()
-        if arrivals and (pairs := _leads(entries, arrivals, listing))
-    }
+    leads: dict[tuple[str, str], list[tuple[TrackEntry, TrackEntry]]] = {}
+    for place, entries in by_place.items() if arrivals else ():
+        with contained(warnings, place[0], _UNFOLLOWED):
+            leads |= {place: pairs} if (pairs := _leads(entries, arrivals, listing)) else {}
     describe(entry for place in leads for entry in by_place[place])
 
-    matches = [
-        (likeness, place, new.home)
-        for place, pairs in leads.items()
-        for old, new in pairs
-        if (likeness := _likeness(old, new, old.is_present or old.file.file_id in changes.vanished))
-    ]
+    matches = []
+    for place, pairs in leads.items():
+        with contained(warnings, place[0], _UNFOLLOWED):
+            matches += [
+                (likeness, place, new.home)
+                for old, new in pairs
+                if (likeness := _likeness(old, new, old.is_present or old.file.file_id in changes.vanished))
+            ]
     arrived = {(entry.home, entry.file.source_path) for entry in changes.fresh}
     origins: dict[str, str] = {}
     for _, place, new_home in sorted(matches, key=lambda match: match[0], reverse=True):
@@ -104,7 +109,7 @@ def follow_moves(catalog: Catalog, changes: Changes, listing: Listing, describe:
 
 
 def _leads(
-    entries: Group, arrivals: dict[object, Group], listing: Listing
+    entries: Tracks, arrivals: dict[object, Tracks], listing: Listing
 ) -> list[tuple[TrackEntry, TrackEntry]]:
     """Takes a run's tracks in one directory. If they have left it, pairs them with those they may be."""
     # A log that lies outside the directory stays behind when that moves.

@@ -1,116 +1,63 @@
-"""Chains a directory's files of one format: copies, parts, ranks and launches of one training."""
+"""The rules that say which tracks are one run, strongest first.
 
-import re
-from collections.abc import Mapping, Set
+A join never brings together two tracks that a rule above it keeps apart.
+"""
 
-from pipeline import filesystem
-from pipeline.grouping.evidence import (
-    Group,
-    Tie,
-    are_apart,
-    curves_of,
-    have_other_settings,
-    overlap_s,
-    sample,
-    shared_tie,
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from pipeline.grouping import candidates, evidence
+from pipeline.grouping.evidence import Pair, Surroundings, Tracks
+from pipeline.grouping.resumes import resumed_launches
+
+
+@dataclass(frozen=True)
+class Apart:
+    reason: str
+    holds: Callable[[Pair], bool]
+
+
+@dataclass(frozen=True)
+class Join:
+    reason: str
+    """Stored with the track, for users to read."""
+    holds: Callable[[Pair], bool] = lambda pair: True
+    among: Literal["all", "nearest", "only"] = "all"
+    """Where it fits several runs, a track joins all of them, the nearest (which is a guess), or none."""
+    is_guess: bool = False
+    proposes: Callable[[Sequence[Tracks], Surroundings], Iterable[Pair]] | None = None
+    """Finds its pairs among the runs so far. Without it, pairs come from inside each directory."""
+
+
+RULES: tuple[Apart | Join, ...] = (
+    Apart("one file tells them apart", evidence.share_a_file),
+    Apart("different tracker ids", evidence.have_other_ids),
+    Join("same tracker id", proposes=candidates.with_one_id),
+    Apart("different output directories", evidence.name_other_output_dirs),
+    Apart("stored as the history of another run", evidence.are_stored_apart),
+    Apart("each has its own directory", evidence.have_own_directories),
+    Apart("a fresh start with other settings", evidence.starts_with_other_settings),
+    Apart("different histories", evidence.hold_other_histories),
+    Join("a copy of the same log", evidence.is_copy),
+    Join("a later version of the same file", evidence.is_rewritten),
+    Apart("written at the same time", evidence.ran_at_the_same_time),
+    Apart("a fresh start that relaunches nothing", evidence.is_new_training),
+    Join("same values in another format", evidence.have_one_values),
+    Join("same values in another directory", proposes=candidates.with_one_values),
+    Join("its framework shows that it resumed", proposes=resumed_launches),
+    Apart("different values in another directory", evidence.differ_across_directories),
+    Join("a relaunch", evidence.is_relaunch, "nearest"),
+    Join("it carries on from another file", evidence.carries_on, "nearest"),
+    Apart("it does not carry on from the other", lambda pair: pair.goes_back),
+    Join("the same name with another split", evidence.is_other_split, "nearest"),
+    Join("another file of the same logger", evidence.adds_curves, "nearest"),
+    Apart("different frameworks", evidence.have_other_frameworks),
+    Apart("different values at the same step", evidence.have_other_values),
+    Apart("a tracker's store holds runs from anywhere", evidence.is_in_tracker_store),
+    Join("the log names its checkpoint", evidence.names_its_checkpoint, "nearest"),
+    Join("two formats written at the same time", evidence.are_written_together, "nearest"),
+    Join("the only training of each format in the directory", evidence.lie_side_by_side, "only"),
+    Apart("each has a training curve of its own", evidence.are_both_training),
+    Join("scores or settings in the run's directory", evidence.share_a_directory, "nearest"),
 )
-from pipeline.grouping.file_order import in_written_order
-from pipeline.grouping.gathering import gather
-from pipeline.grouping.outlines import compare_exactly, starts_afresh
-from pipeline.reading.format import Format, Specificity
-from pipeline.state.catalog import TrackEntry
-
-Elsewhere = Mapping[TrackEntry, Set[str]]
-"""The other directories in which a track's values are found."""
-
-
-def chains_of(entries: Group, log_format: Format, elsewhere: Elsewhere) -> list[Group]:
-    def tie(unit: Group, chain: Group) -> Tie:
-        entry, members = unit[0], sample(chain)
-        if any(are_apart(entry, member) for member in members):
-            return Tie.NONE
-        strength = max(shared_tie(entry, member) for member in members)
-        curves = curves_of(entry)
-        rivals = [member for member in members if not curves.isdisjoint(curves_of(member))]
-        if strength == Tie.IDENTITY or not rivals or entry.track.rank != rivals[0].track.rank:
-            return strength
-        return _tie_to_rivals(entry, rivals, strength, log_format, elsewhere)
-
-    if len(entries) == 1:
-        return [entries]
-    ordered = sorted(in_written_order(entries), key=lambda entry: not entry.outline.n_points)
-    return _with_successors(gather(([entry] for entry in ordered), tie))
-
-
-def _tie_to_rivals(
-    entry: TrackEntry, rivals: Group, strength: Tie, log_format: Format, elsewhere: Elsewhere
-) -> Tie:
-    """`rivals` are the chain's files that hold the same curves."""
-    is_afresh = starts_afresh(entry.outline, rivals[0].outline)
-    if is_afresh and have_other_settings(entry, rivals[-1]):
-        return Tie.NONE
-    may_branch = log_format.is_copy and any(member.track.saved_with for member in (entry, *rivals))
-    verdicts = set()
-    for rival in reversed(rivals):
-        verdicts.add(verdict := compare_exactly(entry.outline, rival.outline))
-        if verdict == "same" or (verdict == "same_start" and may_branch) or _end_together(entry, rival):
-            return Tie.VALUES
-    if log_format.is_copy and verdicts - {"unknown"}:
-        return Tie.NONE
-    if any(entry.file.source_path == rival.file.source_path for rival in rivals):
-        return max(strength, Tie.PATH)
-    # Loose copies each hold a whole history, so only their values can tie them.
-    if log_format.is_copy and not may_branch:
-        return Tie.NONE
-    is_console = log_format.specificity == Specificity.CONSOLE and strength != Tie.OUTPUT_DIR
-    has_own_launch = bool(entry.track.launches) and strength != Tie.LAUNCH
-    is_other_process = is_console or (has_own_launch and not log_format.has_file_per_launch)
-    # Two trainings may be pointed at one directory by mistake.
-    is_other_process |= (
-        log_format.specificity == Specificity.CONSOLE and is_afresh and "different" in verdicts
-    )
-    if is_other_process and any(overlap_s(entry, rival) > 0 for rival in rivals):
-        return Tie.NONE
-    if not is_afresh:
-        return strength
-    is_relaunch = (
-        log_format.has_file_per_launch
-        and elsewhere.get(entry) == elsewhere.get(rivals[0])
-        and (not is_console or _seem_successive(entry, rivals[-1]))
-    )
-    return strength if is_relaunch else Tie.NONE
-
-
-def _end_together(one: TrackEntry, other: TrackEntry) -> bool:
-    """As a log does with its own tail."""
-    a, b = one.outline, other.outline
-    is_shorter = a.last_time is not None and a.start != b.start
-    return is_shorter and (a.end, a.last_time) == (b.end, b.last_time)
-
-
-def _seem_successive(one: TrackEntry, other: TrackEntry) -> bool:
-    """With no clock or settings, `slurm-7.out` follows `slurm-6.out`, but `bert.log` is not `t5.log`."""
-    have_clocks = one.outline.first_time is not None and other.outline.first_time is not None
-    if have_clocks or one.track.settings.keys() & other.track.settings:
-        return True
-    plans = {one.track.planned_steps, other.track.planned_steps} - {None}
-    these, those = ({o.curve for o in e.outline.openings if o.curve[0] == "train"} for e in (one, other))
-    if len(plans) > 1 or these != those:
-        return False
-    stems = {re.sub(r"[\W\d_]", "", filesystem.basename(entry.file.source_path)) for entry in (one, other)}
-    return len(stems) == 1 and "seed" not in stems.pop()
-
-
-def _with_successors(chains: list[Group]) -> list[Group]:
-    """A history whose every copy was overwritten by a fresh start is an earlier attempt of that start."""
-    holders = {entry.file.source_path: chain for chain in chains for entry in chain if entry.is_present}
-    kept = []
-    for chain in chains:
-        last = chain[-1]
-        heir = holders.get(last.file.source_path)
-        is_overwritten = last.file.presence == "overwritten" and not any(e.is_present for e in chain)
-        if heir and is_overwritten and not (are_apart(last, heir[0]) or have_other_settings(last, heir[0])):
-            heir[:0] = chain
-        else:
-            kept.append(chain)
-    return kept

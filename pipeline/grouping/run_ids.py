@@ -1,4 +1,4 @@
-"""Gives each group of tracks its run: the one that it was before, or a new one."""
+"""Gives each run its id and key: those that it had before, or new ones."""
 
 import os
 from collections.abc import Iterator, Mapping
@@ -6,14 +6,14 @@ from itertools import count
 
 from pipeline import filesystem
 from pipeline.discovery.listing import Listing
-from pipeline.grouping.evidence import Group
+from pipeline.grouping.evidence import Tracks
 from pipeline.reading.format import Format
 from pipeline.reading.source import plain_name
 from pipeline.state.catalog import RunEntry, TrackEntry
 from pipeline.state.digests import digest
 
 
-def _leading_track(group: Group, formats: Mapping[str, Format]) -> TrackEntry:
+def _leading_track(tracks: Tracks, formats: Mapping[str, Format]) -> TrackEntry:
     """A framework's own record beats a tracker's."""
 
     def standing(entry: TrackEntry) -> tuple[object, ...]:
@@ -21,18 +21,20 @@ def _leading_track(group: Group, formats: Mapping[str, Format]) -> TrackEntry:
         has_curves = bool(entry.outline.n_points) and not log_format.is_companion
         return has_curves, bool(log_format.framework), not entry.identity, log_format.precision
 
-    return max(group, key=standing)
+    return max(tracks, key=standing)
 
 
-def _placed_run(group: Group, formats: Mapping[str, Format]) -> RunEntry:
-    """A run lives with its checkpoints, if any has a record beside it."""
-    anchor = next((e for e in reversed(group) if e.track.saved_with), None) or _leading_track(group, formats)
-    present = next((e for e in group if e.home == anchor.home and e.is_present), anchor)
+def _placed_run(tracks: Tracks, formats: Mapping[str, Format]) -> RunEntry:
+    """Its directory is that of its checkpoints, if any has a record beside it, else of its leading track."""
+    anchor = next((e for e in reversed(tracks) if e.track.saved_with), None) or _leading_track(
+        tracks, formats
+    )
+    present = next((e for e in tracks if e.home == anchor.home and e.is_present), anchor)
     return RunEntry("", "", present.file.root, anchor.home)
 
 
-def _label(group: Group, leader: TrackEntry) -> str:
-    named = next((e.track.label for e in (leader, *group) if e.track.label), leader.track.saved_with)
+def _label(tracks: Tracks, leader: TrackEntry) -> str:
+    named = next((e.track.label for e in (leader, *tracks) if e.track.label), leader.track.saved_with)
     name = filesystem.basename(plain_name(leader.file.source_path))
     return named or name.rpartition(".")[0] or name
 
@@ -59,12 +61,12 @@ def _is_same_place(one: str, other: str) -> bool:
     return one == other or (not filesystem.is_url(one) and os.path.realpath(one) == os.path.realpath(other))
 
 
-def _heirs(groups: list[Group], before: Mapping[str, RunEntry]) -> dict[int, RunEntry]:
-    """By index: the stored run that each group carries on."""
+def _heirs(runs: list[Tracks], before: Mapping[str, RunEntry]) -> dict[int, RunEntry]:
+    """By index: the stored run that each run carries on."""
     heirs: dict[int, RunEntry] = {}
     unclaimed = dict(before)
     # Where runs merge or split, the oldest file decides who carries on.
-    seniority = sorted((e.file.file_id, i, e.run_id) for i, g in enumerate(groups) for e in g if e.run_id)
+    seniority = sorted((e.file.file_id, i, e.run_id) for i, g in enumerate(runs) for e in g if e.run_id)
     for _, index, run_id in seniority:
         if index not in heirs and run_id in unclaimed:
             heirs[index] = unclaimed.pop(run_id)
@@ -72,40 +74,40 @@ def _heirs(groups: list[Group], before: Mapping[str, RunEntry]) -> dict[int, Run
 
 
 def assign_runs(
-    groups: list[Group],
+    runs: list[Tracks],
     before: Mapping[str, RunEntry],
     untouched: Mapping[str, RunEntry],
     listing: Listing,
     formats: Mapping[str, Format],
-) -> list[tuple[Group, RunEntry, RunEntry | None]]:
-    """Each group with its run and what that run was. `before` holds the runs that the groups came from."""
-    heirs = _heirs(groups, before)
+) -> list[tuple[Tracks, RunEntry, RunEntry | None]]:
+    """Each run's tracks, its entry, and the one of `before` that it carries on."""
+    heirs = _heirs(runs, before)
     assigned = []
-    for index, group in enumerate(groups):
-        run, old = _placed_run(group, formats), heirs.get(index)
+    for index, tracks in enumerate(runs):
+        run, old = _placed_run(tracks, formats), heirs.get(index)
         run.run_key = old.run_key if old else ""
         if old and _is_same_place(old.run_dir, run.run_dir):
             run.run_id, run.root = old.run_id, old.root
-        assigned.append((group, run, old))
+        assigned.append((tracks, run, old))
 
     settled = [*untouched.values(), *(run for _, run, _ in assigned if run.run_id)]
     holders = {run.run_id: run.run_dir for run in settled}
     keys = {run.run_key for run in (*untouched.values(), *before.values())}
     roots = {root: place for place, root in enumerate(listing.roots)}
 
-    def precedence(item: tuple[Group, RunEntry, RunEntry | None]) -> tuple[bool, int, bool]:
-        group, run, old = item
-        is_elsewhere = not any(filesystem.is_within(entry.file.source_path, run.run_dir) for entry in group)
+    def precedence(item: tuple[Tracks, RunEntry, RunEntry | None]) -> tuple[bool, int, bool]:
+        tracks, run, old = item
+        is_elsewhere = not any(filesystem.is_within(entry.file.source_path, run.run_dir) for entry in tracks)
         return old is None, roots.get(run.root, -1), is_elsewhere
 
-    for group, run, old in sorted(assigned, key=precedence):
+    for tracks, run, old in sorted(assigned, key=precedence):
         if not run.run_id:
-            leader = _leading_track(group, formats)
+            leader = _leading_track(tracks, formats)
             # A console that a tracker captured is one of its many runs too.
-            own = (e for e in group if e is leader or (e.identity and e.identity == leader.identity))
+            own = (e for e in tracks if e is leader or (e.identity and e.identity == leader.identity))
             is_labelled = any(formats[entry.format].is_always_labelled for entry in own)
             top = listing.roots.get(run.root, run.root)
-            options = _possible_ids(run, top, _label(group, leader), holders, is_labelled)
+            options = _possible_ids(run, top, _label(tracks, leader), holders, is_labelled)
             run.run_id = next(option for option in options if option not in holders)
             holders[run.run_id] = run.run_dir
         if old is None:

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from pipeline.records import Floats, Mask, Points, Track
-from pipeline.state.catalog import Mark
+from pipeline.state.catalog import Mark, Outline
 
 _BATCH_SHARE = 2.0**-30
 EPOCH_END = 1 - _BATCH_SHARE
@@ -58,6 +58,19 @@ def distance(earlier: Mark, later: Mark) -> float | None:
     if earlier.epoch is not None and later.epoch is not None:
         return later.epoch - earlier.epoch
     return None
+
+
+def starts_afresh(outline: Outline, earlier: Outline) -> bool:
+    """True if it starts no later than `earlier` did, or within one logging interval of step 0."""
+    gap = distance(earlier.start, outline.start)
+    if gap is not None and gap <= 0:
+        return True
+    opening = outline.openings[0].marks if outline.openings else ()
+    if len(opening) < 2:
+        return False
+    origin = Mark(0, 0)
+    stride, offset = distance(opening[0], opening[1]), distance(origin, opening[0])
+    return stride is not None and offset is not None and opening[0].step is not None and offset <= stride
 
 
 def whole_epochs(points: Points, track: Track) -> Floats | None:

@@ -1,7 +1,7 @@
 """What a framework leaves beside its logs: checkpoints and settings."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import translate
 from typing import NamedTuple, Protocol
@@ -10,6 +10,7 @@ from pipeline import filesystem, limits
 from pipeline.filesystem import FileInfo
 from pipeline.reading.source import decode, open_source
 from pipeline.records import Checkpoint, Track
+from pipeline.state.catalog import Outline
 
 WEIGHT_SUFFIXES = (
     *(".pt", ".pth", ".ckpt", ".bin", ".safetensors", ".distcp", ".pth.tar"),
@@ -119,6 +120,15 @@ class History(Protocol):
         """In training order."""
 
 
+@dataclass(eq=False)
+class Training:
+    """Launches that are known to be one training, for a framework that opens a folder for each."""
+
+    outlines: list[Outline]
+    """Of its files that have a training curve with steps, launch after launch."""
+    folders: list[Folder]
+
+
 FindCheckpoints = Callable[[Folder, History], Iterable[Checkpoint | None]]
 ReadSettings = Callable[[Folder, Track], None]
 
@@ -152,3 +162,7 @@ class Layout:
     """The number that the framework gives its first update."""
     loss_weight: str | None = None
     """The training metric that weighs each training loss in an epoch's mean, spelt like `Series.name`."""
+    launch_number: Callable[[str], int | None] = lambda directory: None
+    """Where each launch opens a numbered folder, that number for such a folder."""
+    resumes: Callable[[Training, Sequence[Training]], Training | None] = lambda later, earlier: None
+    """Which of the trainings in the folders beside it a launch carries on, if that is certain."""

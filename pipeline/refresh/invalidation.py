@@ -2,6 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
+from collections.abc import Mapping
 from functools import cache
 from operator import itemgetter
 
@@ -11,10 +12,10 @@ from pipeline import filesystem
 from pipeline.config import Config
 from pipeline.discovery.dependencies import Dependencies
 from pipeline.discovery.listing import Listing
-from pipeline.formats.lightning.layout import version_of
-from pipeline.grouping.outlines import rounding_margin
+from pipeline.grouping.agreement import rounding_margin
 from pipeline.parsing.file_versions import Changes
 from pipeline.parsing.format_digests import FormatDigests
+from pipeline.reading.format import Format
 from pipeline.state.catalog import Catalog, RunEntry, TrackEntry
 from pipeline.state.digests import code_digest, digest, with_imports
 from pipeline.state.rows import RunRows
@@ -78,7 +79,7 @@ def has_same_result(old: RunEntry | None, new: RunEntry) -> bool:
 
 
 def affected_tracks(
-    catalog: Catalog, changes: Changes, listing: Listing, contexts: Contexts
+    catalog: Catalog, changes: Changes, listing: Listing, contexts: Contexts, formats: Mapping[str, Format]
 ) -> list[TrackEntry]:
     """Every track of every directory that changed, or that shares a run with one or may come to."""
     entries = catalog.entries()
@@ -95,9 +96,10 @@ def affected_tracks(
 
     neighbours: dict[object, set[str]] = defaultdict(set)
     bonds: dict[str, list[object]] = defaultdict(list)
+    numbering = {log_format.layout.launch_number for log_format in formats.values() if log_format.layout}
     for entry in entries:
-        # A resume may open a folder beside the first: one with the same id, or the next version.
-        kinship = entry.identity or version_of(entry.home) is not None
+        # A resume may open a folder beside the first: one with the same id, or the next number.
+        kinship = entry.identity or any(number_of(entry.home) is not None for number_of in numbering)
         for bond in (entry.run_id, kinship and (kinship, filesystem.parent(entry.home))):
             if bond:
                 neighbours[bond].add(entry.home)

@@ -4,9 +4,9 @@ from collections.abc import Collection
 from contextlib import closing
 
 from pipeline.discovery.dependencies import Dependencies
-from pipeline.grouping.evidence import Group
+from pipeline.grouping.evidence import Tracks
 from pipeline.grouping.moved_runs import SAME_TIME_S
-from pipeline.grouping.resumes import version_directories
+from pipeline.grouping.resumes import launch_directories
 from pipeline.refresh.invalidation import has_same_result
 from pipeline.refresh.plan import Plan, PlannedRun
 from pipeline.refresh.workspace import Workspace
@@ -21,8 +21,8 @@ from pipeline.validation.run import RunValidation
 
 def load_runs(work: Workspace, plan: Plan) -> None:
     """The tracks keep their chunks, so that `set_runs_aside` can start again from what was read."""
-    reread = {item.run.run_id for item in plan.builds if any(e.chunks is not None for e in item.group)}
-    lacking = [entry for item in plan.builds for entry in item.group if entry.chunks is None]
+    reread = {item.run.run_id for item in plan.builds if any(e.chunks is not None for e in item.tracks)}
+    lacking = [entry for item in plan.builds for entry in item.tracks if entry.chunks is None]
     for entry, chunks in stored_chunks(work.connection, lacking, work.spool, work.knowledge.formats).items():
         entry.chunks = chunks
     remembered = settings_read(work.connection, plan.outdated)
@@ -32,13 +32,13 @@ def load_runs(work: Workspace, plan: Plan) -> None:
             work.progress("validate", n_done, len(plan.builds))
             item.run.settings_read = remembered[item.old.run_id] if item.old else None
             if kept := _add_validated(work, item, loader, asked := Dependencies()):
-                for spent in set(item.group).difference(kept):
+                for spent in set(item.tracks).difference(kept):
                     work.catalog.remove_track(spent)
             else:
                 loader.take_back()
-                _stamp(item, item.group)
-                rows = set_aside(item.run, item.group, work.knowledge)
-                work.contexts.record(asked, item.run, item.group, rows)
+                _stamp(item, item.tracks)
+                rows = set_aside(item.run, item.tracks, work.knowledge)
+                work.contexts.record(asked, item.run, item.tracks, rows)
                 loader.add(rows)
             if item.run.run_id in reread or not has_same_result(item.old, item.run):
                 _report(item, work.tally)
@@ -52,29 +52,31 @@ def set_runs_aside(work: Workspace, plan: Plan, run_ids: Collection[str]) -> set
     with closing(Loader(work.connection)) as loader:
         for run_id, item in unsound.items():
             work.tally.warnings.append(f"{run_id}: {SET_ASIDE} (it failed a check). Please report this.")
-            kept = [entry for entry in item.group if entry in work.catalog.tracks.get(entry.file.file_id, ())]
+            kept = [
+                entry for entry in item.tracks if entry in work.catalog.tracks.get(entry.file.file_id, ())
+            ]
             loader.add(set_aside(item.run, kept, work.knowledge))
         loader.finish()
     return set(unsound)
 
 
-def _add_validated(work: Workspace, item: PlannedRun, loader: Loader, asked: Dependencies) -> Group:
+def _add_validated(work: Workspace, item: PlannedRun, loader: Loader, asked: Dependencies) -> Tracks:
     """Returns the tracks that the run still needs; none if it failed. The loader drives the last steps."""
     run, warnings = item.run, work.tally.warnings
     with contained(warnings, run.run_id, SET_ASIDE):
-        validation = RunValidation(run, item.group, work.knowledge, warnings)
+        validation = RunValidation(run, item.tracks, work.knowledge, warnings)
         _stamp(item, validation.tracks)
-        directories = dict.fromkeys((run.run_dir, *version_directories(item.group)))
-        suffixes = work.knowledge.layout(work.knowledge.framework(validation.tracks)).weight_suffixes
-        folders = [asked.folder(path, work.listing, suffixes) for path in directories]
-        rows = validation.rows(folders, [other for other in item.neighbours if other is not item.group])
-        work.contexts.record(asked, run, item.group, rows)
+        layout = work.knowledge.layout(work.knowledge.framework(validation.tracks))
+        directories = dict.fromkeys((run.run_dir, *launch_directories(item.tracks, layout)))
+        folders = [asked.folder(path, work.listing, layout.weight_suffixes) for path in directories]
+        rows = validation.rows(folders, [other for other in item.neighbours if other is not item.tracks])
+        work.contexts.record(asked, run, item.tracks, rows)
         loader.add(rows)
         return validation.tracks
     return []
 
 
-def _stamp(item: PlannedRun, kept: Group) -> None:
+def _stamp(item: PlannedRun, kept: Tracks) -> None:
     run, old = item.run, item.old
     run.signature = item.signature(kept)
     run.modified_at = max(entry.file.modified_at for entry in kept)

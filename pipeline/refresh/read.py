@@ -33,7 +33,7 @@ def read_changed_files(work: Workspace, full_refresh: bool) -> Changes:
         _set_outline(entry, entry.chunks or {}, work.tally.warnings)
     if has_new_outlines:
         _outline_stored_tracks(work)
-    follow_moves(work.catalog, changes, work.listing, partial(describe, work.connection))
+    follow_moves(work.catalog, changes, work.listing, partial(describe, work.connection), work.tally.warnings)
     work.tally.n_files_parsed, work.tally.n_bytes_parsed = changes.n_files_parsed, changes.n_bytes_parsed
     return changes
 

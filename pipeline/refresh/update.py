@@ -61,7 +61,7 @@ def update_ingested(
     run_ids = plan.outdated | {item.run.run_id for item in plan.builds}
     reported = tally.new_runs or tally.changed_runs or tally.moved_runs or tally.missing_runs
     is_visible = changes.is_visible or bool(reported) or len(run_ids) > len(plan.builds)
-    n_points = sum(entry.outline.n_points for item in plan.builds for entry in item.group)
+    n_points = sum(entry.outline.n_points for item in plan.builds for entry in item.tracks)
     is_costly = len(catalog.edited) > MOST_UNRECORDED_FILES or n_points > MOST_UNRECORDED_POINTS
     is_worth_keeping = is_visible or is_costly or changes.has_new_code
     n_rejected, set_aside = sum(map(len, catalog.rejections.values())), partial(set_runs_aside, work, plan)

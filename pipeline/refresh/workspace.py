@@ -27,10 +27,6 @@ class Workspace:
     progress: Progress
     tally: Refresh
 
-    @property
-    def rules(self) -> Knowledge:
-        return self.knowledge
-
     @cached_property
     def code(self) -> FormatDigests:
         return FormatDigests(self.knowledge.formats, self.config.formats)

@@ -73,6 +73,8 @@ class TrackEntry:
     output_dir: str | None
     identity: str | None
     first_loss: float | None
+    joined_by: str | None = None
+    is_guess: bool = False
     description: Description | None = None
     """Fetched only for the tracks that a refresh has to look at."""
     chunks: dict[int, list[Chunk]] | None = None

@@ -19,8 +19,8 @@ def read_catalog(connection: Connection) -> Catalog:
     columns = ", ".join(_FILE_COLUMNS).replace("modified_at", "epoch_us(modified_at) / 1e6")
     for row in rows(connection, f"select {columns} from ingested.files order by file_id"):
         catalog.files[row[0]] = LogFile(*row)
-    query = "select file_id, track_key, run_id, home, output_dir, identity, first_loss from ingested.tracks"
-    for file_id, *rest in rows(connection, f"{query} order by file_id, rowid"):
+    columns = "file_id, track_key, run_id, home, output_dir, identity, first_loss, joined_by, is_guess"
+    for file_id, *rest in rows(connection, f"select {columns} from ingested.tracks order by file_id, rowid"):
         catalog.tracks.setdefault(file_id, []).append(TrackEntry(catalog.files[file_id], *rest))
     times = "epoch(modified_at), epoch(last_grown_at)"
     query = f"select run_id, run_key, root, run_dir, is_missing, {times}, signature, dependencies"
@@ -84,5 +84,7 @@ def _track_row(entry: TrackEntry) -> dict[str, object]:
         "output_dir": entry.output_dir,
         "identity": entry.identity,
         "first_loss": entry.first_loss,
+        "joined_by": entry.joined_by,
+        "is_guess": entry.is_guess,
         "description": msgspec.msgpack.encode(entry.description),
     }

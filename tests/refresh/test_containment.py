@@ -2,7 +2,7 @@
 
 import pytest
 
-from pipeline.grouping import group
+from pipeline.grouping import candidates, group, moved_runs
 from pipeline.refresh import read
 from pipeline.store import loading
 from pipeline.validation import curves, run
@@ -108,7 +108,27 @@ def test_every_run_that_fails_a_check_is_set_aside_from_what_was_read_once(lab, 
 
 def test_faults_in_outlines_grouping_and_layouts_are_warnings(lab, monkeypatch):
     sabotage(monkeypatch, read, "outline_of", lambda track, _: len(track.series) > 1)
-    sabotage(monkeypatch, group, "_group_directory", lambda found, *_: found[0].home.endswith("/odd"))
+    sabotage(monkeypatch, group, "in_directory", lambda found, *_: found[0].home.endswith("/odd"))
+    lab.write("odd/empty.tfevents", "")
     sabotage(monkeypatch, run, "found_in", lambda folders, *_: folders[0].name == "odd")
     assert len(lab.refresh().warnings) == 3
     assert lab.query(COUNTS) == [("good", 3), ("odd", 3)]
+
+
+def test_a_fault_in_matching_or_in_following_a_move_costs_only_its_runs(lab, monkeypatch):
+    for name, first in (("paired", 7), ("odd_paired", 9)):
+        rows = [(10 * n, first + 1 / n) for n in range(1, 5)]
+        lab.write(f"{name}/log.csv", "step,train_loss\n" + "".join(f"{step},{loss}\n" for step, loss in rows))
+        lab.write(f"{name}_jobs/log.jsonl", [{"step": step, "train_loss": loss} for step, loss in rows])
+    lab.refresh()
+    sabotage(monkeypatch, candidates, "_agreeing", lambda entry, _: "/odd_paired" in entry.home)
+    sabotage(monkeypatch, moved_runs, "_likeness", lambda old, *_: old.run_id == "odd")
+    for name in ("good", "odd"):
+        (lab.root / name).rename(lab.root / f"moved_{name}")
+    tally = lab.refresh(full_refresh=True)
+    assert (len(tally.warnings), tally.moved_runs, tally.new_runs) == (
+        2,
+        {"good": "moved_good"},
+        ["moved_odd"],
+    )
+    assert lab.column("select count(*) from metrics where run_id like '%paired%' group by run_id") == [4, 4]

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 
+from pipeline.formats.lightning.resumes import resumed_training, version_of
 from pipeline.reading.columns import series_named
 from pipeline.reading.layout import Evaluation, Folder, History, Layout
 from pipeline.reading.placing import DECIMAL, scored_as
-from pipeline.reading.settings import flatten, load_settings, settings_files
+from pipeline.reading.settings import settings_files
 from pipeline.reading.splits import splits_in
 from pipeline.records import Checkpoint, Claim, Track
 
@@ -14,18 +16,8 @@ _EPOCH = re.compile(r"(?<![a-z])epoch[=_-]?(\d{1,8})(?!\d)")
 _STEP = re.compile(r"(?<![a-z])step[=_-]?(\d{1,15})(?!\d)")
 _SCORE = re.compile(rf"([A-Za-z][\w/@]*)=(-?{DECIMAL})")
 _LAST = re.compile(r"last(?:-v\d+)?\.ckpt")
-_VERSION = re.compile(r"/version_(\d{1,18})$")
 _ONE_SAVE_SECONDS = 120
 _read_parameters = settings_files("config.yaml", "hparams.yaml")
-
-
-def version_of(directory: str) -> int | None:
-    return int(match[1]) if (match := _VERSION.search(directory)) else None
-
-
-def hyperparameters(folder: Folder) -> dict[str, str]:
-    """Without `config.yaml`, in which a resumed launch differs by its `ckpt_path`."""
-    return flatten(load_settings(folder, "hparams.yaml"))
 
 
 def _saved_names(folder: Folder) -> list[str]:
@@ -63,7 +55,7 @@ def _position(name: str, logged: list[Evaluation]) -> tuple[int | None, int | No
     return step - 1 if step else None, epoch
 
 
-def named_positions(run: Folder) -> list[tuple[int | None, int | None]]:
+def _named_positions(run: Folder) -> list[tuple[int | None, int | None]]:
     """The step and epoch of each checkpoint, as far as its name alone tells."""
     return [_position(name, []) for folder in (run / "checkpoints", run) for name in _saved_names(folder)]
 
@@ -106,4 +98,10 @@ def _read_settings(run: Folder, track: Track) -> None:
     _read_parameters(run, track)
 
 
-LIGHTNING_LAYOUT = Layout(find_checkpoints=_find_checkpoints, read_settings=_read_settings, first_step=0)
+LIGHTNING_LAYOUT = Layout(
+    find_checkpoints=_find_checkpoints,
+    read_settings=_read_settings,
+    launch_number=version_of,
+    resumes=partial(resumed_training, _named_positions),
+    first_step=0,
+)

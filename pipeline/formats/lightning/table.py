@@ -8,7 +8,8 @@ from msgspec.structs import replace
 
 from pipeline import filesystem
 from pipeline.formats.lightning.convention import NEVER_A_SCORE, LightningConvention
-from pipeline.formats.lightning.layout import LIGHTNING_LAYOUT, version_of
+from pipeline.formats.lightning.layout import LIGHTNING_LAYOUT
+from pipeline.formats.lightning.resumes import version_of
 from pipeline.reading.columns import role_of, series_named
 from pipeline.reading.format import Format, Probe
 from pipeline.reading.output import Output

@@ -1,0 +1,164 @@
+"""Each rule decides a case of its own: a join is the stored reason, and without an apart the runs merge."""
+
+from itertools import count
+
+import numpy as np
+import pytest
+
+from pipeline.config import Config
+from pipeline.formats.registry import known_formats
+from pipeline.grouping import group
+from pipeline.grouping.evidence import Surroundings
+from pipeline.grouping.outlines import first_loss, outline_of
+from pipeline.grouping.rules import RULES, Join
+from pipeline.records import Checkpoint, Points, Series, Track
+from pipeline.state.catalog import Description, LogFile, TrackEntry
+from pipeline.state.spool import Chunk
+from pipeline.validation.knowledge import Knowledge
+from tests.support.reading import folder_of
+
+FIRST, SECOND = (3.1234, 2.2345, 1.3456, 1.2567), (4.9876, 3.8765, 2.7654, 2.6543)
+CONSOLE, STATE, EVENTS = "hf-console", "hf-trainer-state", "tensorboard"
+_ids = count(1)
+
+
+def log(path, format="table", values=FIRST, *, start=10, split="train", at=None, key="", **facts):
+    """A track with one loss every ten steps. Tracks that are made later were written later."""
+    number, rows = next(_ids), np.arange(len(values))
+    presence, run_id = facts.pop("presence", "present"), facts.pop("run_id", None)
+    file = LogFile(number, path, "/", presence, format, "loaded", None, 1, 100.0 * number, "", "", None)
+    track = Track(facts.pop("framework", ""), [Series(split, "loss", "loss")], **facts)
+    steps, times = None if start is None else start + 10.0 * rows, None if at is None else at + 60.0 * rows
+    chunks = {0: [Chunk.of(Points(rows + 1, rows + 1, np.array(values), steps, time=times))]}
+    outline, home = outline_of(track, chunks), path.rpartition("/")[0]
+    entry = TrackEntry(file, key, run_id, home, track.output_dir, track.identity, first_loss(outline))
+    entry.description, entry.chunks = Description(track, outline), chunks
+    return entry
+
+
+def in_one_file(*entries):
+    for entry in entries:
+        entry.file = entries[0].file
+    return entries
+
+
+def crashed(path, **facts):
+    return log(path, CONSOLE, FIRST[:3], outcome="crashed", **facts)
+
+
+def resumed(path, format="table", **facts):
+    return log(path, format, SECOND, start=50, **facts)
+
+
+def scores(path, format="table", **facts):
+    return log(path, format, SECOND, split="valid", **facts)
+
+
+def lightning_launches(directory):
+    for number, start in ((0, 9), (1, 49)):
+        (folder := directory / f"version_{number}/checkpoints").mkdir(parents=True)
+        (folder.parent / "hparams.yaml").write_text("seed: 1")
+        (folder / f"epoch={number}-step={start + 31}.ckpt").write_text("weights")
+        path = f"{folder.parent}/metrics.csv"
+        yield log(path, "lightning-csv", (FIRST, SECOND)[number], start=start, framework="lightning")
+
+
+CASES = {
+    "one file tells them apart": lambda _: in_one_file(log("a/m.csv", key="x"), log("a/m.csv", key="y")),
+    "different tracker ids": lambda _: (log("a/1.csv", identity="x"), log("a/2.csv", identity="y")),
+    "same tracker id": lambda _: (log("a/m.csv", identity="x"), log("b/m.csv", values=SECOND, identity="x")),
+    "different output directories": lambda _: (
+        log("a/1", output_dir="e/x"),
+        resumed("a/2", output_dir="e/y"),
+    ),
+    "stored as the history of another run": lambda _: (
+        log("a/1.csv", presence="gone", run_id="x"),
+        resumed("a/2.csv", run_id="y"),
+    ),
+    "each has its own directory": lambda _: (
+        log("a/m.csv", start=50),
+        log("b/m.csv", start=50),
+        log("c/m.jsonl", "jsonl", start=50),
+    ),
+    "a fresh start with other settings": lambda _: (
+        log("a/1", EVENTS, settings={"lr": "1"}),
+        log("a/2", EVENTS, SECOND[:2], settings={"lr": "2"}),
+    ),
+    "different histories": lambda _: (log("a/1.json", STATE), resumed("a/2.json", STATE)),
+    "a copy of the same log": lambda _: (log("a/m.csv"), log("a/m.csv.bak", values=FIRST[:3])),
+    "a later version of the same file": lambda _: (
+        log("a/m.csv", presence="overwritten"),
+        log("a/m.csv", values=SECOND[:2]),
+    ),
+    "written at the same time": lambda _: (log("a/1.out", CONSOLE, at=0), resumed("a/2.out", CONSOLE, at=90)),
+    "a fresh start that relaunches nothing": lambda _: (
+        log("a/x.csv"),
+        log("a/y.csv", values=(*FIRST[:3], 1.2568)),
+        log("a/z.jsonl", "jsonl", [round(value, 3) for value in FIRST]),
+    ),
+    "same values in another format": lambda _: (log("a/m.csv"), log("a/m.jsonl", "jsonl")),
+    "same values in another directory": lambda _: (log("a/m.csv"), log("b/m.jsonl", "jsonl")),
+    "its framework shows that it resumed": lightning_launches,
+    "different values in another directory": lambda _: (
+        log("out/state.json", STATE, FIRST[:3]),
+        crashed("jobs/slurm-1.out"),
+        log("jobs/slurm-2.out", CONSOLE, SECOND),
+    ),
+    "a relaunch": lambda _: (crashed("a/slurm-811.out"), log("a/slurm-840.out", CONSOLE, SECOND)),
+    "it carries on from another file": lambda _: (log("a/1.csv"), resumed("a/2.csv")),
+    "it does not carry on from the other": lambda _: (
+        log("a/x.csv", start=500, split="valid"),
+        scores("a/y.csv", start=500),
+    ),
+    "the same name with another split": lambda _: (log("a/x_train.csv"), scores("a/x_valid.csv")),
+    "another file of the same logger": lambda _: (log("a/x.csv"), scores("a/y.csv")),
+    "different frameworks": lambda _: (
+        log("a/x", framework="keras"),
+        scores("a/y", "jsonl", framework="timm"),
+    ),
+    "different values at the same step": lambda _: (log("a/m.csv"), log("a/m.jsonl", "jsonl", SECOND)),
+    "a tracker's store holds runs from anywhere": lambda _: (
+        log("a/m.csv"),
+        scores("a/m.db", "mlflow-sqlite"),
+    ),
+    "the log names its checkpoint": lambda _: (
+        log("a/log", "wenet-log", saves=[Checkpoint("exp/3.pt")]),
+        scores("a/3.yaml", "wenet-sidecar", saved_with="3.pt"),
+    ),
+    "two formats written at the same time": lambda _: (log("a/m.csv", at=0), resumed("a/m", "jsonl", at=90)),
+    "the only training of each format in the directory": lambda _: (log("a/m.csv"), resumed("a/m", "jsonl")),
+    "each has a training curve of its own": lambda _: (
+        log("a/x.csv"),
+        log("a/y.csv", values=FIRST[::-1]),
+        resumed("a/z.jsonl", "jsonl"),
+    ),
+    "scores or settings in the run's directory": lambda _: (log("a/m.csv"), scores("a/m.jsonl", "jsonl")),
+}
+
+
+def grouped(entries):
+    formats, warnings = known_formats(), []
+    layout = Knowledge(Config(), formats).layout
+    grouping = group.Grouping(entries, Surroundings(formats, layout, folder_of, warnings))
+    assert warnings == []
+    return grouping
+
+
+@pytest.mark.parametrize("rule", RULES, ids=lambda rule: rule.reason)
+def test_rule(rule, tmp_path, monkeypatch):
+    entries = list(CASES[rule.reason](tmp_path))
+    grouping = grouped(entries)
+    if isinstance(rule, Join):
+        assert len(grouping.runs()) == 1
+        assert set(grouping.decisions.values()) == {(rule.reason, rule.is_guess)}
+    else:
+        monkeypatch.setattr(group, "RULES", [other for other in RULES if other is not rule])
+        assert len(grouped(entries).runs()) < len(grouping.runs())
+
+
+def test_a_choice_among_several_runs_goes_to_the_nearest_and_is_a_guess():
+    short, long, later = log("a/x.csv"), log("a/y.csv", values=FIRST[::-1] * 5), resumed("a/z.csv")
+    grouping = grouped([short, long, later])
+    assert grouping.runs() == [[short, later], [long]]
+    assert grouping.decisions[later] == ("it carries on from another file", True)
+    assert grouping.decisions[long] == (None, False)
