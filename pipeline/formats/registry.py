@@ -22,7 +22,7 @@ SAMPLE_BYTES = 128 * 1024
 
 class _Formats(dict[str, Format]):
     def __missing__(self, name: str) -> Format:
-        """The warehouse may remember files that were read with a pattern or plug-in since removed."""
+        """A stand-in for a pattern or plug-in that read stored files and has since been removed."""
         return Format(name=name, description="", recognise=lambda _: False, reader=DocumentReader)
 
 
@@ -92,7 +92,7 @@ def _second_look(source: Source) -> Probe:
 
 
 def _is_data(probe: Probe) -> bool:
-    """Lines that all share a shape are a manifest or a vocabulary, not a console's preamble."""
+    """Whether its lines all share a shape, as in a manifest or a vocabulary and never in a console."""
     lines = probe.first_lines[:-1]
     shapes = {(line[:2] == '{"', line.count("\t")) for line in lines}
     return len(lines) > 5 and (
