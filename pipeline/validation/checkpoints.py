@@ -34,18 +34,15 @@ class _History:
     def _evaluations(self) -> list[Evaluation]:
         found: dict[tuple[float, ...], Evaluation] = {}
         for series in (s for s in self.all_series if s.curve.split == "valid" and not s.curve.variant):
+            raw_name = series.as_read.raw_name
             for chunk in series.chunks:
                 points = self.points_of(chunk)
                 epochs = whole_epochs(points, series.entry.track)
                 for row, value in enumerate(points.value.tolist()):
-                    step, epoch, batch = (
-                        known(column, row) for column in (points.step, epochs, points.batch)
-                    )
+                    places = (known(column, row) for column in (points.step, epochs, points.batch))
+                    step, epoch, batch = (None if at is None else int(at) for at in places)
                     place = (step,) if step is not None else (epoch or 0, np.inf if batch is None else batch)
-                    blank = Evaluation(
-                        None if step is None else int(step), None if epoch is None else int(epoch), {}
-                    )
-                    found.setdefault(place, blank).raw_values[series.as_read.raw_name] = value
+                    found.setdefault(place, Evaluation(step, epoch, {})).raw_values[raw_name] = value
         return [found[place] for place in sorted(found, key=lambda place: (found[place].epoch or 0, place))]
 
 

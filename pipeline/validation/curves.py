@@ -95,9 +95,7 @@ def _by_fate(chunk: RunChunk, n_displaced: Counter[str]) -> Iterator[PointRows]:
 def _n_stored(series: RunSeries) -> int:
     """Repeats in a file that is gone are not kept, or each rewrite of a file would be stored for ever."""
     size = sum(chunk.size for chunk in series.chunks)
-    if series.entry.is_present:
-        return size
-    return size - sum(chunk.count(Fate.REPEATED) for chunk in series.chunks)
+    return size if series.entry.is_present else size - sum(c.count(Fate.REPEATED) for c in series.chunks)
 
 
 def series_row(run_id: str, curve_id: int, series: RunSeries) -> SeriesRow:
