@@ -32,6 +32,8 @@ def outline_of(track: Track, chunks: dict[int, list[Chunk]]) -> Outline:
             openings.append(Opening(curve, tuple(marks), tuple(values)))
         times += [time for time in (known(first.time, 0), known(last.time, -1)) if time is not None]
         ends.append(mark_at(last, track, -1))
+    # In whole microseconds, as they are stored, so that stored points give the same outline.
+    times = [round(time * 1e6) / 1e6 for time in times if math.isfinite(time * 1e6)]
     first_time, last_time = min(times, default=None), max(times, default=None)
     return Outline(tuple(openings), openings[0].marks[0], ends[0], first_time, last_time, sum(sizes.values()))
 

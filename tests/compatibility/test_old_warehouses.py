@@ -5,7 +5,9 @@ import shutil
 import pytest
 import zstandard
 
+import pipeline
 from pipeline.errors import EpochalError
+from pipeline.refresh import roots_digest
 from pipeline.store import migrations
 from pipeline.store.connection import attached, rows
 from tests.compatibility.freeze import GROWING, ROOT, WAREHOUSES, write_logs
@@ -33,6 +35,19 @@ def kept(lab):
 def test_every_format_version_has_its_warehouse():
     versions = range(1, len(migrations.migration_files()) + 1)
     assert {path.name for path in WAREHOUSES.iterdir()} == {f"v{n}.duckdb.zst" for n in versions}
+
+
+@pytest.mark.parametrize("frozen", sorted(WAREHOUSES.iterdir()), ids=lambda path: path.name)
+def test_it_serves_queries_and_the_sensor_before_any_refresh(lab, frozen):
+    unpack(lab, frozen)
+    before = lab.warehouse.read_bytes()
+    found = pipeline.query("select run_id from runs order by all", lab.warehouse)
+    assert list(found.run_id) == ["bad", "growing", "purged", "resumed"]
+    write_logs({})
+    empty = roots_digest(lab.config(ROOT))
+    write_logs({"new/log.jsonl": steps(10, 30)})
+    assert roots_digest(lab.config(ROOT)) != empty
+    assert lab.warehouse.read_bytes() == before
 
 
 @pytest.mark.parametrize("frozen", sorted(WAREHOUSES.iterdir()), ids=lambda path: path.name)

@@ -96,7 +96,7 @@ def test_a_change_of_the_same_size_is_seen_by_its_etag(lab, server):
 
 def test_a_file_that_the_walk_passes_over_is_followed_once_a_layout_asks_for_it(lab, server):
     scalars, config = list(files := SAMPLES["mmengine"]())[:2]
-    server.put(f"a/{scalars}", files[scalars])
+    server.put(f"a/{scalars}", files[scalars].decode())
     lab.refresh(server.root)
     for n_epochs in (5, 6):
         server.put(f"a/{config}", f"train_cfg = dict(max_epochs={n_epochs})")

@@ -7,7 +7,7 @@ import pytest
 
 from pipeline.store.connection import attached, rows
 from tests.samples.json_logs import SAMPLES
-from tests.samples.trackers import EVENT_FILE, event_file
+from tests.samples.trackers import EVENT_FILE, START, event_file
 from tests.support.installation import Installation
 from tests.support.logs import steps, train
 
@@ -129,7 +129,7 @@ def test_outlines_are_made_again_from_stored_points_even_for_purged_runs(lab, in
             (epoch, {"Loss/val": 5 - epoch}),
         )
     ]
-    lab.write(f"purged/by_epoch/{EVENT_FILE}", event_file(*by_epoch))
+    lab.write(f"purged/by_epoch/{EVENT_FILE}", event_file(*by_epoch, start=START + 0.1234567))
     lab.write_all(
         {"kept/log.jsonl": steps(10, 90), "purged/resumed/log.jsonl": steps(20, 90) + steps(50, 120)}
     )
