@@ -15,6 +15,7 @@ from pipeline.config import Config
 from pipeline.formats.registry import known_formats
 from pipeline.formats.trackers.convention import Convention
 from pipeline.orchestration.assets import RefreshOptions
+from pipeline.orchestration.wiring import build_definitions
 
 PINNED = Path(__file__).with_name("interface.txt")
 PYTHON_NAMES = {
@@ -49,6 +50,20 @@ def configuration_keys(struct=Config, prefix=""):
         yield from configuration_keys(inner[0], f"{prefix}{field.name}.") if inner else [prefix + field.name]
 
 
+def dagster_lines():
+    definitions = build_definitions()
+    graph = definitions.resolve_asset_graph()
+    yield from RefreshOptions.model_fields
+    yield from (f"asset {key.to_user_string()}" for key in graph.get_all_asset_keys())
+    yield from (f"check {key.to_user_string()}" for key in graph.asset_check_keys)
+    yield from (f"sensor {sensor.name}" for sensor in definitions.sensors)
+    yield from (f"schedule {schedule.name}" for schedule in definitions.schedules)
+    for job in definitions.jobs:
+        yield f"job {job.name}"
+        # Run configuration names them, as in `ops.refresh.config`.
+        yield from (f"op {name}" for name in definitions.resolve_job_def(job.name).graph.node_names())
+
+
 def python_lines():
     for module, names in PYTHON_NAMES.items():
         for name in names.split():
@@ -70,7 +85,7 @@ def interface(lab):
         *command_lines(),
         *(f"key {key}" for key in configuration_keys()),
         *(f"format {name}" for name in known_formats()),
-        *(f"dagster {name}" for name in RefreshOptions.model_fields),
+        *(f"dagster {line}" for line in dagster_lines()),
         *lab.column(f"{columns} where schema_name = 'main' and database_name = 'warehouse' and not internal"),
         *python_lines(),
         *(f"convention {name}" for name in Convention.__annotations__),
