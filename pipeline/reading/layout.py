@@ -4,13 +4,16 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import translate
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from pipeline import filesystem, limits
 from pipeline.filesystem import FileInfo
 from pipeline.reading.source import decode, open_source
 from pipeline.records import Checkpoint, Track
-from pipeline.state.catalog import Outline
+
+if TYPE_CHECKING:
+    # A real import would have every file read again after a change to the catalog.
+    from pipeline.state.catalog import Outline
 
 WEIGHT_SUFFIXES = (
     *(".pt", ".pth", ".ckpt", ".bin", ".safetensors", ".distcp", ".pth.tar"),
@@ -124,7 +127,7 @@ class History(Protocol):
 class Training:
     """Launches that are known to be one training, for a framework that opens a folder for each."""
 
-    outlines: list[Outline]
+    outlines: list["Outline"]
     """Of its files that have a training curve with steps, launch after launch."""
     folders: list[Folder]
 

@@ -141,3 +141,31 @@ def test_every_way_of_asking_is_recorded(lab, ask, changed):
     assert answers() == before
     lab.write(f"top/{changed}", "22")
     assert answers() != before
+
+
+RESUMING = """
+from dataclasses import replace
+
+from pipeline.formats.generic.jsonl import FORMATS as GENERIC
+from pipeline.reading.layout import Layout
+
+
+def resumes(later, earlier):
+    return earlier[0] if earlier and "RESUMED" in later.folders[0].files else None
+
+
+LAYOUT = Layout(launch_number=lambda path: int(path[-1]) if path[-1].isdigit() else None, resumes=resumes)
+MINE = replace(GENERIC[0], name="mine", framework="mine", recognise=lambda probe: probe.name == "log")
+FORMATS = [replace(MINE, layout=LAYOUT)]
+"""
+
+
+def test_what_a_grouping_hook_asks_is_followed(lab):
+    installed = Installation(lab)
+    installed.add_plug_in("resuming_reader", RESUMING)
+    lab.write_all({"a/0/log": steps(10, 30), "a/1/log": steps(40, 60)})
+    installed.refresh()
+    assert lab.scalar("select count(*) from runs") == 2
+    lab.write("a/1/RESUMED", "")
+    installed.refresh()
+    assert lab.scalar("select count(*) from runs") == 1

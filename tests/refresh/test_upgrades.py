@@ -49,9 +49,15 @@ def installed(lab):
 
 def test_each_part_of_the_code_reaches_its_own_digests(installed):
     unrelated = ["cli/best.py", "report/page.py", "queries/export.py", "orchestration/assets.py"]
-    stages = ["state/catalog.py", "refresh/load.py", "store/loading.py", "grouping/run_ids.py"]
+    stages = ["state/rows.py", "refresh/load.py", "store/loading.py", "grouping/run_ids.py"]
     stages += ["validation/facts.py", "discovery/walk.py", "formats/generic/layout.py"]
-    others = ["records.py", "reading/source.py", "metrics/units.py", "store/models/building.py"]
+    others = [
+        "state/catalog.py",
+        "records.py",
+        "reading/source.py",
+        "metrics/units.py",
+        "store/models/building.py",
+    ]
     others += ["formats/timm.py", "formats/megatron.py", "formats/wenet/directory.py"]
     found = installed.run(DIGESTS, msgspec.json.encode(unrelated + stages + others))
     reached = {name: set(keys) for name, keys in found.items()}
@@ -61,6 +67,7 @@ def test_each_part_of_the_code_reaches_its_own_digests(installed):
     assert (
         reached["records.py"] == reached["reading/source.py"] >= {"stages", "tensorboard", "fairseq2-jsonl"}
     )
+    assert reached["state/catalog.py"] & {"stages", "fairseq2-jsonl"} == {"stages"}
     assert "models" in reached["store/models/building.py"]
     assert all(name == "code" or "timm" in name for name in reached["formats/timm.py"])
     assert any("wenet" in name for name in reached["formats/wenet/directory.py"])
