@@ -18,7 +18,7 @@ from pipeline.reading.source import open_source
 from pipeline.refresh.update import update_ingested
 from pipeline.state.spool import spool_in
 from pipeline.state.tally import Refresh
-from pipeline.store.in_memory import warehouse_in_memory
+from pipeline.store.migrations import writable
 
 
 @dataclass
@@ -39,7 +39,7 @@ def inspect_path(path: str, config: Config) -> Inspection:
     listing = walk(config)
     tally = Refresh(warnings=list(listing.warnings))
     descriptions = {name: found.description for name, found in known_formats(config.formats).items()}
-    with tempfile.TemporaryDirectory() as scratch, warehouse_in_memory(scratch) as connection:
+    with tempfile.TemporaryDirectory() as scratch, writable(":memory:", scratch, ":memory:") as connection:
         with spool_in(scratch) as spool:
             update_ingested(connection, config, listing, spool, tally)
         files = inspection.files(connection, descriptions)

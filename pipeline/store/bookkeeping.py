@@ -20,7 +20,7 @@ def root_digests(connection: Connection) -> dict[str, str]:
 
 
 def write_root_digests(connection: Connection, digests: Mapping[str, str]) -> None:
-    """A root that overlaps one of these can no longer be assumed to be up to date."""
+    """Stores these roots' digests, and drops those of overlapping roots, which may now be out of date."""
     for known in root_digests(connection):
         if any(filesystem.is_within(known, root) or filesystem.is_within(root, known) for root in digests):
             connection.execute("delete from ingested.roots where root = ?", [known])
@@ -29,7 +29,7 @@ def write_root_digests(connection: Connection, digests: Mapping[str, str]) -> No
 
 
 def stored_dependencies(connection: Connection) -> list[bytes]:
-    """Empty for a warehouse from before they were recorded, which is not migrated until it is written."""
+    """Each run's encoded dependencies. Empty for an older warehouse that has not been migrated yet."""
     if int(read_meta(connection).get("format_version", 0)) < 2:
         return []
     return [found for (found,) in rows(connection, "select dependencies from ingested.runs") if found]

@@ -24,7 +24,7 @@ def is_wasteful(connection: Connection) -> bool:
 
 
 def write_compact_copy(connection: Connection, target: Path) -> bool:
-    """False if there is no room, or a user's object cannot be copied. The original then serves."""
+    """Copies the live rows to `target`. False if there is no room, or a user's object cannot be copied."""
     with suppress(duckdb.Error):
         connection.execute(f"attach {literal(str(target))} as compact (type duckdb, {STORAGE})")
         connection.execute(f"copy from database {CATALOG} to compact")

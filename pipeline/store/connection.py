@@ -15,7 +15,7 @@ STORAGE = "storage_version 'v1.4.0'"
 
 
 def literal(text: str) -> str:
-    """For the statements that take no parameters."""
+    """The text as a quoted SQL string, for the statements that take no parameters."""
     return "'" + text.replace("'", "''") + "'"
 
 
@@ -58,7 +58,7 @@ def in_memory() -> Connection:
 
 @contextmanager
 def attached(path: str | os.PathLike[str], *, read_only: bool) -> Iterator[Connection]:
-    """Attaching, unlike connecting, sees a newly published file while others hold the old one."""
+    """Opens the file by ATTACH, which sees a newly published file even while others hold the old one."""
     path = os.fspath(path)
     if read_only and not os.path.exists(path):
         raise EpochalError(

@@ -31,7 +31,7 @@ def insert_arrow(connection: Connection, table: str, data: pa.Table) -> None:
 def insert_rows(
     connection: Connection, table: str, records: Sequence[msgspec.Struct | Mapping[str, Any]]
 ) -> None:
-    """Times are given in seconds since 1970."""
+    """Inserts the fields that the table has columns for. Times are given in seconds since 1970."""
     if not records:
         return
     mappings = [r if isinstance(r, Mapping) else msgspec.structs.asdict(r) for r in records]
@@ -55,16 +55,16 @@ def _array(values: list[Any], kind: str) -> pa.Array:
 
 
 def among(column: str, kind: str = "varchar") -> str:
-    """A condition that takes one parameter, made by `json_list`."""
+    """SQL for "the column is in this list". The list is one parameter, made by `json_list`."""
     return f"{column} in (select unnest(?::json::{kind}[]))"
 
 
 def json_list(values: Iterable[str | int]) -> str:
-    """As JSON, since DuckDB converts a long Python list one slow item at a time."""
+    """The values as JSON text, since DuckDB converts a long Python list one slow item at a time."""
     return msgspec.json.encode(list(values)).decode()
 
 
 def of_series(series_ids: Collection[int]) -> str:
-    """A condition on points. Its range lets DuckDB skip the row groups of all other runs."""
+    """SQL for "the point is in one of these series", with a range that lets DuckDB skip row groups."""
     within = f"series_id between {min(series_ids)} and {max(series_ids)}"
     return f"{within} and series_id in (select unnest('{json_list(series_ids)}'::json::integer[]))"

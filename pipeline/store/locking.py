@@ -23,7 +23,7 @@ def work_directory(path: Path) -> Path:
 
 @contextmanager
 def exclusive_lock(path: Path) -> Iterator[None]:
-    """Waits for as long as the holder lives: the system frees the lock however a process ends."""
+    """Holds the warehouse's lock file. The wait has no limit: the system frees a dead process's lock."""
     with explain_write_errors(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         descriptor = _open_lock(path.with_name(f".{path.name}.lock"))

@@ -1,10 +1,14 @@
 """Brings a warehouse's stored tables to this release's format version."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from pipeline.errors import EpochalError
 from pipeline.filesystem import SQL_DIR
-from pipeline.store.connection import CATALOG, Connection, rows, scalar
+from pipeline.store.connection import CATALOG, Connection, attached, literal, rows, scalar
+
+MEMORY_LIMIT = "768MB"
 
 
 def migration_files() -> list[Path]:
@@ -13,7 +17,7 @@ def migration_files() -> list[Path]:
 
 
 def read_meta(connection: Connection) -> dict[str, str]:
-    """Empty for a file that holds no warehouse yet."""
+    """The rows of `ingested.meta` by name. Empty for a file that holds no warehouse yet."""
     has_meta = scalar(
         connection,
         "select count(*) from duckdb_tables() "
@@ -43,3 +47,14 @@ def migrate(connection: Connection, path: str) -> None:
     for version, file in enumerate(migration_files()[current:], current + 1):
         connection.execute(file.read_text(encoding="utf-8"))
         write_meta(connection, "format_version", str(version))
+
+
+@contextmanager
+def writable(file: str | Path, spill_directory: str | Path, name: str) -> Iterator[Connection]:
+    """Opens a file, or ":memory:", for writing and migrates it. Errors call the warehouse `name`."""
+    with attached(file, read_only=False) as connection:
+        connection.execute(
+            f"set memory_limit = '{MEMORY_LIMIT}'; set temp_directory = {literal(str(spill_directory))}"
+        )
+        migrate(connection, name)
+        yield connection

@@ -14,11 +14,10 @@ from pathlib import Path
 from pipeline.config import Warehouse
 from pipeline.errors import EpochalError, PassingError, UsageError
 from pipeline.store.compaction import is_wasteful, write_compact_copy
-from pipeline.store.connection import CATALOG, Connection, attached, literal
+from pipeline.store.connection import CATALOG, Connection, attached
 from pipeline.store.locking import exclusive_lock, explain_write_errors, temporary_directory, work_directory
-from pipeline.store.migrations import format_version, migrate
+from pipeline.store.migrations import format_version, writable
 
-MEMORY_LIMIT = "768MB"
 _SCHEMAS = ("ingested", "staged", "derived")
 _POLL_S = 0.1
 _HEADER_BYTES = 3 * 4096
@@ -30,7 +29,7 @@ Version = tuple[object, ...]
 
 @contextmanager
 def take_turn(warehouse: Warehouse) -> Iterator[None]:
-    """Everything else in this module is used inside a turn."""
+    """Waits until no other refresh runs, and keeps others out. Call the rest of this module inside it."""
     path = Path(warehouse.path)
     if path.is_dir():
         raise UsageError(f"{path} is a directory; name a file, such as {path / 'experiments.duckdb'}.")
@@ -46,7 +45,7 @@ def take_turn(warehouse: Warehouse) -> Iterator[None]:
 
 @contextmanager
 def hold_published(warehouse: Warehouse) -> Iterator[Connection | None]:
-    """Waits for read-write clients and keeps them out while it is open. None if nothing is published yet."""
+    """Opens the warehouse read-only, once no client writes to it. Gives None if nothing is published yet."""
     path = Path(warehouse.path)
     if not path.exists() or path.stat().st_size == 0:
         yield None
@@ -83,7 +82,7 @@ class Draft:
         self.flushes.append(self.thread.submit(_sync, self.file))
 
     def publish(self) -> None:
-        """Closes the connection, which must have no transaction open."""
+        """Replaces the warehouse with this copy, and closes the connection. No transaction may be open."""
         path, compact = Path(self.warehouse.path), self.file.with_name("compact")
         # Closing would checkpoint too, but would hide a failure.
         self.connection.execute(f"checkpoint {CATALOG}")
@@ -119,15 +118,10 @@ def draft(warehouse: Warehouse) -> Iterator[Draft]:
     """A private, migrated copy of the warehouse. It is discarded unless it is published."""
     path = Path(warehouse.path)
     with temporary_directory(path, _DRAFT) as directory:
-        file = directory / _DRAFT
+        file, spill = directory / _DRAFT, directory / "spill"
         version = _copy_published(warehouse, file)
         try:
-            with attached(file, read_only=False) as connection, ThreadPoolExecutor(1) as thread:
-                connection.execute(
-                    f"set memory_limit = '{MEMORY_LIMIT}';"
-                    f"set temp_directory = {literal(str(directory / 'spill'))}"
-                )
-                migrate(connection, warehouse.path)
+            with writable(file, spill, warehouse.path) as connection, ThreadPoolExecutor(1) as thread:
                 copy = Draft(connection, warehouse, file, version, thread)
                 copy.start_flush()
                 yield copy
@@ -163,7 +157,7 @@ def _copy_published(warehouse: Warehouse, target: Path) -> Version | None:
 
 
 def _version(path: Path, open_files: ExitStack) -> Version:
-    """Differs after any write. The file stays open, so as to keep DuckDB's lock on it."""
+    """A value that any write to the file changes. The file stays open, to keep DuckDB's lock on it."""
     header = open_files.enter_context(path.open("rb")).read(_HEADER_BYTES)
     return header, [(s.st_ino, s.st_size, s.st_mtime_ns) for s in map(os.stat, [path, *_logs(path)])]
 
