@@ -101,7 +101,7 @@ class PatternFormat(Table, frozen=True):
 
 
 class Config(Table, frozen=True):
-    """Once loaded, every local path in it is absolute."""
+    """The whole configuration. Once loaded, every local path in it is absolute."""
 
     roots: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
@@ -113,6 +113,11 @@ class Config(Table, frozen=True):
     runs: tuple[RunSettings, ...] = ()
     metrics: dict[str, MetricSettings] = {}
     formats: tuple[PatternFormat, ...] = ()
+
+    def with_ingest(self, workers: int | None, scheduler: str | None) -> "Config":
+        """A copy in which whichever of these is given overrides `[ingest]`."""
+        ingest = Ingest(workers or self.ingest.workers, scheduler or self.ingest.scheduler)
+        return replace(self, ingest=ingest)
 
     def settings_for(self, run_id: str) -> RunSettings:
         """The `[[runs]]` blocks that match, merged so that later ones win."""
@@ -141,7 +146,7 @@ def load_config(
     scheduler: str | None = None,
     lock_timeout: float | None = None,
 ) -> Config:
-    """Arguments beat environment variables, which beat the file."""
+    """Reads the configuration. Arguments beat environment variables, which beat the file."""
     path = config_path(config)
     loaded = _read(path) if path else Config()
     here = Path.cwd()
@@ -152,10 +157,9 @@ def load_config(
         raise UsageError("The warehouse must be a local file, not a URL; give --warehouse a path.")
     timeout = loaded.warehouse.lock_timeout if lock_timeout is None else lock_timeout
     return replace(
-        loaded,
+        loaded.with_ingest(workers, scheduler),
         roots=load_roots(roots) if roots else load_roots(loaded.roots, base),
         warehouse=replace(loaded.warehouse, path=warehouse_path, lock_timeout=timeout),
-        ingest=Ingest(workers or loaded.ingest.workers, scheduler or loaded.ingest.scheduler),
     )
 
 

@@ -1,7 +1,7 @@
 """`epochal ingest`"""
 
-from collections.abc import Sequence
 from itertools import islice
+from typing import Any
 
 import click
 
@@ -42,29 +42,12 @@ MAX_BOARDS = 3
 @click.option("--scheduler", metavar="ADDRESS", help="Read the logs on this Dask cluster.")
 @click.option("--dagster", is_flag=True, help="Run as a recorded Dagster job, which `epochal ui` shows.")
 @location_options
-def ingest(
-    roots: tuple[str, ...],
-    full_refresh: bool,
-    strict: bool,
-    workers: int | None,
-    lock_timeout: float | None,
-    scheduler: str | None,
-    dagster: bool,
-    warehouse: str | None,
-    config_file: str | None,
-) -> None:
+def ingest(full_refresh: bool, strict: bool, dagster: bool, config_file: str | None, **flags: Any) -> None:
     """Bring the warehouse up to date with the logs.
 
     A ROOT is a directory, a file or a URL. Without one, the configured roots are read.
     """
-    config = load_config(
-        config_file,
-        warehouse=warehouse,
-        roots=roots,
-        workers=workers,
-        scheduler=scheduler,
-        lock_timeout=lock_timeout,
-    )
+    config = load_config(config_file, **flags)
     if dagster:
         from pipeline.orchestration.launch import run_job
 
@@ -87,15 +70,15 @@ def _print_changes(tally: Refresh) -> None:
         return
     files, points = counted(tally.n_files_parsed, "file"), counted(tally.n_points_loaded, "point")
     print_prose(f"Read {files} and loaded {points} in {tally.duration_s:.1f} s.")
-    _print_runs("New", tally.new_runs)
-    _print_runs("Changed", tally.changed_runs)
-    _print_runs("Moved", [f"{old} -> {new}" for old, new in tally.moved_runs.items()])
-    _print_runs("Gone from disk, but kept", tally.missing_runs)
-
-
-def _print_runs(label: str, run_ids: Sequence[str]) -> None:
-    if run_ids:
-        print_prose(f"{label}: {listed(run_ids)}")
+    changes = {
+        "New": tally.new_runs,
+        "Changed": tally.changed_runs,
+        "Moved": [f"{old} -> {new}" for old, new in tally.moved_runs.items()],
+        "Gone from disk, but kept": tally.missing_runs,
+    }
+    for label, run_ids in changes.items():
+        if run_ids:
+            print_prose(f"{label}: {listed(run_ids)}")
 
 
 def _print_leaders(warehouse: str) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from pathlib import Path
 from typing import TypeVar
 
 import click
@@ -12,6 +13,8 @@ from pipeline.queries.published import published
 from pipeline.store.connection import Connection
 
 Command = TypeVar("Command", bound=Callable[..., None])
+
+OUTPUT_FILE = click.Path(dir_okay=False, readable=False, path_type=Path)
 
 format_option = click.option(
     "--format",

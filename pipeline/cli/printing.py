@@ -33,7 +33,7 @@ def print_rows(columns: Sequence[str], rows: Rows, output_format: str) -> None:
 def print_result(
     result: Result, output_format: str, columns: Sequence[str], extras: Sequence[str] = ()
 ) -> None:
-    """Programs get every column of the result, and people the named ones."""
+    """CSV and JSON hold every column. A table or Markdown shows only `columns` and `extras`."""
     if output_format == "table" and result.records:
         print_records(result.records, columns, extras)
     elif output_format == "table":
@@ -84,7 +84,7 @@ def _print_table(columns: Sequence[str], rows: Iterator[Sequence[object]]) -> No
 
 
 def _print_csv(columns: Sequence[str], rows: Rows) -> None:
-    """The csv module is not used because, with Unix line ends, it leaves a carriage return unquoted."""
+    # The csv module is not used because, with Unix line ends, it leaves a carriage return unquoted.
     is_terminal = sys.stdout.isatty()
 
     def cell(value: object) -> str:

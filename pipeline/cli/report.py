@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from pipeline.cli.options import location_options
+from pipeline.cli.options import OUTPUT_FILE, location_options
 from pipeline.cli.printing import note
 from pipeline.config import load_config
 from pipeline.report import write_report
@@ -12,10 +12,7 @@ from pipeline.report import write_report
 
 @click.command()
 @click.option(
-    "--output",
-    type=click.Path(dir_okay=False, readable=False, path_type=Path),
-    default="report.html",
-    help="The file to write. Default: report.html.",
+    "--output", type=OUTPUT_FILE, default="report.html", help="The file to write. Default: report.html."
 )
 @location_options
 def report(output: Path, warehouse: str | None, config_file: str | None) -> None:

@@ -26,17 +26,9 @@ EXTRAS = ("last_step", "n_epochs", "framework", "duration_s", "last_activity_at"
 @task_option
 @format_option
 @location_options
-def runs(
-    status: str | None,
-    experiment: str | None,
-    task: str | None,
-    output_format: str,
-    warehouse: str | None,
-    config_file: str | None,
-) -> None:
+def runs(output_format: str, warehouse: str | None, config_file: str | None, **filters: str | None) -> None:
     """List the runs."""
-    names = {"experiment": experiment, "task": task}
     with open_warehouse(warehouse, config_file) as connection:
-        require_known(connection, "runs", names)
-        result = rows_of(connection, "runs", {**names, "status": status})
+        require_known(connection, "runs", {name: filters[name] for name in ("experiment", "task")})
+        result = rows_of(connection, "runs", filters)
     print_result(result, output_format, COLUMNS, EXTRAS)

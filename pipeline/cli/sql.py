@@ -10,7 +10,7 @@ from pathlib import Path
 
 import click
 
-from pipeline.cli.options import format_option, location_options
+from pipeline.cli.options import OUTPUT_FILE, format_option, location_options
 from pipeline.cli.printing import note, print_rows
 from pipeline.config import load_config
 from pipeline.queries.export import export
@@ -21,9 +21,7 @@ from pipeline.store.connection import Connection
 @click.command()
 @click.argument("query")
 @click.option(
-    "--output",
-    type=click.Path(dir_okay=False, readable=False, path_type=Path),
-    help="Save every row to this .csv or .parquet file instead of printing.",
+    "--output", type=OUTPUT_FILE, help="Save every row to this .csv or .parquet file instead of printing."
 )
 @format_option
 @location_options

@@ -35,7 +35,7 @@ class Column:
 
 
 def terminal_width() -> int | None:
-    """None in a pipe, where a row must stay on one line."""
+    """The terminal's width in characters. None in a pipe, where a row must stay on one line."""
     if not sys.stdout.isatty():
         return None
     columns = os.environ.get("COLUMNS", "")
@@ -60,7 +60,10 @@ def wrapped(text: str, width: int | None, indent: str = "") -> list[str]:
 def table_lines(
     names: Sequence[str], rows: Sequence[Sequence[object]], width: int | None, optional: Collection[str] = ()
 ) -> Iterator[str]:
-    """To fit, prose wraps, optional columns go, and a path moves below its row. Else rows become blocks."""
+    """The rows as a table that fits `width`, or as one block of fields each if no table does.
+
+    To make room it wraps prose, then drops `optional` columns, then puts paths below their rows.
+    """
     columns = [_column(name, [row[i] for row in rows]) for i, name in enumerate(names)]
     fitted = columns if width is None else _fitted(columns, width, optional)
     paths = [] if fitted else [column for column in columns if column.name.endswith("_path")]

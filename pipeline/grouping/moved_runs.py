@@ -20,7 +20,7 @@ _UNFOLLOWED = "a move of its files could not be followed"
 
 
 class _Likeness(NamedTuple):
-    """Strongest first."""
+    """What an old and a new track share. The strongest sign is first, so the best match sorts highest."""
 
     is_same_home: bool
     is_identical: bool
@@ -34,7 +34,7 @@ def _inode(file: LogFile) -> str:
 
 
 def _keys(entry: TrackEntry) -> list[object]:
-    """From the most telling to the least, so that many logs that start alike are not all compared."""
+    """Keys to look a track up by, narrowest first, so that logs that start alike are not all compared."""
     start, seal = (entry.format, entry.key, entry.first_loss), entry.file.seal
     return [
         (start, seal, _inode(entry.file)),
@@ -45,7 +45,7 @@ def _keys(entry: TrackEntry) -> list[object]:
 
 
 def _likeness(old: TrackEntry, new: TrackEntry, has_just_vanished: bool) -> _Likeness | None:
-    """None unless it is the same log."""
+    """What the two tracks share, or None unless they are the same log."""
     likeness = _Likeness(
         old.home == new.home,
         (old.file.seal, old.file.size_bytes) == (new.file.seal, new.file.size_bytes),
@@ -60,7 +60,7 @@ def _likeness(old: TrackEntry, new: TrackEntry, has_just_vanished: bool) -> _Lik
 
 
 def _has_grown_into(old: TrackEntry, new: TrackEntry, has_just_vanished: bool, is_same_inode: bool) -> bool:
-    """Starting alike is not enough: so does a rerun with the same seed."""
+    """Whether `new` is `old` written further. A like start is not enough: a same-seed rerun has one."""
     a, b = old.outline, new.outline
     if not (a.openings and b.openings) or a.first_time != b.first_time:
         return False
@@ -130,7 +130,7 @@ def _leads(
 def _move(
     entry: TrackEntry, home: str, arrived: set[tuple[str, str]], catalog: Catalog, listing: Listing
 ) -> None:
-    """The old file becomes an earlier version of the new one, which then replaces whatever it repeats."""
+    """Gives the track its new home. Its file becomes an earlier version of the file that arrived there."""
     file, old_home = entry.file, entry.home
     entry.home = home
     catalog.edited.add(file.file_id)

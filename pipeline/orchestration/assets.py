@@ -5,10 +5,8 @@ from datetime import timedelta
 from pathlib import Path
 
 import dagster as dg
-from msgspec.structs import replace
 from pydantic import Field
 
-from pipeline.config import Config, Ingest
 from pipeline.errors import EpochalError, PassingError
 from pipeline.markup import counted, printable
 from pipeline.orchestration.graph import INPUT_CHECKS, asset_key, gate_specs, shown_tables, table_specs
@@ -102,7 +100,7 @@ def report(
 
 
 def _materialize(context: dg.AssetExecutionContext, options: RefreshOptions, refresher: Refresher) -> Events:
-    config = _with_options(refresher.load_config(), options)
+    config = refresher.load_config().with_ingest(options.workers, options.scheduler)
     selected = [table for table in shown_tables() if asset_key(table.name) in context.selected_asset_keys]
     tally, checks = None, []
     if options.full_refresh or not all(isinstance(table, Model) for table in selected):
@@ -129,11 +127,6 @@ def _materialize(context: dg.AssetExecutionContext, options: RefreshOptions, ref
     yield from (result for key, result in warnings.items() if key in context.selected_asset_check_keys)
     if options.strict and not all(result.passed for result in warnings.values()):
         raise EpochalError("`strict` allows no bad input; the checks say what it is. The rest is published.")
-
-
-def _with_options(config: Config, options: RefreshOptions) -> Config:
-    ingest = Ingest(options.workers or config.ingest.workers, options.scheduler or config.ingest.scheduler)
-    return replace(config, ingest=ingest)
 
 
 def _log_outcome(log: dg.DagsterLogManager, tally: Refresh) -> None:

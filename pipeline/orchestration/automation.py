@@ -57,7 +57,7 @@ def build_schedule(cron: str) -> dg.ScheduleDefinition:
 
 
 def longest_gap(cron: str) -> timedelta:
-    """Between two ticks: a night or a weekend, if the schedule leaves those out."""
+    """The longest wait between two scheduled runs, such as a night or a weekend that is left out."""
     try:
         clock = croniter(cron, start_time=0)
         ticks = [clock.get_next(float)]
@@ -89,7 +89,7 @@ def _digest(config: Config) -> str:
 
 
 def _is_retry_due(instance: dg.DagsterInstance) -> bool:
-    """The wait doubles with each failure in a row, from a minute to about half an hour."""
+    """Whether to try a failed run again. The wait doubles each time, from a minute to about half an hour."""
     latest = instance.get_run_records(dg.RunsFilter(job_name=JOB), limit=MAX_DOUBLINGS)
     failures = list(takewhile(lambda record: record.dagster_run.is_failure, latest))
     if not failures:

@@ -31,12 +31,12 @@ def asset_key(table_name: str) -> dg.AssetKey:
 
 
 def shown_tables() -> list[Table]:
-    """Each comes after those that it reads."""
+    """The tables that become assets, each after those that it reads."""
     return [table for table in [*load_stage_tables(), *load_models()] if table.name not in _BOOKKEEPING]
 
 
 def table_specs(schedule_gap: timedelta) -> list[dg.AssetSpec]:
-    """Every scheduled run reports every table, so a public table is stale once a few have been missed."""
+    """An asset for each table. A public one counts as stale once a few scheduled runs have been missed."""
     freshness = dg.FreshnessPolicy.time_window(
         warn_window=2 * schedule_gap + timedelta(minutes=30),
         fail_window=4 * schedule_gap + timedelta(hours=1),

@@ -41,7 +41,7 @@ def record_process(instance: dg.DagsterInstance, run_id: str) -> None:
 
 
 def fail_dead_runs(instance: dg.DagsterInstance) -> None:
-    """After a kill or a reboot Dagster thinks that the run goes on, and queues all others behind it."""
+    """Marks runs whose process is gone as failed. Dagster would queue all others behind them."""
     for record in instance.get_run_records(dg.RunsFilter(statuses=[dg.DagsterRunStatus.STARTED])):
         pid, _, host = record.dagster_run.tags.get(_PROCESS_TAG, "").partition("@")
         if host == socket.gethostname() and not _has_lived_since(
@@ -51,7 +51,7 @@ def fail_dead_runs(instance: dg.DagsterInstance) -> None:
 
 
 def delete_old_runs(instance: dg.DagsterInstance, n_kept: int) -> None:
-    """Only in a home of our own: live logs start a refresh every minute, for months."""
+    """Deletes finished runs beyond the newest few: live logs start a refresh every minute, for months."""
     runs = instance.get_runs(limit=n_kept + 20)
     for run in runs[n_kept:]:
         if run.is_finished:

@@ -30,7 +30,7 @@ _GRACE_S = 10
 
 
 def run_job(config: Config, config_file: Path | None, full_refresh: bool) -> Refresh:
-    """Returns and raises what `refresh` does."""
+    """Runs one refresh as a recorded Dagster job. It returns and raises what `refresh` does."""
     refresher = Refresher(lambda: config)
     job = definitions_for(refresher).resolve_job_def(JOB)
     # Whoever waits at a terminal has chosen a lock timeout, which retries would multiply.
@@ -49,7 +49,7 @@ def run_job(config: Config, config_file: Path | None, full_refresh: bool) -> Ref
 
 
 def serve_ui(config: Config, config_file: Path | None, port: int) -> None:
-    """Returns on Ctrl-C, SIGTERM or SIGHUP, once every process that it started has ended."""
+    """Runs the UI and its daemon until Ctrl-C, SIGTERM or SIGHUP, then ends every process it started."""
     # A mistake such as a bad cron expression is a sentence here, and a traceback in a child.
     definitions_for(Refresher(lambda: config))
     _require_free(port)
@@ -104,7 +104,7 @@ def _is_listening(port: int) -> bool:
 
 @contextmanager
 def _sole_daemon(history: Path) -> Iterator[None]:
-    """Two daemons on one history would launch every refresh twice."""
+    """Refuses a second `epochal ui` on this history, whose daemon would launch every refresh again."""
     with (history / "ui.lock").open("w") as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -131,7 +131,7 @@ def _stop_signals() -> Iterator[threading.Event]:
 
 @contextmanager
 def _family_of(server: psutil.Process) -> Iterator[set[psutil.Process]]:
-    """Ends them all on leaving. Dagster's own shutdown leaves code servers and runs behind."""
+    """The server and its descendants, all ended on leaving. Dagster's own shutdown leaves some behind."""
     family = {server}
     try:
         yield family

@@ -69,7 +69,7 @@ def refresh_page(tally: Refresh) -> Metadata:
 
 
 def shown(result: Result) -> dg.TableMetadataValue | str:
-    """Every value is given as text, because the UI cannot show a NaN."""
+    """The rows as a table for the UI. Every value is text, because the UI cannot show a NaN."""
     records = [
         dg.TableRecord({name: value_text(row[name]) for name in result.columns}) for row in result.records
     ]
@@ -77,7 +77,7 @@ def shown(result: Result) -> dg.TableMetadataValue | str:
 
 
 def _caveats(standings: Result) -> Result:
-    """Each once, since a column of sentences would crowd out the numbers."""
+    """A row for each caveat, with its runs. As a column of the board they would crowd out the numbers."""
     records = [
         {"caveat": caveat, "runs": ", ".join(dict.fromkeys(entry["run_id"] for entry in entries))}
         for caveat, entries in standings.grouped("caveat").items()

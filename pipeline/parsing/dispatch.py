@@ -49,7 +49,7 @@ def _continued(before: Parsed | None, reading: Reading) -> Parsed:
 
 
 def parse(jobs: Sequence[Job], config: Config, spool: Spool, progress: Progress) -> dict[str, Parsed]:
-    """By path. Results in flight are bounded, so the number of files does not set memory."""
+    """Reads the files; results are by path. Only a few batches are in flight, which bounds memory."""
     results: dict[str, Parsed] = {}
     if not jobs:
         return results

@@ -12,7 +12,7 @@ WINDOW_BYTES = 32 * 1024
 
 
 def prefix_hash(file: BinaryIO, size: int) -> str:
-    """Large files are sampled, both ends included, so that checking one costs far less than reading it."""
+    """Hashes the first `size` bytes. Many bytes are only sampled, both ends included, to keep it cheap."""
     hasher = xxhash.xxh3_64()
     if size <= WHOLE_UP_TO_BYTES:
         file.seek(0)
