@@ -3,12 +3,11 @@
 import re
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import ClassVar
 
 from pipeline.reading.columns import role_of
 from pipeline.reading.entries import Entry, Group, add_in_order, having
 from pipeline.reading.format import Format, Probe
-from pipeline.reading.json_lines import JsonLinesReader, first_entries
+from pipeline.reading.json_lines import JsonLinesReader, entries_if
 from pipeline.reading.layout import Folder, History, Layout, checkpoints_named
 from pipeline.reading.output import Output
 from pipeline.reading.placing import best_by
@@ -50,7 +49,7 @@ def _points(group: Group) -> Iterator[tuple[Series, Points]]:
 
 
 class DetrReader(JsonLinesReader, kw_only=True):
-    allows_chatter: ClassVar[bool] = True
+    allows_chatter = True
 
     def screen(self, entry: Entry, out: Output) -> bool:
         if isinstance(size := entry.get("n_parameters"), int):
@@ -64,9 +63,8 @@ class DetrReader(JsonLinesReader, kw_only=True):
 
 
 def _recognise(probe: Probe) -> bool:
-    if b'"train_lr"' not in probe.head and b'"n_parameters"' not in probe.head:
-        return False
-    entries = [entry for entry in first_entries(probe) if "epoch" in entry and "train_loss" in entry]
+    first = entries_if(probe, b'"train_lr"', b'"n_parameters"')
+    entries = [entry for entry in first if "epoch" in entry and "train_loss" in entry]
     if not entries or any(role_of(key) in ("step", "batch") for entry in entries for key in entry):
         return False
     # Other scripts write a `train_lr` too, but these put their statistics before the epoch.
@@ -80,9 +78,8 @@ def _find_checkpoints(run: Folder, history: History) -> Iterator[Checkpoint | No
         # It is saved before the evaluation, so one newer than the log is of an epoch not yet logged.
         log = run.files.get("log.txt")
         is_logged = log and run.files["checkpoint.pth"].modified_at <= log.modified_at + _SAVE_SLACK_S
-        yield run.checkpoint(
-            "checkpoint.pth", epoch=evaluations[-1].epoch if evaluations and is_logged else None
-        )
+        last = evaluations[-1].epoch if evaluations and is_logged else None
+        yield run.checkpoint("checkpoint.pth", epoch=last)
     best = best_by("test_acc1", "max", (e for e in evaluations if e.raw_values.get("test_acc1", 0) > 0))
     for name in ("best_checkpoint.pth", "checkpoint-best.pth"):
         yield run.checkpoint(name, epoch=best.epoch if best else None)

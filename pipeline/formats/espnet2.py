@@ -72,10 +72,10 @@ class Espnet2Reader(ConsoleReader, kw_only=True):
             track.order = -int(rotated[1])
         if found := _RANK.match(text):
             self.rank = int(found[1])
-        if found := _PROGRESS.search(text):
-            self._read_progress(found, line, out)
-        elif found := _RESULTS.search(text):
-            self._read_results(found, line, out)
+        if found := _PROGRESS.search(text) or _RESULTS.search(text):
+            if self.is_followed():
+                read = self._read_progress if found.re is _PROGRESS else self._read_results
+                read(found, line, out)
         elif found := _STARTED.search(text):
             track.planned_epochs = count(found[2])
             if not track.launches and (time := clock(text)):
@@ -113,8 +113,6 @@ class Espnet2Reader(ConsoleReader, kw_only=True):
         }
 
     def _read_progress(self, found: re.Match[str], line: Line, out: Output) -> None:
-        if not self.is_followed():
-            return
         epoch, batch = int(found[1]), int(found[2])
         # A resumed launch does not say how many batches came before it.
         step = batch if epoch == 1 else self.step + batch if epoch == self.epoch + 1 else None
@@ -123,8 +121,6 @@ class Espnet2Reader(ConsoleReader, kw_only=True):
         self.add(out, line, record, step=step, epoch=epoch, batch=batch, time=clock(line.text))
 
     def _read_results(self, found: re.Match[str], line: Line, out: Output) -> None:
-        if not self.is_followed():
-            return
         epoch, step, record = int(found[1]), None, dict[Series, float]()
         for section, body in _SECTION.findall(line.text, found.end()):
             if split := _SPLITS.get(section):

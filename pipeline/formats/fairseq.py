@@ -129,11 +129,9 @@ class FairseqReader(ConsoleReader, kw_only=True):
 
     def close(self, out: Output) -> None:
         for held in self.held:
-            step, time = self._exact(held.step), clock(held.line.text)
+            position = {"step": self._exact(held.step), "epoch": held.epoch, "time": clock(held.line.text)}
             for series, value in held.values:
-                out.add_value(
-                    series, held.line, value, step=step, epoch=held.epoch, time=time, track=self.track_key
-                )
+                out.add_value(series, held.line, value, track=self.track_key, **position)
         self.held = []
 
     def _exact(self, step: float | None) -> float | None:
@@ -180,11 +178,9 @@ class FairseqReader(ConsoleReader, kw_only=True):
 
     def _note_selection(self, values: dict[str, float], dataset: str, track: Track) -> None:
         """Notes the metric named by `best_<metric>`, and whether this validation is the best so far."""
-        key = next(
-            (key for key in values if key.partition("_")[0] == "best" and key[5:] in (*values, "")), None
-        )
-        name = (key[5:] or "loss") if key else None
-        self.is_best_so_far = not key or not name or round(values[key], 3) == round(values.get(name, 0), 3)
+        key = next((k for k in values if k.partition("_")[0] == "best" and k[5:] in (*values, "")), "")
+        name = key and (key[5:] or "loss")
+        self.is_best_so_far = not key or round(values[key], 3) == round(values.get(name, 0), 3)
         claim = track.claim or Claim()
         track.claim = replace(claim, name=name or claim.name, dataset=dataset)
 

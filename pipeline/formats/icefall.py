@@ -13,7 +13,7 @@ from pipeline.formats.trackers.convention import Clues, Convention, Placed
 from pipeline.formats.trackers.scalars import Scalars, steps_of
 from pipeline.reading.console import ConsoleReader, clock, console_dir, console_format
 from pipeline.reading.endings import note_finished
-from pipeline.reading.format import Format, Probe
+from pipeline.reading.format import Format, Probe, outside
 from pipeline.reading.layout import Layout, checkpoints_named
 from pipeline.reading.lines import Line, Lines
 from pipeline.reading.lookalikes import prints
@@ -40,6 +40,7 @@ _SAVED = re.compile(
     r"Saving checkpoint to (.*(?:epoch-(?P<epoch>\d{1,8})|checkpoint-(?P<step>\d{1,15}))\.pt)"
 )
 _LOG_NAME = re.compile(r"/log-train-\d{4}(?:-\d\d){5}(?:-(\d{1,5}))?$")
+_LOG_FOLDER = re.compile("log")
 _NOT_PARAMS = re.compile(r"env_info|best_\w+|\w*batch_idx_train|master_port")
 _DEFINING = re.compile(
     r"(?!(start_\w+|num_epochs|num_workers|tensorboard|\w+_interval|save_every_n|keep_last_k|inf_check)$).*"
@@ -225,17 +226,12 @@ def _is_summary(probe: Probe) -> bool:
 
 
 def _log_dir(path: str) -> str:
-    folder = console_dir(path)
-    is_inner = filesystem.basename(folder) == "log" and "/log-train" in path
-    return filesystem.parent(folder) if is_inner else folder
+    return outside(console_dir(path), _LOG_FOLDER) if "/log-train" in path else console_dir(path)
 
 
 def _summary_dir(path: str) -> str:
-    folder = filesystem.parent(path)
-    for _ in ("method", "streaming"):
-        if _METHOD_FOLDER.fullmatch(filesystem.basename(folder)):
-            folder = filesystem.parent(folder)
-    return folder
+    """A method's folder may itself lie in `streaming`."""
+    return outside(outside(filesystem.parent(path), _METHOD_FOLDER), _METHOD_FOLDER)
 
 
 class IcefallConvention(Convention):

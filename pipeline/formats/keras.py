@@ -4,12 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from pipeline.formats.generic.layout import (
-    CHECKPOINT_FOLDERS,
-    EPOCH_IN_NAME,
-    GENERIC_LAYOUT,
-    find_numbered_checkpoints,
-)
+from pipeline.formats.generic.layout import EPOCH_IN_NAME, GENERIC_LAYOUT, PLACES, find_numbered_checkpoints
 from pipeline.formats.generic.table import AnyTable
 from pipeline.formats.trackers.convention import Clues, Convention, Placed, by_epoch
 from pipeline.formats.trackers.scalars import Scalars
@@ -18,7 +13,7 @@ from pipeline.reading.format import Format, Probe
 from pipeline.reading.layout import Evaluation, Folder, History, Layout
 from pipeline.reading.placing import DECIMAL, scored_as
 from pipeline.reading.splits import split_name, splits_in
-from pipeline.reading.table_shape import shape_of
+from pipeline.reading.table_shape import column_names, shape_of
 from pipeline.records import Checkpoint, Points, Series
 
 _WEIGHTS = re.compile(r"(.*?)(?:\.weights\.h5|\.h5|\.hdf5|\.keras|(?:\.ckpt)?\.data-00000-of-\d+)")
@@ -28,8 +23,7 @@ _SCORE = re.compile(rf"(?<!\d)(?!0\d){DECIMAL}")
 
 
 def _recognise(probe: Probe) -> bool:
-    shape = shape_of(probe)
-    names = shape.lower_names if shape else []
+    shape, names = shape_of(probe), column_names(probe)
     if not shape or "epoch" not in names or "loss" not in names:
         return False
     metrics = [name for name in names if name != "epoch"]
@@ -69,7 +63,7 @@ def _epoch(stem: str, number: int | None, first: int, evaluations: list[Evaluati
 
 
 def _find_checkpoints(run: Folder, history: History) -> Iterator[Checkpoint | None]:
-    for folder in (run, *run.places(CHECKPOINT_FOLDERS)):
+    for folder in run.places(PLACES):
         stems = {name: match[1] for name in folder.files if (match := _WEIGHTS.fullmatch(name))}
         siblings = Counter(map(_template, stems.values()))
         numbers = {name: _numbered(stem, siblings) for name, stem in stems.items()}

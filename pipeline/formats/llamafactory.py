@@ -5,7 +5,7 @@ import msgspec
 from pipeline.formats.huggingface.entries import TrainerEntries, as_trainer_group
 from pipeline.reading.entries import Group, having
 from pipeline.reading.format import Format, Probe
-from pipeline.reading.json_lines import JsonLinesReader, first_entries
+from pipeline.reading.json_lines import JsonLinesReader, entries_if
 from pipeline.reading.output import Output
 
 _PROGRESS_KEYS = ("current_steps", "total_steps", "percentage")
@@ -36,9 +36,9 @@ class LlamaFactoryReader(JsonLinesReader, kw_only=True):
 
 
 def _recognise(probe: Probe) -> bool:
-    return b'"current_steps"' in probe.head and any(
+    return any(
         entry.keys() >= {"current_steps", "total_steps"} and entry.keys() & {"percentage", "remaining_time"}
-        for entry in first_entries(probe)
+        for entry in entries_if(probe, b'"current_steps"')
     )
 
 

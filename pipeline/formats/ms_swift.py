@@ -2,14 +2,14 @@
 
 import re
 
-import msgspec
 import numpy as np
 
 from pipeline.formats.huggingface.claims import claim_in, named_checkpoint
-from pipeline.formats.huggingface.entries import TrainerEntries, as_trainer_group
+from pipeline.formats.huggingface.entries import as_trainer_group
+from pipeline.formats.huggingface.state import TrainerLinesReader
 from pipeline.reading.entries import Entry, Group, grouped
 from pipeline.reading.format import Format, Probe
-from pipeline.reading.json_lines import JsonLinesReader, first_entries
+from pipeline.reading.json_lines import entries_if
 from pipeline.reading.output import Output
 from pipeline.records import Track
 
@@ -35,9 +35,7 @@ def _note_summary(summary: Entry, track: Track) -> None:
     track.saves = list(dict.fromkeys(save for save in saves if save))
 
 
-class SwiftReader(JsonLinesReader, kw_only=True):
-    entries: TrainerEntries = msgspec.field(default_factory=TrainerEntries)
-
+class SwiftReader(TrainerLinesReader):
     def screen(self, entry: Entry, out: Output) -> bool:
         if "log_history" in entry:
             _note_summary(entry, out.track())
@@ -50,18 +48,16 @@ class SwiftReader(JsonLinesReader, kw_only=True):
         for group in groups:
             if group.numbers.keys() & {"loss", "eval_loss"} and group.numbers.keys().isdisjoint(_STEP_KEYS):
                 group.reject(out, "the record has no global_step; add it, or delete the record")
-        self.entries.add_groups(_as_trainer_entries(groups), out)
+        super().read_groups(_as_trainer_entries(groups), out)
 
 
 def _recognise(probe: Probe) -> bool:
-    if b'"global_step' not in probe.head:
-        return False
     telling = {"train_speed(iter/s)", "train_speed(s/it)"}
     if probe.name == "logging.jsonl":
         telling.add("learning_rate")
     return any(
         _STEP_OF_TOTAL in entry or ("global_step" in entry and not telling.isdisjoint(entry))
-        for entry in first_entries(probe)
+        for entry in entries_if(probe, b'"global_step')
     )
 
 

@@ -12,6 +12,7 @@ import msgspec
 import numpy as np
 
 from pipeline.config import POSITION_GROUPS, LinePattern, PatternFormat
+from pipeline.reading.columns import ColumnSeries
 from pipeline.reading.console import clock, split_rank
 from pipeline.reading.endings import note_ending
 from pipeline.reading.format import Format, Precision, Probe, Specificity
@@ -19,7 +20,7 @@ from pipeline.reading.lines import Line, Lines
 from pipeline.reading.lookalikes import is_code_or_prose, looks_like_metrics
 from pipeline.reading.output import EXCERPT_CHARACTERS, Output
 from pipeline.reading.pairs import number, quantity
-from pipeline.reading.positions import Pacing, StepCounter
+from pipeline.reading.passes import read_pass
 from pipeline.reading.readers import LineReader
 from pipeline.reading.source import COMPRESSED_SUFFIXES, Source, plain_name
 from pipeline.reading.splits import split_name
@@ -89,29 +90,24 @@ class _Record(NamedTuple):
     """It gives no position, and so takes that of the last training record."""
 
 
-class _Curves(msgspec.Struct):
-    """The records of one split and dataset."""
-
-    counter: StepCounter = msgspec.field(default_factory=StepCounter)
-    pacing: Pacing = msgspec.field(default_factory=Pacing)
-
-    def add(self, records: list[_Record], out: Output) -> None:
-        numbers = np.array([record.line[:2] for record in records], np.int64).T
-        step, epoch, time = np.array([(r.step, r.epoch, r.time) for r in records], np.float64).T
-        rows = self.counter.placed(Points(numbers[0], numbers[1], step, step, epoch, None, time))
-        if rows.batch is not None:
-            rows.batch[[record.is_borrowing for record in records]] = np.nan
-        rows_in_epoch = self.pacing.count_rows(rows, out.track())
-        for series in dict.fromkeys(series for record in records for series in record.values):
-            is_given = np.array([series in record.values for record in records])
-            points = replace(rows, value=np.array([record.values.get(series, 0) for record in records]))
-            self.pacing.add(out, series, points[is_given], rows_in_epoch[is_given], "")
+def _add(records: list[_Record], curves: ColumnSeries, out: Output) -> None:
+    """Adds the records of one split and dataset."""
+    numbers = np.array([record.line[:2] for record in records], np.int64).T
+    step, epoch, time = np.array([(r.step, r.epoch, r.time) for r in records], np.float64).T
+    rows = curves.counter.placed(Points(numbers[0], numbers[1], step, step, epoch, None, time))
+    if rows.batch is not None:
+        rows.batch[[record.is_borrowing for record in records]] = np.nan
+    rows_in_epoch = curves.pacing.count_rows(rows, out.track())
+    for series in dict.fromkeys(series for record in records for series in record.values):
+        is_given = np.array([series in record.values for record in records])
+        points = replace(rows, value=np.array([record.values.get(series, 0) for record in records]))
+        curves.pacing.add(out, series, points[is_given], rows_in_epoch[is_given], curves.track)
 
 
 class PatternReader(LineReader, kw_only=True):
     PATTERN: ClassVar[PatternFormat]
 
-    curves: dict[str, _Curves] = msgspec.field(default_factory=dict)
+    curves: dict[str, ColumnSeries] = msgspec.field(default_factory=dict)
     position: tuple[float | None, float | None] = (None, None)
     """The step and epoch of the last training record."""
     widths: dict[int, tuple[int, int]] = msgspec.field(default_factory=dict)
@@ -137,12 +133,12 @@ class PatternReader(LineReader, kw_only=True):
                     found.setdefault(f"{pattern.split} {pattern.dataset}", []).append(record)
                     last_record = line.record
         for key, records in found.items():
-            self.curves.setdefault(key, _Curves()).add(records, out)
+            _add(records, self.curves.setdefault(key, ColumnSeries()), out)
         note_ending(out.track(), lines, last_record)
 
     def close(self, out: Output) -> None:
         for curves in self.curves.values():
-            curves.pacing.close(out, "")
+            curves.close(out)
 
     def _is_narrower(self, place: int, text: str) -> bool:
         width = len(text.rstrip().rpartition(".")[2]) if "." in text else 0
@@ -220,35 +216,27 @@ def _excerpt(line: Line) -> Line:
     return line._replace(text=line.text.strip()[:EXCERPT_CHARACTERS])
 
 
-class _Explainer(LineReader, kw_only=True):
-    pattern: PatternFormat
-    report: PatternReport
-    wordings: set[str] = msgspec.field(default_factory=set)
-
-    def read_lines(self, lines: Lines, out: Output) -> None:
-        regexes = _compiled(self.pattern)
-        for line in lines:
-            matches = list(_matches(regexes, line.text))
-            for match in matches:
-                entry = self.report.lines[match.place]
-                entry.n_lines += 1
-                if entry.example is None:
-                    entry.example, entry.captured = _excerpt(line), match.cells
-            if not matches and looks_like_metrics(line.text):
-                self.report.n_missed += 1
-                wording = re.sub(r"[-+\d.\s]+", "", line.text[:EXCERPT_CHARACTERS])
-                if len(self.wordings) < MAX_MISSED_EXAMPLES and wording not in self.wordings:
-                    self.wordings.add(wording)
-                    self.report.missed.append(_excerpt(line))
-
-
 def explain_patterns(pattern: PatternFormat, source: Source) -> PatternReport:
     """What each expression matches in a file, and which lines that look like metrics none does."""
-    path = plain_name(source.path)
-    report = PatternReport(pattern.name, applies_to(pattern, path), [*map(LineReport, pattern.lines)])
-    explainer, out, rest = _Explainer(pattern=pattern, report=report), Output(path, ""), b""
-    for block in source.blocks():
-        data = rest + block
-        rest = data[explainer.feed(data, out) :]
-    explainer.finish(rest, out)
+    applies = applies_to(pattern, plain_name(source.path))
+    report = PatternReport(pattern.name, applies, [*map(LineReport, pattern.lines)])
+    regexes, wordings = _compiled(pattern), set[str]()
+
+    class Explainer(LineReader):
+        def read_lines(self, lines: Lines, out: Output) -> None:
+            for line in lines:
+                matches = list(_matches(regexes, line.text))
+                for match in matches:
+                    entry = report.lines[match.place]
+                    entry.n_lines += 1
+                    if entry.example is None:
+                        entry.example, entry.captured = _excerpt(line), match.cells
+                if not matches and looks_like_metrics(line.text):
+                    report.n_missed += 1
+                    wording = re.sub(r"[-+\d.\s]+", "", line.text[:EXCERPT_CHARACTERS])
+                    if len(wordings) < MAX_MISSED_EXAMPLES and wording not in wordings:
+                        wordings.add(wording)
+                        report.missed.append(_excerpt(line))
+
+    read_pass(source, replace(pattern_format(pattern), reader=Explainer))
     return report

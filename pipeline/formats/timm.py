@@ -5,24 +5,19 @@ from collections.abc import Iterator
 import msgspec
 
 from pipeline.reading.columns import ColumnSeries
-from pipeline.reading.format import Format, Probe
+from pipeline.reading.format import Format
 from pipeline.reading.layout import Folder, History, Layout, checkpoints_named
 from pipeline.reading.output import Output
 from pipeline.reading.placing import best_by
 from pipeline.reading.settings import flatten, load_settings, settings_if_readable
 from pipeline.reading.table_rows import Rows
-from pipeline.reading.table_shape import Shape, shape_of
+from pipeline.reading.table_shape import Shape, column_names
 from pipeline.reading.tables import TableReader
 from pipeline.records import Checkpoint, Claim, Track
 
 _COLUMNS = {"epoch", "train_loss", "eval_loss", "eval_top1"}
 _DEFAULT_METRIC = "top1"
 _numbered = checkpoints_named(r"checkpoint-(?P<epoch>\d{1,8})\.pth\.tar")
-
-
-def _recognise(probe: Probe) -> bool:
-    shape = shape_of(probe)
-    return shape is not None and set(shape.lower_names) >= _COLUMNS
 
 
 class TimmReader(TableReader, kw_only=True):
@@ -69,7 +64,7 @@ FORMATS = [
         name="timm",
         description="timm summary.csv",
         framework="timm",
-        recognise=_recognise,
+        recognise=lambda probe: _COLUMNS.issubset(column_names(probe)),
         reader=TimmReader,
         layout=Layout(
             find_checkpoints=_find_checkpoints, read_settings=_read_settings, selects_on=(_DEFAULT_METRIC,)

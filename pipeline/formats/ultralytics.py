@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from pipeline.formats.trackers.convention import Clues, Convention, Placed, by_epoch, scored_after_training
+from pipeline.formats.trackers.convention import Clues, Convention, Placed, by_epoch, parted
 from pipeline.formats.trackers.scalars import Scalars, steps_of
 from pipeline.reading.columns import Column, role_of, series_named
 from pipeline.reading.format import Format, Probe
@@ -15,9 +15,9 @@ from pipeline.reading.output import Output
 from pipeline.reading.placing import best_by
 from pipeline.reading.settings import settings_files, settings_if_readable
 from pipeline.reading.table_rows import Rows
-from pipeline.reading.table_shape import Shape, shape_of
+from pipeline.reading.table_shape import Shape, column_names
 from pipeline.reading.tables import TableReader
-from pipeline.records import Checkpoint, Claim, Points, Series, Track
+from pipeline.records import AFTER_TRAINING, Checkpoint, Claim, Points, Series, Track
 
 FITNESS = "fitness"
 """What chooses best.pt today: mAP50-95, summed over boxes and masks or poses."""
@@ -35,8 +35,7 @@ _read_parameters = settings_files("hyp.yaml", "opt.yaml", "args.yaml")
 
 
 def _recognise(probe: Probe) -> bool:
-    shape = shape_of(probe)
-    names = shape.lower_names if shape else []
+    names = column_names(probe)
     return "epoch" in names and (_TOP1 in names or any(map(_MAP50_95.fullmatch, names)))
 
 
@@ -148,7 +147,7 @@ class UltralyticsConvention(Convention):
             # The closing evaluation, of the best weights, is the only one to report no losses.
             losses = [scalars.after(n, points, or_beside=True) for n in ("val/box_loss", "val/loss")]
             is_final = np.all([loss.step != steps_of(points) for loss in losses], axis=0)
-        yield from scored_after_training(series, by_epoch(points), is_final)
+        yield from parted(series, by_epoch(points), is_final, variant=AFTER_TRAINING)
 
 
 FORMATS = [

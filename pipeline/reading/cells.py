@@ -20,8 +20,6 @@ _THOUSANDS_GAP = re.compile(r"(?<=\d)[ '](?=\d{3}(?!\d))")
 _DURATION = re.compile(r"(?:(\d+) days?, )?(?:(\d+):)?(\d\d?):(\d\d(?:\.\d+)?)")
 _COUNT_OF_TOTAL = re.compile(r"\[?(\d+) ?/ ?\d+\]?")
 _SLASHED_DATE = re.compile(r"(\d\d?)/(\d\d?)/(?=\d)")
-_SPREADSHEET_DAYS = (36_526, 73_050)
-_SPREADSHEET_DAY_OF_1970 = 25_569
 
 
 class AmbiguousCell(ValueError):
@@ -93,9 +91,3 @@ def cell_time(cell: str, day_first: bool | None) -> float | None:
         if day_first:
             cell = cell.replace("/", ".")
     return clock(cell) or clock(f"{cell}:00") or clock(re.sub(r"(?= ?[AP]M$)", ":00", cell, count=1))
-
-
-def spreadsheet_time(days: float) -> float | None:
-    """Seconds since 1970 for a spreadsheet's serial date, or None if it is not in this century."""
-    is_date = _SPREADSHEET_DAYS[0] <= days <= _SPREADSHEET_DAYS[1]
-    return round((days - _SPREADSHEET_DAY_OF_1970) * 86_400.0, 0) if is_date else None

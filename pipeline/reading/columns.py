@@ -49,16 +49,9 @@ _EARLIEST_CLOCK, _LATEST_CLOCK = 1e9, 4e9
 
 class Column(NamedTuple):
     values: Floats
-    present: Mask | None = None
-    """None if every row has a value. A logged NaN is present; an empty cell is not."""
+    filled: Mask
+    """The rows that have a value. A logged NaN is one; an empty cell is not."""
     unit: Unit | None = None
-
-    @property
-    def filled(self) -> Mask:
-        return np.ones(len(self.values), bool) if self.present is None else self.present
-
-    def at(self, rows: Mask | Integers) -> "Column":
-        return Column(self.values[rows], self.filled[rows], self.unit)
 
 
 @lru_cache(maxsize=4096)
@@ -79,6 +72,10 @@ def _ranked_role(name: str) -> tuple[Role, int] | None:
 def role_of(name: str) -> Role | None:
     """What a column says about its row. None for a metric."""
     return found[0] if (found := _ranked_role(name)) else None
+
+
+def is_position(name: str) -> bool:
+    return role_of(name) in ("step", "epoch")
 
 
 def folded(name: str) -> str:
@@ -150,6 +147,19 @@ class ColumnSeries(msgspec.Struct):
     counter: StepCounter = msgspec.field(default_factory=StepCounter)
     pacing: Pacing = msgspec.field(default_factory=Pacing)
 
+    @classmethod
+    def of_run(cls, run: str, out: Output) -> "ColumnSeries":
+        """Opens a track for one of the runs that a file names. A file's only run may have no name."""
+        if len(out.tracks) >= limits.MAX_RUNS_IN_A_FILE:
+            raise BadFile(
+                f"it holds more than {limits.MAX_RUNS_IN_A_FILE:,} runs, which is the limit; "
+                "divide it, or add it to `exclude`"
+            )
+        track = out.track(run)
+        if run:
+            track.label, track.settings = run, {"run": run}
+        return cls(run)
+
     def add(
         self,
         out: Output,
@@ -182,19 +192,6 @@ class ColumnSeries(msgspec.Struct):
 
     def close(self, out: Output) -> None:
         self.pacing.close(out, self.track)
-
-
-def begin_run(run: str, out: Output) -> ColumnSeries:
-    """Opens a track for one of the runs that a file names. A file's only run may have no name."""
-    if len(out.tracks) >= limits.MAX_RUNS_IN_A_FILE:
-        raise BadFile(
-            f"it holds more than {limits.MAX_RUNS_IN_A_FILE:,} runs, which is the limit; "
-            "divide it, or add it to `exclude`"
-        )
-    track = out.track(run)
-    if run:
-        track.label, track.settings = run, {"run": run}
-    return ColumnSeries(run)
 
 
 def _groups(labels: Texts | None, datasets: Texts | None, n_rows: int) -> dict[tuple[str, str], Mask]:

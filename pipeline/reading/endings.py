@@ -51,13 +51,13 @@ def note_failure(track: Track, line: Line) -> None:
         track.outcome, track.error, track.error_line = "crashed", _TRACEBACK, line.number
 
 
-def note_ending(track: Track, lines: Lines, last_progress_record: int | None) -> None:
-    """For readers that take a block at once: give the block's last record of training, if any.
+def note_ending(track: Track, lines: Lines, last_progress: int | None, first: int = 0, end: int = -1) -> None:
+    """For readers that take the rows from `first` to `end` at once: give their last record of training.
 
     A run that its reader marked finished stays so.
     """
-    first_row = 0 if last_progress_record is None else last_progress_record - int(lines.records[0]) + 1
-    if last_progress_record is not None and track.outcome != "finished":
+    first = first if last_progress is None else last_progress - int(lines.records[0]) + 1
+    if last_progress is not None and track.outcome != "finished":
         note_progress(track)
-    for line in lines.containing(*FAILURE_NEEDLES, first_row=first_row):
-        note_failure(track, line)
+    for row in lines.rows_containing(*FAILURE_NEEDLES, first_row=first, end_row=end).tolist():
+        note_failure(track, lines[row])

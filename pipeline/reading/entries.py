@@ -76,13 +76,13 @@ def grouped(
     `numeric_keys` remembers, from call to call, the keys that have held a number.
     """
     groups = []
-    for keys, rows in _rows_by(map(tuple, entries)).items():
+    for keys, rows in rows_by(map(tuple, entries)).items():
         members = [entries[row] for row in rows.tolist()]
         if columns := _plain_columns(keys, members):
             groups.append(Group(records[rows], lines[rows], *columns, keys))
             continue
         flat = [dict(flattened(entry)) for entry in members]
-        for places in _rows_by((*entry, *map(type, entry.values())) for entry in flat).values():
+        for places in rows_by((*entry, *map(type, entry.values())) for entry in flat).values():
             columns = _plain_columns(tuple(flat[places[0]]), [flat[place] for place in places])
             assert columns
             alike = rows[places]
@@ -140,8 +140,9 @@ def _scalar(key: str, text: str) -> float | str | None:
     return None if bare.lower() in _NO_VALUE else text
 
 
-def _rows_by(shapes: Iterable[tuple[Any, ...]]) -> dict[tuple[Any, ...], Integers]:
-    found: dict[tuple[Any, ...], list[int]] = {}
+def rows_by(shapes: Iterable[Any]) -> dict[Any, Integers]:
+    """The rows that have each value, in order of first appearance."""
+    found: dict[Any, list[int]] = {}
     end = 0
     for shape, alike in groupby(shapes):
         start, end = end, end + len(list(alike))

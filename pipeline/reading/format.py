@@ -46,6 +46,11 @@ class Probe:
         return [line for line in self.text.split("\n", 200)[:200] if line.strip()][:50]
 
 
+def outside(folder: str, inner_name: re.Pattern[str]) -> str:
+    """The folder's parent if its name is that of a folder inside a run, else the folder itself."""
+    return filesystem.parent(folder) if inner_name.fullmatch(filesystem.basename(folder)) else folder
+
+
 class Specificity(IntEnum):
     """Formats are tried from the highest down, and the first to recognise a file reads it."""
 

@@ -129,3 +129,8 @@ def first_entries(probe: Probe) -> list[Entry]:
         with suppress(BadFile):
             entries.append(_entry_in(line.strip()))
     return [entry for entry in entries if entry is not None]
+
+
+def entries_if(probe: Probe, *needles: bytes) -> list[Entry]:
+    """`first_entries` of a file that holds any needle. Other files are not decoded, and give none."""
+    return first_entries(probe) if any(needle in probe.head for needle in needles) else []

@@ -74,13 +74,13 @@ class Lines:
         texts = self.data.decode().replace("\r", "\n").split("\n")
         return map(Line, self.records.tolist(), self.numbers.tolist(), texts)
 
-    def rows_containing(self, *needles: bytes, first_row: int = 0) -> Integers:
-        found = []
+    def rows_containing(self, *needles: bytes, first_row: int = 0, end_row: int = -1) -> Integers:
+        found, end = [], int(self.offsets[end_row])
         for needle in needles:
-            at = self.data.find(needle, self.offsets[first_row])
+            at = self.data.find(needle, self.offsets[first_row], end)
             while at >= 0:
                 found.append(at)
-                at = self.data.find(needle, at + len(needle))
+                at = self.data.find(needle, at + len(needle), end)
         rows = np.searchsorted(self.offsets, np.sort(np.array(found, np.int64)), "right") - 1
         return rows[np.diff(rows, prepend=-1) > 0]
 

@@ -11,7 +11,7 @@ import msgspec
 from pipeline import limits
 from pipeline.errors import BadFile
 from pipeline.reading.layout import Folder, ReadSettings
-from pipeline.reading.source import decode
+from pipeline.reading.source import Source, decode
 from pipeline.records import Track
 
 MAX_VALUE_CHARACTERS = 2000
@@ -92,6 +92,12 @@ def load_yaml(text: str) -> Any:
         mark = getattr(error, "problem_mark", None)
         place = f" at line {mark.line + 1}" if mark else ""
         raise BadFile(f"it is not valid YAML{place}; repair or restore it") from None
+
+
+def yaml_mapping(source: Source) -> dict[Any, Any]:
+    """Empty if the file holds anything else."""
+    mapping = load_yaml(decode(source.whole(limits.MAX_SETTINGS_BYTES)))
+    return mapping if isinstance(mapping, dict) else {}
 
 
 def flatten(settings: Mapping[Any, Any], prefix: str = "") -> dict[str, str]:

@@ -1,15 +1,14 @@
 """Parses a table's rows into columns: a block at once where it is plain, else cell by cell."""
 
-import math
 import re
 from dataclasses import dataclass
 
 import numpy as np
 
 from pipeline.reading.cells import NO_VALUE, AmbiguousCell
-from pipeline.reading.columns import Column, Texts, is_measure, role_of
+from pipeline.reading.columns import Column, Texts, is_measure, is_position, role_of
 from pipeline.reading.lines import Line, Lines
-from pipeline.reading.table_shape import DIGIT, SPACES, Shape, is_date, is_position
+from pipeline.reading.table_shape import DIGIT, SPACES, Shape, is_date
 from pipeline.records import Integers, Mask
 
 _LONGEST_TEXT = 200
@@ -32,12 +31,9 @@ class Rows:
         return Rows(
             self.record[chosen],
             self.line[chosen],
-            {name: column.at(chosen) for name, column in self.numbers.items()},
+            {name: Column(c.values[chosen], c.filled[chosen], c.unit) for name, c in self.numbers.items()},
             {name: texts[chosen] for name, texts in self.texts.items()},
         )
-
-    def column(self, lower_name: str) -> Column | None:
-        return next((column for name, column in self.numbers.items() if name.lower() == lower_name), None)
 
 
 class BadRow(ValueError):
@@ -98,8 +94,7 @@ class RowParser:
     def rows(self) -> Rows:
         numbers = {}
         for (_, name), cells in zip(self._numbers, zip(*self._values, strict=True), strict=True):
-            values = np.array([math.nan if cell is None else cell for cell in cells])
-            numbers[name] = Column(values, np.array([cell is not None for cell in cells]))
+            numbers[name] = Column(np.array(cells, float), np.array([cell is not None for cell in cells]))
         labels = zip(self._texts, zip(*self._labels, strict=True), strict=True)
         return Rows(
             np.array([line.record for line in self.lines]),

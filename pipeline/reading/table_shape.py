@@ -17,9 +17,8 @@ from pipeline.reading.cells import (
     cell_time,
     decimal_mark,
     is_day_first,
-    spreadsheet_time,
 )
-from pipeline.reading.columns import folded, is_measure, role_of
+from pipeline.reading.columns import folded, is_measure, is_position, role_of
 from pipeline.reading.format import Probe
 from pipeline.reading.lookalikes import is_code_or_prose
 
@@ -30,6 +29,9 @@ SPACES = " "
 
 _SEPARATORS = (",", ";", "\t", "|", SPACES)
 _CELLS_TO_JUDGE_BY = 9
+# A spreadsheet stores a date as a count of days. These are the ones in this century.
+_SPREADSHEET_DAYS = (36_526, 73_050)
+_SPREADSHEET_DAY_OF_1970 = 25_569
 _ASSIGNMENT = re.compile(r"(epoch|step|iter)s?[=: ] ?\d+\b[^=]{0,200}=", re.I)
 _MAY_BE_HEADER = re.compile(r"ep|ite?r|update|val_loss", re.I)
 
@@ -46,10 +48,6 @@ class Shape(msgspec.Struct):
     day_first: bool | None = None
     is_numeric: dict[str, bool] = {}
     """A column is absent until it has held a number, or text under a name that is no measure's."""
-
-    @property
-    def lower_names(self) -> list[str]:
-        return [folded(name) for name in self.names if name]
 
     def cells(self, line: str) -> list[str]:
         """A row's cells, less any empty ones past the header's end."""
@@ -75,7 +73,8 @@ class Shape(msgspec.Struct):
             return value
         if value is None:
             return cell_time(cell, self.day_first)
-        return (spreadsheet_time(value) if is_date(name) else None) or value
+        is_serial_date = is_date(name) and _SPREADSHEET_DAYS[0] <= value <= _SPREADSHEET_DAYS[1]
+        return round((value - _SPREADSHEET_DAY_OF_1970) * 86_400.0, 0) if is_serial_date else value
 
     def holds_number(self, name: str, cell: str) -> bool:
         with suppress(AmbiguousCell):
@@ -96,10 +95,6 @@ def split_cells(line: str, separator: str) -> list[str]:
             quoted = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
             return [cell.strip() for cell in quoted]
     return [cell.strip() for cell in line.split(separator)]
-
-
-def is_position(name: str) -> bool:
-    return role_of(name) in ("step", "epoch")
 
 
 def is_date(name: str) -> bool:
@@ -184,3 +179,8 @@ def _fits(shape: Shape, lines: Sequence[str]) -> bool:
 def shape_of(probe: Probe) -> Shape | None:
     """The table that a file opens with. Every table format asks, so the answer is kept."""
     return None if is_code_or_prose(probe) else find_shape(probe.first_lines)
+
+
+def column_names(probe: Probe) -> list[str]:
+    """The folded names in the header of the table that a file opens with, if there is one."""
+    return [folded(name) for name in shape.names if name] if (shape := shape_of(probe)) else []

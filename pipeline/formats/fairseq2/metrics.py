@@ -17,7 +17,7 @@ from pipeline.reading.cells import AmbiguousCell, cell_time
 from pipeline.reading.console import iso_seconds
 from pipeline.reading.entries import Group, add_in_order, having
 from pipeline.reading.format import Format, Probe
-from pipeline.reading.json_lines import JsonLinesReader, first_entries
+from pipeline.reading.json_lines import JsonLinesReader, entries_if
 from pipeline.reading.layout import Folder, Layout, checkpoints_named
 from pipeline.reading.output import Output
 from pipeline.reading.pairs import count
@@ -42,6 +42,8 @@ _NAMES = {
     "Lapse Time": "lapse_time",
     "Elapsed Time": "lapse_time",
 }
+_TELLING_KEYS = {*_NAMES, *_TRAINING_KEYS, "Wall Time", "CTC Loss", "NLL Loss"}
+_TELLING_KEYS -= {"Accuracy", "BLEU", "Learning Rate"}  # Any script may use these.
 _UNITS: dict[str, Unit] = {"wer": "percent", "uer": "percent", "cer": "percent", "accuracy": "fraction"}
 _MAY_BE_UNSCORED = ("wer", "uer", "cer", "bleu", "chrf")
 _NOTHING_SCORED = -1
@@ -170,13 +172,9 @@ def _points(group: Group, split: Split, dataset: str) -> Iterator[tuple[Series, 
 
 
 def _is_fairseq2(probe: Probe) -> bool:
-    if b'"Time"' not in probe.head:
-        return False
-    telling = {*_NAMES, *_TRAINING_KEYS, "Wall Time", "CTC Loss", "NLL Loss"}
-    telling -= {"Accuracy", "BLEU", "Learning Rate"}  # Any script may use these.
     return any(
-        isinstance(entry.get("Time"), str) and not telling.isdisjoint(entry) and "Epoch" not in entry
-        for entry in first_entries(probe)
+        isinstance(entry.get("Time"), str) and not _TELLING_KEYS.isdisjoint(entry) and "Epoch" not in entry
+        for entry in entries_if(probe, b'"Time"')
     )
 
 
@@ -187,18 +185,14 @@ def _run_dir(path: str) -> str:
 
 def _best_scored_step(checkpoints: Folder, is_lower_better: bool) -> int | None:
     files = [(checkpoints / "scores", name, name) for name in (checkpoints / "scores").files]
-    files += [
-        (folder, "score.txt", folder.name) for folder in checkpoints.folders() if "score.txt" in folder.files
-    ]
+    files += [(step, "score.txt", step.name) for step in checkpoints.folders() if "score.txt" in step.files]
     scores = []
     for folder, name, step_name in files:
-        try:
-            score = float(folder.read_text(name)) if (match := _SCORE_FILE.fullmatch(step_name)) else math.nan
-        except ValueError:
-            continue
-        if match and math.isfinite(score):
-            # Such scores are negated from 0.4 on, and as measured before.
-            scores.append((-abs(score) if is_lower_better else score, int(match[1])))
+        with suppress(ValueError):
+            match = _SCORE_FILE.fullmatch(step_name)
+            if match and math.isfinite(score := float(folder.read_text(name))):
+                # Such scores are negated from 0.4 on, and as measured before.
+                scores.append((-abs(score) if is_lower_better else score, int(match[1])))
     return max(scores)[1] if scores else None
 
 

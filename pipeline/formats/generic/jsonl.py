@@ -4,22 +4,21 @@ import math
 import re
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import ClassVar
 
 import msgspec
 import numpy as np
 
 from pipeline.errors import BadFile
 from pipeline.reading.cells import AmbiguousCell, cell_time
-from pipeline.reading.columns import Column, ColumnSeries, begin_run, names_for, role_of
-from pipeline.reading.entries import Entry, Group, flattened
+from pipeline.reading.columns import Column, ColumnSeries, is_position, names_for, role_of
+from pipeline.reading.entries import Entry, Group, flattened, rows_by
 from pipeline.reading.format import Format, Probe, Specificity
 from pipeline.reading.json_lines import JsonLinesReader, first_entries
 from pipeline.reading.lookalikes import is_code_or_prose, looks_like_metrics
 from pipeline.reading.output import Output
 from pipeline.reading.settings import flatten
 from pipeline.reading.splits import split_name
-from pipeline.records import Floats, Integers, Mask
+from pipeline.records import Floats
 
 _CELLS_AT_ONCE = 2_000_000
 _LONGEST_LABEL = 200
@@ -35,10 +34,6 @@ _SAMPLE_KEY = re.compile(
     r"|messages|content|caption|generation|thought)s?(_\w+)?|\w+_(text|filepath)",
     re.I,
 )
-
-
-def _is_position(key: str) -> bool:
-    return role_of(key) in ("step", "epoch")
 
 
 def _is_quality(key: str) -> bool:
@@ -70,7 +65,7 @@ def _datasets(group: Group) -> list[str]:
 
 def _metrics(group: Group) -> dict[str, Floats]:
     numbers = group.numbers
-    if any(map(_is_position, numbers)):
+    if any(map(is_position, numbers)):
         return numbers
     # With no position it is a closing score, among whatever else the script chose to note.
     return {key: column for key, column in numbers.items() if _is_quality(key)}
@@ -80,23 +75,20 @@ def _add_rows(groups: list[Group], series: ColumnSeries, out: Output) -> None:
     """Lays the groups out as one table in file order."""
     records = np.concatenate([group.records for group in groups])
     order = np.argsort(records, kind="stable")
-    places: list[Integers] = np.split(
-        np.argsort(order), np.cumsum([len(group) for group in groups[:-1]], dtype=int)
-    )
-    filled: dict[str, tuple[Floats, Mask]] = {}
+    places = np.split(np.argsort(order), np.cumsum([len(group) for group in groups[:-1]], dtype=int))
+    columns: dict[str, Column] = {}
     for group, rows in zip(groups, places, strict=True):
-        for key, column in _metrics(group).items():
-            if key not in filled:
-                filled[key] = np.full(len(order), np.nan), np.zeros(len(order), bool)
-            filled[key][0][rows] = column
+        for key, values in _metrics(group).items():
+            if key not in columns:
+                columns[key] = Column(np.full(len(order), np.nan), np.zeros(len(order), bool))
+            columns[key].values[rows] = values
             # A date that cannot be read is no duration either.
-            filled[key][1][rows] = ~np.isnan(column) if key in group.texts else True
+            columns[key].filled[rows] = ~np.isnan(values) if key in group.texts else True
     labels, datasets = (
         np.array([text[:_LONGEST_LABEL] for group in groups for text in texts_of(group)])[order]
         for texts_of in (_labels, _datasets)
     )
     lines = np.concatenate([group.lines for group in groups])
-    columns = {key: Column(*column) for key, column in filled.items()}
     series.add(out, records[order], lines[order], columns, labels, datasets)
 
 
@@ -111,7 +103,7 @@ def _in_parts(groups: list[Group], n_rows: int) -> Iterator[list[Group]]:
 
 
 class JsonlReader(JsonLinesReader, kw_only=True):
-    allows_chatter: ClassVar[bool] = True
+    allows_chatter = True
 
     run_names: dict[str, str] = msgspec.field(default_factory=dict)
     """The latest value of each key that tells runs apart. The first step sets which keys do."""
@@ -123,7 +115,7 @@ class JsonlReader(JsonLinesReader, kw_only=True):
 
     def screen(self, entry: Entry, out: Output) -> bool:
         _unwrap(entry)
-        if self.is_in_header and not any(_is_position(key) for key, _ in flattened(entry)):
+        if self.is_in_header and not any(is_position(key) for key, _ in flattened(entry)):
             for key in ("config", "args", "hparams", "params"):
                 entry = entry[key] if isinstance(entry.get(key), dict) else entry
             self.header |= flatten(entry)
@@ -142,12 +134,11 @@ class JsonlReader(JsonLinesReader, kw_only=True):
         self._read_dates(groups, out)
         by_run: dict[str, list[Group]] = {}
         for group in groups:
-            runs = np.array(group.texts[_RUN])
-            for run in dict.fromkeys(group.texts[_RUN]):
-                by_run.setdefault(run[len("run_") :], []).append(group[runs == run])
+            for run, rows in rows_by(group.texts[_RUN]).items():
+                by_run.setdefault(run[len("run_") :], []).append(group[rows])
         for run, members in by_run.items():
             if run not in self.runs:
-                self.runs[run] = begin_run(run, out)
+                self.runs[run] = ColumnSeries.of_run(run, out)
                 out.track(run).params = dict(self.header)
             for part in _in_parts(members, max(1, _CELLS_AT_ONCE // max(1, len(self.numeric_keys)))):
                 _add_rows(part, self.runs[run], out)
@@ -181,7 +172,7 @@ def _recognise(probe: Probe) -> bool:
             numbers = {key: value for key, value in flattened(entry) if isinstance(value, float)}
         except BadFile:
             continue
-        if any(map(_is_position, numbers)):
+        if any(map(is_position, numbers)):
             if any(_SAMPLE_KEY.fullmatch(key) and isinstance(entry[key], str | list) for key in entry):
                 return False
             placed.append({key: value for key, value in numbers.items() if role_of(key) is None})

@@ -9,16 +9,7 @@ from pipeline.reading.layout import WEIGHT_SUFFIXES, Folder, History, Layout
 from pipeline.reading.settings import settings_files
 from pipeline.records import Checkpoint
 
-CHECKPOINT_FOLDERS = (
-    "checkpoints",
-    "checkpoint",
-    "ckpt",
-    "ckpts",
-    "weights",
-    "models",
-    "saved_models",
-    "snapshots",
-)
+PLACES = ("", "checkpoints", "checkpoint", "ckpt", "ckpts", "weights", "models", "saved_models", "snapshots")
 _STEP = re.compile(r"(?<![a-z])(?:global_?)?(?:steps?|iter(?:ation)?s?|it|updates?)[-_=]?(\d{1,15})", re.I)
 EPOCH_IN_NAME = re.compile(r"(?:(?<![a-z])(?:epochs?|ep)[-_=]?|(?<![a-z\d])e)(\d{1,8})(?!\d)", re.I)
 _BARE_NUMBER = re.compile(r"(?:checkpoint|ckpt|chkpt|model|snapshot|weights|net|)[-_.]?(\d{1,15})", re.I)
@@ -72,7 +63,7 @@ def _tensorflow_checkpoints(folder: Folder) -> Iterator[Checkpoint]:
 
 
 def _as_named(run: Folder, history: History) -> Iterator[Checkpoint | None]:
-    for folder in (run, *run.places(CHECKPOINT_FOLDERS)):
+    for folder in run.places(PLACES):
         yield from _tensorflow_checkpoints(folder)
         files = [name for name in folder.files if _SUFFIX.search(name)]
         for name in (*files, *(inner.name for inner in folder.folders())):

@@ -6,16 +6,15 @@ from itertools import pairwise
 
 import numpy as np
 from msgspec import field
-from numpy.typing import NDArray
 
 from pipeline import filesystem
 from pipeline.reading.cells import NO_VALUE
-from pipeline.reading.columns import Column, ColumnSeries, Role, begin_run, is_measure, names_for, role_of
+from pipeline.reading.columns import Column, ColumnSeries, is_measure, is_position, names_for, role_of
 from pipeline.reading.format import Format, Probe, Specificity
 from pipeline.reading.output import Output
 from pipeline.reading.splits import split_name, splits_in
 from pipeline.reading.table_rows import Rows
-from pipeline.reading.table_shape import Shape, is_position, shape_of
+from pipeline.reading.table_shape import Shape, shape_of
 from pipeline.reading.tables import TableReader
 
 _LONG_ROWS_AT_ONCE = 5000
@@ -86,18 +85,17 @@ class AnyTable(TableReader, kw_only=True):
 
     def _add(self, run: str, rows: Rows, shape: Shape, out: Output) -> None:
         if run not in self.runs:
-            self.runs[run] = begin_run(run, out)
+            self.runs[run] = ColumnSeries.of_run(run, out)
             track = out.track(run)
             track.identity = _exported_run(out.path)
             track.label = run or track.identity
-
-        def texts(role: Role) -> NDArray[np.str_] | None:
-            return next((rows.texts[name] for name in names_for(role, rows.texts)), None)
-
-        labels = texts("split")
+        labels, datasets = (
+            next((rows.texts[name] for name in names_for(role, rows.texts)), None)
+            for role in ("split", "dataset")
+        )
         if labels is None and (split := _split_of_file(out.path, shape)):
             labels = np.full(len(rows), split)
-        self.runs[run].add(out, rows.record, rows.line, rows.numbers, labels, texts("dataset"))
+        self.runs[run].add(out, rows.record, rows.line, rows.numbers, labels, datasets)
 
     def close(self, out: Output) -> None:
         super().close(out)
@@ -153,7 +151,7 @@ def _widened(rows: Rows, shape: Shape, path: str) -> Iterator[Rows]:
             part = rows[np.arange(start, min(len(rows), start + _LONG_ROWS_AT_ONCE))]
             names, values = part.texts[metric_column], part.numbers[value_name]
             found = filter(None, dict.fromkeys(names.tolist()))
-            metrics = {name: values._replace(present=values.filled & (names == name)) for name in found}
+            metrics = {name: values._replace(filled=values.filled & (names == name)) for name in found}
             part.numbers = metrics | {name: part.numbers[name] for name in positions}
             yield part
     elif value_name in rows.numbers and len(rows.numbers) == len(positions) + 1:

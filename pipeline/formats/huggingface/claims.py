@@ -9,10 +9,11 @@ import numpy as np
 
 from pipeline.formats.huggingface.entries import scoring_series
 from pipeline.reading.entries import Entry, Group
-from pipeline.records import Checkpoint, Claim, Direction, Series
+from pipeline.records import Checkpoint, Claim, Series
 
 _FINAL_NUMBER = re.compile(r"checkpoint-(\d{1,15})[/\\]*$")
 _NEVER_SELECTED_ON = ("runtime", "samples_per_second", "steps_per_second", "n_examples")
+_Curve = list[tuple[float, float]]
 
 
 def count_in(state: Entry, key: str) -> int | None:
@@ -34,7 +35,7 @@ def claim_in(state: Entry, history: Sequence[Group]) -> Claim | None:
     if step is None and (kept := named_checkpoint(state.get("best_model_checkpoint"))):
         step = kept.step
 
-    curves: dict[Series, list[tuple[float, float]]] = {}
+    curves: dict[Series, _Curve] = {}
     for group in history:
         steps = group.numbers.get("step", np.full(len(group), np.nan))
         for series in scoring_series(tuple(group.numbers)):
@@ -42,14 +43,11 @@ def claim_in(state: Entry, history: Sequence[Group]) -> Claim | None:
                 points = zip(steps.tolist(), group.numbers[series.raw_name].tolist(), strict=True)
                 curves.setdefault(series, []).extend(point for point in points if math.isfinite(point[1]))
     matches = [
-        (_fit(series, points, best, step), series)
+        _fit(series, points, float(best), step)
         for series, points in curves.items()
         if any(_is_same(value, best) for _, value in points)
     ]
-    if not matches:
-        return Claim(raw_value=float(best), step=step)
-    _, series = max(matches, key=lambda match: match[0])
-    return Claim(series.name, series.dataset, _direction(series, curves[series], best), float(best), step)
+    return max(matches, key=lambda match: match[0])[1] if matches else Claim(raw_value=float(best), step=step)
 
 
 def _is_same(value: float, best: float) -> bool:
@@ -57,17 +55,11 @@ def _is_same(value: float, best: float) -> bool:
     return math.isclose(value, best, rel_tol=1e-9, abs_tol=6e-9)
 
 
-def _fit(series: Series, points: list[tuple[float, float]], best: float, step: int | None) -> list[bool]:
-    """How well a series explains the claim, where several reach the value. Ties keep the earlier step."""
+def _fit(series: Series, points: _Curve, best: float, step: int | None) -> tuple[list[bool], Claim]:
+    """How well a series that reaches the value explains it, and its claim. Ties keep the earlier step."""
     steps = [at for at, value in points if _is_same(value, best)]
     values = [value for _, value in points]
-    is_extreme = _is_same(min(values), best) or _is_same(max(values), best)
-    return [step in steps, is_extreme, min(steps) == step, series.name == "accuracy"]
-
-
-def _direction(series: Series, points: list[tuple[float, float]], best: float) -> Direction:
-    values = [value for _, value in points]
     is_lowest, is_highest = _is_same(min(values), best), _is_same(max(values), best)
-    if is_lowest != is_highest:
-        return "min" if is_lowest else "max"
-    return "min" if series.name.endswith("loss") else "max"
+    is_minimised = is_lowest if is_lowest != is_highest else series.name.endswith("loss")
+    claim = Claim(series.name, series.dataset, "min" if is_minimised else "max", best, step)
+    return [step in steps, is_lowest or is_highest, min(steps) == step, series.name == "accuracy"], claim

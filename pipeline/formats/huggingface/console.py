@@ -225,10 +225,9 @@ class TrainerConsoleReader(ConsoleReader, kw_only=True):
 
     def _release(self, following: Printed | None, out: Output) -> None:
         held, self.held = self.held, None
-        if held is None:
-            return
-        self.steps.place(held, following, self.track(out), self.has_finished)
-        self.ready.append((held.line, held.entry))
+        if held:
+            self.steps.place(held, following, self.track(out), self.has_finished)
+            self.ready.append((held.line, held.entry))
 
     def _flush(self, out: Output) -> None:
         if self.ready:

@@ -8,17 +8,10 @@ import msgspec
 import numpy as np
 
 from pipeline.formats.huggingface.entries import SUMMARY_KEYS, scoring_series, summary_series, training_name
-from pipeline.formats.trackers.convention import (
-    Clues,
-    Convention,
-    Placed,
-    parted,
-    scored_after_training,
-    stands_alone,
-)
+from pipeline.formats.trackers.convention import Clues, Convention, Placed, parted
 from pipeline.formats.trackers.scalars import Scalars, steps_of
 from pipeline.reading.splits import split_name
-from pipeline.records import Points, Series, Track
+from pipeline.records import AFTER_TRAINING, Points, Series, Track
 
 
 class HuggingFaceConvention(Convention):
@@ -71,9 +64,9 @@ class HuggingFaceConvention(Convention):
         elif series.split == "train":
             yield series, points
         else:
-            is_alone = stands_alone(name, points, scalars, lambda other: self._key(other) == "loss")
+            is_alone = scalars.stands_alone(name, points, lambda other: self._key(other) == "loss")
             has_ended = scalars.before(ending, points).step == steps
-            yield from scored_after_training(series, points, has_ended | is_alone)
+            yield from parted(series, points, has_ended | is_alone, variant=AFTER_TRAINING)
 
     def levels_up(self, run_dir: str) -> int:
         """Each launch logs to `runs/<date>_<host>`. For plain PyTorch, that folder is a whole run."""

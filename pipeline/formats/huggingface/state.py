@@ -15,7 +15,7 @@ from pipeline.formats.huggingface.convention import HuggingFaceConvention
 from pipeline.formats.huggingface.entries import TrainerEntries, scoring_series, summary_series
 from pipeline.formats.huggingface.layout import CHECKPOINT_FOLDER, LAYOUT, STATE_FILE
 from pipeline.reading.entries import Entry, Group, flattened, grouped
-from pipeline.reading.format import Format, Precision, Probe
+from pipeline.reading.format import Format, Precision, Probe, outside
 from pipeline.reading.json_lines import JsonLinesReader, first_entries
 from pipeline.reading.output import Output
 from pipeline.reading.readers import DocumentReader
@@ -89,13 +89,8 @@ def _history(data: bytes, history: list[Any], start: int, out: Output) -> list[G
     return usable
 
 
-def _checkpoint_folder(path: str) -> str | None:
-    name = filesystem.basename(filesystem.parent(path))
-    return name if CHECKPOINT_FOLDER.fullmatch(name) else None
-
-
 def _run_dir(path: str) -> str:
-    return filesystem.parent(filesystem.parent(path) if _checkpoint_folder(path) else path)
+    return outside(filesystem.parent(path), CHECKPOINT_FOLDER)
 
 
 def _describe(track: Track, state: Entry, groups: list[Group], folder: str | None) -> None:
@@ -130,7 +125,8 @@ class TrainerStateReader(DocumentReader):
         with_runtime = [g for g in groups if "train_runtime" in g.numbers and "loss" not in g.numbers]
         has_flos = sum(map(len, with_runtime)) > 1 and any("train_loss" in g.numbers for g in with_runtime)
         TrainerEntries(summary_has_flos=has_flos).add_groups(groups, out)
-        _describe(out.track(), state, groups, _checkpoint_folder(out.path))
+        folder = CHECKPOINT_FOLDER.fullmatch(filesystem.basename(filesystem.parent(out.path)))
+        _describe(out.track(), state, groups, folder[0] if folder else None)
 
 
 def _is_state(probe: Probe) -> bool:

@@ -32,11 +32,6 @@ _LONGEST_EPOCH_FOR_SAVES = 2000
 _SAVES_SEARCHED = 100
 
 
-def _is_in_proportion(step: int, epoch: float, other_step: int, other_epoch: float) -> bool:
-    slack = _EPOCH_ROUNDING * (step + other_step) + _PROPORTION_TOLERANCE * other_epoch * step
-    return abs(epoch * other_step - other_epoch * step) <= slack
-
-
 def _follows_in_stream(
     step: int, epoch: float, earlier_step: int, earlier_epoch: float, total: int | None
 ) -> bool:
@@ -57,17 +52,6 @@ def _announced_pace(settings: dict[str, Any]) -> float | None:
         return None
     pace = n_examples / batch_size
     return pace if (n_epochs - 1) * (pace - 1) <= n_steps <= n_epochs * (pace + 1) else None
-
-
-def _saved_step(saves: Sequence[Checkpoint], epoch: float, known: tuple[float, float]) -> int | None:
-    """The step of the one save that was made at `epoch`, judging by a `known` step and its epoch."""
-    known_step, known_epoch = known
-    if not 0 < known_step < _LONGEST_EPOCH_FOR_SAVES * known_epoch:
-        return None
-    pace = known_step / known_epoch
-    slack = (_SHORT_UPDATES + pace * _EPOCH_ROUNDING / 2) * (1 + epoch / known_epoch)
-    steps = {s.step for s in saves[-_SAVES_SEARCHED:] if s.step and abs(s.step - epoch * pace) <= slack}
-    return steps.pop() if len(steps) == 1 else None
 
 
 class Bars(Struct):
@@ -204,10 +188,10 @@ class Steps(Struct):
         return step
 
     def _follows(self, step: int, epoch: float, earlier_step: int, earlier_epoch: float) -> bool:
+        slack = _EPOCH_ROUNDING * (step + earlier_step) + _PROPORTION_TOLERANCE * earlier_epoch * step
+        is_in_proportion = abs(epoch * earlier_step - earlier_epoch * step) <= slack
         total = self.bars.training_total if self.last_placed else None
-        return _is_in_proportion(step, epoch, earlier_step, earlier_epoch) or _follows_in_stream(
-            step, epoch, earlier_step, earlier_epoch, total
-        )
+        return is_in_proportion or _follows_in_stream(step, epoch, earlier_step, earlier_epoch, total)
 
     def _counted(self, step: int | None, epoch: float, following: Printed | None) -> int | None:
         next_step = self.counter.following()
@@ -223,7 +207,12 @@ class Steps(Struct):
         return last_step if is_due and epoch == last_epoch else None
 
     def _saved(self, epoch: float, saves: Sequence[Checkpoint]) -> int | None:
-        if self.pace is None:
+        """The step of the one save that was made at `epoch`, judging by a known step and its epoch."""
+        known_step, known_epoch = self.last_placed or (self.pace or 0, 1)
+        if self.pace is None or not 0 < known_step < _LONGEST_EPOCH_FOR_SAVES * known_epoch:
             return None
-        step = _saved_step(saves, epoch, self.last_placed or (self.pace, 1))
+        pace = known_step / known_epoch
+        slack = (_SHORT_UPDATES + pace * _EPOCH_ROUNDING / 2) * (1 + epoch / known_epoch)
+        steps = {s.step for s in saves[-_SAVES_SEARCHED:] if s.step and abs(s.step - epoch * pace) <= slack}
+        step = steps.pop() if len(steps) == 1 else None
         return step if step and step % (self.counter.eval_interval or 1) == 0 else None

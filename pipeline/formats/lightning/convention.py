@@ -5,17 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from pipeline.formats.trackers.convention import (
-    Clues,
-    Convention,
-    Placed,
-    scored_after_training,
-    stands_alone,
-)
+from pipeline.formats.trackers.convention import Clues, Convention, Placed, parted
 from pipeline.formats.trackers.scalars import Scalars, steps_of
-from pipeline.reading.columns import role_of, series_named
+from pipeline.reading.columns import is_position, series_named
 from pipeline.reading.splits import split_name
-from pipeline.records import Mask, Points, Series, Split
+from pipeline.records import AFTER_TRAINING, Mask, Points, Series, Split
 
 NEVER_A_SCORE = re.compile(r"lr(?:[-_/].*)?|learning_rate|hp_metric", re.I)
 _VERSION_FOLDER = re.compile(r"/version_\d+/[^/]+$")
@@ -57,7 +51,7 @@ def _is_after_fit(name: str, points: Points, scalars: Scalars) -> Mask:
     last = scalars.before("epoch", points)
     is_past_the_end = (step == last.step + 1) & (epoch == last.value + 1) & (step > epoch + 1)
     is_after_fit: Mask = is_past_the_end & np.isnan(scalars.after(name, points).step)
-    return is_after_fit | ((epoch > 0) & stands_alone(name, points, scalars, _is_training))
+    return is_after_fit | ((epoch > 0) & scalars.stands_alone(name, points, _is_training))
 
 
 class LightningConvention(Convention):
@@ -70,7 +64,7 @@ class LightningConvention(Convention):
         return is_certain or (is_likely and "epoch" in clues.names)
 
     def series(self, name: str, points: Points, scalars: Scalars) -> Series | None:
-        return None if role_of(name) in ("step", "epoch") else series_named(name)
+        return None if is_position(name) else series_named(name)
 
     def place(self, series: Series, points: Points, scalars: Scalars) -> Placed:
         if series.raw_name == _PLACEHOLDER:
@@ -82,4 +76,5 @@ class LightningConvention(Convention):
             elif own.name.endswith("_step"):  # Its step counts the evaluation's batches.
                 yield own, replace(part, step=None, epoch=None)
             else:
-                yield from scored_after_training(own, part, _is_after_fit(own.raw_name, part, scalars))
+                is_after_fit = _is_after_fit(own.raw_name, part, scalars)
+                yield from parted(own, part, is_after_fit, variant=AFTER_TRAINING)

@@ -61,10 +61,8 @@ def _named_positions(run: Folder) -> list[tuple[int | None, int | None]]:
 
 
 def _checkpoint(folder: Folder, name: str, step: int | None, epoch: int | None) -> Checkpoint | None:
-    *inner, leaf = name.split("/")
-    for part in inner:
-        folder /= part
-    return folder.checkpoint(leaf, step, epoch, is_average="averaged" in leaf)
+    inner, _, leaf = name.rpartition("/")
+    return (folder / inner if inner else folder).checkpoint(leaf, step, epoch, is_average="averaged" in leaf)
 
 
 def _find_checkpoints(run: Folder, history: History) -> Iterator[Checkpoint | None]:

@@ -10,12 +10,12 @@ from pipeline import filesystem
 from pipeline.formats.lightning.convention import NEVER_A_SCORE, LightningConvention
 from pipeline.formats.lightning.layout import LIGHTNING_LAYOUT
 from pipeline.formats.lightning.resumes import version_of
-from pipeline.reading.columns import role_of, series_named
+from pipeline.reading.columns import is_position, role_of, series_named
 from pipeline.reading.format import Format, Probe
 from pipeline.reading.output import Output
 from pipeline.reading.splits import split_name
 from pipeline.reading.table_rows import Rows
-from pipeline.reading.table_shape import DIGIT, Shape, shape_of
+from pipeline.reading.table_shape import DIGIT, Shape, column_names, shape_of
 from pipeline.reading.tables import TableReader
 from pipeline.records import AFTER_TRAINING, Floats, Mask, Points, Split
 
@@ -26,7 +26,7 @@ _KINDS_COMPARED = 20
 
 def _recognise(probe: Probe) -> bool:
     shape = shape_of(probe)
-    if shape is None or "step" not in shape.lower_names:
+    if shape is None or "step" not in column_names(probe):
         return False
     if _LOGGER_FOLDER.search(probe.path):
         return True
@@ -63,16 +63,14 @@ class LightningReader(TableReader):
     def read_rows(self, rows: Rows, shape: Shape, out: Output) -> None:
         out.track().first_epoch = 0
         out.track().order = version_of(filesystem.parent(out.path)) or 0
-        unknown = np.full(len(rows), np.nan)
-        steps, epochs = (c.values if (c := rows.column(name)) else unknown for name in ("step", "epoch"))
-        metrics = {n: c for n, c in rows.numbers.items() if role_of(n) not in ("step", "epoch")}
-        holds: dict[Split | None, Mask] = {}
+        by_name = {name.lower(): column.values for name, column in reversed(rows.numbers.items())}
+        steps, epochs = (by_name.get(name, np.full(len(rows), np.nan)) for name in ("step", "epoch"))
+        metrics = {name: column for name, column in rows.numbers.items() if not is_position(name)}
+        holds = {split: np.zeros(len(rows), bool) for split in ("train", "valid", "test", None)}
         for name, column in metrics.items():
-            split = split_name(name)[0]
-            holds[split] = holds.get(split, False) | column.filled
-        nothing = np.zeros(len(rows), bool)
-        is_test = holds.get("test", nothing) & ~holds.get("train", nothing)
-        is_valid = holds.get("valid", nothing) & ~holds.get("train", nothing) & ~is_test
+            holds[split_name(name)[0]] |= column.filled
+        is_test = holds["test"] & ~holds["train"]
+        is_valid = holds["valid"] & ~holds["train"] & ~is_test
         is_after_fit, is_one_batch = self._place_evaluations(is_valid | is_test, steps, epochs)
 
         for name, column in metrics.items():

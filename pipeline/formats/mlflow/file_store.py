@@ -17,7 +17,7 @@ from pipeline.reading.format import Format, Probe
 from pipeline.reading.lines import Line, Lines
 from pipeline.reading.output import EXCERPT_CHARACTERS, Output, points_in
 from pipeline.reading.readers import DocumentReader, LineReader
-from pipeline.reading.settings import flatten, load_yaml
+from pipeline.reading.settings import flatten, yaml_mapping
 from pipeline.reading.source import Source, decode, open_source
 from pipeline.records import Floats, Series, Track
 
@@ -128,16 +128,11 @@ class MetricReader(LineReader):
                 out.add(series, placed)
 
 
-def _mapping_in(source: Source) -> dict[Any, Any]:
-    mapping = load_yaml(decode(source.whole(limits.MAX_SETTINGS_BYTES)))
-    return mapping if isinstance(mapping, dict) else {}
-
-
 def _experiment_of(run_dir: str) -> dict[Any, Any]:
     """The experiment's `meta.yaml`, or nothing for a run that was copied out of its store."""
     path = filesystem.join(filesystem.parent(run_dir), "meta.yaml")
     with suppress(OSError, BadFile), open_source(path, limits.MAX_SETTINGS_BYTES) as source:
-        return _mapping_in(source)
+        return yaml_mapping(source)
     return {}
 
 
@@ -146,7 +141,7 @@ class DescriptionReader(DocumentReader):
         parts, track = _parts_of(out.path), out.track()
         track.identity = parts["id"]
         if parts["kind"] == "meta.yaml":
-            meta, experiment = _mapping_in(source), _experiment_of(parts["run_dir"])
+            meta, experiment = yaml_mapping(source), _experiment_of(parts["run_dir"])
             status = str(meta.get("status"))
             describe_run(track, _STATUSES.get(status, status), meta.get("start_time"))
             track.is_deleted = "deleted" in (meta.get("lifecycle_stage"), experiment.get("lifecycle_stage"))

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
 
@@ -13,8 +13,8 @@ from pipeline.formats.mmengine.python_settings import load_python_settings
 from pipeline.formats.trackers.convention import Clues, Convention, Placed
 from pipeline.formats.trackers.scalars import Scalars, steps_of
 from pipeline.reading.entries import Entry, Group, add_in_order, having
-from pipeline.reading.format import Format, Precision, Probe
-from pipeline.reading.json_lines import JsonLinesReader, first_entries
+from pipeline.reading.format import Format, Precision, Probe, outside
+from pipeline.reading.json_lines import JsonLinesReader, entries_if
 from pipeline.reading.layout import Folder, History, Layout, checkpoints_named
 from pipeline.reading.output import Output
 from pipeline.reading.pairs import count
@@ -24,6 +24,7 @@ from pipeline.records import Checkpoint, Claim, Floats, Points, Series, Split, T
 _POSITION_KEYS = ("step", "epoch", "iter")
 _LEARNING_RATE = re.compile(r"(.*[/._])?lr(_\d+)?")
 _LAUNCH_NAME = re.compile(r"(\d{8})_(\d{6})")
+_VIS_DATA = re.compile("vis_data")
 _POSITION_IN_NAME = r"(?:epoch_(?P<epoch>\d{1,8})|iter_(?P<step>\d{1,15}))\.pth"
 _BEST_CHECKPOINT = re.compile(rf"best_(?P<metric>.+)_{_POSITION_IN_NAME}")
 _NAMES = {
@@ -34,7 +35,6 @@ _AVERAGE_PRECISION = re.compile(r"(?<![a-zA-Z])m?A[PR](?![a-z])")
 _NO_OBJECTS = -1
 _PARAM_SECTIONS_LEFT_OUT = ("work_dir", "launcher", "resume", "log_level", "visualizer", "vis_backends")
 
-_PositionBefore = Callable[[Group], tuple[Floats, Floats]]
 _periodic_checkpoints = checkpoints_named(_POSITION_IN_NAME)
 
 
@@ -81,30 +81,23 @@ class _LaunchReader(JsonLinesReader, kw_only=True):
     last_step: float = math.nan
     last_epoch: float = math.nan
 
-    def follow_training(self, training: list[Group], step_key: str) -> _PositionBefore:
-        """Gives a look-up of the training line before each record, in this block or an earlier one."""
+    def follow_training(self, training: list[Group], others: list[Group], step_key: str) -> list[Floats]:
+        """For each of `others`, the steps and epochs of the training lines before it, in any block."""
         columns = (np.stack([g.records, _column(g, step_key), _column(g, "epoch")]) for g in training)
         trained = np.hstack([np.array([[0], [self.last_step], [self.last_epoch]]), *columns])
-        records, steps, epochs = trained[:, np.argsort(trained[0], kind="stable")]
-        self.last_step, self.last_epoch = float(steps[-1]), float(epochs[-1])
-
-        def position_before(group: Group) -> tuple[Floats, Floats]:
-            before = np.searchsorted(records, group.records) - 1
-            return steps[before], epochs[before]
-
-        return position_before
+        trained = trained[:, np.argsort(trained[0], kind="stable")]
+        self.last_step, self.last_epoch = trained[1:, -1].tolist()
+        return [trained[1:, np.searchsorted(trained[0], group.records) - 1] for group in others]
 
 
 class MMEngineReader(_LaunchReader, kw_only=True):
     def read_groups(self, groups: list[Group], out: Output) -> None:
-        _describe(out, filesystem.basename(_launch_dir(out.path)))
+        _describe(out, filesystem.basename(outside(filesystem.parent(out.path), _VIS_DATA)))
         training = having("step", filter(_is_training, groups), out)
         found = [p for g in training for p in _points(g, "train", g.numbers["step"], _column(g, "epoch"))]
-        position_before = self.follow_training(training, "step")
-        for group in groups:
-            if not _is_training(group):
-                position = validation_position(_column(group, "step"), *position_before(group))
-                found += _points(group, "valid", *position)
+        others = [group for group in groups if not _is_training(group)]
+        for group, trained in zip(others, self.follow_training(training, others, "step"), strict=True):
+            found += _points(group, "valid", *validation_position(_column(group, "step"), *trained))
         add_in_order(found, out)
 
 
@@ -124,15 +117,15 @@ class MMCVReader(_LaunchReader, kw_only=True):
             (group, np.array(group.texts["mode"]) == "train") for group in groups if "mode" in group.texts
         ]
         training = [group[is_training] for group, is_training in masks]
-        position_before = self.follow_training(training, "iter")
+        others = [group[~is_training] for group, is_training in masks]
         found: list[tuple[Series, Points]] = []
         for group in training:
             logged = _column(group, "iter")
             step, batch = (logged, None) if self.counts_iterations else (None, logged)
             found += _points(group, "train", step, _column(group, "epoch"), batch)
-        for group in (group[~is_training] for group, is_training in masks):
+        for group, trained in zip(others, self.follow_training(training, others, "iter"), strict=True):
             group.numbers.pop("lr", None)
-            step = position_before(group)[0] if self.counts_iterations else None
+            step = trained[0] if self.counts_iterations else None
             found += _points(group, "valid", step, _column(group, "epoch"))
         add_in_order(found, out)
 
@@ -148,26 +141,18 @@ def _is_mmcv(probe: Probe) -> bool:
     if probe.head.startswith(b'{"env_info": "') and b'"config": "' in probe.head:
         return True
     keys = {"mode", "epoch", "iter", "lr", "data_time"}
-    return b'"data_time"' in probe.head and any(entry.keys() >= keys for entry in first_entries(probe))
+    return any(entry.keys() >= keys for entry in entries_if(probe, b'"data_time"'))
 
 
 def _is_mmengine(probe: Probe) -> bool:
-    if b'"data_time"' not in probe.head or b'"step"' not in probe.head:
-        return False
-    entries = first_entries(probe)
+    entries = entries_if(probe, b'"data_time"')
     # The visualiser puts the step last, which tells its lines from a script's that has the same keys.
     is_placed_so = "/vis_data/" in probe.path or all(list(entry)[-1:] == ["step"] for entry in entries)
     return is_placed_so and any(entry.keys() >= {"data_time", "time", "step"} for entry in entries)
 
 
-def _launch_dir(path: str) -> str:
-    folder = filesystem.parent(path)
-    return filesystem.parent(folder) if filesystem.basename(folder) == "vis_data" else folder
-
-
 def work_dir_of(path: str) -> str:
-    folder = _launch_dir(path)
-    return filesystem.parent(folder) if _LAUNCH_NAME.fullmatch(filesystem.basename(folder)) else folder
+    return outside(outside(filesystem.parent(path), _VIS_DATA), _LAUNCH_NAME)
 
 
 def _best_checkpoints(run: Folder) -> Iterator[tuple[Folder, str, re.Match[str]]]:

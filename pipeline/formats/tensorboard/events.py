@@ -5,7 +5,7 @@ import struct
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -137,19 +137,11 @@ def _tensor_number(tensor: Message) -> float | None:
     return number
 
 
-class _Openings(NamedTuple):
-    """The time and step with which each event opens, and where its summary then starts."""
-
-    is_usual: Mask
-    time: Floats
-    step: Floats
-    summary_start: Integers
-
-
 _OPENING = np.dtype([("time_key", "u1"), ("time", "<f8"), ("step_key", "u1"), ("step", "<u8")])
 
 
-def _openings(data: bytes, payload_starts: Integers) -> _Openings:
+def _openings(data: bytes, payload_starts: Integers) -> tuple[Mask, Floats, Floats, Integers]:
+    """Whether each event opens as usual, its time and step, and where its summary then starts."""
     opening = windows(data, _OPENING.itemsize)[payload_starts].view(_OPENING)
     has_step = opening["step_key"] == 0x10  # Step 0 is not written.
     step = opening["step"] * has_step
@@ -163,12 +155,9 @@ def _openings(data: bytes, payload_starts: Integers) -> _Openings:
         step &= low_halves
         step |= high
     n_opening_bytes = ((np.bitwise_count(used_bits) >> 3) + 1) * has_step + 9
-    return _Openings(
-        (opening["time_key"] == 0x09) & (stops != 0),
-        opening["time"].copy(),
-        step.view(np.int64).astype(np.float64),
-        payload_starts + n_opening_bytes,
-    )
+    is_usual = (opening["time_key"] == 0x09) & (stops != 0)
+    steps = step.view(np.int64).astype(np.float64)
+    return is_usual, opening["time"].copy(), steps, payload_starts + n_opening_bytes
 
 
 def _groups(keys: NDArray[np.uint8] | NDArray[np.uint16]) -> Iterator[Integers]:
@@ -188,22 +177,20 @@ def _scalars_in_bulk(
 ) -> Iterator[tuple[str, Points]]:
     """Finds summaries that are the same byte for byte, apart from their one number."""
     # The last record is left out, so that reading a little past the end of any other is safe.
-    openings = _openings(data, bounds[:-2] + HEADER_BYTES)
-    widths = bounds[1:-1] - 4 - openings.summary_start
-    is_candidate = openings.is_usual & is_intact[:-1] & (widths > 0) & (widths <= _MAX_BULK_SUMMARY_BYTES)
+    is_usual, times, steps, summary_starts = _openings(data, bounds[:-2] + HEADER_BYTES)
+    widths = bounds[1:-1] - 4 - summary_starts
+    is_candidate = is_usual & is_intact[:-1] & (widths > 0) & (widths <= _MAX_BULK_SUMMARY_BYTES)
     for indexes in _groups(widths.astype(np.uint8) * is_candidate):
         if not is_candidate[indexes[0]]:
             continue
         width = int(widths[indexes[0]])
-        summaries = windows(data, (width + 7) // 8 * 8)[openings.summary_start.take(indexes)]
+        summaries = windows(data, (width + 7) // 8 * 8)[summary_starts.take(indexes)]
         for rows in _groups(_hash_tags(summaries)):
             alike = summaries if len(rows) == len(summaries) else summaries.take(rows)
             if found := _match_last(alike, width, events):
                 tag, values, is_match = found
                 record = indexes.take(rows)
-                points = Points(
-                    record, record, values, openings.step.take(record), time=openings.time.take(record)
-                )
+                points = Points(record, record, values, steps.take(record), time=times.take(record))
                 yield tag, points if is_match.all() else points[is_match]
 
 
@@ -226,32 +213,26 @@ def _hash_tags(summaries: NDArray[np.void]) -> NDArray[np.uint16]:
     return hashes.astype(np.uint16)
 
 
-def _scalar_shape(summary: bytes, events: Events) -> tuple[str, slice] | None:
-    """The tag and the place of the number, if the summary holds just one. Notes its plugin in `events`."""
-    width = len(summary)
+def _match_last(summaries: NDArray[np.void], width: int, events: Events) -> tuple[str, Floats, Mask] | None:
+    """The last summary's tag, each one's number, and which share its shape, if it holds just one number.
+
+    Notes its plugin in `events`.
+    """
+    summary = summaries[-1].tobytes()[:width]
     is_single = _TAG_OFFSET <= width <= _MAX_BULK_SUMMARY_BYTES and summary[0:5:2] == b"\x2a\x0a\x0a"
     if not is_single or (summary[1], summary[3]) != (width - 2, width - 4):
         return None
-    number = _NUMBER_AFTER_TAG.match(summary, _TAG_OFFSET + summary[_TAG_OFFSET - 1])
-    if not number or not number.lastindex:
+    found = _NUMBER_AFTER_TAG.match(summary, _TAG_OFFSET + summary[_TAG_OFFSET - 1])
+    if not found or not found.lastindex:
         return None
     try:
-        scalars = _read_event(Message(summary), 0, events)
-    except (ValueError, struct.error):
+        (tag, _), *_ = _read_event(Message(summary), 0, events)
+    except (ValueError, struct.error):  # It is malformed, or holds no scalar after all.
         return None
-    return (scalars[0][0], slice(*number.span(number.lastindex))) if scalars else None
-
-
-def _match_last(summaries: NDArray[np.void], width: int, events: Events) -> tuple[str, Floats, Mask] | None:
-    """Decodes the last summary. Returns its tag, each summary's number, and which share its shape."""
-    if not (shape := _scalar_shape(summaries[-1].tobytes()[:width], events)):
-        return None
-    tag, number = shape
+    start, end = found.span(found.lastindex)
     is_match = np.ones(len(summaries), bool)
-    for words in _masked_words(summaries, width, leave_out=number):
+    for words in _masked_words(summaries, width, leave_out=slice(start, end)):
         is_match &= words == words[-1]
-    values = np.ndarray(
-        len(summaries), f"<f{number.stop - number.start}", summaries, number.start, summaries.strides
-    )
+    values = np.ndarray(len(summaries), f"<f{end - start}", summaries, start, summaries.strides)
     with np.errstate(invalid="ignore"):  # Widening a signalling NaN warns.
         return tag, values.astype(np.float64), is_match

@@ -1,6 +1,7 @@
 """TensorBoard event files, read without TensorFlow or TensorBoard."""
 
 import re
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -135,10 +136,8 @@ def _note_parameters(events: Events, n_ready: int, track: Track) -> None:
     found = list(events.hyperparameters)
     for index, tag, text in events.texts:
         if any(tag in convention.settings_tags for convention in conventions().values()):
-            try:
+            with suppress(ValueError):  # Other programs put prose under this tag.
                 found.append((index, load_json(text)))
-            except ValueError:
-                continue  # Other programs put prose under this tag.
     for index, settings in sorted(found, key=lambda item: item[0]):
         if index < n_ready and isinstance(settings, dict):
             track.params.update(flatten(settings))

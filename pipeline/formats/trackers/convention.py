@@ -1,6 +1,6 @@
 """How the names and steps that a program gives a tracker become series."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from typing import ClassVar, NamedTuple
 
@@ -8,8 +8,8 @@ import msgspec
 import numpy as np
 
 from pipeline.formats.trackers.scalars import Scalars, steps_of
-from pipeline.reading.columns import names_for, role_of, series_named
-from pipeline.records import AFTER_TRAINING, Floats, Mask, Points, Series, Track
+from pipeline.reading.columns import is_position, names_for, series_named
+from pipeline.records import Floats, Mask, Points, Series, Track
 
 Placed = Iterator[tuple[Series, Points]]
 
@@ -67,7 +67,7 @@ class Convention:
 
     def series(self, name: str, points: Points, scalars: Scalars) -> Series | None:
         """The series that a tag belongs to, or None if it is no metric."""
-        if role_of(name) in ("step", "epoch"):
+        if is_position(name):
             return None
         # A name such as `epoch_loss` does not make the step an epoch.
         return msgspec.structs.replace(series_named(name, scalars.folder), grain="step")
@@ -120,23 +120,7 @@ def by_epoch(points: Points) -> Points:
     return replace(points, step=None, epoch=points.step)
 
 
-def stands_alone(name: str, points: Points, scalars: Scalars, is_training: Callable[[str], bool]) -> bool:
-    """Whether a score is at one step in a file with no training, and so was taken after training."""
-    step = steps_of(points)[0]
-    if name in scalars.earlier or not step > 0:
-        return False
-    whole = scalars.by_name[name]
-    in_sight = whole[whole.record <= scalars.horizon(points.record[:1])]
-    return bool((steps_of(in_sight) == step).all()) and not any(
-        map(is_training, scalars.names_by(points.record[0]))
-    )
-
-
 def parted(series: Series, points: Points, is_other: Mask, **changes: object) -> Placed:
     """Splits the marked points off into a copy of the series that has `changes`."""
     yield series, points[~is_other] if is_other.any() else points
     yield msgspec.structs.replace(series, **changes), points[is_other]
-
-
-def scored_after_training(series: Series, points: Points, is_after: Mask) -> Placed:
-    return parted(series, points, is_after, variant=AFTER_TRAINING)

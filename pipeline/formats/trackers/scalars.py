@@ -70,3 +70,11 @@ class Scalars:
         """Every name that is known on reaching `record`, with the look ahead from there."""
         (last,) = self.horizon(np.array([record]))
         return {*self.earlier, *(name for name, points in self.by_name.items() if points.record[0] <= last)}
+
+    def stands_alone(self, name: str, points: Points, is_training: Callable[[str], bool]) -> bool:
+        """Whether a score is at one step in a file with no training, and so was taken after training."""
+        step, whole = steps_of(points)[0], self.by_name[name]
+        if name in self.earlier or not step > 0:
+            return False
+        in_sight = steps_of(whole)[whole.record <= self.horizon(points.record[:1])]
+        return bool((in_sight == step).all()) and not any(map(is_training, self.names_by(points.record[0])))

@@ -22,8 +22,8 @@ from pipeline.reading.columns import Column, ColumnSeries, clock_seconds, names_
 from pipeline.reading.format import Format, Precision, Probe
 from pipeline.reading.output import Output
 from pipeline.reading.readers import DocumentReader
-from pipeline.reading.settings import flatten, load_json, load_yaml
-from pipeline.reading.source import Source, decode
+from pipeline.reading.settings import flatten, load_json, yaml_mapping
+from pipeline.reading.source import Source
 from pipeline.records import AFTER_TRAINING, Floats, Integers, Points, Track
 
 _HISTORY, _SUMMARY, _CONFIG, _RUN, _EXIT = 2, 3, 5, 17, 18
@@ -54,15 +54,12 @@ def _nested(items: list[Message]) -> dict[str, Any]:
 
 def _numbers(values: dict[str, Any], prefix: str = "", depth: int = 0) -> Iterator[tuple[str, float]]:
     """The numbers by dotted name, leaving out images, histograms and tables, which have a `_type`."""
+    if depth > limits.MAX_NESTING:
+        return
     for key, value in values.items():
         if type(value) is float or (type(value) is int and abs(value) < 1e308) or value in _NON_FINITE:
             yield f"{prefix}{key}", float(value)
-        elif (
-            isinstance(value, dict)
-            and "_type" not in value
-            and key != "_wandb"
-            and depth < limits.MAX_NESTING
-        ):
+        elif isinstance(value, dict) and "_type" not in value and key != "_wandb":
             yield from _numbers(value, f"{prefix}{key}.", depth + 1)
 
 
@@ -129,7 +126,8 @@ def _add_as_table(
     table = ColumnSeries()
     for start in range(0, len(records), _ROWS_AT_ONCE):
         part = slice(start, start + _ROWS_AT_ONCE)
-        columns = {"global_step": Column(steps[part]), "timestamp": Column(times[part])}
+        in_all = np.ones(len(records[part]), bool)
+        columns = {"global_step": Column(steps[part], in_all), "timestamp": Column(times[part], in_all)}
         for name, (rows, values) in sparse.items():
             within = slice(*rows.searchsorted((part.start, part.stop)))
             if role_of(name) != "step" and name not in columns and len(places := rows[within] - start):
@@ -222,8 +220,7 @@ class SummaryReader(DocumentReader):
 
 class ConfigReader(DocumentReader):
     def read(self, source: Source, out: Output) -> None:
-        config = load_yaml(decode(source.whole(limits.MAX_SETTINGS_BYTES)))
-        entries = config.items() if isinstance(config, dict) else ()
+        entries = yaml_mapping(source).items()
         settings = {key: entry.get("value") for key, entry in entries if isinstance(entry, dict)}
         _identified_track(out).params = flatten(settings)
 

@@ -24,7 +24,6 @@ _SIGNATURE = re.compile(
     r"|Epoch \d+ TRAIN: [^\n]{1,500}, loss="
 )
 _BATCH = re.compile(r"(\d{1,15})/(\d{1,15})( loss .*)", re.ASCII)
-_RANK = re.compile(r" rank (\d{1,5})\b", re.ASCII)
 _ACCUMULATION = re.compile(r"([1-9]\d{0,8}) times", re.ASCII)
 _PATH = re.compile(r"\S.{0,1000}\.pt")
 # Ranks move in lockstep, so one that stays silent for this many lines of another writes elsewhere.
@@ -52,13 +51,6 @@ class Block:
         if not self.lines.is_tail:
             self.out.reject(line, f"this {what} is cut or holds no numbers; correct or delete the line")
 
-    def lines_before(self, row: int) -> Lines:
-        """The lines from the last sign of progress up to `row`. Only those can show how training ended."""
-        lines = self.lines
-        first = max(self.progress) - int(lines.records[0]) if self.progress else self.first_row
-        data = lines.data[lines.offsets[first] : lines.offsets[max(row, first + 1)]]
-        return Lines(data, int(lines.records[first]), int(lines.numbers[first]))
-
     def redraws_before(self, row: int) -> Floats:
         start, end = np.searchsorted(self.usual_redraws[bars.ROW], (self.first_row, row))
         if not self.other_redraws:
@@ -80,7 +72,8 @@ class WenetReader(LineReader):
             if bars.MARKER in line.text:
                 self._read_bars(line, block)
             for message in messages_in(line):
-                getattr(self, f"_read_{message.kind}")(message, block)
+                if message.rank is None or self._follows(message.rank):
+                    getattr(self, f"_read_{message.kind}")(message, block)
         self._add_points(block, len(lines))
 
     def close(self, out: Output) -> None:
@@ -105,33 +98,26 @@ class WenetReader(LineReader):
                 block.reject(line, "progress bar")
 
     def _read_opening(self, message: Message, block: Block) -> None:
-        if (rank := _RANK.search(message.body)) and not self._follows(int(rank[1])):
-            return
         epoch, step = message.epoch_and_step
-        before = self.launch.opening
-        if rank and before.epoch is not None and epoch <= before.epoch:
+        before, has_rank = self.launch.opening, message.rank is not None
+        if has_rank and before.epoch is not None and epoch <= before.epoch:
             self._end_launch(message.line, block)
-        self.is_rank_settled |= bool(rank)
+        self.is_rank_settled |= has_rank
         launch = self.launch
         launch.n_opening_bars = 0
         self._open(Opening(message.line.record, epoch, step, message.time, before.accumulation), block)
         launch.first_opening = launch.first_opening or launch.opening
 
     def _read_accumulation(self, message: Message, block: Block) -> None:
-        found = _ACCUMULATION.match(message.body)
-        if found and int(found[1]) != self.launch.opening.accumulation:
-            self._open(
-                replace(self.launch.opening, record=message.line.record, accumulation=int(found[1])), block
-            )
+        found, opening = _ACCUMULATION.match(message.body), self.launch.opening
+        if found and int(found[1]) != opening.accumulation:
+            self._open(replace(opening, record=message.line.record, accumulation=int(found[1])), block)
 
     def _read_batch(self, message: Message, block: Block) -> None:
-        line, body = message.line, message.body
-        if (rank := _RANK.search(body)) and not self._follows(int(rank[1])):
-            return
-        found = _BATCH.fullmatch(body)
+        line, found = message.line, _BATCH.fullmatch(message.body)
         values = named_values(found[3]) if found else None
         # Only the sibling project wekws names no rank.
-        if not found or not values or not (rank or list(values) == ["loss", "acc"]):
+        if not found or not values or (message.rank is None and list(values) != ["loss", "acc"]):
             block.reject(line, "training line")
             return
         values.pop("rank", None)
@@ -158,16 +144,14 @@ class WenetReader(LineReader):
             launch.waiting = []
 
     def _read_result(self, message: Message, block: Block) -> None:
-        body, launch = message.body, self.launch
-        if (rank := _RANK.search(body)) and not self._follows(int(rank[1])):
-            return
-        values = named_values(body)
-        if not values or not values.keys() & {"cv_loss", "loss"} or ("lr" in values and not rank):
+        launch, has_rank = self.launch, message.rank is not None
+        values = named_values(message.body)
+        if not values or not values.keys() & {"cv_loss", "loss"} or ("lr" in values and not has_rank):
             block.reject(message.line, "validation result")
             return
         epoch, step = position = message.epoch_and_step
         last = launch.last_result
-        if last and not rank and (position == last or (launch.has_other_ranks and epoch < last[0])):
+        if last and not has_rank and (position == last or (launch.has_other_ranks and epoch < last[0])):
             return
         launch.last_result = position
         track = launch.track(block.out)
@@ -248,7 +232,8 @@ class WenetReader(LineReader):
         if launch.track_key is not None:
             launch.track(out).rank = self.rank or 0
             if block.first_row < end_row:
-                note_ending(launch.track(out), block.lines_before(end_row), max(block.progress, default=None))
+                last_progress = max(block.progress, default=None)
+                note_ending(launch.track(out), block.lines, last_progress, block.first_row, end_row)
         block.first_row, block.openings = end_row, [launch.opening]
         block.other_redraws, block.batches, block.progress = [], [], []
 

@@ -29,6 +29,7 @@ _WORTH_A_LOOK = "|".join((*_STARTS.values(), bars.MARKER))
 _GLUED = re.compile(r"\d{4}-\d\d-\d\d \d\d:|Epoch \d+ TRAIN: |CV: ", re.ASCII)
 _USUAL_CLOCK = re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d,\d{3}(?= [A-Z]+ $)", re.ASCII)
 _MORE_RATES = re.compile(r" lr((?: \d\S*){2,})", re.ASCII)
+_RANK = re.compile(r" rank (\d{1,5})\b", re.ASCII)
 _CLOCK_CHARACTERS = 48
 
 
@@ -40,6 +41,7 @@ class Message(msgspec.Struct):
     """The words by which it was recognised."""
     body: str
     """What follows them, up to any message glued on."""
+    rank: int | None
 
     @property
     def time(self) -> float | None:
@@ -87,7 +89,8 @@ def messages_in(line: Line) -> Iterator[Message]:
         body = text[end : following.start() if following else None]
         if ":" in body and (glued := _GLUED.search(body)):
             body = body[: glued.start()]
-        yield Message(found.lastgroup or "", line, start, found[0], body)
+        rank = _RANK.search(body) if found.lastgroup in ("batch", "opening", "result") else None
+        yield Message(found.lastgroup or "", line, start, found[0], body, int(rank[1]) if rank else None)
         found = following
 
 
