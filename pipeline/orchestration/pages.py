@@ -35,7 +35,8 @@ def _table_page(connection: Connection, table: Table, chart: Chart | None) -> Me
     if chart:
         image = b64encode(curves_svg(*chart).encode()).decode()
         page["chart"] = dg.MetadataValue.md(f"![Curves](data:image/svg+xml;base64,{image})")
-    first_rows = preview(connection, table.name)
+    # A rule's severity and message do not hold for a run that it could not check.
+    first_rows = preview(connection, table.name, "excuse is null" if "excuse" in table.columns else "true")
     page["preview"] = shown(first_rows)
     if table.name == "main.leaderboard":
         page["caveats"] = shown(_caveats(first_rows))

@@ -55,13 +55,13 @@ class Chart(NamedTuple):
     x_label: str
 
 
-def preview(connection: Connection, table: str) -> Result:
+def preview(connection: Connection, table: str, where: str = "true") -> Result:
     if table in _ANSWERS:
         return fetch(connection, f"{_ANSWERS[table]} limit {N_ANSWER_ROWS}")
     if table in _STANDINGS:
         leaders = standings(connection, {}, groups=table == "main.group_leaderboard", primary=True, top=10)
         return Result(_STANDINGS[table], leaders.records[:N_ANSWER_ROWS])
-    return fetch(connection, f"from {table} limit {N_ROWS}")
+    return fetch(connection, f"from {table} where {where} limit {N_ROWS}")
 
 
 def bad_input(connection: Connection, table: str) -> tuple[int, Result]:

@@ -1,32 +1,20 @@
 -- Evaluations that nothing in their epoch follows, and that are not logged as part-way through it.
 -- grain: validation or test curve, and epoch
 -- kind: view
-with training as (
-    select
-        curve_epochs.run_id,
-        curve_epochs.epoch,
-        curve_epochs.last_step,
-    from staged.curve_epochs
-    inner join derived.key_curves on curve_epochs.curve_id = key_curves.training_curve_id
-    where curve_epochs.grain = 'step'
-)
-
 select
-    curve_epochs.run_id,
-    curve_epochs.curve_id,
-    curve_epochs.split,
-    curve_epochs.epoch,
+    curve_epochs.*,
     curve_epochs.last_seq as seq, -- The evaluation's place in its curve.
     curve_epochs.last_step as step, -- Its step.
     curve_epochs.last_value as value, -- Its value.
-    curve_epochs.n_points,
     curve_epochs.last_logged_epoch is not null as states_epoch, -- It gives its epoch, rather than borrowing training's.
 from staged.curve_epochs
-left join training on curve_epochs.run_id = training.run_id and curve_epochs.epoch = training.epoch
+inner join derived.key_curves on curve_epochs.run_id = key_curves.run_id
+left join staged.curve_epochs as training
+    on key_curves.training_curve_id = training.curve_id and curve_epochs.epoch = training.epoch
 where
     curve_epochs.split != 'train'
     and not curve_epochs.is_baseline
     and curve_epochs.last_batch is null
-    and (curve_epochs.last_step < training.last_step) is not true
+    and (training.grain = 'step' and curve_epochs.last_step < training.last_step) is not true
     -- Rounding can make an epoch's end read 0.99.
     and (curve_epochs.last_logged_epoch < curve_epochs.epoch - 0.011) is not true

@@ -19,26 +19,22 @@ with lanes as (
 totals as (
     select
         curve_id,
+        -- The top N are no worse than this `badness`: deal the points into N lanes, and take the worst of the lanes'
+        -- bests.
         if(count(badness) = max(n_lanes), max(badness), 'infinity') as cutoff,
         min(early_badness) as early_badness,
-        max(last_value) as last_value,
-        sum(n_finite)::bigint as n_finite,
-        sum(sum_value order by lane) as sum_value,
+        max(last_value) as last_value, -- The latest value, finite or not.
+        sum(n_finite)::bigint as n_finite, -- Points that are neither NaN nor infinite.
+        sum(sum_value order by lane) as sum_value, -- Their sum.
     from lanes
     group by curve_id
 )
 
 select
     curves.run_id,
-    curves.curve_id,
+    totals.* exclude (totals.early_badness),
     curves.n_points - curves.has_baseline::bigint as n_evaluations, -- Points after the baseline.
-    totals.n_finite, -- Points that are neither NaN nor infinite.
-    totals.sum_value, -- Their sum.
-    totals.last_value, -- The latest value, finite or not.
     -- The best in the first four fifths of the curve.
     if(curves.direction = 'min', totals.early_badness, -totals.early_badness) as early_best_value,
-    -- The top N are no worse than this `badness`: deal the points into N lanes, and take the worst of the lanes'
-    -- bests.
-    totals.cutoff,
 from totals
 inner join staged.curves on totals.curve_id = curves.curve_id

@@ -2,11 +2,7 @@
 -- grain: run
 -- kind: view
 select
-    key_curves.run_id,
-    key_curves.primary_curve_id,
-    key_curves.primary_metric,
-    key_curves.primary_dataset,
-    key_curves.primary_direction,
+    key_curves.*,
     -- A value times this is lower when better.
     case when key_curves.primary_direction = 'min' then 1 else -1 end as sign,
     coalesce(totals.n_evaluations, 0) as n_evaluations, -- Its evaluations after the baseline.

@@ -6,29 +6,24 @@ with described as (
     select
         runs.run_id,
         runs.configured_group,
-        run_recipes.seed,
-        run_recipes.recipe,
         (runs.task, runs.framework, run_recipes.recipe) as setup,
         regexp_replace(runs.run_id, '(?i)(^|[-_.,/])seed[-_=]?[0-9]+|(?-i)Seed[0-9]+', '', 'g') as stem,
         stem != runs.run_id as has_seed_in_name,
         -- A repeated seed shows that the parameters do not tell all that differs.
         count(run_recipes.seed) over same > count(distinct run_recipes.seed) over same as has_repeated_seeds,
+        case
+            when runs.configured_group is not null then ['configured', runs.configured_group]
+            when
+                run_recipes.seed is not null
+                and run_recipes.recipe is not null
+                and not (has_repeated_seeds and has_seed_in_name)
+                then ['parameters', setup::varchar]
+            when has_seed_in_name then ['name', setup::varchar, stem]
+            else ['alone', runs.run_id]
+        end as group_key,
     from ingested.runs
     left join derived.run_recipes on runs.run_id = run_recipes.run_id
     window same as (partition by runs.task, runs.framework, run_recipes.recipe)
-),
-
-keyed as (
-    select
-        *,
-        case
-            when configured_group is not null then ['configured', configured_group]
-            when seed is not null and recipe is not null and not (has_repeated_seeds and has_seed_in_name)
-                then ['parameters', setup::varchar]
-            when has_seed_in_name then ['name', setup::varchar, stem]
-            else ['alone', run_id]
-        end as group_key,
-    from described
 ),
 
 named as (
@@ -36,7 +31,7 @@ named as (
         *,
         min(run_id) over (partition by group_key) as first_run_id,
         coalesce(configured_group, nullif(trim(min(stem) over (partition by group_key), '-_/'), ''), 'seeds') as label,
-    from keyed
+    from described
 )
 
 select

@@ -3,9 +3,7 @@
 -- kind: per-run table
 with classed as (
     select
-        run_id,
-        name,
-        value,
+        *,
         regexp_matches(name, '(?i)(^|[._/-])(seed|random_state)(_everything)?$') as is_seed,
         regexp_matches(
             name,

@@ -35,9 +35,7 @@ epochs as (
 
 timers as (
     select
-        points.run_id,
-        points.metric,
-        points.value,
+        points.*,
         lag(points.value) over (partition by points.curve_id order by points.seq) as previous_value,
     from staged.points
     inner join staged.curves on points.curve_id = curves.curve_id
@@ -56,14 +54,6 @@ timed as (
             sum(if(value >= previous_value, value - previous_value, value)) filter (metric = 'elapsed_time')
         ) as duration_s,
     from timers
-    group by run_id
-),
-
-attempts as (
-    select
-        run_id,
-        max(attempt) as n_attempts,
-    from ingested.restarts
     group by run_id
 )
 
@@ -84,9 +74,11 @@ select
     -- Epochs that training reached, counting an incomplete one; NULL if it logs none.
     epochs.last_epoch - runs.first_epoch + 1 as n_epochs,
     coalesce(epochs.has_fractional_epochs, false) as has_fractional_epochs, -- Its epochs count the part completed.
-    coalesce(attempts.n_attempts, 1) as n_attempts, -- 1, plus the number of restarts.
+    (
+        select coalesce(max(restarts.attempt), 1) from ingested.restarts
+        where restarts.run_id = runs.run_id
+    ) as n_attempts, -- 1, plus the number of restarts.
 from ingested.runs
 left join reach on runs.run_id = reach.run_id
 left join epochs on runs.run_id = epochs.run_id
 left join timed on runs.run_id = timed.run_id
-left join attempts on runs.run_id = attempts.run_id

@@ -2,29 +2,13 @@
 -- one at the selected checkpoint, else the last.
 -- grain: validation or test curve
 -- kind: per-run table
-with selected as (
+with standing as (
     select * from derived.ranked_evaluations
-    where is_selected
-),
-
-standing as (
-    select
-        curve_id,
-        seq,
-        step,
-        epoch,
-        value,
-    from derived.ranked_evaluations
     where rank = 1
-    union all
-    select
-        points.curve_id,
-        points.seq,
-        points.step,
-        points.epoch,
-        points.value,
+    union all by name
+    select points.*
     from staged.evaluation_points as points
-    left join selected on points.run_id = selected.run_id
+    left join derived.ranked_evaluations as selected on points.run_id = selected.run_id and selected.is_selected
     where points.split = 'test' and not points.is_baseline
     qualify row_number() over (
         partition by points.curve_id

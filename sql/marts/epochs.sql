@@ -35,16 +35,17 @@ readings as (
         curve_epochs.epoch,
         arg_min(curve_epochs.mean_value, (curve_epochs.grain, curve_epochs.dataset)) filter (
             curve_epochs.split = 'train' and curve_epochs.metric = 'loss'
-        ) as train_loss,
+        ) as train_loss, -- The mean training loss, as in `epoch_metrics`.
         max(curve_epochs.last_value) filter (
             curve_epochs.split = 'valid'
             and curve_epochs.metric = 'loss'
             and curve_epochs.dataset = key_curves.primary_dataset
-        ) as valid_loss,
+        ) as valid_loss, -- Its last validation loss on the primary dataset.
+        -- Its last value of the primary metric.
         max(curve_epochs.last_value) filter (curve_epochs.curve_id = key_curves.primary_curve_id) as primary_value,
         arg_max(curve_epochs.last_value, (curve_epochs.split = 'train', curve_epochs.grain)) filter (
             curve_epochs.metric = 'lr'
-        ) as lr,
+        ) as lr, -- Its last learning rate.
     from staged.curve_epochs
     inner join derived.key_curves on curve_epochs.run_id = key_curves.run_id
     where not curve_epochs.is_baseline
@@ -60,9 +61,6 @@ select
     -- Seconds that it took, with its evaluations, as closely as the logged times tell.
     case when timed.duration_s > 0 then timed.duration_s end as duration_s,
     timed.is_complete,
-    readings.train_loss, -- The mean training loss, as in `epoch_metrics`.
-    readings.valid_loss, -- Its last validation loss on the primary dataset.
-    readings.primary_value, -- Its last value of the primary metric.
-    readings.lr, -- Its last learning rate.
+    readings.* exclude (readings.run_id, readings.epoch),
 from timed
 inner join readings on timed.run_id = readings.run_id and timed.epoch = readings.epoch

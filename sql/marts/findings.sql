@@ -2,40 +2,42 @@
 -- grain: run and finding
 -- kind: view
 with found as (
+    -- A rule that lacks the data gives an `excuse`, which overrides its severity and message.
     select 'best_not_saved' as finding, * from derived.best_not_saved
-    union all
+    union all by name
     select 'crashed' as finding, * from derived.crashed
-    union all
+    union all by name
     select 'diverged' as finding, * from derived.diverged
-    union all
+    union all by name
     select 'expensive_evaluation' as finding, * from derived.expensive_evaluation
-    union all
+    union all by name
     select 'loss_spike' as finding, * from derived.loss_spike
-    union all
+    union all by name
     select 'lr_still_rising' as finding, * from derived.lr_still_rising
-    union all
+    union all by name
     select 'metrics_disagree' as finding, * from derived.metrics_disagree
-    union all
+    union all by name
     select 'regressed_after_best' as finding, * from derived.regressed_after_best
-    union all
+    union all by name
     select 'restarted' as finding, * from derived.restarted
-    union all
+    union all by name
     select 'slowdown' as finding, * from derived.slowdown
-    union all
+    union all by name
     select 'small_eval_set' as finding, * from derived.small_eval_set
-    union all
+    union all by name
     select 'stalled' as finding, * from derived.stalled
-    union all
+    union all by name
     select 'still_improving' as finding, * from derived.still_improving
-    union all
+    union all by name
     select 'trainer_best_differs' as finding, * from derived.trainer_best_differs
 )
 
 select
     run_id,
     finding, -- The rule's name.
-    severity, -- `info`, `warning`, `error`, or `not_checked` where the rule lacks the data.
+    -- `info`, `warning`, `error`, or `not_checked` where the rule lacks the data.
+    case when excuse is null then severity else 'not_checked' end as severity,
     step, -- The step that it is about, if any.
     epoch, -- The epoch that it is about, if any.
-    message, -- The numbers and what to do, or why it was not checked.
+    coalesce(excuse, message) as message, -- The numbers and what to do, or why it was not checked.
 from found

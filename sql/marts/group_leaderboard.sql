@@ -26,35 +26,23 @@ with totals as (
     group by all
 ),
 
-estimates as (
+tested as (
     select
         *,
         printf('%.12g', case when direction = 'min' then mean_value else -mean_value end)::double as badness,
         { 'name': run_group, 'mean': mean_value, 'variance': stddev_value ^ 2 / n_runs, 'df': n_runs - 1 } as estimate,
-    from totals
-),
-
--- The leader is measured against the runner-up, and every other group against the leader.
-paired as (
-    select
-        *,
         rank() over (partition by board order by badness nulls last) as rank,
+        -- The leader is measured against the runner-up, and every other group against the leader.
         case
             when row_number() over ordered = 1 then lead(estimate) over ordered
             else first_value(estimate) over ordered
         end as rival,
-    from estimates
-    window ordered as (partition by board order by badness nulls last, run_group)
-),
-
--- Welch's test, which does not assume that two groups vary alike.
-tested as (
-    select
-        *,
+        -- Welch's test, which does not assume that two groups vary alike.
         estimate['variance'] + rival['variance'] as gap_variance,
         gap_variance ^ 2 / nullif(estimate['variance'] ^ 2 / estimate['df'] + rival['variance'] ^ 2 / rival['df'], 0)
             as gap_df,
-    from paired
+    from totals
+    window ordered as (partition by board order by badness nulls last, run_group)
 )
 
 select

@@ -8,15 +8,6 @@ with counts as (
         sum(n_duplicate) > 0 and sum(n_loaded + n_superseded) = 0 as is_duplicate,
     from staged.series_totals
     group by file_id
-),
-
-owners as (
-    select
-        file_id,
-        list(distinct run_id order by run_id) as run_ids,
-    from ingested.tracks
-    where run_id is not null
-    group by file_id
 )
 
 select
@@ -32,10 +23,12 @@ select
     files.size_bytes,
     coalesce(counts.n_points, 0) as n_points, -- Rows of `metrics` that come from it.
     files.presence = 'gone' as is_missing, -- It has left the disk. Its points stay.
-    coalesce(owners.run_ids, []) as run_ids, -- The runs that it describes.
+    (
+        select coalesce(list(distinct tracks.run_id order by tracks.run_id), []) from ingested.tracks
+        where tracks.file_id = files.file_id and tracks.run_id is not null
+    ) as run_ids, -- The runs that it describes.
     files.root,
     files.modified_at,
 from ingested.files
 left join counts on files.file_id = counts.file_id
-left join owners on files.file_id = owners.file_id
 where files.status != 'ignored' and files.presence != 'overwritten'

@@ -29,11 +29,7 @@ with totals as (
 
 first_points as (
     select
-        curve_id,
-        step,
-        epoch,
-        logged_epoch,
-        source_path,
+        *,
         -- Lightning numbers its first update 0, so an evaluation logged after that one measured trained weights.
         source_line > min(source_line) filter (
             split = 'train' and step = 0 and logged_epoch = epoch

@@ -14,7 +14,8 @@ def verdicts(store, finding):
 
 
 def said(store, finding, run_id):
-    (row,) = store.rows(f"select step, message from derived.{finding} where run_id = '{run_id}'")
+    where = f"finding = '{finding}' and run_id = '{run_id}'"
+    (row,) = store.rows(f"select step, message from findings where {where}")
     return row
 
 

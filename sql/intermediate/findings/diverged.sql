@@ -26,15 +26,6 @@ shapes as (
     group by run_id
 ),
 
-gradients as (
-    select
-        run_id,
-        not isfinite(last_value) as ends_nonfinite,
-        n_points - n_finite as n_nonfinite,
-    from derived.curve_windows
-    where role = 'grad_norm' and nth_window = n_windows
-),
-
 nonfinite_validation as (
     select distinct curves.run_id
     from staged.curves
@@ -50,7 +41,10 @@ verdicts as (
         case
             when not isfinite(shapes.last_value) then 'nonfinite'
             -- The Hugging Face Trainer logs a NaN loss as zero.
-            when shapes.last_value = 0 and gradients.ends_nonfinite and (shapes.has_scale or gradients.n_nonfinite > 1)
+            when
+                shapes.last_value = 0
+                and not isfinite(gradients.last_value)
+                and (shapes.has_scale or gradients.n_points - gradients.n_finite > 1)
                 then 'hidden'
             when shapes.last_value = 0 and nonfinite_validation.run_id is not null then 'hidden'
             when regexp_matches(runs.error, '(?i)\b(nan|inf)s?\b[^/._-]|\b(nan|inf)$|FloatingPointError|non-?finite')
@@ -68,7 +62,8 @@ verdicts as (
     cross join derived.thresholds
     inner join ingested.runs on shapes.run_id = runs.run_id
     left join nonfinite_validation on shapes.run_id = nonfinite_validation.run_id
-    left join gradients on shapes.run_id = gradients.run_id
+    left join derived.curve_windows as gradients
+        on shapes.run_id = gradients.run_id and gradients.role = 'grad_norm' -- It has one window.
 ),
 
 onsets as (
@@ -87,24 +82,22 @@ onsets as (
 
 select
     runs.run_id,
-    case when verdicts.run_id is null then 'not_checked' else 'error' end as severity, -- How much it matters.
+    case when verdicts.run_id is null then 'The run logs no training loss.' end as excuse, -- Why it is not checked.
+    'error' as severity, -- How much it matters.
     coalesce(smoothed.first_nonfinite_step, smoothed.first_step) as step, -- The step that it is about.
     smoothed.first_epoch as epoch, -- The epoch that it is about.
-    case
-        when verdicts.run_id is null then 'The run logs no training loss.'
-        else concat(
-            case verdicts.verdict
-                when 'nonfinite' then replace(printf('The loss became %g', abs(verdicts.last_value)), 'nan', 'NaN')
-                when 'hidden' then 'Other values turned non-finite and the loss, which hides NaN as 0, fell to 0'
-                when 'crashed' then 'The run crashed on a NaN or an infinity'
-                else printf('The loss, down to %.4g and now %.4g, blew up', verdicts.lowest_level, verdicts.last_mean)
-            end,
-            ' at step ' || coalesce(smoothed.first_nonfinite_step, smoothed.first_step),
-            ' and did not recover. Resume from an earlier checkpoint with a lower learning rate or gradient clipping.'
-        )
-    end as message, -- The numbers, and what to do.
+    concat(
+        case verdicts.verdict
+            when 'nonfinite' then replace(printf('The loss became %g', abs(verdicts.last_value)), 'nan', 'NaN')
+            when 'hidden' then 'Other values turned non-finite and the loss, which hides NaN as 0, fell to 0'
+            when 'crashed' then 'The run crashed on a NaN or an infinity'
+            else printf('The loss, down to %.4g and now %.4g, blew up', verdicts.lowest_level, verdicts.last_mean)
+        end,
+        ' at step ' || step,
+        ' and did not recover. Resume from an earlier checkpoint with a lower learning rate or gradient clipping.'
+    ) as message, -- The numbers, and what to do.
 from ingested.runs
 left join verdicts on runs.run_id = verdicts.run_id
 left join onsets on runs.run_id = onsets.run_id
 left join smoothed on onsets.run_id = smoothed.run_id and onsets.nth_window = smoothed.nth_window
-where verdicts.run_id is null or verdicts.verdict is not null
+where excuse is not null or verdicts.verdict is not null

@@ -68,23 +68,23 @@ checked as (
 
 select
     runs.run_id,
-    case when checked.run_id is null then 'not_checked' else 'warning' end as severity, -- How much it matters.
-    worst.step, -- The step that it is about.
-    worst.epoch, -- The epoch that it is about.
     case
         when checked.run_id is null then 'It takes five values of a training loss that stays above zero.'
-        else concat(
-            case
-                when worst.is_gap then 'The loss was not finite for a while'
-                else printf('The loss jumped from about %.4g to %.4g', worst.level, worst.max_value)
-            end,
-            ' at step ' || worst.step,
-            ' and recovered',
-            ', the worst of ' || nullif(worst.n_spikes, 1) || ' spikes',
-            '. Look at the data there; if it recurs, clip gradients or lower the learning rate.'
-        )
-    end as message, -- The numbers, and what to do.
+    end as excuse, -- Why it is not checked.
+    'warning' as severity, -- How much it matters.
+    worst.step, -- The step that it is about.
+    worst.epoch, -- The epoch that it is about.
+    concat(
+        case
+            when worst.is_gap then 'The loss was not finite for a while'
+            else printf('The loss jumped from about %.4g to %.4g', worst.level, worst.max_value)
+        end,
+        ' at step ' || worst.step,
+        ' and recovered',
+        ', the worst of ' || nullif(worst.n_spikes, 1) || ' spikes',
+        '. Look at the data there; if it recurs, clip gradients or lower the learning rate.'
+    ) as message, -- The numbers, and what to do.
 from ingested.runs
 left join checked on runs.run_id = checked.run_id
 left join worst on runs.run_id = worst.run_id
-where checked.run_id is null or worst.run_id is not null
+where excuse is not null or worst.run_id is not null

@@ -18,33 +18,22 @@ rates as (
         and arg_max(last_value > previous_value, nth_window) as is_rising,
     from windows
     group by run_id
-),
-
-judged as (
-    select
-        run_states.run_id,
-        rates.lowest_lr,
-        rates.last_lr,
-        rates.is_rising,
-        run_spans.last_step,
-        case
-            when rates.run_id is null then 'It takes three logged learning rates.'
-            when rates.is_rising and run_states.status = 'running' then 'The run has not ended.'
-        end as excuse,
-    from derived.run_states
-    inner join derived.run_spans on run_states.run_id = run_spans.run_id
-    left join rates on run_states.run_id = rates.run_id
 )
 
 select
-    run_id,
-    case when excuse is null then 'warning' else 'not_checked' end as severity, -- How much it matters.
-    case when excuse is null then last_step end as step, -- The step that it is about.
-    null::integer as epoch, -- The epoch that it is about.
-    coalesce(excuse, printf(
+    run_states.run_id,
+    case
+        when rates.run_id is null then 'It takes three logged learning rates.'
+        when rates.is_rising and run_states.status = 'running' then 'The run has not ended.'
+    end as excuse, -- Why it is not checked.
+    'warning' as severity, -- How much it matters.
+    case when excuse is null then run_spans.last_step end as step, -- The step that it is about.
+    printf(
         'The learning rate rose from %.3g to %.3g and had not peaked: the log ends inside the warm-up. '
         || 'Shorten the warm-up or train longer.',
-        lowest_lr, last_lr
-    )) as message, -- The numbers, and what to do.
-from judged
-where excuse is not null or is_rising
+        rates.lowest_lr, rates.last_lr
+    ) as message, -- The numbers, and what to do.
+from derived.run_states
+inner join derived.run_spans on run_states.run_id = run_spans.run_id
+left join rates on run_states.run_id = rates.run_id
+where excuse is not null or rates.is_rising

@@ -48,20 +48,18 @@ compared as (
 
 select
     standings.run_id,
-    case when compared.disagrees then 'warning' else 'not_checked' end as severity, -- How much it matters.
+    -- Why it is not checked.
+    case when compared.disagrees is null then 'It takes two validation metrics, each with two results.' end as excuse,
+    'warning' as severity, -- How much it matters.
     compared.step, -- The step that it is about.
     compared.epoch, -- The epoch that it is about.
-    case
-        when compared.disagrees
-            then printf(
-                'Validation %s is best at %s (%.5g, with %s %.5g), but %s at %s (%.5g, with %s %.5g). '
-                || 'Decide which matters and set primary_metric.',
-                standings.primary_metric, standings.best_place, standings.best_value,
-                compared.metric, compared.value_at_primary_best,
-                compared.metric, compared.place, compared.value, standings.primary_metric, compared.primary_value
-            )
-        else 'It takes two validation metrics, each with two results.'
-    end as message, -- The numbers, and what to do.
+    printf(
+        'Validation %s is best at %s (%.5g, with %s %.5g), but %s at %s (%.5g, with %s %.5g). '
+        || 'Decide which matters and set primary_metric.',
+        standings.primary_metric, standings.best_place, standings.best_value,
+        compared.metric, compared.value_at_primary_best,
+        compared.metric, compared.place, compared.value, standings.primary_metric, compared.primary_value
+    ) as message, -- The numbers, and what to do.
 from derived.primary_standings as standings
 left join compared on standings.run_id = compared.run_id
 where compared.disagrees is not false

@@ -24,45 +24,37 @@ scatters as (
     where value_before is not null and value_after is not null
     group by run_id
     having count(*) >= 6
-),
-
-judged as (
-    select
-        standings.*,
-        run_costs.after_best_s,
-        run_costs.n_steps_after_best,
-        standings.n_evaluations > 1 and standings.best_value is not null as is_checked,
-        not isfinite(standings.last_value)
-        or abs(standings.last_value - standings.best_value) > greatest(
-            thresholds.setting['regressed_share'] * abs(standings.best_value),
-            thresholds.setting['noise_factor'] * coalesce(scatters.scatter, 0)
-        ) as has_regressed,
-    from derived.primary_standings as standings
-    cross join derived.thresholds
-    inner join derived.run_costs on standings.run_id = run_costs.run_id
-    left join scatters on standings.run_id = scatters.run_id
 )
 
 select
-    run_id,
-    case when is_checked then 'warning' else 'not_checked' end as severity, -- How much it matters.
-    case when is_checked then best_step end as step, -- The step that it is about.
-    case when is_checked then best_epoch end as epoch, -- The epoch that it is about.
+    standings.run_id,
     case
-        when not is_checked then 'It takes two validation results.'
-        else concat(
-            printf(
-                'Validation %s was best at %s (%.5g) and ended at %.5g.',
-                primary_metric, best_place, best_value, last_value
-            ),
-            ' The run went on for ' || case
-                when after_best_s >= 3600 then printf('%.1f hours', after_best_s / 3600)
-                when after_best_s >= 120 then printf('%.0f minutes', after_best_s / 60)
-                when after_best_s > 0 then printf('%.0f seconds', after_best_s)
-                else nullif(n_steps_after_best, 0) || ' steps'
-            end || ' after that.',
-            ' Ship the best checkpoint rather than the last, and stop earlier or regularise more.'
-        )
-    end as message, -- The numbers, and what to do.
-from judged
-where not is_checked or has_regressed
+        when standings.n_evaluations < 2 or standings.best_value is null then 'It takes two validation results.'
+    end as excuse, -- Why it is not checked.
+    'warning' as severity, -- How much it matters.
+    case when excuse is null then standings.best_step end as step, -- The step that it is about.
+    case when excuse is null then standings.best_epoch end as epoch, -- The epoch that it is about.
+    concat(
+        printf(
+            'Validation %s was best at %s (%.5g) and ended at %.5g.',
+            standings.primary_metric, standings.best_place, standings.best_value, standings.last_value
+        ),
+        ' The run went on for ' || case
+            when run_costs.after_best_s >= 3600 then printf('%.1f hours', run_costs.after_best_s / 3600)
+            when run_costs.after_best_s >= 120 then printf('%.0f minutes', run_costs.after_best_s / 60)
+            when run_costs.after_best_s > 0 then printf('%.0f seconds', run_costs.after_best_s)
+            else nullif(run_costs.n_steps_after_best, 0) || ' steps'
+        end || ' after that.',
+        ' Ship the best checkpoint rather than the last, and stop earlier or regularise more.'
+    ) as message, -- The numbers, and what to do.
+from derived.primary_standings as standings
+cross join derived.thresholds
+inner join derived.run_costs on standings.run_id = run_costs.run_id
+left join scatters on standings.run_id = scatters.run_id
+where
+    excuse is not null
+    or not isfinite(standings.last_value)
+    or abs(standings.last_value - standings.best_value) > greatest(
+        thresholds.setting['regressed_share'] * abs(standings.best_value),
+        thresholds.setting['noise_factor'] * coalesce(scatters.scatter, 0)
+    )

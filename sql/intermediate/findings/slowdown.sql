@@ -1,25 +1,16 @@
 -- Steps take clearly longer in the run's last tenth, and its last quarter, than in its first tenth.
 -- grain: run that the rule has something to say about
 -- kind: view
-with clocked as (
+with paces as (
     select
         *,
         case when role = 'elapsed_time' then last_value else epoch(last_logged_at) end as clock_s,
-    from derived.curve_windows
-    where role = 'step_time' or (role in ('training', 'elapsed_time') and last_timed_step is not null)
-),
-
-paces as (
-    select
-        run_id,
-        role,
-        nth_window,
-        first_step,
         case
             when role = 'step_time' then mean_value
             else (clock_s - lag(clock_s) over curve) / nullif(last_timed_step - lag(last_timed_step) over curve, 0)
         end as step_s,
-    from clocked
+    from derived.curve_windows
+    where role = 'step_time' or (role in ('training', 'elapsed_time') and last_timed_step is not null)
     window curve as (partition by run_id, role order by nth_window)
 ),
 
@@ -54,23 +45,20 @@ compared as (
 
 select
     runs.run_id,
-    case when compared.run_id is null then 'not_checked' else 'warning' end as severity, -- How much it matters.
-    null::bigint as step, -- The step that it is about.
-    null::integer as epoch, -- The epoch that it is about.
-    case
-        when compared.run_id is null then 'It takes seven training records with a time.'
-        else printf(
-            'Time per %s rose by %.0f%%, from %.3g s early on to %.3g s at the end. '
-            || 'Look for a leak, a slower data source or a busier machine.',
-            case when compared.has_steps then 'step' else 'record' end,
-            100 * (compared.late_s / compared.early_s - 1), compared.early_s, compared.late_s
-        )
-    end as message, -- The numbers, and what to do.
+    -- Why it is not checked.
+    case when compared.run_id is null then 'It takes seven training records with a time.' end as excuse,
+    'warning' as severity, -- How much it matters.
+    printf(
+        'Time per %s rose by %.0f%%, from %.3g s early on to %.3g s at the end. '
+        || 'Look for a leak, a slower data source or a busier machine.',
+        case when compared.has_steps then 'step' else 'record' end,
+        100 * (compared.late_s / compared.early_s - 1), compared.early_s, compared.late_s
+    ) as message, -- The numbers, and what to do.
 from ingested.runs
 cross join derived.thresholds
 left join compared on runs.run_id = compared.run_id
 where
-    compared.run_id is null
+    excuse is not null
     or (
         compared.is_beyond_scatter
         and least(compared.late_s, compared.lasting_s) > (1 + thresholds.setting['slowdown_share']) * compared.early_s

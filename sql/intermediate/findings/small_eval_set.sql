@@ -3,17 +3,14 @@
 -- kind: view
 select
     key_curves.run_id,
-    case when sizes.n_examples is null then 'not_checked' else 'warning' end as severity, -- How much it matters.
-    null::bigint as step, -- The step that it is about.
-    null::integer as epoch, -- The epoch that it is about.
-    case
-        when sizes.n_examples is null then 'The log does not give the size of a validation set.'
-        else printf(
-            'The validation set has %s%.0f examples, so small differences in %s are noise. '
-            || 'Confirm the choice on a larger set.',
-            case when sizes.n_logged is null then 'about ' else '' end, sizes.n_examples, key_curves.primary_metric
-        )
-    end as message, -- The numbers, and what to do.
+    -- Why it is not checked.
+    case when sizes.n_examples is null then 'The log does not give the size of a validation set.' end as excuse,
+    'warning' as severity, -- How much it matters.
+    printf(
+        'The validation set has %s%.0f examples, so small differences in %s are noise. '
+        || 'Confirm the choice on a larger set.',
+        case when sizes.n_logged is null then 'about ' else '' end, sizes.n_examples, key_curves.primary_metric
+    ) as message, -- The numbers, and what to do.
 from derived.key_curves
 cross join derived.thresholds
 left join derived.evaluation_sizes as sizes
@@ -22,4 +19,4 @@ left join derived.evaluation_sizes as sizes
         and key_curves.primary_dataset = sizes.dataset
         and sizes.split = 'valid'
         and sizes.variant = ''
-where sizes.n_examples is null or sizes.n_examples < thresholds.setting['small_eval_examples']
+where excuse is not null or sizes.n_examples < thresholds.setting['small_eval_examples']

@@ -17,41 +17,28 @@ with claimed as (
             abs(points.raw_value - runs.trainer_best_raw_value) <= 1e-6 * abs(points.raw_value)
         )
     qualify row_number() over (partition by points.run_id order by points.seq) = 1
-),
-
-judged as (
-    select
-        standings.*,
-        points.step,
-        points.epoch,
-        points.value,
-        case
-            when points.value is null or standings.selected_value is null then null
-            else not isfinite(points.value) or points.badness > standings.sign * standings.selected_value
-        end as differs,
-    from derived.primary_standings as standings
-    left join claimed on standings.run_id = claimed.run_id
-    left join staged.evaluation_points as points
-        on
-            standings.run_id = points.run_id
-            and standings.primary_curve_id = points.curve_id
-            and coalesce(claimed.step, claimed.seq) = coalesce(points.step, points.seq)
 )
 
 select
-    run_id,
-    case when differs then 'warning' else 'not_checked' end as severity, -- How much it matters.
-    step, -- The step that it is about.
-    epoch, -- The epoch that it is about.
+    standings.run_id,
     case
-        when differs
-            then printf(
-                'The trainer kept %s, with %s %.5g, but %s has %.5g. '
-                || 'Ship that one, and check which metric and direction the trainer selects on.',
-                coalesce('step ' || step, 'epoch ' || epoch, 'another checkpoint'),
-                primary_metric, value, selected_place, selected_value
-            )
-        else 'The trainer declares no best among the logged evaluations.'
-    end as message, -- The numbers, and what to do.
-from judged
-where differs is not false
+        when points.value is null or standings.selected_value is null or (points.is_baseline and isfinite(points.value))
+            then 'The trainer declares no best among the logged evaluations.'
+    end as excuse, -- Why it is not checked.
+    'warning' as severity, -- How much it matters.
+    points.step, -- The step that it is about.
+    points.epoch, -- The epoch that it is about.
+    printf(
+        'The trainer kept %s, with %s %.5g, but %s has %.5g. '
+        || 'Ship that one, and check which metric and direction the trainer selects on.',
+        coalesce('step ' || points.step, 'epoch ' || points.epoch, 'another checkpoint'),
+        standings.primary_metric, points.value, standings.selected_place, standings.selected_value
+    ) as message, -- The numbers, and what to do.
+from derived.primary_standings as standings
+left join claimed on standings.run_id = claimed.run_id
+left join staged.evaluation_points as points
+    on
+        standings.run_id = points.run_id
+        and standings.primary_curve_id = points.curve_id
+        and coalesce(claimed.step, claimed.seq) = coalesce(points.step, points.seq)
+where excuse is not null or not isfinite(points.value) or points.badness > standings.sign * standings.selected_value
