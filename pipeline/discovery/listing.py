@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from pipeline import filesystem
-from pipeline.filesystem import FileInfo
+from pipeline.filesystem import Directories, FileInfo, basename, is_within, parent
 
 _SKIPPED_DIRECTORY = re.compile(
     r"\.(git|hg|svn|tox|venv|trash|Trash.*|snapshots?|zfs|ipynb_checkpoints|\w+_cache|tmp_dagster_home_.*)"
@@ -62,7 +61,7 @@ def exclusion(patterns: tuple[str, ...]) -> re.Pattern[str] | None:
 class Listing:
     roots: dict[str, str] = field(default_factory=dict)
     """Each root, with the directory that its run ids count from: itself, or the one that it is in."""
-    files: filesystem.Directories = field(default_factory=dict)
+    files: Directories = field(default_factory=dict)
     candidates: dict[str, tuple[str, FileInfo]] = field(default_factory=dict)
     """Path to root and details, for each file that may be a log."""
     passed_over: dict[str, tuple[str, Callable[[str], FileInfo | None]]] = field(default_factory=dict)
@@ -76,8 +75,8 @@ class Listing:
 
     def covers(self, path: str) -> bool:
         """Whether the walk would have found the path, if it were there."""
-        return any(filesystem.is_within(path, root) for root in self.roots) and not any(
-            filesystem.is_within(path, place) for place in self.unreadable
+        return any(is_within(path, root) for root in self.roots) and not any(
+            is_within(path, place) for place in self.unreadable
         )
 
     def covers_run(self, run_dir: str, root: str) -> bool:
@@ -88,8 +87,8 @@ class Listing:
     def subfolders(self) -> dict[str, list[str]]:
         names: dict[str, list[str]] = {}
         for directory in sorted(self.files):
-            if name := filesystem.basename(directory):
-                names.setdefault(filesystem.parent(directory), []).append(name)
+            if name := basename(directory):
+                names.setdefault(parent(directory), []).append(name)
         return names
 
     def seek(self, directory: str, pattern: str) -> dict[str, FileInfo]:
@@ -106,4 +105,4 @@ class Listing:
         found = (
             (d, name, info.fingerprint) for d, files in self.files.items() for name, info in files.items()
         )
-        return sorted(x for x in (*found, *more) if len(self.roots) == 1 or filesystem.is_within(x[0], top))
+        return sorted(x for x in (*found, *more) if len(self.roots) == 1 or is_within(x[0], top))

@@ -6,11 +6,10 @@ from collections import deque
 from contextlib import suppress
 from functools import partial
 
-from pipeline import filesystem
 from pipeline.config import Config
 from pipeline.discovery.listing import Listing, exclusion, is_of_interest, is_skipped_directory, is_weights
 from pipeline.errors import EpochalError, PassingError, UsageError
-from pipeline.filesystem import FileInfo
+from pipeline.filesystem import FileInfo, basename, is_url, is_within, join, parent
 
 # Beside a root that is one file, checkpoints and settings are looked for this far down.
 DEPTH_BESIDE_A_FILE = 3
@@ -22,10 +21,8 @@ def walk(config: Config) -> Listing:
     walker = _LocalWalk(config)
     # A root inside another adds nothing, and the outer one names its runs.
     roots = dict.fromkeys(config.roots)
-    for root in [
-        r for r in roots if not any(r != other and filesystem.is_within(r, other) for other in roots)
-    ]:
-        if filesystem.is_url(root):
+    for root in [r for r in roots if not any(r != other and is_within(r, other) for other in roots)]:
+        if is_url(root):
             from pipeline.discovery.walk_remote import list_remote
 
             list_remote(root, walker.excluded, walker.listing)
@@ -64,8 +61,8 @@ class _LocalWalk:
                 self._descend(root, root)
             elif stat.S_ISREG(details.st_mode):
                 os.close(os.open(root, os.O_RDONLY))
-                self.listing.roots[root] = filesystem.parent(root)
-                self._list_beside(filesystem.parent(root), DEPTH_BESIDE_A_FILE)
+                self.listing.roots[root] = parent(root)
+                self._list_beside(parent(root), DEPTH_BESIDE_A_FILE)
                 self._add_file(root, details, root)
             else:
                 raise EpochalError(f"The root {root} is neither a directory nor a file; give one of those.")
@@ -82,7 +79,7 @@ class _LocalWalk:
             if stat.S_ISREG(details.st_mode):
                 is_new = (details.st_dev, details.st_ino) not in self._seen
                 self._add_file(path, details, root if is_new else None, is_link=True)
-            elif not filesystem.is_within(root, os.path.realpath(path)):
+            elif not is_within(root, os.path.realpath(path)):
                 self._descend(path, root)
 
     def _descend(self, top: str, root: str) -> None:
@@ -138,7 +135,7 @@ class _LocalWalk:
         return folders
 
     def _examine(self, directory: str, name: str) -> FileInfo | None:
-        path = filesystem.join(directory, name)
+        path = join(directory, name)
         with suppress(OSError):
             if self._is_wanted(path) and stat.S_ISREG((details := os.stat(path)).st_mode):
                 return _info(details, os.path.islink(path))
@@ -149,7 +146,7 @@ class _LocalWalk:
             return False
         if self.excluded and self.excluded.fullmatch(path):
             return False
-        if not (path.isascii() or _is_storable(filesystem.basename(path))):
+        if not (path.isascii() or _is_storable(basename(path))):
             self.listing.warnings.append(f"Skipped {path!a}: its name is not UTF-8; rename it.")
             return False
         return True

@@ -146,10 +146,6 @@ def name_without_split(entry: TrackEntry) -> str:
     return split_name(filesystem.basename(entry.file.source_path).rsplit(".", 1)[0])[1]
 
 
-def share_a_file(pair: Pair) -> bool:
-    return pair.earlier.file is pair.later.file
-
-
 def have_other_ids(pair: Pair) -> bool:
     one, other = pair.earlier.identity, pair.later.identity
     return pair.is_one_format and bool(one and other) and one != other
@@ -252,14 +248,6 @@ def is_new_training(pair: Pair) -> bool:
     return pair.is_fresh_start and not is_relaunch(pair)
 
 
-def have_one_values(pair: Pair) -> bool:
-    return not pair.is_one_format and pair.verdict == "same"
-
-
-def carries_on(pair: Pair) -> bool:
-    return pair.are_rivals and not pair.goes_back
-
-
 def have_one_launch(pair: Pair) -> bool:
     return pair.launch_gap_s < SAME_LAUNCH_S
 
@@ -311,7 +299,3 @@ def lie_side_by_side(pair: Pair) -> bool:
 
 def are_written_together(pair: Pair) -> bool:
     return lie_side_by_side(pair) and (have_one_launch(pair) or pair.overlap_s >= 0)
-
-
-def share_a_directory(pair: Pair) -> bool:
-    return pair.is_one_directory

@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from pipeline import filesystem
 from pipeline.discovery.listing import Listing
+from pipeline.filesystem import basename, is_url, is_within
 from pipeline.grouping.agreement import LEAST_DISTINCT_VALUES
 from pipeline.grouping.evidence import Tracks
 from pipeline.parsing.file_versions import Changes
@@ -38,7 +38,7 @@ def _keys(entry: TrackEntry) -> list[object]:
     start, seal = (entry.format, entry.key, entry.first_loss), entry.file.seal
     return [
         (start, seal, _inode(entry.file)),
-        (start, seal, filesystem.basename(entry.home)),
+        (start, seal, basename(entry.home)),
         (start, seal),
         start,
     ]
@@ -51,7 +51,7 @@ def _likeness(old: TrackEntry, new: TrackEntry, has_just_vanished: bool) -> _Lik
         (old.file.seal, old.file.size_bytes) == (new.file.seal, new.file.size_bytes),
         _inode(old.file) == _inode(new.file),
         abs(old.file.modified_at - new.file.modified_at) < SAME_TIME_S,
-        filesystem.basename(old.home) == filesystem.basename(new.home),
+        basename(old.home) == basename(new.home),
     )
     is_same_log = likeness.is_identical or _has_grown_into(
         old, new, has_just_vanished, likeness.is_same_inode
@@ -113,11 +113,9 @@ def _leads(
 ) -> list[tuple[TrackEntry, TrackEntry]]:
     """Takes a run's tracks in one directory. If they have left it, pairs them with those they may be."""
     # A log that lies outside the directory stays behind when that moves.
-    inside = [
-        entry for entry in entries if filesystem.is_within(entry.file.source_path, entry.home)
-    ] or entries
+    inside = [entry for entry in entries if is_within(entry.file.source_path, entry.home)] or entries
     present = [entry.file.source_path for entry in inside if entry.is_present]
-    if any(listing.covers(path) or filesystem.is_url(path) for path in present):
+    if any(listing.covers(path) or is_url(path) for path in present):
         return []
     pairs = [(old, new) for old in entries for new in next(filter(None, map(arrivals.get, _keys(old))), [])]
     # Under another root only the disk can tell. A directory reached by a second path counts too.
@@ -134,7 +132,7 @@ def _move(
     file, old_home = entry.file, entry.home
     entry.home = home
     catalog.edited.add(file.file_id)
-    if filesystem.is_within(file.source_path, old_home):
+    if is_within(file.source_path, old_home):
         file.source_path = home + file.source_path.removeprefix(old_home)
     elif listing.covers(file.source_path) or os.path.exists(file.source_path):
         return

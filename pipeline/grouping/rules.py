@@ -31,7 +31,7 @@ class Join:
 
 
 RULES: tuple[Apart | Join, ...] = (
-    Apart("one file tells them apart", evidence.share_a_file),
+    Apart("one file tells them apart", lambda pair: pair.earlier.file is pair.later.file),
     Apart("different tracker ids", evidence.have_other_ids),
     Join("same tracker id", proposes=candidates.with_one_id),
     Apart("different output directories", evidence.name_other_output_dirs),
@@ -43,12 +43,12 @@ RULES: tuple[Apart | Join, ...] = (
     Join("a later version of the same file", evidence.is_rewritten),
     Apart("written at the same time", evidence.ran_at_the_same_time),
     Apart("a fresh start that relaunches nothing", evidence.is_new_training),
-    Join("same values in another format", evidence.have_one_values),
+    Join("same values in another format", lambda pair: not pair.is_one_format and pair.verdict == "same"),
     Join("same values in another directory", proposes=candidates.with_one_values),
     Join("its framework shows that it resumed", proposes=resumed_launches),
     Apart("different values in another directory", evidence.differ_across_directories),
     Join("a relaunch", evidence.is_relaunch, "nearest"),
-    Join("it carries on from another file", evidence.carries_on, "nearest"),
+    Join("it carries on from another file", lambda pair: pair.are_rivals and not pair.goes_back, "nearest"),
     Apart("it does not carry on from the other", lambda pair: pair.goes_back),
     Join("the same name with another split", evidence.is_other_split, "nearest"),
     Join("another file of the same logger", evidence.adds_curves, "nearest"),
@@ -59,5 +59,5 @@ RULES: tuple[Apart | Join, ...] = (
     Join("two formats written at the same time", evidence.are_written_together, "nearest"),
     Join("the only training of each format in the directory", evidence.lie_side_by_side, "only"),
     Apart("each has a training curve of its own", evidence.are_both_training),
-    Join("scores or settings in the run's directory", evidence.share_a_directory, "nearest"),
+    Join("scores or settings in the run's directory", lambda pair: pair.is_one_directory, "nearest"),
 )

@@ -4,8 +4,8 @@ import os
 from collections.abc import Iterator, Mapping
 from itertools import count
 
-from pipeline import filesystem
 from pipeline.discovery.listing import Listing
+from pipeline.filesystem import basename, is_url, is_within, parent
 from pipeline.grouping.evidence import Tracks
 from pipeline.reading.format import Format
 from pipeline.reading.source import plain_name
@@ -35,22 +35,18 @@ def _placed_run(tracks: Tracks, formats: Mapping[str, Format]) -> RunEntry:
 
 def _label(tracks: Tracks, leader: TrackEntry) -> str:
     named = next((e.track.label for e in (leader, *tracks) if e.track.label), leader.track.saved_with)
-    name = filesystem.basename(plain_name(leader.file.source_path))
+    name = basename(plain_name(leader.file.source_path))
     return named or name.rpartition(".")[0] or name
 
 
 def _possible_ids(
     run: RunEntry, top: str, label: str, holders: Mapping[str, str], is_labelled: bool
 ) -> Iterator[str]:
-    top_name = filesystem.basename(top) or "root"
-    is_below = run.run_dir != top and filesystem.is_within(run.run_dir, top)
-    base = (
-        run.run_dir.removeprefix(top).lstrip("/")
-        if is_below
-        else filesystem.basename(run.run_dir) or top_name
-    )
+    top_name = basename(top) or "root"
+    is_below = run.run_dir != top and is_within(run.run_dir, top)
+    base = run.run_dir.removeprefix(top).lstrip("/") if is_below else basename(run.run_dir) or top_name
     if holders.get(base, run.run_dir) != run.run_dir:
-        base = f"{top_name if is_below else filesystem.basename(filesystem.parent(run.run_dir))}/{base}"
+        base = f"{top_name if is_below else basename(parent(run.run_dir))}/{base}"
     if not is_labelled:
         yield base
     yield f"{base}#{label}"
@@ -58,7 +54,7 @@ def _possible_ids(
 
 
 def _is_same_place(one: str, other: str) -> bool:
-    return one == other or (not filesystem.is_url(one) and os.path.realpath(one) == os.path.realpath(other))
+    return one == other or (not is_url(one) and os.path.realpath(one) == os.path.realpath(other))
 
 
 def _heirs(runs: list[Tracks], before: Mapping[str, RunEntry]) -> dict[int, RunEntry]:
@@ -97,7 +93,7 @@ def assign_runs(
 
     def precedence(item: tuple[Tracks, RunEntry, RunEntry | None]) -> tuple[bool, int, bool]:
         tracks, run, old = item
-        is_elsewhere = not any(filesystem.is_within(entry.file.source_path, run.run_dir) for entry in tracks)
+        is_elsewhere = not any(is_within(entry.file.source_path, run.run_dir) for entry in tracks)
         return old is None, roots.get(run.root, -1), is_elsewhere
 
     for tracks, run, old in sorted(assigned, key=precedence):

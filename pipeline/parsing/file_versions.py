@@ -6,8 +6,9 @@ from itertools import count
 
 import msgspec
 
-from pipeline import filesystem, limits
+from pipeline import limits
 from pipeline.discovery.listing import Listing
+from pipeline.filesystem import is_within
 from pipeline.parsing.dispatch import Parsed
 from pipeline.parsing.format_digests import FormatDigests
 from pipeline.parsing.read_file import Earlier, Job
@@ -63,7 +64,7 @@ class Ledger:
                 and known.file_id not in restored
                 and known.presence == "present"
                 and known.fingerprint.startswith(self._code.reader(known.format))
-                and filesystem.is_within(root, known.root)
+                and is_within(root, known.root)
             )
             if not is_reusable or known.fingerprint != self._fingerprint(path, known.format):
                 is_untouched = is_reusable and self._is_same_on_disk(known)
@@ -157,7 +158,7 @@ class Ledger:
         self.changes.is_visible |= reading.status != "ignored"
         if reading.status == "loaded":
             self._enter_tracks(file, parsed)
-        if grown and filesystem.is_within(root, grown.root):
+        if grown and is_within(root, grown.root):
             file.root = grown.root
 
     def _enter_tracks(self, file: LogFile, parsed: Parsed) -> None:
@@ -189,9 +190,7 @@ class Ledger:
 
     def _is_linked(self, entry: TrackEntry) -> bool:
         """Whether it belongs to a directory that it does not lie in. It then follows that one's moves."""
-        return entry.home in self._listing.files and not filesystem.is_within(
-            entry.file.source_path, entry.home
-        )
+        return entry.home in self._listing.files and not is_within(entry.file.source_path, entry.home)
 
     def _relink(self) -> None:
         """Gives logs the directory that they name, which may appear after they were read."""

@@ -1,7 +1,7 @@
 """Finds the directory that a track belongs to, which a log may name far from where it lies."""
 
-from pipeline import filesystem
 from pipeline.discovery.listing import Listing, is_weights
+from pipeline.filesystem import basename, is_within, join, parent
 from pipeline.reading.format import Format
 from pipeline.reading.source import plain_name
 from pipeline.state.catalog import LogFile
@@ -14,13 +14,13 @@ def own_directory(file: LogFile, log_format: Format, listing: Listing, levels_up
     top = listing.roots[file.root]
     directory = log_format.run_dir(plain_name(file.source_path))
     for _ in range(levels_up):
-        directory = filesystem.parent(directory)
-    return directory if filesystem.is_within(directory, top) else top
+        directory = parent(directory)
+    return directory if is_within(directory, top) else top
 
 
 def linked_directory(file: LogFile, output_dir: str, listing: Listing) -> str | None:
     """The walked directory that the log says its checkpoints go to."""
-    beside = filesystem.parent(file.source_path)
+    beside = parent(file.source_path)
     # A log that lies among checkpoints stays with them: its directory was renamed or copied.
     if any(is_weights(name) for name in listing.files.get(beside, ())):
         return None
@@ -30,15 +30,11 @@ def linked_directory(file: LogFile, output_dir: str, listing: Listing) -> str | 
     endings = [parts[start:] for start in range(len(parts) - 1)] if is_absolute else [parts]
     bases = [beside]
     for _ in range(MOST_LEVELS_UP):
-        bases.append(filesystem.parent(bases[-1]))
-    options = [filesystem.join(base, "/".join(ending)) for ending in endings if ending for base in bases]
+        bases.append(parent(bases[-1]))
+    options = [join(base, "/".join(ending)) for ending in endings if ending for base in bases]
     for directory in [output_dir.rstrip("/"), *options]:
         if directory in listing.files and listing.covers(directory):
-            has_own_copy = filesystem.basename(file.source_path) in listing.files[directory]
-            is_sibling = filesystem.parent(directory) == filesystem.parent(beside)
-            return (
-                None
-                if filesystem.is_within(beside, directory) or (has_own_copy and is_sibling)
-                else directory
-            )
+            has_own_copy = basename(file.source_path) in listing.files[directory]
+            is_sibling = parent(directory) == parent(beside)
+            return None if is_within(beside, directory) or (has_own_copy and is_sibling) else directory
     return None

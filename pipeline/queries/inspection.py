@@ -1,10 +1,5 @@
 """What `epochal inspect` asks of a warehouse that has stored tables and no models."""
 
-from collections.abc import Mapping
-
-from pipeline.queries.published import Result, fetch
-from pipeline.store.connection import Connection
-
 _LIVE_POINTS = """
     live as (
         select series_id, count(*) as n_points, min(step) as first_step, max(step) as last_step,
@@ -13,64 +8,48 @@ _LIVE_POINTS = """
         group by all
     )
 """
-
-
-def files(connection: Connection, descriptions: Mapping[str, str]) -> Result:
-    query = f"""
-        with {_LIVE_POINTS},
-        counts as (
-            select file_id, sum(n_points)::bigint as n_points
-            from ingested.series left join live using (series_id)
-            group by all
-        ),
-        owners as (
-            select file_id, string_agg(distinct run_id, ', ' order by run_id) as run_id
-            from ingested.tracks
-            group by all
-        )
-        select source_path, status, format, run_id, coalesce(n_points, 0) as n_points,
-            case
-                when status = 'ignored' then 'nothing in it looks like training metrics'
-                when status = 'loaded' and counts.file_id is not null and n_points is null
-                    then 'all of its values are repeated or replaced in other files'
-                else coalesce(reason, $descriptions[list_position($names, format)])
-            end as why
-        from ingested.files left join counts using (file_id) left join owners using (file_id)
-        order by status = 'ignored', source_path
-    """
-    return fetch(connection, query, names=list(descriptions), descriptions=list(descriptions.values()))
-
-
-def runs(connection: Connection) -> Result:
-    query = """
-        select run_id, framework, outcome,
-            1 + (select count(*) from ingested.restarts as r where r.run_id = runs.run_id) as n_attempts,
-            (select count(size_bytes) from ingested.checkpoints as c where c.run_id = runs.run_id)
-                as n_checkpoints_on_disk,
-            (select count(*) from ingested.params as p where p.run_id = runs.run_id) as n_params
-        from ingested.runs
-        order by run_id
-    """
-    return fetch(connection, query)
-
-
-def series(connection: Connection) -> Result:
-    query = f"""
-        with {_LIVE_POINTS}
-        select run_id, raw_name, split, dataset, variant, metric, direction, multiplier / divisor as scale,
-            sum(n_points)::bigint as n_points, min(first_step) as first_step, max(last_step) as last_step,
-            min(live.first_epoch) as first_epoch, max(last_epoch) as last_epoch
-        from ingested.series join live using (series_id)
+FILES = f"""
+    with {_LIVE_POINTS},
+    counts as (
+        select file_id, sum(n_points)::bigint as n_points
+        from ingested.series left join live using (series_id)
         group by all
-        order by run_id, count(direction) = 0, min(series_id)
-    """
-    return fetch(connection, query)
-
-
-def rejections(connection: Connection) -> Result:
-    query = """
-        select source_path, source_line, rejections.reason, excerpt
-        from ingested.rejections join ingested.files using (file_id)
-        order by all
-    """
-    return fetch(connection, query)
+    ),
+    owners as (
+        select file_id, string_agg(distinct run_id, ', ' order by run_id) as run_id
+        from ingested.tracks
+        group by all
+    )
+    select source_path, status, format, run_id, coalesce(n_points, 0) as n_points,
+        case
+            when status = 'ignored' then 'nothing in it looks like training metrics'
+            when status = 'loaded' and counts.file_id is not null and n_points is null
+                then 'all of its values are repeated or replaced in other files'
+            else coalesce(reason, $descriptions[format])
+        end as why
+    from ingested.files left join counts using (file_id) left join owners using (file_id)
+    order by status = 'ignored', source_path
+"""
+RUNS = """
+    select run_id, framework, outcome,
+        1 + (select count(*) from ingested.restarts as r where r.run_id = runs.run_id) as n_attempts,
+        (select count(size_bytes) from ingested.checkpoints as c where c.run_id = runs.run_id)
+            as n_checkpoints_on_disk,
+        (select count(*) from ingested.params as p where p.run_id = runs.run_id) as n_params
+    from ingested.runs
+    order by run_id
+"""
+SERIES = f"""
+    with {_LIVE_POINTS}
+    select run_id, raw_name, split, dataset, variant, metric, direction, multiplier / divisor as scale,
+        sum(n_points)::bigint as n_points, min(first_step) as first_step, max(last_step) as last_step,
+        min(live.first_epoch) as first_epoch, max(last_epoch) as last_epoch
+    from ingested.series join live using (series_id)
+    group by all
+    order by run_id, count(direction) = 0, min(series_id)
+"""
+REJECTIONS = """
+    select source_path, source_line, rejections.reason, excerpt
+    from ingested.rejections join ingested.files using (file_id)
+    order by all
+"""

@@ -99,6 +99,7 @@ def _is_current(connection: Connection, listing: Listing, config: Config) -> boo
 
 def _update(config: Config, listing: Listing, began: float, is_full: bool, progress: Progress) -> Refresh:
     from pipeline.refresh.update import update_ingested
+    from pipeline.refresh.workspace import Workspace
     from pipeline.state.spool import spool_in
     from pipeline.store.loading import count_loaded
 
@@ -107,7 +108,7 @@ def _update(config: Config, listing: Listing, began: float, is_full: bool, progr
         connection = copy.connection
         has_new_models = read_meta(connection).get(_MODELS_DIGEST) != Digests.of(config).models
         with spool_in(scratch) as spool:
-            update = update_ingested(connection, config, listing, spool, tally, is_full, progress)
+            update = update_ingested(Workspace(connection, config, listing, spool, tally, progress), is_full)
             tally.duration_s = time.time() - began
             if is_wanted := update.is_worth_keeping or has_new_models:
                 progress("model", 0, 0)

@@ -2,7 +2,7 @@
 
 import tempfile
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from msgspec.structs import replace
 
@@ -12,10 +12,11 @@ from pipeline.discovery.walk import walk
 from pipeline.errors import BadFile
 from pipeline.formats.patterns import PatternReport, applies_to, explain_patterns
 from pipeline.formats.registry import known_formats
-from pipeline.queries import inspection
-from pipeline.queries.published import Result
+from pipeline.queries.inspection import FILES, REJECTIONS, RUNS, SERIES
+from pipeline.queries.published import Result, fetch
 from pipeline.reading.source import open_source
 from pipeline.refresh.update import update_ingested
+from pipeline.refresh.workspace import Workspace
 from pipeline.state.spool import spool_in
 from pipeline.state.tally import Refresh
 from pipeline.store.migrations import writable
@@ -30,7 +31,7 @@ class Inspection:
     """Each logged name, and the split, metric, direction and scale that it is given."""
     rejections: Result
     warnings: list[str]
-    patterns: dict[str, list[PatternReport]] = field(default_factory=dict)
+    patterns: dict[str, list[PatternReport]]
     """By path, for each file that a configured format applies to, or for the one file that was named."""
 
 
@@ -38,20 +39,14 @@ def inspect_path(path: str, config: Config) -> Inspection:
     config = replace(config, roots=load_roots([path]))
     listing = walk(config)
     tally = Refresh(warnings=list(listing.warnings))
-    descriptions = {name: found.description for name, found in known_formats(config.formats).items()}
+    formats = known_formats(config.formats)
+    descriptions = [log_format.description for log_format in formats.values()]
     with tempfile.TemporaryDirectory() as scratch, writable(":memory:", scratch, ":memory:") as connection:
         with spool_in(scratch) as spool:
-            update_ingested(connection, config, listing, spool, tally)
-        files = inspection.files(connection, descriptions)
-        found = Inspection(
-            files,
-            inspection.runs(connection),
-            inspection.series(connection),
-            inspection.rejections(connection),
-            tally.warnings,
-        )
-    found.patterns = _pattern_reports(listing, config)
-    return found
+            update_ingested(Workspace(connection, config, listing, spool, tally))
+        files = fetch(connection, FILES, descriptions={"key": [*formats], "value": descriptions})
+        runs, series, rejections = (fetch(connection, sql) for sql in (RUNS, SERIES, REJECTIONS))
+    return Inspection(files, runs, series, rejections, tally.warnings, _pattern_reports(listing, config))
 
 
 def _pattern_reports(listing: Listing, config: Config) -> dict[str, list[PatternReport]]:

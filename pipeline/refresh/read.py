@@ -9,7 +9,7 @@ from pipeline.parsing.file_versions import Changes, Ledger
 from pipeline.refresh.workspace import Workspace
 from pipeline.state.catalog import Description, Outline, TrackEntry
 from pipeline.state.containment import contained
-from pipeline.state.digests import code_digest, with_imports
+from pipeline.state.digests import Digests, code_digest, with_imports
 from pipeline.state.spool import Chunk, coalesced
 from pipeline.store.catalog_tables import describe
 from pipeline.store.migrations import read_meta, write_meta
@@ -19,7 +19,7 @@ from pipeline.store.read_points import stored_chunks
 def read_changed_files(work: Workspace, full_refresh: bool) -> Changes:
     ledger = Ledger(work.catalog, work.listing, work.knowledge.formats, work.code)
     changes = ledger.changes
-    changes.has_new_code = _has_changed(work, "code_digest", work.digests.code)
+    changes.has_new_code = _has_changed(work, "code_digest", Digests.of(work.config).code)
     outlining = code_digest(with_imports(outline_of.__module__) | {__name__})
     has_new_outlines = _has_changed(work, "outlines_digest", outlining)
     for entry in work.catalog.entries() if has_new_outlines else ():

@@ -4,19 +4,11 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import partial
 
-from pipeline.config import Config
-from pipeline.discovery.listing import Listing
-from pipeline.formats.registry import known_formats
 from pipeline.refresh.load import load_runs, set_runs_aside
 from pipeline.refresh.plan import plan_runs
 from pipeline.refresh.read import read_changed_files
 from pipeline.refresh.workspace import Workspace
-from pipeline.state.digests import Digests
-from pipeline.state.spool import Spool
-from pipeline.state.tally import Progress, Refresh, no_progress
-from pipeline.store.catalog_tables import read_catalog, write_catalog
-from pipeline.store.connection import Connection
-from pipeline.validation.knowledge import Knowledge
+from pipeline.store.catalog_tables import write_catalog
 
 # Up to this many files that turned out to be no logs are looked at again rather than recorded.
 MOST_UNRECORDED_FILES = 100
@@ -39,25 +31,12 @@ class Update:
     """Works for as long as the spool is open."""
 
 
-def update_ingested(
-    connection: Connection,
-    config: Config,
-    listing: Listing,
-    spool: Spool,
-    tally: Refresh,
-    full_refresh: bool = False,
-    progress: Progress = no_progress,
-) -> Update:
-    catalog, knowledge = read_catalog(connection), Knowledge(config, known_formats(config.formats))
-    work = Workspace(
-        connection, config, Digests.of(config), listing, catalog, knowledge, spool, progress, tally
-    )
+def update_ingested(work: Workspace, full_refresh: bool = False) -> Update:
+    catalog, tally = work.catalog, work.tally
     changes = read_changed_files(work, full_refresh)
     plan = plan_runs(work, changes)
     load_runs(work, plan)
-    write_catalog(
-        connection, catalog, {file: cursor.n_rejections for file, cursor in changes.resumed.items()}
-    )
+    write_catalog(work.connection, catalog, {i: cursor.n_rejections for i, cursor in changes.resumed.items()})
     run_ids = plan.outdated | {item.run.run_id for item in plan.builds}
     reported = tally.new_runs or tally.changed_runs or tally.moved_runs or tally.missing_runs
     is_visible = changes.is_visible or bool(reported) or len(run_ids) > len(plan.builds)

@@ -5,31 +5,29 @@ from functools import cached_property
 
 from pipeline.config import Config
 from pipeline.discovery.listing import Listing
+from pipeline.formats.registry import known_formats
 from pipeline.parsing.format_digests import FormatDigests
 from pipeline.refresh.invalidation import Contexts
-from pipeline.state.catalog import Catalog
-from pipeline.state.digests import Digests
 from pipeline.state.spool import Spool
-from pipeline.state.tally import Progress, Refresh
+from pipeline.state.tally import Progress, Refresh, no_progress
+from pipeline.store.catalog_tables import read_catalog
 from pipeline.store.connection import Connection
 from pipeline.validation.knowledge import Knowledge
 
 
-@dataclass(frozen=True)
+@dataclass
 class Workspace:
     connection: Connection
     config: Config
-    digests: Digests
     listing: Listing
-    catalog: Catalog
-    knowledge: Knowledge
     spool: Spool
-    progress: Progress
     tally: Refresh
+    progress: Progress = no_progress
 
-    @cached_property
-    def code(self) -> FormatDigests:
-        return FormatDigests(self.knowledge.formats, self.config.formats)
+    def __post_init__(self) -> None:
+        self.catalog = read_catalog(self.connection)
+        self.knowledge = Knowledge(self.config, known_formats(self.config.formats))
+        self.code = FormatDigests(self.knowledge.formats, self.config.formats)
 
     @cached_property
     def contexts(self) -> Contexts:

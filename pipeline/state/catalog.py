@@ -99,8 +99,7 @@ class TrackEntry:
         return self.description.outline
 
 
-@dataclass(slots=True)
-class RunEntry:
+class RunEntry(msgspec.Struct):
     run_id: str
     run_key: str
     root: str
@@ -109,10 +108,10 @@ class RunEntry:
     modified_at: float = 0.0
     last_grown_at: float | None = None
     signature: str = ""
-    settings_read: bytes | None = None
-    """Fetched only for the runs that are rebuilt."""
     dependencies: bytes | None = None
     """What its layout listed or read; see `discovery/dependencies.py`."""
+    settings_read: bytes | None = None
+    """Fetched only for the runs that are rebuilt."""
 
 
 @dataclass

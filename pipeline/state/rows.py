@@ -8,26 +8,20 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from pipeline.records import Floats, Integers, Points, Rejection
+from pipeline.state.catalog import RunEntry
 
 
-class RunRow(Struct, kw_only=True):
-    run_id: str
-    run_key: str
-    root: str
-    run_dir: str
+class RunRow(RunEntry, kw_only=True):
     experiment: str
     task: str
     configured_group: str | None
     framework: str
     first_epoch: int
-    is_missing: bool
     outcome: str | None
     error: str | None
     error_path: str | None
     error_line: int | None
     launched_at: float | None
-    modified_at: float
-    last_grown_at: float | None
     planned_steps: int | None
     planned_epochs: float | None
     configured_metric: str | None
@@ -37,9 +31,6 @@ class RunRow(Struct, kw_only=True):
     trainer_best_raw_value: float | None
     trainer_best_step: int | None
     framework_metric: str | None
-    signature: str
-    settings_read: bytes | None
-    dependencies: bytes | None
     first_step: int
     loss_weight: str | None
 

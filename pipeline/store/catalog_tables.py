@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import fields
 
-import msgspec
+from msgspec.msgpack import decode, encode
 
 from pipeline.state.catalog import Catalog, Description, LogFile, RunEntry, TrackEntry
 from pipeline.state.rows import RejectionRow
@@ -11,6 +11,7 @@ from pipeline.store.connection import Connection, rows
 from pipeline.store.inserting import among, insert_rows, json_list
 
 _FILE_COLUMNS = [field.name for field in fields(LogFile)]
+_TRACK_COLUMNS = ("run_id", "home", "output_dir", "identity", "first_loss", "joined_by", "is_guess")
 _BY_FILE = among("file_id", "bigint")
 
 
@@ -19,14 +20,12 @@ def read_catalog(connection: Connection) -> Catalog:
     columns = ", ".join(_FILE_COLUMNS).replace("modified_at", "epoch_us(modified_at) / 1e6")
     for row in rows(connection, f"select {columns} from ingested.files order by file_id"):
         catalog.files[row[0]] = LogFile(*row)
-    columns = "file_id, track_key, run_id, home, output_dir, identity, first_loss, joined_by, is_guess"
+    columns = ", ".join(("file_id", "track_key", *_TRACK_COLUMNS))
     for file_id, *rest in rows(connection, f"select {columns} from ingested.tracks order by file_id, rowid"):
         catalog.tracks.setdefault(file_id, []).append(TrackEntry(catalog.files[file_id], *rest))
     times = "epoch(modified_at), epoch(last_grown_at)"
     query = f"select run_id, run_key, root, run_dir, is_missing, {times}, signature, dependencies"
-    for row in rows(connection, f"{query} from ingested.runs"):
-        run = catalog.runs[row[0]] = RunEntry(*row[:-1])
-        run.dependencies = row[-1]
+    catalog.runs = {row[0]: RunEntry(*row) for row in rows(connection, f"{query} from ingested.runs")}
     return catalog
 
 
@@ -34,11 +33,9 @@ def describe(connection: Connection, entries: Iterable[TrackEntry]) -> None:
     """Fetches the descriptions that these tracks lack."""
     if wanted := {(entry.file.file_id, entry.key): entry for entry in entries if entry.description is None}:
         query = f"select file_id, track_key, description from ingested.tracks where {_BY_FILE}"
-        for file_id, key, description in rows(
-            connection, query, [json_list({file_id for file_id, _ in wanted})]
-        ):
+        for file_id, key, description in rows(connection, query, [json_list({i for i, _ in wanted})]):
             if entry := wanted.get((file_id, key)):
-                entry.description = msgspec.msgpack.decode(description, type=Description)
+                entry.description = decode(description, type=Description)
 
 
 def settings_read(connection: Connection, run_ids: Iterable[str]) -> dict[str, bytes | None]:
@@ -58,16 +55,11 @@ def write_catalog(connection: Connection, catalog: Catalog, n_rejections_kept: d
     )
     insert_rows(connection, "ingested.tracks", [_track_row(entry) for entry in entries])
 
+    own = "select source_line, reason, excerpt from ingested.rejections where file_id = ? and run_id is null"
     rejections = [
         RejectionRow(file_id, None, *row)
         for file_id, n_kept in n_rejections_kept.items()
-        if n_kept
-        for row in rows(
-            connection,
-            "select source_line, reason, excerpt from ingested.rejections "
-            "where file_id = ? and run_id is null order by source_line limit ?",
-            [file_id, n_kept],
-        )
+        for row in (rows(connection, f"{own} order by 1 limit ?", [file_id, n_kept]) if n_kept else ())
     ]
     rejections += [RejectionRow.of(i, None, r) for i, found in catalog.rejections.items() for r in found]
     replaced = [json_list(catalog.rejections)]
@@ -76,15 +68,5 @@ def write_catalog(connection: Connection, catalog: Catalog, n_rejections_kept: d
 
 
 def _track_row(entry: TrackEntry) -> dict[str, object]:
-    return {
-        "file_id": entry.file.file_id,
-        "track_key": entry.key,
-        "run_id": entry.run_id,
-        "home": entry.home,
-        "output_dir": entry.output_dir,
-        "identity": entry.identity,
-        "first_loss": entry.first_loss,
-        "joined_by": entry.joined_by,
-        "is_guess": entry.is_guess,
-        "description": msgspec.msgpack.encode(entry.description),
-    }
+    row = {"file_id": entry.file.file_id, "track_key": entry.key, "description": encode(entry.description)}
+    return row | {column: getattr(entry, column) for column in _TRACK_COLUMNS}

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from pipeline import filesystem
+from pipeline.filesystem import basename, parent
 from pipeline.records import Checkpoint
 from pipeline.state.catalog import TrackEntry
 from pipeline.validation.checkpoints import SAVING_S
@@ -31,12 +31,12 @@ def owned_by(
 
 
 def _evidence(tracks: Sequence[TrackEntry], checkpoint: Checkpoint) -> _Evidence:
-    name, place = checkpoint.name, filesystem.basename(filesystem.parent(checkpoint.path))
+    name, place = checkpoint.name, basename(parent(checkpoint.path))
     has_record_beside = any(entry.track.saved_with == name and entry.is_present for entry in tracks)
     named_at = [
         entry.outline.last_time or entry.file.modified_at
         for entry in tracks
-        if filesystem.basename((entry.output_dir or "").rstrip("/")) == place
+        if basename((entry.output_dir or "").rstrip("/")) == place
         and any(save.record and save.name == name for save in entry.track.saves)
     ]
     saved_at = checkpoint.modified_at or 0

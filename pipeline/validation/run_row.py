@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import asdict
+
 from pipeline.metrics.positions import whole_epochs
 from pipeline.records import Claim, Track
 from pipeline.state.catalog import RunEntry, TrackEntry
@@ -26,23 +28,17 @@ def run_row(
     layout = knowledge.layout(framework)
     selects_on = map(metric_name, layout.selects_on)
     return RunRow(
-        run_id=run.run_id,
-        run_key=run.run_key,
-        root=run.root,
-        run_dir=run.run_dir,
+        **asdict(run),
         experiment=settings.experiment or said.experiment or _default_experiment(run),
         task=settings.task or "",
         configured_group=settings.group,
         framework=framework,
         first_epoch=_first_epoch(all_series) if said.first_epoch is None else said.first_epoch,
-        is_missing=run.is_missing,
         outcome=ending.track.outcome if ending else said.outcome,
         error=crash.track.error if crash else None,
         error_path=crash.file.source_path if crash else None,
         error_line=crash.track.error_line if crash else None,
         launched_at=min(said.launches, default=None),
-        modified_at=run.modified_at,
-        last_grown_at=run.last_grown_at,
         planned_steps=said.planned_steps,
         planned_epochs=said.planned_epochs,
         configured_metric=settings.primary_metric and metric_name(settings.primary_metric),
@@ -52,9 +48,6 @@ def run_row(
         trainer_best_raw_value=claim.raw_value,
         trainer_best_step=claim.step,
         framework_metric=next((metric for metric in selects_on if metric in validated), None),
-        signature=run.signature,
-        settings_read=run.settings_read,
-        dependencies=run.dependencies,
         first_step=layout.first_step,
         loss_weight=layout.loss_weight and metric_name(layout.loss_weight),
     )
