@@ -2,7 +2,6 @@
 
 import atexit
 import gc
-import os
 import sys
 
 from pipeline import limits
@@ -25,19 +24,14 @@ def is_tuned() -> bool:
 def tune_for_ingestion() -> None:
     # PyArrow imports pandas whenever it can, which costs 0.4 s.
     sys.meta_path.insert(0, _NoPandas())
-    # Nothing here multiplies matrices, and the idle threads spin as numpy loads.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Readers make millions of short-lived containers, and no cycles.
-    gc.set_threshold(100_000)
+    # Collecting garbage on the way out costs up to a tenth of an ingest.
     atexit.register(gc.freeze)
-    # Threads that wait to hand their next array to numpy or DuckDB otherwise idle for 5 ms each time.
-    sys.setswitchinterval(0.0005)
     if sys.platform == "linux":
         _keep_freed_memory()
 
 
 def _keep_freed_memory() -> None:
-    """glibc hands large arrays back to the system, and faulting them in again slows parsing by a third."""
+    """glibc hands large arrays back to the system, and faulting them in again slows parsing by 5%."""
     import ctypes
 
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
