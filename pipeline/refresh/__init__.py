@@ -98,19 +98,15 @@ def _is_current(connection: Connection, listing: Listing, config: Config) -> boo
 
 
 def _update(config: Config, listing: Listing, began: float, is_full: bool, progress: Progress) -> Refresh:
-    from pipeline.store.models.files import load_queries
+    from pipeline.refresh.update import update_ingested
+    from pipeline.refresh.workspace import Workspace
+    from pipeline.state.spool import spool_in
+    from pipeline.store.loading import count_loaded
 
     tally = Refresh(warnings=list(listing.warnings))
     with draft(config.warehouse) as copy, scratch_directory(config.warehouse) as scratch:
         connection = copy.connection
         has_new_models = read_meta(connection).get(_MODELS_DIGEST) != Digests.of(config).models
-        if has_new_models:  # They are parsed on the core that the imports below leave idle.
-            copy.thread.submit(load_queries)
-        from pipeline.refresh.update import update_ingested
-        from pipeline.refresh.workspace import Workspace
-        from pipeline.state.spool import spool_in
-        from pipeline.store.loading import count_loaded
-
         with spool_in(scratch) as spool:
             update = update_ingested(Workspace(connection, config, listing, spool, tally, progress), is_full)
             tally.duration_s = time.time() - began

@@ -86,8 +86,9 @@ def code_digest(modules: set[str]) -> str:
 
 
 @cache
-def _sql_digest() -> int:
-    return xxhash.xxh3_64_intdigest(_text_of(SQL_DIR, "*.sql"))
+def models_code_digest() -> str:
+    builder = code_digest(modules_in("pipeline.store.models"))
+    return digest(xxhash.xxh3_64_intdigest(_text_of(SQL_DIR, "*.sql")), builder)
 
 
 @dataclass(frozen=True)
@@ -101,8 +102,7 @@ class Digests:
 
     @staticmethod
     def of(config: Config) -> "Digests":
-        builder = code_digest(modules_in("pipeline.store.models"))
         return Digests(
             digest(code_digest(set(_sources())), config.formats, config.metrics),
-            digest(_sql_digest(), builder, config.findings, config.checkpoints),
+            digest(models_code_digest(), config.findings, config.checkpoints),
         )

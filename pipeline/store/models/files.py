@@ -1,6 +1,7 @@
 """Reads the models, checks and stored tables in `sql/`, with what their comments say about them."""
 
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from graphlib import TopologicalSorter
@@ -8,7 +9,8 @@ from typing import Literal, cast
 
 import msgspec
 
-from pipeline.filesystem import SQL_DIR
+from pipeline.filesystem import PACKAGE_DIR, SQL_DIR
+from pipeline.state.digests import models_code_digest
 from pipeline.store.connection import Connection, in_memory, literal
 from pipeline.store.migrations import migration_files, read_meta
 from pipeline.store.models.syntax import Columns, ParsedQuery, comment_on, split, statements
@@ -91,7 +93,19 @@ def load_stage_tables() -> list[Table]:
 
 @cache
 def load_queries() -> Queries:
-    """The models, each after those that it reads, and the checks. A file with no header is a view."""
+    """The models, each after those that it reads, and the checks. They are cached, as bytecode is."""
+    kept = PACKAGE_DIR / "__pycache__" / "queries.json"
+    with suppress(OSError, KeyError, msgspec.DecodeError):
+        return msgspec.json.decode(kept.read_bytes(), type=dict[str, Queries])[models_code_digest()]
+    queries = _parse_queries()
+    with suppress(OSError):
+        kept.parent.mkdir(exist_ok=True)
+        kept.write_bytes(msgspec.json.encode({models_code_digest(): queries}))
+    return queries
+
+
+def _parse_queries() -> Queries:
+    """A file with no header is a view."""
     with in_memory() as connection:
         files = {
             f"{schema}.{path.stem}": (folder, ParsedQuery(connection, path.read_text("utf-8"), str(path)))

@@ -49,7 +49,7 @@ def test_a_plain_query_is_a_view_that_comes_after_what_it_reads(tmp_path, monkey
     (tmp_path / "marts/a.sql").write_text("SELECT * FROM b;")
     (tmp_path / "marts/b.sql").write_text("Select Run_Id From Ingested.Params -- Whose.")
     monkeypatch.setattr(files, "SQL_DIR", tmp_path)
-    models, _ = files.load_queries.__wrapped__()
+    models, _ = files._parse_queries()
     assert [(m.name, m.kind, list(m.columns), m.sql.strip()) for m in models] == [
         ("main.b", "view", ["run_id"], "Select Run_Id From Ingested.Params"),
         ("main.a", "view", ["run_id"], "SELECT * FROM b"),
