@@ -17,25 +17,30 @@ _MODE = re.compile(
     r"attention(?:_rescoring)?|(?:ctc|rnnt|paraformer|hlg)_[a-z_]*(?:search|rescoring|rescore|onebest)"
     r"|lm_with_runtime"
 )
-_RESULTS_FOLDER = re.compile(r"(?:test|dev|eval|decode)(?:[-_\d].*)?|.*_chunk-?\d.*", re.IGNORECASE)
-_DECODING_OPTIONS = re.compile(r"(?:^|_)(?:avg|epoch_|step_|final|chunk-?\d|\d+\.pt)")
+_RESULTS_FOLDER = re.compile(r"(?:test|dev|eval|decode)(?:[-_\d].*)?|.*_chunk(?:-?\d|_ctc).*", re.IGNORECASE)
+_FOLDER_OF_SETS = re.compile(rf"(?:test|dev|eval|decode)_(?P<variant>(?:{_MODE.pattern})(?:_chunk-?\d+)?)")
+_DECODING_OPTIONS = re.compile(r"(?:^|_)(?:avg|epoch_|step_|final|chunk(?:-?\d|_ctc)|\d+\.pt)")
 
 
 def _run_dir(path: str) -> str:
-    """Recipes write `<mode>/wer`, `<set>_<mode>/wer` or `<set>_<options>/<mode>/wer` below the run."""
+    """Recipes score in `<mode>`, `<set>_<mode>`, `<set>_<options>/<mode>` or `test_<mode>/<set>`."""
     folder = filesystem.parent(path)
-    name = filesystem.basename(folder)
-    if _MODE.fullmatch(name) and _RESULTS_FOLDER.fullmatch(filesystem.basename(filesystem.parent(folder))):
-        return filesystem.parent(filesystem.parent(folder))
+    name, above = filesystem.basename(folder), filesystem.basename(filesystem.parent(folder))
     mode = _MODE.search(name)
+    if _MODE.fullmatch(name) and _RESULTS_FOLDER.fullmatch(above):
+        return filesystem.parent(filesystem.parent(folder))
+    if not mode and _FOLDER_OF_SETS.fullmatch(above):
+        return filesystem.parent(filesystem.parent(folder))
     # Experiments are often named after their attention too.
     has_mode = mode and (mode[0] != "attention" or name.endswith(mode[0]))
     return filesystem.parent(folder) if has_mode or _RESULTS_FOLDER.fullmatch(name) else folder
 
 
 def _dataset_and_variant(path: str) -> tuple[str, str]:
-    below_run = path.removeprefix(_run_dir(path)).removesuffix(".txt").strip("/").replace("/", "_")
-    name = re.sub(r"(?:^|[_.])[wc]er(?=$|[_.])", "", below_run)
+    parts = path.removeprefix(_run_dir(path)).removesuffix(".txt").strip("/").split("/")
+    if len(parts) == 3 and not _MODE.search(parts[1]) and (sets := _FOLDER_OF_SETS.fullmatch(parts[0])):
+        parts[:2] = parts[1], sets["variant"]
+    name = re.sub(r"(?:^|[_.])[wc]er(?=$|[_.])", "", "_".join(parts))
     mode = _MODE.search(name)
     before, variant = (name[: mode.start()], name[mode.start() :]) if mode else (name, AFTER_TRAINING)
     if mode and mode[0] == "lm_with_runtime":
