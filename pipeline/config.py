@@ -18,6 +18,9 @@ from pipeline.filesystem import is_url
 DEFAULT_CONFIG = "epochal.toml"
 DEFAULT_WAREHOUSE = "warehouse/experiments.duckdb"
 POSITION_GROUPS = ("step", "epoch", "time")
+# The groups of a `[[runs]]` pattern that set the key of their name. Any other is a parameter.
+SETTING_GROUPS = ("task", "experiment", "group", "dataset")
+SplitName = Literal["train", "valid", "test"]
 
 
 class Table(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -81,16 +84,44 @@ class RunSettings(Table, frozen=True):
     primary_metric: str | None = None
     primary_dataset: str | None = None
     units: dict[str, Literal["fraction", "percent"]] = {}
+    pattern: str | None = None
+    splits: dict[SplitName, SplitName] = {}
+    tags: tuple[str, ...] = ()
+    note: str | None = None
+    baseline: bool | None = None
+    hidden: bool | None = None
+
+    def __post_init__(self) -> None:
+        try:
+            if self.pattern is not None and not re.compile(self.pattern).groupindex:
+                raise ValueError(f"pattern {self.pattern!r} captures nothing; add a group like (?P<lr>[^_]+)")
+        except re.error as error:
+            raise ValueError(f"pattern {self.pattern!r} is not a valid regex: {error}") from None
+
+    def applies_to(self, run_id: str) -> bool:
+        return fnmatchcase(run_id, self.match) or run_id == self.match
+
+    def captured(self, run_id: str) -> dict[str, str]:
+        """What the named groups of `pattern` find in the id."""
+        found = re.search(self.pattern, run_id) if self.pattern else None
+        return {name: text for name, text in found.groupdict().items() if text} if found else {}
+
+
+class MergedRunSettings(RunSettings, frozen=True):
+    """All that the `[[runs]]` blocks say about one run."""
+
+    params: dict[str, str] = {}
 
 
 class MetricSettings(Table, frozen=True):
     aliases: tuple[str, ...] = ()
     direction: Literal["min", "max", "none"] | None = None
+    split: SplitName | None = None
 
 
 class LinePattern(Table, frozen=True):
     regex: str
-    split: Literal["train", "valid", "test"] = "train"
+    split: SplitName = "train"
     dataset: str = ""
 
 
@@ -119,13 +150,22 @@ class Config(Table, frozen=True):
         ingest = Ingest(workers or self.ingest.workers, scheduler or self.ingest.scheduler)
         return replace(self, ingest=ingest)
 
-    def settings_for(self, run_id: str) -> RunSettings:
-        """The `[[runs]]` blocks that match, merged so that later ones win."""
-        merged = RunSettings(match="")
-        for block in self.runs:
-            if fnmatchcase(run_id, block.match) or run_id == block.match:
-                given = {k: v for k, v in msgspec.structs.asdict(block).items() if v is not None}
-                merged = replace(merged, **{**given, "match": "", "units": merged.units | block.units})
+    def settings_for(self, run_id: str) -> MergedRunSettings:
+        """The `[[runs]]` blocks that match, merged so that later ones win. Tags add up."""
+        merged = MergedRunSettings(match="")
+        for block in (block for block in self.runs if block.applies_to(run_id)):
+            given = {k: v for k, v in msgspec.structs.asdict(block).items() if v is not None}
+            params = block.captured(run_id)
+            given |= {name: params.pop(name) for name in SETTING_GROUPS if name in params}
+            given |= {
+                "match": "",
+                "pattern": None,
+                "units": merged.units | block.units,
+                "splits": merged.splits | block.splits,
+                "params": merged.params | params,
+                "tags": tuple(dict.fromkeys(merged.tags + block.tags)),
+            }
+            merged = replace(merged, **given)
         return merged
 
 

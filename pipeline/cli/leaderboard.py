@@ -9,6 +9,7 @@ from pipeline.cli.options import (
     format_option,
     location_options,
     open_warehouse,
+    tag_option,
     task_option,
 )
 from pipeline.cli.printing import print_result
@@ -18,10 +19,11 @@ from pipeline.queries.lookups import require_known, standings
 @click.command()
 @click.option("--metric", metavar="NAME", help="Only this metric, such as wer.")
 @click.option("--primary", is_flag=True, help="Only the boards on which some run selects its checkpoint.")
-@click.option("--split", type=click.Choice(["valid", "test"]), help="Only this split.")
+@click.option("--split", type=click.Choice(["valid", "test", "train"]), help="Only this split.")
 @dataset_option
 @task_option
 @experiment_option
+@tag_option
 @click.option("--top", type=click.IntRange(min=1), metavar="N", help="Only the first N of each board.")
 @click.option("--groups", is_flag=True, help="Rank groups of seeds by their mean, with a 95% interval.")
 @format_option

@@ -25,6 +25,7 @@ format_option = click.option(
 )
 dataset_option = click.option("--dataset", metavar="NAME", help="Only this evaluation set.")
 task_option = click.option("--task", metavar="NAME", help="Only runs of this configured task.")
+tag_option = click.option("--tag", metavar="NAME", help="Only runs with this configured tag.")
 experiment_option = click.option("--experiment", metavar="NAME", help="Only runs of this experiment.")
 
 

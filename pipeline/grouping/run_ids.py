@@ -39,6 +39,11 @@ def _label(tracks: Tracks, leader: TrackEntry) -> str:
     return named or name.rpartition(".")[0] or name
 
 
+def run_label(tracks: Tracks, formats: Mapping[str, Format]) -> str:
+    """What the run's logs call it, whether or not its id needs that to tell it from its neighbours."""
+    return _label(tracks, _leading_track(tracks, formats))
+
+
 def _possible_ids(
     run: RunEntry, top: str, label: str, holders: Mapping[str, str], is_labelled: bool
 ) -> Iterator[str]:

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Mapping
 
 from pipeline.config import MetricSettings
-from pipeline.records import Direction
+from pipeline.records import Direction, Split
 
 _SYNONYMS = {
     "loss": "total_loss loss_total losses avg_loss average_loss mean_loss loss_avg loss_mean loss_value",
@@ -128,9 +128,13 @@ class Vocabulary:
         self._aliases: dict[str, str] = {}
         self._directions: dict[str, Direction | None] = {}
         self._names: dict[str, str] = {}
+        self.splits: dict[str, Split] = {}
+        """By metric: the split of a series whose name does not say."""
         for key, settings in configured.items():
             metric = snake_case(key) if settings.aliases else _built_in_name(key)
             self._aliases |= {snake_case(alias): metric for alias in (key, *settings.aliases)}
+            if settings.split:
+                self.splits[metric] = settings.split
             if settings.direction:
                 self._directions[metric] = None if settings.direction == "none" else settings.direction
         self._configured = frozenset(self._directions)

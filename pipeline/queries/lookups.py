@@ -10,9 +10,10 @@ from pipeline.queries.published import Result, fetch
 from pipeline.store.connection import Connection, literal, rows
 
 Filters = Mapping[str, str | None]
-"""Column name to the value that it must have; None allows any."""
+"""Column name to the value that it must have; None allows any. A `tag` is one of the run's `tags`."""
 
 FINDINGS_ORDER = "list_position(['error', 'warning', 'info'], severity), run_id, finding"
+_TAGS = "(select run_id, unnest(tags) as tag from ingested.runs)"
 _ORDER = {
     "runs": "run_id",
     "epochs": "run_id, epoch",
@@ -46,10 +47,22 @@ def require_known(connection: Connection, table: str, filters: Filters) -> None:
     for column, value in filters.items():
         if value is None:
             continue
-        known = [name for (name,) in rows(connection, f"select distinct {column} from {table} order by 1")]
+        source = _tags(connection) if column == "tag" else table
+        known = [name for (name,) in rows(connection, f"select distinct {column} from {source} order by 1")]
         if value not in known:
             advice = suggestion(value, list(filter(None, known)))
             raise EpochalError(f"The {table} table has no {column} '{value}'; {advice}")
+
+
+def has_column(connection: Connection, table: str, column: str) -> bool:
+    """False on a warehouse that an earlier release wrote, until it is refreshed."""
+    return column in fetch(connection, f"from {table} limit 0").columns
+
+
+def _tags(connection: Connection) -> str:
+    if not has_column(connection, "runs", "tags"):
+        raise EpochalError("This warehouse is older than tags; run `epochal ingest` to bring it up to date.")
+    return _TAGS
 
 
 def suggestion(name: str, known: Sequence[str]) -> str:
@@ -79,7 +92,7 @@ def standings(
     table, entrant = ("group_leaderboard", "run_group") if groups else ("leaderboard", "run_id")
     sql = f"""
         select entries.*
-        from (from {table} where {_matching(filters)}) as entries
+        from (from {table} where {_matching(filters, "run_ids" if groups else "[run_id]")}) as entries
         join {ranking("board_order")} as boards using (board)
         where boards.experiment is not distinct from $only::varchar and (has_primary or not $primary)
         qualify $top::int is null or row_number() over (partition by board order by rank, {entrant}) <= $top
@@ -123,6 +136,13 @@ def unread_files(connection: Connection) -> Result:
     return fetch(connection, sql)
 
 
-def _matching(filters: Filters) -> str:
-    wanted = (f"{name} = {literal(value)}" for name, value in filters.items() if value is not None)
+def _matching(filters: Filters, run_ids: str = "[run_id]") -> str:
+    """`run_ids` is the SQL for a row's runs, one of which must have the tag that is asked for."""
+    wanted = (
+        f"list_has_any({run_ids}, (select list(run_id) from {_TAGS} where tag = {literal(value)}))"
+        if name == "tag"
+        else f"{name} = {literal(value)}"
+        for name, value in filters.items()
+        if value is not None
+    )
     return " and ".join(wanted) or "true"

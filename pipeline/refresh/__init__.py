@@ -15,6 +15,7 @@ from pipeline.discovery.dependencies import beyond_the_walk
 from pipeline.discovery.listing import Listing
 from pipeline.discovery.walk import walk
 from pipeline.errors import EpochalError
+from pipeline.refresh.unmatched_blocks import unmatched_blocks
 from pipeline.state.digests import Digests, digest
 from pipeline.state.tally import CheckResult, ChecksFailed, Progress, Refresh, no_progress
 from pipeline.store import bookkeeping
@@ -38,7 +39,7 @@ def refresh(config: Config, *, full_refresh: bool = False, progress: Progress = 
         with hold_published(config.warehouse) as connection:
             is_current = connection and not full_refresh and _is_current(connection, listing, config)
             if connection and is_current:
-                _note_state(connection, listing, tally)
+                _note_state(connection, listing, config, tally)
         if not is_current:
             tally = _update(config, listing, started_at, full_refresh, progress)
         if not tally.is_published:
@@ -114,7 +115,7 @@ def _update(config: Config, listing: Listing, began: float, is_full: bool, progr
                 progress("model", 0, 0)
                 run_ids = None if is_full else update.run_ids
                 tally.checks = _build(copy, config, run_ids, set_aside=update.set_aside)
-        _note_state(connection, listing, tally)
+        _note_state(connection, listing, config, tally)
         if not is_wanted:
             return tally
         wanted = _root_digests(connection, listing, config)
@@ -171,7 +172,8 @@ def _build(
     return results
 
 
-def _note_state(connection: Connection, listing: Listing, tally: Refresh) -> None:
+def _note_state(connection: Connection, listing: Listing, config: Config, tally: Refresh) -> None:
+    tally.warnings += unmatched_blocks(connection, config)
     bookkeeping.note_problems(connection, listing.roots, tally)
     for root in listing.roots:
         n_runs, n_missing = bookkeeping.count_runs(connection, root)

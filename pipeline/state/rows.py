@@ -33,6 +33,11 @@ class RunRow(RunEntry, kw_only=True):
     framework_metric: str | None
     first_step: int
     loss_weight: str | None
+    label: str
+    tags: tuple[str, ...]
+    note: str | None
+    is_baseline: bool
+    is_hidden: bool
 
 
 class SeriesRow(Struct, kw_only=True):

@@ -10,6 +10,7 @@ from pipeline.store.connection import Connection, rows
 
 _ARROW_TYPES = {
     "VARCHAR": pa.string(),
+    "VARCHAR[]": pa.list_(pa.string()),
     "BLOB": pa.binary(),
     "BOOLEAN": pa.bool_(),
     "INTEGER": pa.int32(),

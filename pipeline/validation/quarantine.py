@@ -17,7 +17,7 @@ _REJECTION = Rejection(1, f"{SET_ASIDE}; please report this. It is tried again w
 
 def set_aside(run: RunEntry, tracks: Sequence[TrackEntry], knowledge: Knowledge) -> RunRows:
     return RunRows(
-        run=run_row(run, knowledge.framework(tracks), Track(""), None, (), knowledge),
+        run=run_row(run, list(tracks), Track(""), None, (), knowledge),
         series=_rejected_series(run.run_id, tracks, knowledge),
         restarts=[],
         checkpoints=[],

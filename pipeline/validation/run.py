@@ -46,14 +46,14 @@ class RunValidation:
         saved = run_checkpoints(self.tracks, self._all_series, attempts, self._on_disk(folders, rivals))
         ending = facts.ending(self.tracks, knowledge.formats)
         return RunRows(
-            run=run_row(run, self._framework, said, ending, self._all_series, knowledge),
+            run=run_row(run, self.tracks, said, ending, self._all_series, knowledge),
             series=self._curves.series(),
             restarts=[_restart_row(run.run_id, number, a) for number, a in enumerate(attempts, 2)],
             checkpoints=[
                 CheckpointRow(run.run_id, c.path, c.kind, c.step, c.epoch, c.size_bytes, is_abandoned)
                 for c, is_abandoned in saved
             ],
-            params=said.params,
+            params=said.params | knowledge.config.settings_for(run.run_id).params,
             rejections=self._curves.rejections,
         )
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import asdict
 
+from pipeline.grouping.run_ids import run_label
 from pipeline.metrics.positions import whole_epochs
 from pipeline.records import Claim, Track
 from pipeline.state.catalog import RunEntry, TrackEntry
@@ -14,7 +15,7 @@ from pipeline.validation.run_series import RunSeries
 
 def run_row(
     run: RunEntry,
-    framework: str,
+    tracks: list[TrackEntry],
     said: Track,
     ending: TrackEntry | None,
     all_series: Sequence[RunSeries],
@@ -25,6 +26,7 @@ def run_row(
     crash = ending if ending and ending.track.outcome == "crashed" else None
     claim = said.claim or Claim()
     validated = {series.curve.metric for series in all_series if series.curve.split == "valid"}
+    framework = knowledge.framework(tracks)
     layout = knowledge.layout(framework)
     selects_on = map(metric_name, layout.selects_on)
     return RunRow(
@@ -50,6 +52,11 @@ def run_row(
         framework_metric=next((metric for metric in selects_on if metric in validated), None),
         first_step=layout.first_step,
         loss_weight=layout.loss_weight and metric_name(layout.loss_weight),
+        label=run_label(tracks, knowledge.formats),
+        tags=settings.tags,
+        note=settings.note,
+        is_baseline=bool(settings.baseline),
+        is_hidden=bool(settings.hidden),
     )
 
 

@@ -17,6 +17,7 @@ from pipeline.reading.format import Format
 from pipeline.records import Direction, Floats, Grain, Integers, Mask, Points, Series, Split, Unit
 from pipeline.state.catalog import TrackEntry
 from pipeline.state.spool import Chunk, coalesced
+from pipeline.validation.configured_splits import moved_series
 from pipeline.validation.epoch_axis import Pace, logged_by_epoch, steps_as_epochs
 from pipeline.validation.knowledge import Knowledge
 
@@ -140,11 +141,13 @@ def by_format(all_series: Sequence[RunSeries]) -> list[list[RunSeries]]:
 def series_of(run_id: str, tracks: Sequence[TrackEntry], knowledge: Knowledge) -> list[RunSeries]:
     formats, names, settings = knowledge.formats, knowledge.names, knowledge.config.settings_for(run_id)
     all_series, paces = [], logged_by_epoch(tracks, formats)
+    moved = moved_series(tracks, settings.splits, names)
     for order, entry in enumerate(tracks):
         assert entry.chunks is not None
         taken: set[Curve] = set()
         for index, chunks in sorted(entry.chunks.items()):
             as_read, chunks = entry.track.series[index], coalesced(chunks)
+            as_read = moved.get(as_read, as_read)
             if pace := paces.get((entry, index)):
                 as_read = replace(as_read, grain="epoch" if as_read.split == "train" else "step")
                 chunks = [Chunk.of(steps_as_epochs(chunk.load(), pace)) for chunk in chunks]

@@ -1,7 +1,13 @@
 -- Runs ranked by each quality metric, on boards that hold only comparable values.
 -- grain: run, split, dataset, variant and metric
 -- kind: table
-with entries as (
+with scores as (
+    select * from derived.scores
+    union all by name
+    select * from derived.training_scores
+),
+
+entries as (
     select
         runs.experiment,
         runs.task,
@@ -9,7 +15,8 @@ with entries as (
         curves.*,
         scores.* exclude (scores.run_id, scores.curve_id),
         sizes.n_logged,
-        coalesce(curves.curve_id = key_curves.primary_curve_id, false) as is_primary,
+        -- With no validation to select on, a training curve that is ranked stands for the run.
+        coalesce(curves.curve_id = key_curves.primary_curve_id, curves.split = 'train') as is_primary,
         concat(
             nullif(runs.task, '') || ': ',
             curves.split || ' ' || curves.metric,
@@ -19,7 +26,7 @@ with entries as (
         ) as title,
         -- Twelve digits, so that converting a unit cannot break a tie.
         printf('%.12g', if(curves.direction = 'min', scores.value, -scores.value))::double as badness,
-    from derived.scores
+    from scores
     inner join staged.curves on scores.curve_id = curves.curve_id
     inner join ingested.runs on curves.run_id = runs.run_id
     inner join derived.key_curves on curves.run_id = key_curves.run_id
@@ -29,7 +36,7 @@ with entries as (
             and curves.split = sizes.split
             and curves.dataset = sizes.dataset
             and curves.variant = sizes.variant
-    where curves.direction is not null
+    where curves.direction is not null and not runs.is_hidden
 ),
 
 ranked as (

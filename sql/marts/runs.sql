@@ -21,6 +21,11 @@ select
     key_curves.primary_metric,
     key_curves.primary_dataset,
     scores.value as best_value, -- The best finite value of the primary metric, whether or not it was saved.
+    runs.label,
+    coalesce(runs.tags, []) as tags, -- As configured.
+    runs.note,
+    runs.is_baseline,
+    runs.is_hidden,
 from ingested.runs
 inner join derived.run_states on runs.run_id = run_states.run_id
 inner join derived.run_spans on runs.run_id = run_spans.run_id

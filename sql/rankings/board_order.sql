@@ -4,7 +4,7 @@
 select
     board,
     experiment, -- The experiment whose runs are counted; NULL for all runs.
-    bool_or(is_primary) as has_primary, -- Some run selects its checkpoint on it.
+    bool_or(is_primary or split = 'train') as has_primary, -- It ranks some run's primary metric.
     row_number() over (
         partition by experiment order by count(*) filter (is_primary) desc, count(*) desc, board asc
     ) as place, -- 1 for the board to show first.

@@ -83,10 +83,10 @@ def test_the_next_migration_is_applied_and_an_older_release_then_refuses_the_fil
     lab.write("a/log.jsonl", steps(10, 30))
     lab.refresh()
     later = shutil.copytree(migrations.SQL_DIR, lab.directory / "sql")
-    (later / "migrations/999_note.sql").write_text("alter table ingested.runs add column note varchar;")
+    (later / "migrations/999_note.sql").write_text("alter table ingested.runs add column remark varchar;")
     with monkeypatch.context() as patch:
         patch.setattr(migrations, "SQL_DIR", later)
         lab.refresh(full_refresh=True)
-    assert lab.query("select note, (select count(*) from metrics) from ingested.runs") == [(None, 3)]
+    assert lab.query("select remark, (select count(*) from metrics) from ingested.runs") == [(None, 3)]
     with pytest.raises(EpochalError, match="upgrade Epochal"):
         lab.refresh()
