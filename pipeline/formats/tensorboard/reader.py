@@ -14,7 +14,7 @@ from pipeline.formats.tensorboard.events import Events, decode_events
 from pipeline.formats.tensorboard.folders import place_of
 from pipeline.formats.trackers.convention import Clues
 from pipeline.formats.trackers.known import convention_of, conventions
-from pipeline.formats.trackers.scalars import Scalars, last_of
+from pipeline.formats.trackers.scalars import Scalars, last_of, steps_of
 from pipeline.reading.columns import clock_seconds
 from pipeline.reading.format import Format, Precision, Probe
 from pipeline.reading.output import Output
@@ -108,8 +108,9 @@ class EventReader(StreamReader):
         if not ready:
             return
         if self.convention is None:
-            first = int(next(iter(ready.values())).record[0])
-            clues = Clues(scalars.names_by(first), out.track().params, out.path, place.label)
+            first = next(iter(ready.values()))
+            names, step = scalars.names_by(int(first.record[0])), float(steps_of(first)[0])
+            clues = Clues(names, out.track().params, out.path, place.label, step)
             self.convention = convention_of(clues).framework
         convention = conventions()[self.convention]
         convention.describe(out.track(), ready)
@@ -119,6 +120,7 @@ class EventReader(StreamReader):
             out.add(series, points)
         self.last_points |= {tag: last_of(points) for tag, points in ready.items()}
         out.track().levels_up = convention.levels_up(place.run_dir)
+        out.track().output_dir = convention.output_dir(place.run_dir)
 
 
 def _opened_track(out: Output) -> Track:

@@ -26,6 +26,8 @@ class Clues(NamedTuple):
     path: str = ""
     folder: str = ""
     """As in `Scalars`."""
+    first_step: float | None = None
+    """Of an event file's first scalar."""
 
 
 class Convention:
@@ -60,6 +62,10 @@ class Convention:
     def levels_up(self, run_dir: str) -> int:
         """`Track.levels_up`, for an event file whose tags showed this framework."""
         return 0
+
+    def output_dir(self, run_dir: str) -> str | None:
+        """`Track.output_dir`, for a framework that keeps its event files away from its checkpoints."""
+        return None
 
     def summary(self, name: str, tracker: str) -> Series | None:
         """The series, if a value that `mlflow` or `wandb` holds alone is a figure for the whole run."""
