@@ -15,7 +15,7 @@ from pipeline.formats.registry import known_formats
 from pipeline.queries.inspection import FILES, REJECTIONS, RUNS, SERIES
 from pipeline.queries.published import Result, fetch
 from pipeline.reading.source import open_source
-from pipeline.refresh.update import update_ingested
+from pipeline.refresh.update import Update
 from pipeline.refresh.workspace import Workspace
 from pipeline.state.spool import spool_in
 from pipeline.state.tally import Refresh
@@ -43,7 +43,8 @@ def inspect_path(path: str, config: Config) -> Inspection:
     descriptions = [log_format.description for log_format in formats.values()]
     with tempfile.TemporaryDirectory() as scratch, writable(":memory:", scratch, ":memory:") as connection:
         with spool_in(scratch) as spool:
-            update_ingested(Workspace(connection, config, listing, spool, tally))
+            work = Workspace(connection, config, listing, spool, tally)
+            Update.read(work).load(work)
         files = fetch(connection, FILES, descriptions={"key": [*formats], "value": descriptions})
         runs, series, rejections = (fetch(connection, sql) for sql in (RUNS, SERIES, REJECTIONS))
     return Inspection(files, runs, series, rejections, tally.warnings, _pattern_reports(listing, config))

@@ -1,13 +1,16 @@
 """Brings the ingested tables up to date: read, plan, load."""
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
+from pipeline.parsing.file_versions import Changes
 from pipeline.refresh.load import load_runs, set_runs_aside
-from pipeline.refresh.plan import plan_runs
+from pipeline.refresh.plan import Plan, plan_runs
 from pipeline.refresh.read import read_changed_files
 from pipeline.refresh.workspace import Workspace
+from pipeline.state.catalog import Catalog
+from pipeline.state.spool import Spool
 from pipeline.store.catalog_tables import write_catalog
 
 # Up to this many files that turned out to be no logs are looked at again rather than recorded.
@@ -16,32 +19,52 @@ MOST_UNRECORDED_FILES = 100
 MOST_UNRECORDED_POINTS = 100_000
 
 
-@dataclass(frozen=True)
+@dataclass
 class Update:
-    run_ids: set[str]
-    """The runs that were added, rewritten or removed."""
-    n_rejected: int
-    """Records that the readers rejected."""
-    is_visible: bool
-    """Whether any public table changed."""
-    is_worth_keeping: bool
-    is_complete: bool
-    """False if a file could not be read for a reason that may pass."""
-    set_aside: Callable[[Collection[str]], set[str]]
-    """Works for as long as the spool is open."""
+    """It holds no connection, so it can be read with one workspace and loaded with another."""
 
+    catalog: Catalog
+    spool: Spool
+    changes: Changes
+    plan: Plan = field(default_factory=lambda: Plan([], set()))
+    is_loaded: bool = False
+    n_runs_changed: int = 0
+    """The runs that were added or removed, or that now differ."""
 
-def update_ingested(work: Workspace, full_refresh: bool = False) -> Update:
-    catalog, tally = work.catalog, work.tally
-    changes = read_changed_files(work, full_refresh)
-    plan = plan_runs(work, changes)
-    load_runs(work, plan)
-    write_catalog(work.connection, catalog, {i: cursor.n_rejections for i, cursor in changes.resumed.items()})
-    run_ids = plan.outdated | {item.run.run_id for item in plan.builds}
-    reported = tally.new_runs or tally.changed_runs or tally.moved_runs or tally.missing_runs
-    is_visible = changes.is_visible or bool(reported) or len(run_ids) > len(plan.builds)
-    n_points = sum(entry.outline.n_points for item in plan.builds for entry in item.tracks)
-    is_costly = len(catalog.edited) > MOST_UNRECORDED_FILES or n_points > MOST_UNRECORDED_POINTS
-    is_worth_keeping = is_visible or is_costly or changes.has_new_code
-    n_rejected, set_aside = sum(map(len, catalog.rejections.values())), partial(set_runs_aside, work, plan)
-    return Update(run_ids, n_rejected, is_visible, is_worth_keeping, not changes.should_retry, set_aside)
+    @staticmethod
+    def read(work: Workspace, full_refresh: bool = False) -> "Update":
+        return Update(work.catalog, work.spool, read_changed_files(work, full_refresh))
+
+    def load(self, work: Workspace) -> None:
+        self.plan = plan = plan_runs(work, self.changes)
+        load_runs(work, plan)
+        resumed = {file_id: cursor.n_rejections for file_id, cursor in self.changes.resumed.items()}
+        write_catalog(work.connection, self.catalog, resumed)
+        tally = work.tally
+        removed = self.run_ids - {item.run.run_id for item in plan.builds} - tally.moved_runs.keys()
+        changed = (tally.new_runs, tally.changed_runs, tally.moved_runs, tally.missing_runs, removed)
+        self.n_runs_changed, self.is_loaded = sum(map(len, changed)), True
+
+    def setting_aside(self, work: Workspace) -> Callable[[Collection[str]], set[str]]:
+        return partial(set_runs_aside, work, self.plan)
+
+    @property
+    def run_ids(self) -> set[str]:
+        """The runs that were added, rewritten or removed."""
+        return self.plan.outdated | {item.run.run_id for item in self.plan.builds}
+
+    @property
+    def n_rejected(self) -> int:
+        """Records that the readers rejected."""
+        return sum(map(len, self.catalog.rejections.values()))
+
+    @property
+    def is_visible(self) -> bool:
+        """Whether any public table changed."""
+        return self.changes.is_visible or self.n_runs_changed > 0
+
+    @property
+    def is_worth_keeping(self) -> bool:
+        n_points = sum(entry.outline.n_points for item in self.plan.builds for entry in item.tracks)
+        is_costly = len(self.catalog.edited) > MOST_UNRECORDED_FILES or n_points > MOST_UNRECORDED_POINTS
+        return self.is_visible or is_costly or self.changes.has_new_code

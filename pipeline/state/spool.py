@@ -73,6 +73,9 @@ class Spool:
         types = [None if column is None else column.dtype.str for column in columns]
         return Chunk(len(points), partial(self._read, offset, len(points), types))
 
+    def close(self) -> None:
+        self._file.close()
+
     def _read(self, offset: int, size: int, types: list[str | None]) -> Points:
         """Validation asks for a run's points several times over, so the latest stay in memory."""
         if offset not in self._recent:

@@ -7,7 +7,7 @@ import stat
 import time
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -15,7 +15,13 @@ from pipeline.config import Warehouse
 from pipeline.errors import EpochalError, PassingError, UsageError
 from pipeline.store.compaction import is_wasteful, write_compact_copy
 from pipeline.store.connection import CATALOG, Connection, attached
-from pipeline.store.locking import exclusive_lock, explain_write_errors, temporary_directory, work_directory
+from pipeline.store.locking import (
+    exclusive_lock,
+    explain_full_disk,
+    explain_write_errors,
+    temporary_directory,
+    work_directory,
+)
 from pipeline.store.migrations import format_version, writable
 
 _SCHEMAS = ("ingested", "staged", "derived")
@@ -28,19 +34,22 @@ Version = tuple[object, ...]
 
 
 @contextmanager
-def take_turn(warehouse: Warehouse) -> Iterator[None]:
-    """Waits until no other refresh runs, and keeps others out. Call the rest of this module inside it."""
+def take_turn(warehouse: Warehouse, handover: Path | None = None) -> Iterator[None]:
+    """Waits until no other refresh runs, and keeps others out. Call the rest of this module inside it.
+
+    The work of earlier turns is cleared away, unless it holds the file `handover`.
+    """
     path = Path(warehouse.path)
     if path.is_dir():
         raise UsageError(f"{path} is a directory; name a file, such as {path / 'experiments.duckdb'}.")
     if path.name.split(".")[0].lower() in _SCHEMAS:
         raise UsageError(f"{path} has the name of a schema in it, which confuses DuckDB; choose another.")
     with exclusive_lock(path):
-        _clear_leftovers(path)
+        _clear_leftovers(path, handover)
         try:
             yield
         finally:
-            _clear_leftovers(path)
+            _clear_leftovers(path, handover)
 
 
 @contextmanager
@@ -66,6 +75,14 @@ def hold_published(warehouse: Warehouse) -> Iterator[Connection | None]:
                 _set_logs_aside(path)
         format_version(connection, warehouse.path)
         yield connection
+
+
+@dataclass(frozen=True)
+class PutDown:
+    """A draft between two turns."""
+
+    file: Path
+    copied_version: Version | None
 
 
 @dataclass(frozen=True)
@@ -102,6 +119,14 @@ class Draft:
                     )
                 self._replace(path)
 
+    def put_down(self) -> PutDown:
+        """Closes the copy, and keeps it for a later turn to take up."""
+        self.connection.execute(f"checkpoint {CATALOG}")
+        self.connection.close()
+        for flush in self.flushes:
+            flush.result()
+        return PutDown(self.file.replace(scratch_path(self.warehouse) / _DRAFT), self.copied_version)
+
     def _replace(self, path: Path) -> None:
         if path.exists():
             _copy_ownership(path, self.file)
@@ -114,12 +139,14 @@ class Draft:
 
 
 @contextmanager
-def draft(warehouse: Warehouse) -> Iterator[Draft]:
+def draft(warehouse: Warehouse, earlier: PutDown | None = None) -> Iterator[Draft]:
     """A private, migrated copy of the warehouse. It is discarded unless it is published."""
     path = Path(warehouse.path)
     with temporary_directory(path, _DRAFT) as directory:
         file, spill = directory / _DRAFT, directory / "spill"
-        version = _copy_published(warehouse, file)
+        if earlier:
+            earlier.file.replace(file)
+        version = earlier.copied_version if earlier else _copy_published(warehouse, file)
         try:
             with writable(file, spill, warehouse.path) as connection, ThreadPoolExecutor(1) as thread:
                 copy = Draft(connection, warehouse, file, version, thread)
@@ -129,9 +156,17 @@ def draft(warehouse: Warehouse) -> Iterator[Draft]:
             _restore_logs(path)
 
 
-def scratch_directory(warehouse: Warehouse) -> AbstractContextManager[Path]:
-    """Room for spool files, on the warehouse's disk."""
-    return temporary_directory(Path(warehouse.path), "scratch")
+def scratch_path(warehouse: Warehouse) -> Path:
+    return work_directory(Path(warehouse.path)) / "scratch"
+
+
+@contextmanager
+def scratch_directory(warehouse: Warehouse) -> Iterator[Path]:
+    """Room for spool files, on the warehouse's disk. It goes when the turn is cleared up."""
+    with explain_write_errors(Path(warehouse.path)):
+        scratch_path(warehouse).mkdir(parents=True, exist_ok=True)
+    with explain_full_disk(Path(warehouse.path)):
+        yield scratch_path(warehouse)
 
 
 def apply_mode(warehouse: Warehouse) -> None:
@@ -184,9 +219,9 @@ def _restore_logs(path: Path) -> None:
             log.replace(path.with_name(log.name))
 
 
-def _clear_leftovers(path: Path) -> None:
+def _clear_leftovers(path: Path, handover: Path | None) -> None:
     work = work_directory(path)
-    if work.exists():
+    if work.exists() and not (handover and handover.exists()):
         with explain_write_errors(path):
             _restore_logs(path)
         shutil.rmtree(work, ignore_errors=True)

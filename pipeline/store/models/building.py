@@ -2,21 +2,21 @@
 
 from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from dataclasses import replace
 from functools import partial
 from graphlib import TopologicalSorter
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 
 from pipeline.errors import EpochalError
-from pipeline.store.connection import CATALOG, Connection, literal, rows, transaction
-from pipeline.store.migrations import read_meta, write_meta
-from pipeline.store.models import files
-from pipeline.store.models.files import Model, Table
+from pipeline.store.connection import CATALOG, Connection, literal, transaction
+from pipeline.store.migrations import write_meta
+from pipeline.store.models import files, names
+from pipeline.store.models.files import Model, Queries, Query, Table
 
 MODELS_AT_ONCE = 3
-_OWNED = "models"
-"""The entry of `ingested.meta` that tells our tables from those that users made."""
+AnyQuery = TypeVar("AnyQuery", bound=Query)
 
 
 def build_models(
@@ -26,13 +26,26 @@ def build_models(
 
     `only` names the models to build, with their schemas.
     """
-    queries = files.load_queries() if run_ids is None else files.built_queries(connection)
-    models = [model for model in queries[0] if only is None or model.name in only]
+    queries = _queries_for(connection) if run_ids is None else files.built_queries(connection)
+    models = [model for model in queries[0] if only is None or names.usual(model.name) in only]
     if run_ids is None:
         _recreate(connection, models, is_whole=only is None)
         write_meta(connection, files.PARSED, msgspec.json.encode(queries).decode())
     else:
         _in_dependency_order(connection, models, partial(_replace_rows, files.run_filter(run_ids)))
+
+
+def _queries_for(connection: Connection) -> Queries:
+    """The models and checks, changed to leave alone the public names that the user has taken."""
+    models, checks = files.load_queries()
+    taken = names.taken(connection, (model.name for model in models if model.name.startswith("main.")))
+
+    def moved(query: AnyQuery) -> AnyQuery:
+        move = partial(names.moved_aside, names=taken)
+        inputs, pieces = tuple(map(move, query.depends_on)), tuple(map(move, query.pieces))
+        return replace(query, name=move(query.name), depends_on=inputs, sql=move(query.sql), pieces=pieces)
+
+    return list(map(moved, models)), list(map(moved, checks))
 
 
 def _in_dependency_order(
@@ -75,22 +88,27 @@ def _replace_rows(condition: str | None, connection: Connection, model: Model) -
 
 
 def _recreate(connection: Connection, models: list[Model], *, is_whole: bool) -> None:
-    names = {model.name for model in models}
-    owned = set(read_meta(connection).get(_OWNED, "").split())
-    existing = _existing_relations(connection)
-    if taken := sorted(names & existing.keys() - owned):
-        raise EpochalError(
-            f"The warehouse has a table or view {taken[0]} that Epochal did not make, and Epochal needs "
-            "that name; rename it and refresh again."
-        )
-    dropped = owned if is_whole else owned & names
+    wanted = {model.name for model in models}
+    owned = names.owned(connection, names.BUILT_IN)
+    dropped = owned if is_whole else {name for name in owned if names.usual(name) in map(names.usual, wanted)}
     with transaction(connection):
-        for name in dropped & existing.keys():
-            connection.execute(f"drop {existing[name]} {name}")
-        for schema in files.SCHEMAS.values():
-            connection.execute(f"create schema if not exists {schema}")
-        write_meta(connection, _OWNED, " ".join(sorted(owned - dropped | names)))
+        make_room(connection, dropped, wanted)
+        write_meta(connection, names.BUILT_IN, " ".join(sorted(owned - dropped | wanted)))
     _in_dependency_order(connection, [*models, *(files.load_stage_tables() if is_whole else ())], _create)
+
+
+def make_room(connection: Connection, dropped: set[str], wanted: set[str]) -> None:
+    """Drops these tables of ours, and makes the schemas of those that are wanted."""
+    if taken := sorted(names.taken(connection, wanted)):
+        raise EpochalError(
+            f"The warehouse has a table or view {taken[0]} that Epochal did not make, in a schema that is "
+            "Epochal's own; move it and refresh again."
+        )
+    existing = names.existing_relations(connection)
+    for name in dropped & existing.keys():
+        connection.execute(f"drop {existing[name]} {name}")
+    for schema in {name.partition(".")[0] for name in wanted}:
+        connection.execute(f"create schema if not exists {schema}")
 
 
 def _create(connection: Connection, table: Table) -> None:
@@ -100,15 +118,6 @@ def _create(connection: Connection, table: Table) -> None:
         connection.execute(f"create {relation} {table.name} as {table.sql}")
     comments = [f"comment on {relation} {table.name} is {literal(table.description)}"]
     # Each comment rewrites the table's entry, so internal columns are described in their files alone.
-    if table.name.startswith("main."):
+    if names.usual(table.name).startswith("main."):
         comments += [f"comment on column {table.name}.{c} is {literal(d)}" for c, d in table.columns.items()]
     connection.execute(";".join(comments))
-
-
-def _existing_relations(connection: Connection) -> dict[str, str]:
-    """Name to `table` or `view`."""
-    query = """
-        select lower(table_schema || '.' || table_name), if(table_type = 'VIEW', 'view', 'table')
-        from information_schema.tables where table_catalog = current_database()
-    """
-    return dict(rows(connection, query))

@@ -4,14 +4,14 @@ from collections.abc import Collection
 
 from pipeline.state.tally import CheckResult
 from pipeline.store.connection import Connection, rows, scalar
-from pipeline.store.models.files import Check, built_queries, load_queries, run_filter
+from pipeline.store.models.files import Check, built_queries, run_filter
 
 SAMPLE_SIZE = 5
 
 
 def run_checks(connection: Connection, run_ids: Collection[str] | None) -> list[CheckResult]:
     """Per-run checks look at these runs alone, or at all if `run_ids` is None."""
-    _, checks = load_queries() if run_ids is None else built_queries(connection)
+    _, checks = built_queries(connection)
     return [_run(connection, check, run_filter(run_ids)) for check in checks]
 
 

@@ -5,6 +5,7 @@ from pipeline.store.connection import attached, in_memory, literal, rows
 from pipeline.store.migrations import migrate, read_meta, write_meta
 from pipeline.store.models import files
 from pipeline.store.models.building import build_models
+from pipeline.store.models.checks import run_checks
 from pipeline.store.models.files import load_models
 from tests.support.sql import Store, fill_with_everything
 
@@ -80,13 +81,27 @@ def test_retired_models_go_and_users_tables_stay(store):
     store.connection.execute("drop view my_runs; drop table notes")
 
 
-def test_a_users_table_with_a_new_models_name_is_not_replaced(tmp_path):
+def test_every_public_name_can_be_the_users(tmp_path):
+    public = [model.table for model in load_models() if model.name.startswith("main.")]
     with attached(tmp_path / "w.duckdb", read_only=False) as connection:
         migrate(connection, "w")
-        connection.execute("create table Run_Costs as select 'mine'")
-        with pytest.raises(EpochalError, match=r"main\.run_costs that Epochal did not make"):
+        fill_with_everything(Store(connection))
+        for name in public:
+            connection.execute(f"create {'view' if 'c' in name else 'table'} {name.title()} as select 'mine'")
+        build_models(connection, None)
+        build_models(connection, ["it's seed0"])
+        assert not any(result.n_bad_rows for result in run_checks(connection, None))
+        assert all(rows(connection, f"from {name}") == [("mine",)] for name in public)
+        assert len(rows(connection, "from epochal_main.group_leaderboard")) > 1
+
+
+def test_a_users_table_in_an_internal_schema_is_not_replaced(tmp_path):
+    with attached(tmp_path / "w.duckdb", read_only=False) as connection:
+        migrate(connection, "w")
+        connection.execute("create schema derived; create table derived.Run_Costs as select 'mine'")
+        with pytest.raises(EpochalError, match=r"derived\.run_costs that Epochal did not make"):
             build_models(connection, None)
-        assert rows(connection, "from run_costs") == [("mine",)]
+        assert rows(connection, "from derived.run_costs") == [("mine",)]
 
 
 def test_views_work_under_any_attach_name(tmp_path):
