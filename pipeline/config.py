@@ -46,6 +46,10 @@ class Ingest(Table, frozen=True):
     scheduler: str | None = None
 
 
+class Models(Table, frozen=True):
+    paths: tuple[str, ...] = ()
+
+
 class Checkpoints(Table, frozen=True):
     top: Annotated[int, msgspec.Meta(ge=1)] = 10
 
@@ -144,6 +148,7 @@ class Config(Table, frozen=True):
     runs: tuple[RunSettings, ...] = ()
     metrics: dict[str, MetricSettings] = {}
     formats: tuple[PatternFormat, ...] = ()
+    models: Models = Models()
 
     def with_ingest(self, workers: int | None, scheduler: str | None) -> "Config":
         """A copy in which whichever of these is given overrides `[ingest]`."""
@@ -200,6 +205,7 @@ def load_config(
         loaded.with_ingest(workers, scheduler),
         roots=load_roots(roots) if roots else load_roots(loaded.roots, base),
         warehouse=replace(loaded.warehouse, path=warehouse_path, lock_timeout=timeout),
+        models=Models(load_roots(loaded.models.paths, base)),
     )
 
 

@@ -16,6 +16,7 @@ from pipeline.refresh.steps import Step, Underway, advance, begin
 from pipeline.state.digests import Digests, digest
 from pipeline.state.tally import CheckResult, Progress, Refresh, no_progress
 from pipeline.store import bookkeeping
+from pipeline.store.models.custom import build_custom
 from pipeline.store.publishing import Draft, draft, hold_published, scratch_path, take_turn
 
 
@@ -55,7 +56,7 @@ def roots_digest(config: Config) -> str:
 
 
 def rebuild_models(config: Config, names: Collection[str]) -> list[CheckResult]:
-    """Builds just these models again from what is ingested."""
+    """Builds these models again from what is ingested, and then the team's own."""
     with _editing(config) as copy:
         only = None if has_new_models(copy.connection, config) else names
         return build_and_check(copy, config, run_ids=None, only=only)
@@ -82,4 +83,5 @@ def _editing(config: Config) -> Iterator[Draft]:
                 )
         with draft(config.warehouse) as copy:
             yield copy
+            build_custom(copy.connection, config.models.paths)
             copy.publish()

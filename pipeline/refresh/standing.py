@@ -12,6 +12,7 @@ from pipeline.store import bookkeeping
 from pipeline.store.connection import Connection
 from pipeline.store.migrations import read_meta
 from pipeline.store.models import names
+from pipeline.store.models.custom import custom_outcomes, has_new_custom
 
 MODELS_DIGEST = "models_digest"
 
@@ -33,7 +34,7 @@ def has_new_models(connection: Connection, config: Config) -> bool:
 
 
 def is_current(connection: Connection, listing: Listing, config: Config) -> bool:
-    if has_new_models(connection, config):
+    if has_new_models(connection, config) or has_new_custom(connection, config.models.paths):
         return False
     wanted = root_digests(connection, listing, config)
     return wanted.items() <= bookkeeping.root_digests(connection).items()
@@ -42,6 +43,9 @@ def is_current(connection: Connection, listing: Listing, config: Config) -> bool
 def note_standing(connection: Connection, listing: Listing, config: Config, tally: Refresh) -> None:
     tally.warnings += unmatched_blocks(connection, config)
     tally.warnings += names.displacement_warnings(connection)
+    problems = [outcome.problem for outcome in custom_outcomes(connection) if outcome.problem]
+    tally.warnings += problems
+    tally.n_custom_problems = len(problems)
     bookkeeping.note_problems(connection, listing.roots, tally)
     for root in listing.roots:
         n_runs, n_missing = bookkeeping.count_runs(connection, root)

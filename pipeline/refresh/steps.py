@@ -17,6 +17,7 @@ from pipeline.refresh.models import build_and_check
 from pipeline.refresh.standing import has_new_models, is_current, note_standing, root_digests
 from pipeline.state.tally import Progress, Refresh
 from pipeline.store import bookkeeping
+from pipeline.store.models.custom import build_custom, has_new_custom
 from pipeline.store.publishing import Draft, PutDown, apply_mode, draft, hold_published, scratch_directory
 
 if TYPE_CHECKING:
@@ -118,7 +119,8 @@ def _publish(underway: Underway, update: "Update", work: "Workspace", copy: Draf
     from pipeline.store.loading import count_loaded
 
     connection, config, listing, tally = copy.connection, work.config, work.listing, work.tally
-    if is_wanted := update.is_worth_keeping or has_new_models(connection, config):
+    has_new_sql = has_new_models(connection, config) or has_new_custom(connection, config.models.paths)
+    if is_wanted := update.is_worth_keeping or has_new_sql:
         work.progress("model", 0, 0)
         run_ids = None if underway.is_full else update.run_ids
         tally.checks = build_and_check(copy, config, run_ids, set_aside=update.setting_aside(work))
@@ -131,6 +133,7 @@ def _publish(underway: Underway, update: "Update", work: "Workspace", copy: Draf
             bookkeeping.add_ingestion(
                 connection, underway.started_at, tally, n_rejected, update.n_runs_changed
             )
+        build_custom(connection, config.models.paths)
     note_standing(connection, listing, config, tally)
     if is_wanted:
         work.progress("publish", 0, 0)

@@ -44,6 +44,18 @@ class Problem:
 
 
 @dataclass
+class CustomOutcome:
+    """What became of one of a team's own models or checks."""
+
+    name: str
+    file: str
+    problem: str | None = None
+    """A sentence that names the file. None if the model was built, or the check passed."""
+    n_bad_rows: int = 0
+    sample: list[dict[str, str]] = field(default_factory=list)
+
+
+@dataclass
 class Refresh:
     is_published: bool = False
     new_runs: list[str] = field(default_factory=list)
@@ -65,3 +77,5 @@ class Refresh:
     checks: list[CheckResult] = field(default_factory=list)
     """Empty if nothing was built."""
     duration_s: float = 0.0
+    n_custom_problems: int = 0
+    """The team's own models that stand unbuilt, and checks that stand failed. Each has a warning."""

@@ -33,9 +33,9 @@ def scalar(connection: Connection, sql: str, parameters: Sequence[Any] = ()) -> 
 
 
 @contextmanager
-def transaction(connection: Connection) -> Iterator[None]:
+def transaction(connection: Connection, *, read_only: bool = False) -> Iterator[None]:
     """Many small statements are much quicker with one commit between them."""
-    connection.begin()
+    connection.execute("begin transaction read only" if read_only else "begin transaction")
     try:
         yield
     except BaseException:
@@ -64,7 +64,8 @@ def attached(path: str | os.PathLike[str], *, read_only: bool) -> Iterator[Conne
         raise EpochalError(
             f"There is no warehouse at {path}; run `epochal ingest ROOT`, or pass --warehouse."
         )
-    options = "read_only" if read_only else STORAGE
+    # A file keeps the storage version that it was made with, and refuses to open as an older one.
+    options = "read_only" if read_only else "read_write" if os.path.exists(path) else STORAGE
     with in_memory() as connection:
         try:
             connection.execute(f"attach {literal(path)} as {CATALOG} (type duckdb, {options}); use {CATALOG}")

@@ -17,6 +17,7 @@ Columns = dict[str, str]
 """Name to description, in order."""
 _CLAUSES = {"from", "where", "group", "order", "limit", "union", "except", "intersect"}
 _GOES_ON = {"distinct", "within", "as", "."}  # After these, such a word starts no clause.
+_BEFORE_TABLES = {"from", "join", "pivot", "unpivot", "pivot_wider", "pivot_longer", "summarize", "table"}
 
 
 class Token(msgspec.Struct, gc=False):
@@ -159,3 +160,25 @@ def _is_cte(table: Node, ctes: Container[str]) -> bool:
 
 def _full_name(table: Node) -> str:
     return f"{table.get('schema_name', 'main')}.{table.get('table_name')}".lower()
+
+
+def tables_named(tokens: Sequence[Token]) -> list[str]:
+    """What may be the tables that a query reads, from its words alone, since a PIVOT has no syntax tree."""
+    words = ["", "", *(token.text.strip('"') for token in tokens), "", ""]
+    ctes = {
+        name
+        for name, link, body in zip(words, words[1:], words[2:], strict=False)
+        if link == "as" and body == "("
+    }
+    clause: dict[int, str] = {}
+    found = []
+    for index, token in enumerate(tokens, 2):
+        before, word, after = words[index - 1 : index + 2]
+        starts_table = before in _BEFORE_TABLES or (before == "," and clause.get(token.depth) == "from")
+        if starts_table and after == ".":
+            found.append(f"{word}.{words[index + 2]}")
+        elif starts_table and word not in ctes:
+            found.append(f"main.{word}")
+        if word in _CLAUSES or word == "select":
+            clause[token.depth] = word
+    return list(dict.fromkeys(found))
