@@ -16,7 +16,6 @@ from pipeline.refresh.steps import Step, Underway, advance, begin
 from pipeline.state.digests import Digests, digest
 from pipeline.state.tally import CheckResult, Progress, Refresh, no_progress
 from pipeline.store import bookkeeping
-from pipeline.store.models.custom import build_custom
 from pipeline.store.publishing import Draft, draft, hold_published, scratch_path, take_turn
 
 
@@ -75,6 +74,8 @@ def forget(config: Config, run_ids: Collection[str]) -> None:
 
 @contextmanager
 def _editing(config: Config) -> Iterator[Draft]:
+    from pipeline.store.models.custom import build_custom
+
     with take_turn(config.warehouse):
         with hold_published(config.warehouse) as connection:
             if connection is None:

@@ -12,7 +12,7 @@ from pipeline.store import bookkeeping
 from pipeline.store.connection import Connection
 from pipeline.store.migrations import read_meta
 from pipeline.store.models import names
-from pipeline.store.models.custom import custom_outcomes, has_new_custom
+from pipeline.store.models.custom_record import custom_outcomes, has_new_custom
 
 MODELS_DIGEST = "models_digest"
 

@@ -17,7 +17,7 @@ from pipeline.refresh.models import build_and_check
 from pipeline.refresh.standing import has_new_models, is_current, note_standing, root_digests
 from pipeline.state.tally import Progress, Refresh
 from pipeline.store import bookkeeping
-from pipeline.store.models.custom import build_custom, has_new_custom
+from pipeline.store.models.custom_record import has_new_custom
 from pipeline.store.publishing import Draft, PutDown, apply_mode, draft, hold_published, scratch_directory
 
 if TYPE_CHECKING:
@@ -117,6 +117,7 @@ def _work_on_a_copy(underway: Underway, last: Step, progress: Progress) -> None:
 
 def _publish(underway: Underway, update: "Update", work: "Workspace", copy: Draft) -> None:
     from pipeline.store.loading import count_loaded
+    from pipeline.store.models.custom import build_custom
 
     connection, config, listing, tally = copy.connection, work.config, work.listing, work.tally
     has_new_sql = has_new_models(connection, config) or has_new_custom(connection, config.models.paths)

@@ -14,28 +14,19 @@ from pipeline.store.migrations import read_meta, write_meta
 from pipeline.store.models import names
 from pipeline.store.models.building import make_room
 from pipeline.store.models.checks import SAMPLE_SIZE
-from pipeline.store.models.custom_files import CustomQuery, custom_digest, load_custom
+from pipeline.store.models.custom_files import CustomQuery, load_custom
+from pipeline.store.models.custom_record import DIGEST, OUTCOMES, custom_digest
 from pipeline.store.models.files import load_models
 from pipeline.store.user_sql import calls_only_readers, one_reading_query
 
-_DIGEST, _OUTCOMES = "custom_digest", "custom_outcomes"
 _RESULT = "temp.main.epochal_result"
-
-
-def has_new_custom(connection: Connection, paths: Sequence[str]) -> bool:
-    return read_meta(connection).get(_DIGEST, "") != custom_digest(paths)
-
-
-def custom_outcomes(connection: Connection) -> list[CustomOutcome]:
-    """What became of each file when the models were last built."""
-    return msgspec.json.decode(read_meta(connection).get(_OUTCOMES, "[]"), type=list[CustomOutcome])
 
 
 def build_custom(connection: Connection, paths: Sequence[str]) -> None:
     """Builds them all anew. One that fails leaves no table, since its old rows would pass for current."""
-    if not paths and not read_meta(connection).get(_DIGEST):
+    if not paths and not read_meta(connection).get(DIGEST):
         return
-    write_meta(connection, _DIGEST, custom_digest(paths))
+    write_meta(connection, DIGEST, custom_digest(paths))
     queries = load_custom(paths)
     models = {query.name for query in queries if query.is_named and not query.is_check}
     taken = names.taken(connection, models)
@@ -68,7 +59,7 @@ def build_custom(connection: Connection, paths: Sequence[str]) -> None:
             unsound.add(query.guards)
         outcomes.append(outcome)
     write_meta(connection, names.CUSTOM, " ".join(sorted(ours[name] for name in built)))
-    write_meta(connection, _OUTCOMES, msgspec.json.encode(outcomes).decode())
+    write_meta(connection, OUTCOMES, msgspec.json.encode(outcomes).decode())
 
 
 def _run(connection: Connection, query: CustomQuery, sql: str) -> None:

@@ -8,8 +8,8 @@ from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
 from pipeline.errors import EpochalError
-from pipeline.state.digests import digest
 from pipeline.store.connection import in_memory
+from pipeline.store.models.custom_record import sql_files
 from pipeline.store.models.syntax import Columns, ParsedQuery, statements, tables_named
 
 
@@ -39,11 +39,6 @@ class CustomQuery:
         return {}
 
 
-def custom_digest(paths: Sequence[str]) -> str:
-    """Changes with any of the files. Empty if none are configured."""
-    return digest(list(_read(paths))) if paths else ""
-
-
 def load_custom(paths: Sequence[str]) -> list[CustomQuery]:
     """In the order to run them: a model after those that it reads, and then the checks that guard it."""
     queries = list(_read(paths))
@@ -66,17 +61,14 @@ def _read(paths: Sequence[str]) -> Iterator[CustomQuery]:
     for root in map(Path, paths):
         if not root.is_dir():
             yield CustomQuery(str(root), root, True, fault="it is no directory; correct `[models] paths`")
-        for file in sorted(root.rglob("*.sql")):
-            parts = file.relative_to(root).parts
-            # Editors and notebooks leave hidden copies.
-            if not any(part.startswith(".") for part in parts):
-                is_check = "checks" in parts[:-1]
-                query = CustomQuery(("" if is_check else "custom.") + file.stem.lower(), file, is_check)
-                try:
-                    query.sql = file.read_text(encoding="utf-8-sig")
-                except (OSError, UnicodeDecodeError) as error:
-                    query.fault = f"it cannot be read as UTF-8 text ({error})"
-                yield query
+        for file in sql_files(root):
+            is_check = "checks" in file.relative_to(root).parts[:-1]
+            query = CustomQuery(("" if is_check else "custom.") + file.stem.lower(), file, is_check)
+            try:
+                query.sql = file.read_text(encoding="utf-8-sig")
+            except (OSError, UnicodeDecodeError) as error:
+                query.fault = f"it cannot be read as UTF-8 text ({error})"
+            yield query
 
 
 def _in_order(models: dict[str, CustomQuery]) -> list[str]:
