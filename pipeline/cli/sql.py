@@ -13,7 +13,7 @@ import click
 from pipeline.cli.options import OUTPUT_FILE, format_option, location_options
 from pipeline.cli.printing import note, print_rows
 from pipeline.config import load_config
-from pipeline.queries.export import export
+from pipeline.queries.export import draft_of, export
 from pipeline.queries.published import published, read_only_query
 from pipeline.store.connection import Connection
 
@@ -35,7 +35,7 @@ def sql(
     text = sys.stdin.read() if query == "-" else query
     path = load_config(config_file, warehouse=warehouse).warehouse.path
     with published(path) as connection, _stopped_by_ctrl_c(connection):
-        result = read_only_query(connection, text)
+        result = read_only_query(connection, text, saved_to=output and draft_of(output))
         if output:
             export(result, output, path)
             note(f"Wrote {output}.")

@@ -2,9 +2,11 @@
 
 import importlib
 import pkgutil
+import re
 from collections.abc import Sequence
 from functools import cache
 from importlib.metadata import entry_points
+from itertools import islice
 
 import pipeline.formats
 from pipeline import limits
@@ -18,6 +20,10 @@ ENTRY_POINT_GROUP = "epochal.formats"
 FIRST_LOOK_BYTES = 32 * 1024
 SECOND_LOOK_BYTES = 2 * limits.MIB
 SAMPLE_BYTES = 128 * 1024
+# Settings, a header, and rows enough to show that positions advance.
+FEWEST_LINES_SEEN = 5
+_LINE_SUFFIXES = (".jsonl", ".ndjson", ".csv", ".tsv")
+_LINE = re.compile(rb"[^\r\n]+[\r\n]*")
 
 
 class _Formats(dict[str, Format]):
@@ -70,9 +76,31 @@ def known_formats(patterns: tuple[PatternFormat, ...] = ()) -> dict[str, Format]
 
 def first_look(source: Source) -> Probe:
     head = next(source.blocks(0, FIRST_LOOK_BYTES + 1), b"")
-    return Probe(
-        plain_name(source.path), head, is_whole=len(head) < FIRST_LOOK_BYTES // 2 or source.size == len(head)
-    )
+    is_whole = len(head) < FIRST_LOOK_BYTES // 2 or source.size == len(head)
+    probe = Probe(plain_name(source.path), head, is_whole)
+    is_too_narrow = not is_whole and _n_line_ends(head) < FEWEST_LINES_SEEN and not probe.is_binary
+    return _wider_look(source, probe) if is_too_narrow else probe
+
+
+def _n_line_ends(head: bytes) -> int:
+    return max(head.count(b"\n"), head.count(b"\r"))
+
+
+def _wider_look(source: Source, first: Probe) -> Probe:
+    """The first few lines whole, for a table or JSON lines with thousands of columns.
+
+    A document on one line keeps its first look. Only a name that promises lines is worth a longer search.
+    """
+    has_lines = first.name.lower().endswith(_LINE_SUFFIXES)
+    head = b""
+    for block in source.blocks(0, SECOND_LOOK_BYTES):
+        head += block
+        if not has_lines or _n_line_ends(head) >= FEWEST_LINES_SEEN or len(head) > limits.MAX_RECORD_BYTES:
+            break
+    if not (has_lines or _n_line_ends(head.rstrip())):
+        return first
+    lines = b"".join(found[0] for found in islice(_LINE.finditer(head), FEWEST_LINES_SEEN))
+    return Probe(first.path, lines, is_whole=source.size == len(lines))
 
 
 def last_look(source: Source, first: Probe) -> Probe:

@@ -30,12 +30,16 @@ def export(relation: Relation, output: Path, warehouse: str) -> None:
             relation.write_parquet(str(draft), compression="zstd", use_tmp_file=False)
 
 
+def draft_of(output: Path) -> Path:
+    return output.absolute().with_name(f".epochal-{os.getpid()}.tmp")
+
+
 @contextmanager
 def replacing(output: Path, warehouse: str) -> Iterator[Path]:
     """A file to write, which takes the place of `output` only once it is whole."""
     if os.path.realpath(output) == os.path.realpath(warehouse):
         raise UsageError(f"{output} is the warehouse itself; choose another --output.")
-    draft = output.absolute().with_name(f".epochal-{os.getpid()}.tmp")
+    draft = draft_of(output)
     try:
         draft.touch()
         try:

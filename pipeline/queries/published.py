@@ -4,16 +4,24 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import pairwise
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import duckdb
 
 from pipeline.errors import EpochalError, UsageError
-from pipeline.store.connection import Connection, attached
+from pipeline.store.connection import Connection, attached, literal, rows
 from pipeline.store.migrations import format_version
 
 Record = dict[str, Any]
 Relation = duckdb.DuckDBPyRelation
+# DuckDB's table functions that are known only to read. Any other, such as one that runs SQL given as
+# text or one that a later DuckDB adds, could write a file.
+_READER = re.compile(
+    r"(read|parquet|duckdb|pragma|pg|icu)_\w+|glob|sniff_csv|json_each|json_tree|range|generate_series"
+    r"|unnest|repeat|repeat_row|summary|histogram|histogram_values"
+)
 
 
 class Result(NamedTuple):
@@ -52,8 +60,8 @@ def fetch(connection: Connection, sql: str, **parameters: object) -> Result:
     return Result(columns, [dict(zip(columns, row, strict=True)) for row in cursor.fetchall()])
 
 
-def read_only_query(connection: Connection, sql: str) -> Relation:
-    """A user's query, or the whole of a table that is just named."""
+def read_only_query(connection: Connection, sql: str, saved_to: Path | None = None) -> Relation:
+    """A user's query, or the whole of a table that is just named. Its result may be written to `saved_to`."""
     if re.fullmatch(r"\s*\w+(\.\w+)?\s*", sql):
         sql = f"from {sql}"
     statements = connection.extract_statements(sql)
@@ -62,6 +70,10 @@ def read_only_query(connection: Connection, sql: str) -> Relation:
     query = statements[0].query
     if not _only_reads(connection, query):
         raise UsageError("Only a query that reads is allowed; use --output to save its result.")
+    if not _calls_only_readers(connection, query):
+        # DuckDB cannot forbid writing alone, so such a query reads no files either.
+        connection.execute(f"set allowed_paths = [{literal(str(saved_to)) if saved_to else ''}]")
+        connection.execute("set enable_external_access = false")
     # Table functions such as enable_logging() would write files through a setting.
     connection.execute("set lock_configuration = true")
     return connection.sql(query)
@@ -76,3 +88,20 @@ def _only_reads(connection: Connection, query: str) -> bool:
     return statement.type.name in ("SELECT", "MULTI") and not any(
         encoded.startswith(b"copy", start) for start in keywords
     )
+
+
+def _calls_only_readers(connection: Connection, query: str) -> bool:
+    """Whether nothing that stands before a bracket could name one of DuckDB's other table functions."""
+    encoded, called = query.encode(), set[str]()
+    tokens = [token for token in duckdb.tokenize(query) if token[1] != duckdb.token_type.comment]
+    for (start, kind), (end, _) in pairwise(tokens):
+        if encoded.startswith(b"(", end):
+            name = encoded[start:end].decode().lower()
+            # Escapes can spell any name.
+            if kind == duckdb.token_type.string_const or "\\" in name:
+                return False
+            called.update(re.findall(r"\w+", name))
+    if not called:
+        return True
+    found = "select function_name from duckdb_functions() where internal and function_type like 'table%'"
+    return all(_READER.fullmatch(name) for (name,) in rows(connection, found) if name in called)

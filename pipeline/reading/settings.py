@@ -15,7 +15,10 @@ from pipeline.reading.source import Source, decode
 from pipeline.records import Track
 
 MAX_VALUE_CHARACTERS = 2000
+# Every name under a key repeats it, so a mapping under a longer one is kept as text.
+_LONGEST_PREFIX = 300
 TOO_DEEP = f"it nests deeper than {limits.MAX_NESTING} levels, which is the limit; add it to `exclude`"
+_TOO_LARGE = "it expands to more than {:,} {}, which is the limit; add it to `exclude`"
 # Half a surrogate pair, which is group 1, cannot be stored as UTF-8.
 _ESCAPE = re.compile(r"\\(?:\\|ud[89ab]\w\w\\ud[c-f]\w\w|(ud[89a-f]\w\w))", re.I)
 _SECRET = re.compile(r"(^|[._-])((hub|hf|auth|access|api)[_-]?(token|key)|password|secret(_\w+)?)$", re.I)
@@ -61,24 +64,29 @@ def _yaml_loader() -> Any:
 
 
 def _check_yaml_size(text: str) -> None:
-    """Counts nodes as if aliases were written out, before anything is built."""
+    """Counts nodes and characters as if aliases were written out, before anything is built."""
     import yaml
 
-    n_nodes, sizes, opened = 0, dict[str | None, int](), list[tuple[str | None, int]]()
+    n_nodes = n_characters = 0
+    sizes, opened = dict[str | None, tuple[int, int]](), list[tuple[str | None, int, int]]()
     for event in yaml.parse(text, _yaml_loader()):
+        size = (1, 0)
         if isinstance(event, yaml.CollectionStartEvent):
-            opened.append((event.anchor, n_nodes))
+            opened.append((event.anchor, n_nodes, n_characters))
         elif isinstance(event, yaml.CollectionEndEvent):
-            anchor, start = opened.pop()
-            sizes[anchor] = n_nodes - start
-        n_nodes += sizes.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent) else 1
+            anchor, nodes_before, characters_before = opened.pop()
+            sizes[anchor] = n_nodes - nodes_before, n_characters - characters_before
+        elif isinstance(event, yaml.ScalarEvent):
+            size = sizes[event.anchor] = 1, len(event.value) + len(event.tag or "")
+        elif isinstance(event, yaml.AliasEvent):
+            size = sizes.get(event.anchor, size)
+        n_nodes, n_characters = n_nodes + size[0], n_characters + size[1]
         if len(opened) > limits.MAX_NESTING:
             raise BadFile(TOO_DEEP)
         if n_nodes > limits.MAX_YAML_NODES:
-            raise BadFile(
-                f"it expands to more than {limits.MAX_YAML_NODES:,} YAML nodes, which is the limit; "
-                "add it to `exclude`"
-            )
+            raise BadFile(_TOO_LARGE.format(limits.MAX_YAML_NODES, "YAML nodes"))
+        if n_characters > limits.MAX_YAML_CHARACTERS:
+            raise BadFile(_TOO_LARGE.format(limits.MAX_YAML_CHARACTERS, "characters"))
 
 
 def load_yaml(text: str) -> Any:
@@ -107,7 +115,11 @@ def flatten(settings: Mapping[Any, Any], prefix: str = "") -> dict[str, str]:
         name = f"{prefix}{key}"
         if str(key).startswith("_") or _SECRET.search(name):
             continue
-        if isinstance(value, Mapping) and name.count(".") < limits.MAX_NESTING:
+        if (
+            isinstance(value, Mapping)
+            and name.count(".") < limits.MAX_NESTING
+            and len(name) < _LONGEST_PREFIX
+        ):
             params.update(flatten(value, f"{name}."))
         else:
             params[name] = _as_text(value)[:MAX_VALUE_CHARACTERS]

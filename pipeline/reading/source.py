@@ -71,6 +71,19 @@ def _decompressed(file: BinaryIO, is_gzip: bool) -> Iterator[bytes]:
                 member = new_member()
 
 
+def _with_bounded_lines(blocks: Iterable[bytes], compressed_size: int) -> Iterator[bytes]:
+    n_lines = 0
+    most = max(limits.DECOMPRESSION_ALLOWANCE_LINES, compressed_size * limits.MAX_LINES_PER_COMPRESSED_BYTE)
+    for block in blocks:
+        n_lines += max(block.count(b"\n"), block.count(b"\r"))
+        if n_lines > most:
+            raise BadFile(
+                f"it expands to more than {most:,} lines, which is the limit for its size; "
+                "if it is a log, decompress it"
+            )
+        yield block
+
+
 def regrouped(pieces: Iterable[bytes], block_bytes: int) -> Iterator[bytes]:
     """The same bytes in blocks of this size. The last may be shorter."""
     held = bytearray()
@@ -115,6 +128,7 @@ class Source:
         self.file.seek(0)
         if self._is_compressed:
             blocks = regrouped(_decompressed(self.file, self._is_gzip), max(block_bytes, 32))
+            blocks = _with_bounded_lines(blocks, self.size)
         else:
             blocks = self._stored_blocks(0, max(block_bytes, 32))
         for block in _transcoded(blocks):

@@ -98,6 +98,32 @@ def test_nothing_can_be_written(cli, query, tmp_path, monkeypatch):
     assert cli.warehouse.read_bytes() == before
 
 
+COPYING = "'with x as (copy (select 1) to ''train.log'' (use_tmp_file false)) select * from x'"
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        f"from json_execute_serialized_sql(json_serialize_sql({COPYING}))",
+        f"""select 'é' from main."JSON_execute_serialized_sql" /* c */ (json_serialize_sql({COPYING}))""",
+        f"from read_text('train.log'), json_execute_serialized_sql(json_serialize_sql({COPYING}))",
+    ],
+)
+def test_sql_given_as_text_writes_no_file(cli, query, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (log := tmp_path / "train.log").write_text("kept")
+    assert "disabled by configuration" in cli.error("sql", query)
+    cli.error("sql", query, "--output", "out.csv")
+    assert [(file, file.read_text()) for file in tmp_path.iterdir()] == [(log, "kept")]
+
+
+def test_files_are_read_and_sql_given_as_text_is_saved(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    cli("sql", "from query('select count(*) as n from runs')", "--output", "query.csv")
+    for query in ("from 'query.csv'", "select max(n) n from read_csv('query.csv') as t(n)"):
+        assert cli.rows("sql", query) == [{"n": 7}]
+
+
 @pytest.mark.parametrize(
     "query",
     [

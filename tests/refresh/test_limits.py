@@ -32,20 +32,43 @@ def test_each_limit_costs_only_its_file(lab, monkeypatch):
     assert lab.column("select run_id from runs") == ["good"]
 
 
+def test_a_small_file_of_endless_lines_is_refused_before_they_are_read(lab):
+    logged = lab.write("good/log.jsonl", steps(10, 30)).read_bytes() * 20
+    lab.write("json/log.jsonl.gz", gzip.compress(logged + b"{\n" * 2_000_000))
+    lab.write("table/log.csv.zst", zstandard.compress(b"step,loss\r1,0.5\r2,0.4\r" + b"?\r" * 2_000_000))
+    assert ["1,000,000 lines" in problem.reason for problem in lab.refresh().problems] == [True, True]
+    assert lab.column("select run_id from runs") == ["good"]
+
+
+def test_a_log_is_recognised_however_long_its_first_lines_are(lab):
+    norms = {f"grad_norm/{'block.' * 100}{n}": 0.5 for n in range(60)}
+    entries = [norms | train(step) for step in (1, 2, 3)]
+    table = "".join(",".join(map(str, row)) + "\n" for row in (entries[0], *map(dict.values, entries)))
+    lab.write_all(
+        {"json/log.txt": [norms | train(step, 9 / step) for step in (1, 2, 3)], "table/log.csv": table}
+    )
+    lab.write("packed/log.csv.gz", gzip.compress(table.encode()))
+    lab.write("settings/log.jsonl", [{"vocabulary": "x" * (3 << 20)}, *steps(10, 30)])
+    lab.refresh()
+    counts = dict(lab.query("select run_id, count(*) from metrics group by all"))
+    assert counts == {"json": 183, "table": 183, "packed": 183, "settings": 3}
+
+
 def test_settings_are_never_expanded_without_bound_or_executed(lab):
     aliases = "".join(f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9)}]\n" for n in range(1, 30))
     marker = lab.directory / "made"
     configs = {
         "aliases": f"a0: &a0 [x]\n{aliases}",
+        "copies": f"a: &a {'x' * 50_000}\nb: [{', '.join(['*a'] * 1000)}]",
         "deep": "x: " + "[" * 500 + "]" * 500,
         "tags": f"x: !!python/object/apply:os.mkdir ['{marker}']\nhub_token: abc\n",
     }
     for name, config in configs.items():
         lab.write_all({"log.jsonl": steps(10, 30), "config.yaml": config}, under=name)
-    aliased, deep = sorted(lab.refresh().warnings)
-    assert "YAML nodes" in aliased and "nests deeper" in deep
+    aliased, copied, deep = sorted(lab.refresh().warnings)
+    assert "YAML nodes" in aliased and "characters" in copied and "nests deeper" in deep
     assert lab.query("select run_id, name from params") == [("tags", "x")]
-    assert lab.scalar("select count(*) from runs") == 3 and not marker.exists()
+    assert lab.scalar("select count(*) from runs") == 4 and not marker.exists()
 
 
 def test_steps_past_32_bits_are_stored_exactly(lab):
