@@ -24,6 +24,9 @@ def _paired(one: Opening, other: Opening) -> tuple[list[tuple[float, float]], bo
     """Values that should be equal, and whether their positions vouch for the pairing."""
     by_step = {mark.step: value for mark, value in zip(other.marks, other.values, strict=True)}
     steps = [mark.step for mark in one.marks]
+    # Where a step has several values, only their order pairs them.
+    if None not in steps and all(a == b.step for a, b in zip(steps, other.marks, strict=False)):
+        return list(zip(one.values, other.values, strict=False)), True
     if None not in by_step and None not in steps and not by_step.keys().isdisjoint(steps):
         return [
             (value, by_step[step]) for step, value in zip(steps, one.values, strict=True) if step in by_step

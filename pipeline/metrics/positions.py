@@ -98,7 +98,10 @@ def _rounding(values: Floats) -> Floats:
 
 def agree(these: Floats, those: Floats) -> Mask:
     """Equal, but for float32 storage or a console's rounding. NaN agrees with NaN."""
-    with np.errstate(all="ignore"):
-        is_near = np.abs(these - those) <= np.maximum(_rounding(these), _rounding(those))
-        is_same: Mask = (these == those) | (np.isnan(these) & np.isnan(those))
-        return is_same | (is_near & np.isfinite(these) & np.isfinite(those))
+    these, those = np.broadcast_arrays(these, those)
+    agrees: Mask = (these == those) | (np.isnan(these) & np.isnan(those))
+    if (is_open := ~agrees & np.isfinite(these) & np.isfinite(those)).any():
+        these, those = these[is_open], those[is_open]
+        with np.errstate(all="ignore"):
+            agrees[is_open] = np.abs(these - those) <= np.maximum(_rounding(these), _rounding(those))
+    return agrees

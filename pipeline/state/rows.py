@@ -110,6 +110,10 @@ class PointRows:
     attempt: int | NDArray[np.int32] = 1
     epoch: Floats | None = None
     """Whole, and borrowed where none was logged."""
+    reason: str | None = None
+    is_abandoned: bool | None = None
+    twins: Integers | None = None
+    """The `twin_seq` of each duplicate."""
 
 
 @dataclass

@@ -67,7 +67,11 @@ def point_table(table: str, waiting: Sequence[tuple[int, PointRows]]) -> pa.Tabl
         columns["logged_epoch"] = joined((found.epoch for found in points), pa.float64())
         columns["batch"] = joined((found.batch for found in points), pa.int64())
     if table == "displaced_points":
-        columns["fate"] = pa.array([b.fate for b in batches]).take(np.arange(len(sizes)).repeat(sizes))
+        owners = np.arange(len(sizes)).repeat(sizes)
+        for name, kind in (("fate", pa.string()), ("reason", pa.string()), ("is_abandoned", pa.bool_())):
+            columns[name] = pa.array([getattr(batch, name) for batch in batches], kind).take(owners)
+        twins = (None if batch.twins is None else batch.twins.astype(np.float64) for batch in batches)
+        columns["twin_seq"] = joined(twins, pa.int64())
         attempts = [np.broadcast_to(batch.attempt, size) for batch, size in zip(batches, sizes, strict=True)]
         columns["attempt"] = pa.array(np.concatenate(attempts))
     data = pa.table({name: column for name, column in columns.items() if column is not None})

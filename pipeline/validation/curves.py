@@ -3,26 +3,22 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import product
 
 import numpy as np
 
 from pipeline.metrics.units import has_unit, impossible_values, unmeasured_losses
-from pipeline.records import Rejection
+from pipeline.records import Integers, Mask, Rejection
 from pipeline.state.catalog import TrackEntry
 from pipeline.state.rows import PointRows, RejectionRow, SeriesRow
 from pipeline.validation.attempts.across_formats import count_superseded_once
 from pipeline.validation.attempts.supersede import supersede
 from pipeline.validation.duplicates.across_formats import merge
+from pipeline.validation.duplicates.crowded import number_turns
 from pipeline.validation.duplicates.same_format import drop_copies
+from pipeline.validation.duplicates.twins import find_twins
 from pipeline.validation.implied_epochs import Calendar
 from pipeline.validation.run_series import Fate, RunChunk, RunSeries, by_curve, by_format
-
-_STORED_FATES = {
-    Fate.SUPERSEDED: "superseded",
-    Fate.DUPLICATE: "duplicate",
-    Fate.REJECTED: "rejected",
-    Fate.REPEATED: "duplicate",
-}
 
 
 class Curves:
@@ -32,10 +28,12 @@ class Curves:
             drop_copies(same)
         self.attempts = supersede(all_series)
         self.rejections = list(self._reject_impossible())
-        self._curves = by_curve(all_series)
+        self._curves = [sorted(same, key=lambda series: series.order) for same in by_curve(all_series)]
         for same in self._curves:
             count_superseded_once(same)
+            number_turns(same)
             merge(same)
+            find_twins(same)
         self._calendar = Calendar(all_series)
 
     def _reject_impossible(self) -> Iterator[RejectionRow]:
@@ -47,11 +45,14 @@ class Curves:
                 points = chunk.load()
                 if impossible := check(points.value):
                     rows, reason = impossible
-                    chunk.condemn(rows, Fate.REJECTED)
+                    chunk.condemn(rows, Fate.REJECTED, reason)
                     for row in np.flatnonzero(chunk.having(Fate.REJECTED)):
                         excerpt = f"{series.as_read.raw_name} = {points.value[row]}"
                         rejection = Rejection(int(points.line[row]), reason, excerpt)
                         yield RejectionRow.of(series.entry.file.file_id, self._run_id, rejection)
+                    # Its copies are no duplicates, since it does not count, and need no record of their own.
+                    if series.entry.is_present:
+                        chunk.change_fate(rows[chunk.having(Fate.REPEATED)], Fate.REPEATED, Fate.REJECTED)
 
     def needed_tracks(self, tracks: Sequence[TrackEntry]) -> list[TrackEntry]:
         """All but those that have left the disk and hold nothing that a later file does not."""
@@ -70,7 +71,7 @@ class Curves:
     def series(self) -> Iterator[tuple[SeriesRow, Iterator[PointRows]]]:
         for number, all_series in enumerate(self._curves):
             n_displaced: Counter[str] = Counter()
-            for series in sorted(all_series, key=lambda series: series.order):
+            for series in all_series:
                 if _n_stored(series):
                     yield series_row(self._run_id, number, series), self._points(series, n_displaced)
 
@@ -84,16 +85,30 @@ class Curves:
 def _by_fate(chunk: RunChunk, n_displaced: Counter[str]) -> Iterator[PointRows]:
     if chunk.has(Fate.LIVE):
         yield PointRows(chunk.live(), chunk.seq)
-    for fate, name in _STORED_FATES.items():
-        if chunk.has(fate) and (fate != Fate.REPEATED or chunk.series.entry.is_present):
-            rows = chunk.having(fate)
-            attempt = np.broadcast_to(chunk.attempts, chunk.size)[rows]
-            yield PointRows(chunk.load()[rows], n_displaced[name] + 1, name, attempt)
-            n_displaced[name] += int(rows.sum())
+    if chunk.fates is None:
+        return
+    points, attempts = chunk.load(), np.broadcast_to(chunk.attempts, chunk.size)
+
+    def numbered(rows: Mask, fate: str) -> Integers:
+        seq = n_displaced[fate] + np.cumsum(rows)
+        n_displaced[fate] = int(seq[-1])
+        return seq
+
+    if (rows := chunk.duplicates()).any():
+        seq = numbered(rows, "duplicate")
+        yield PointRows(points[rows], seq[rows], "duplicate", attempts[rows], twins=chunk.twins)
+    if (rows := chunk.having(Fate.REJECTED)).any():
+        yield PointRows(points[rows], numbered(rows, "rejected")[rows], "rejected", attempts[rows])
+    if (is_superseded := chunk.superseded()).any():
+        seq = numbered(is_superseded, "superseded")
+        for (reason, has_reason), fate in product(chunk.reasons.items(), (Fate.SUPERSEDED, Fate.OUTRANKED)):
+            if (rows := has_reason & chunk.having(fate)).any():
+                found = PointRows(points[rows], seq[rows], "superseded", attempts[rows], reason=reason)
+                found.is_abandoned = fate == Fate.SUPERSEDED
+                yield found
 
 
 def _n_stored(series: RunSeries) -> int:
-    """Repeats in a file that is gone are not kept, or each rewrite of a file would be stored for ever."""
     size = sum(chunk.size for chunk in series.chunks)
     return size if series.entry.is_present else size - sum(c.count(Fate.REPEATED) for c in series.chunks)
 

@@ -25,10 +25,13 @@ from pipeline.validation.knowledge import Knowledge
 class Fate(IntEnum):
     LIVE = 0
     SUPERSEDED = 1
+    """Its attempt was abandoned."""
     DUPLICATE = 2
     REJECTED = 3
     REPEATED = 4
     """A duplicate that a later file of the same format holds to the digit."""
+    OUTRANKED = 5
+    """Another value counts in its place. It is shown as superseded, but is no sign of a restart."""
 
 
 class Curve(NamedTuple):
@@ -85,11 +88,18 @@ class RunChunk:
     attempts: int | NDArray[np.int32] = 1
     seq: int | Integers = 0
     """The place of its live points in their curve: the first one's, or each one's."""
+    reasons: dict[str, Mask] = field(default_factory=dict)
+    """Why points stopped counting."""
+    turns: NDArray[np.int32] | None = None
+    """Each point's number among those at its position, where they all count."""
+    twins: Integers | None = None
+    """For each duplicate, the `seq` of the equal point that is shown; negated if that one is superseded."""
 
-    def condemn(self, rows: Mask, fate: Fate) -> None:
+    def condemn(self, rows: Mask, fate: Fate, reason: str) -> None:
         """Gives these rows the fate, apart from those that have stopped counting already."""
-        if rows.any():
-            self.change_fate(rows[self.having(Fate.LIVE)], Fate.LIVE, fate)
+        if rows.any() and (rows := rows & (is_live := self.having(Fate.LIVE))).any():
+            self.change_fate(rows[is_live], Fate.LIVE, fate)
+            self.reasons[reason] = rows | self.reasons.get(reason, False)
 
     def change_fate(self, rows: Mask, old: Fate, new: Fate) -> None:
         """`rows` has one entry for each point that has the old fate."""
@@ -111,6 +121,17 @@ class RunChunk:
             return np.full(self.size, fate == Fate.LIVE)
         rows: Mask = self.fates == fate
         return rows
+
+    def superseded(self) -> Mask:
+        """The points that `superseded_metrics` shows."""
+        return self.having(Fate.SUPERSEDED) | self.having(Fate.OUTRANKED)
+
+    def duplicates(self) -> Mask:
+        """Without the repeats in a file that is gone, or each rewrite would be stored for ever."""
+        return self.having(Fate.DUPLICATE) | (self.having(Fate.REPEATED) & self.series.entry.is_present)
+
+    def live_seq(self) -> Integers:
+        return self.seq + np.arange(self.count(Fate.LIVE)) if isinstance(self.seq, int) else self.seq
 
     def live(self) -> Points:
         points = self.load()

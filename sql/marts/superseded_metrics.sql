@@ -1,4 +1,4 @@
--- Values from the part of a training that was abandoned and done again.
--- grain: value replaced by a later attempt
+-- Values that do not count: those of an abandoned attempt, and those that lost their position to another value.
+-- grain: value that lost its place
 -- kind: view
-select * from staged.superseded_points
+select * exclude (curve_id) from staged.superseded_points

@@ -6,3 +6,9 @@ alter table ingested.runs add column note varchar; -- As configured; else NULL.
 alter table ingested.runs add column is_baseline boolean default false; -- Configured as the run that others are measured against.
 alter table ingested.runs add column is_hidden boolean default false; -- Configured to stand on no board. Its data stays.
 update ingested.runs set label = nullif(regexp_extract(run_id, '#(.*)', 1), '');
+
+alter table ingested.displaced_points add column reason varchar; -- Why a superseded point does not count.
+alter table ingested.displaced_points add column is_abandoned boolean; -- It is superseded because its attempt was abandoned.
+alter table ingested.displaced_points add column twin_seq bigint; -- For a duplicate, the `seq` of the equal point in its curve; negated if that one is superseded.
+update ingested.displaced_points set reason = 'its attempt was abandoned', is_abandoned = true
+where fate = 'superseded';

@@ -33,7 +33,7 @@ select
     series.file_id,
     series.n_read,
     coalesce(loaded.n_loaded, 0) as n_loaded, -- Points in `metrics`.
-    coalesce(displaced.n_superseded, 0) as n_superseded, -- Points replaced by a later attempt.
+    coalesce(displaced.n_superseded, 0) as n_superseded, -- Points in `superseded_metrics`.
     coalesce(displaced.n_duplicate, 0) as n_duplicate, -- Points that another record repeats.
     coalesce(displaced.n_rejected, 0) as n_rejected, -- Points that broke a rule.
     loaded.* exclude (loaded.series_id, loaded.n_loaded),

@@ -1,5 +1,5 @@
 -- Superseded points with their names, in the metric's unit.
--- grain: value replaced by a later attempt
+-- grain: value that lost its place
 -- kind: view
 select
     series.run_id,
@@ -21,6 +21,9 @@ select
     points.batch, -- Position inside the epoch, where the log gives one.
     series.is_summary,
     points.attempt,
+    points.reason, -- Why it does not count.
+    points.is_abandoned, -- A later attempt did that part of the training again.
+    series.curve_id,
 from ingested.displaced_points as points
 inner join ingested.series on points.series_id = series.series_id
 inner join ingested.runs on series.run_id = runs.run_id

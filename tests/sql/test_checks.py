@@ -7,6 +7,7 @@ from tests.support.sql import fill_with_everything
 
 STORED_FAULTS = {
     "curves_are_numbered": "update ingested.detailed_points set seq = seq + 1 where series_id = 1",
+    "duplicates_have_twins": "update ingested.displaced_points set fate = 'duplicate', twin_seq = 1",
     "params_are_unique": "insert into ingested.params from ingested.params",
     "points_accounted_for": "delete from ingested.displaced_points",
     "points_have_series": "insert into ingested.points values (0, 1, 1, 1, null, 1, 1)",

@@ -48,7 +48,7 @@ def test_run_costs(store):
     store.valid("a", "runtime", [30.0, 50.0], steps=[200, 400])
     store.valid("a", "runtime", [99.0], variant="after_training")
     store.valid("untimed", "loss", [0.1, 0.2])
-    assert store.rows("from run_costs order by run_id") == [
+    assert store.rows("select * exclude (training_s) from run_costs order by run_id") == [
         ("a", 400, 80, 0.2, 250, 200),
         ("untimed", None, None, None, None, 100),
     ]

@@ -92,6 +92,7 @@ class Store:
         self._lengths[key, fate] += len(values)
         known = {name: column for name, column in columns.items() if column is not None}
         shared = {"series_id": series["series_id"]} | ({"fate": fate, "attempt": 1} if fate else {})
+        shared |= {"is_abandoned": True} if fate == "superseded" else {}
         points = (shared | dict(zip(known, row, strict=True)) for row in zip(*known.values(), strict=True))
         self.insert("displaced_points" if fate else "detailed_points", *points)
 

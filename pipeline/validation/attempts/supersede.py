@@ -95,7 +95,7 @@ def supersede(all_series: Sequence[RunSeries]) -> list[Attempt]:
     for reason, detector in DETECTORS.items():
         for found in detector(formats):
             for chunk, rows, numbers in found.abandoned:
-                chunk.condemn(rows, Fate.SUPERSEDED)
+                chunk.condemn(rows, Fate.SUPERSEDED, f"its attempt was abandoned: {reason}")
                 chunk.attempts = np.maximum(chunk.attempts, numbers)
             if len(found.attempts) > len(attempts):
                 attempts = [_settled(attempt, reason) for attempt in found.attempts]

@@ -12,6 +12,10 @@ from pipeline.validation.run_series import Fate, RunChunk, RunSeries
 
 Axis = Callable[[RunChunk, Points], Floats | None]
 MATCHED_VALUES = 3
+_LOGGED_AGAIN = "a later record has another value at the same position"
+_IN_ANOTHER_FILE = "a later or more precise record has another value at the same position"
+LINED_UP = "a more precise file covers this part of the training, and does not have this value"
+_NO_COMMON_AXIS = "its file shares neither positions nor values with the more precise one that counts"
 
 
 def _by_step(chunk: RunChunk, points: Points) -> Floats | None:
@@ -67,12 +71,27 @@ def _merge_by_position(chunks: Sequence[RunChunk]) -> None:
             cluster[0].seq = seq
             seq += len(positions)
             continue
-        order = np.argsort(positions, kind="stable")
-        winners = order[np.append(np.diff(positions[order]) > 0, True)]
+        winners = _winners(cluster, positions)
         places = np.zeros(len(positions), np.int64)
         places[winners] = np.arange(seq, seq + len(winners))
         seq += len(winners)
-        _place(cluster, places)
+        _place(cluster, places, _why_outranked(cluster))
+
+
+def _winners(chunks: Sequence[RunChunk], positions: Floats) -> Integers:
+    """The last live point of each position and turn, in their order. Unknown positions are all distinct."""
+    if all(chunk.turns is None for chunk in chunks):
+        order = np.argsort(positions, kind="stable")
+        return order[np.append(np.diff(positions[order]) != 0, True)]
+    turns = np.concatenate(
+        [(np.zeros(c.size, np.int32) if c.turns is None else c.turns)[c.having(Fate.LIVE)] for c in chunks]
+    )
+    order = np.lexsort((turns, positions))
+    return order[np.append((np.diff(positions[order]) != 0) | (np.diff(turns[order]) != 0), True)]
+
+
+def _why_outranked(chunks: Sequence[RunChunk]) -> str:
+    return _LOGGED_AGAIN if len({chunk.series.entry for chunk in chunks}) == 1 else _IN_ANOTHER_FILE
 
 
 def _is_ascending(positions: Floats | None) -> bool:
@@ -95,11 +114,13 @@ def _overlapping(chunks: Sequence[RunChunk], axis: Axis) -> list[list[RunChunk]]
     return [[chunks[rank] for rank in sorted(ranks)] for ranks in clusters]
 
 
-def _place(chunks: Sequence[RunChunk], places: Integers) -> None:
-    """`places` runs over the chunks' live points; 0 marks a duplicate."""
+def _place(chunks: Sequence[RunChunk], places: Integers, reason: str) -> None:
+    """`places` runs over the chunks' live points. 0 marks one that is a duplicate, if a twin is found."""
     for chunk in chunks:
         own, places = np.split(places, [chunk.count(Fate.LIVE)])
-        chunk.change_fate(own == 0, Fate.LIVE, Fate.DUPLICATE)
+        rows = chunk.having(Fate.LIVE)
+        rows[rows.copy()] = own == 0
+        chunk.condemn(rows, Fate.DUPLICATE, reason)
         chunk.seq = own[own > 0]
 
 
@@ -109,9 +130,9 @@ def _in_file_order(chunks: Sequence[RunChunk]) -> None:
     if any(chunk.live().step is not None for chunk in chunks):
         steps = Points.concat([chunk.live() for chunk in chunks]).step
         assert steps is not None
-        order = np.argsort(steps, kind="stable")
-        is_kept[order[:-1][np.diff(steps[order]) == 0]] = False
-    _place(chunks, np.where(is_kept, np.cumsum(is_kept), 0))
+        is_kept[:] = False
+        is_kept[_winners(chunks, steps)] = True
+    _place(chunks, np.where(is_kept, np.cumsum(is_kept), 0), _why_outranked(chunks))
 
 
 class _Sequence(NamedTuple):
@@ -129,9 +150,8 @@ class _Sequence(NamedTuple):
         for chunk in chunks:
             points = chunk.live()
             epochs = whole_epochs(points, chunk.series.entry.track)
-            seq = chunk.seq + np.arange(len(points)) if isinstance(chunk.seq, int) else chunk.seq
             epochs = np.full(len(points), np.nan) if epochs is None else epochs
-            parts.append((seq, chunk.values(points), epochs))
+            parts.append((chunk.live_seq(), chunk.values(points), epochs))
         places, values, all_epochs = map(np.concatenate, zip(*parts, strict=True))
         order = np.argsort(places)
         return _Sequence(chunks, places - 1, values[order], all_epochs[order])
@@ -181,12 +201,14 @@ def _merge_by_values(by_format: Sequence[Sequence[RunChunk]]) -> None:
     sequences = [_Sequence.of(chunks) for chunks in reversed(by_format)]
     values, epochs = sequences[0].values, sequences[0].epochs
     slots, low = [np.arange(len(values), dtype=np.float64)], 0
+    reasons = [LINED_UP]
     for other in sequences[1:]:
         offset = _offset(values, other.values)
         if offset is None and other.epochs[0] > epochs[-1]:
             offset = len(values)
         elif offset is None and other.epochs[-1] < epochs[0]:
             offset = -len(other.values)
+        reasons.append(_NO_COMMON_AXIS if offset is None else LINED_UP)
         if offset is None:
             slots.append(np.full(len(other.values), np.nan))
             continue
@@ -198,5 +220,5 @@ def _merge_by_values(by_format: Sequence[Sequence[RunChunk]]) -> None:
         low -= int(before.sum())
         values = np.concatenate((other.values[before], values, other.values[after]))
         epochs = np.concatenate((other.epochs[before], epochs, other.epochs[after]))
-    for sequence, slot in zip(sequences, slots, strict=True):
-        _place(sequence.chunks, np.nan_to_num(slot - low + 1).astype(np.int64)[sequence.places])
+    for sequence, slot, reason in zip(sequences, slots, reasons, strict=True):
+        _place(sequence.chunks, np.nan_to_num(slot - low + 1).astype(np.int64)[sequence.places], reason)

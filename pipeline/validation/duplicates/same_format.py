@@ -20,7 +20,7 @@ def drop_copies(all_series: Sequence[RunSeries]) -> None:
         return
     lowest_rank = min(series.entry.track.rank for series in all_series)
     for chunk in (chunk for s in all_series if s.entry.track.rank != lowest_rank for chunk in s.chunks):
-        chunk.condemn(np.ones(chunk.size, bool), Fate.DUPLICATE)
+        chunk.condemn(np.ones(chunk.size, bool), Fate.DUPLICATE, "only the lowest rank's values count")
     if all_series[0].log_format.is_copy:
         _put_newest_copy_last(all_series)
         excerpts = set()
@@ -29,7 +29,7 @@ def drop_copies(all_series: Sequence[RunSeries]) -> None:
     for same in by_curve(all_series):
         best_first = sorted(same, key=lambda series: (series.entry in excerpts, -series.order))
         for chunk, is_repeat in _repeats(best_first):
-            chunk.condemn(is_repeat, Fate.REPEATED)
+            chunk.condemn(is_repeat, Fate.REPEATED, "it repeats a value that does not count")
 
 
 def _fingerprints(chunk: RunChunk, first_row: int) -> NDArray[np.uint64]:

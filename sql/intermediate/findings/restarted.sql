@@ -22,6 +22,7 @@ abandoned as (
         ) as badness,
     from staged.superseded_points as lost
     inner join derived.primary_standings as standings on lost.run_id = standings.run_id
+    where lost.is_abandoned
     group by lost.run_id
 )
 
