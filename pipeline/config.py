@@ -13,7 +13,7 @@ import msgspec
 from msgspec.structs import fields, replace
 
 from pipeline.errors import UsageError
-from pipeline.filesystem import is_url
+from pipeline.filesystem import basename, is_url
 
 DEFAULT_CONFIG = "epochal.toml"
 DEFAULT_WAREHOUSE = "warehouse/experiments.duckdb"
@@ -117,6 +117,20 @@ class MergedRunSettings(RunSettings, frozen=True):
     params: dict[str, str] = {}
 
 
+class FileSettings(Table, frozen=True):
+    match: str
+    run: Annotated[str, msgspec.Meta(min_length=1)] | None = None
+    one_run_per: Literal["file", "launch", "directory"] | None = None
+
+    def __post_init__(self) -> None:
+        if (self.run is None) == (self.one_run_per is None):
+            raise ValueError(f"give the [[files]] block for '{self.match}' either `run` or `one_run_per`")
+
+    def applies_to(self, path: str, root: str) -> bool:
+        under_root = basename(path) if path == root else path.removeprefix(root).lstrip("/")
+        return under_root == self.match or fnmatchcase(under_root, self.match)
+
+
 class MetricSettings(Table, frozen=True):
     aliases: tuple[str, ...] = ()
     direction: Literal["min", "max", "none"] | None = None
@@ -149,6 +163,11 @@ class Config(Table, frozen=True):
     metrics: dict[str, MetricSettings] = {}
     formats: tuple[PatternFormat, ...] = ()
     models: Models = Models()
+    files: tuple[FileSettings, ...] = ()
+
+    def file_settings(self, path: str, root: str) -> FileSettings | None:
+        """The last `[[files]]` block that matches."""
+        return next((block for block in reversed(self.files) if block.applies_to(path, root)), None)
 
     def with_ingest(self, workers: int | None, scheduler: str | None) -> "Config":
         """A copy in which whichever of these is given overrides `[ingest]`."""

@@ -42,6 +42,11 @@ class Series(msgspec.Struct, frozen=True):
     """A figure for the whole run, which joins no curve and is not ranked."""
     may_be_cer: bool = False
 
+    @property
+    def is_closing(self) -> bool:
+        """True for what is logged only once training has ended."""
+        return self.is_summary or self.variant == AFTER_TRAINING
+
 
 @dataclass(frozen=True, slots=True)
 class Points:
@@ -184,6 +189,8 @@ class Track(msgspec.Struct):
     error_line: int | None = None
     is_in_harmless_traceback: bool = False
     """The text read so far stops inside a traceback that Python prints and carries on from."""
+    restarts_after_end: list[int] = []
+    """The records at which training went on after the log had said that it finished."""
 
 
 class Rejection(msgspec.Struct, frozen=True):

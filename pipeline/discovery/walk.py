@@ -1,6 +1,7 @@
 """Lists the roots. Files are examined, never opened."""
 
 import os
+import re
 import stat
 from collections import deque
 from contextlib import suppress
@@ -48,8 +49,9 @@ class _LocalWalk:
     def __init__(self, config: Config) -> None:
         self.listing = Listing()
         self.excluded = exclusion(config.exclude)
-        self._own_prefix = config.warehouse.path
-        self._own_history = config.warehouse.dagster_home
+        self._own = re.compile(
+            rf"{re.escape(config.warehouse.path)}(\.wal.*)?|{re.escape(config.warehouse.dagster_home)}"
+        )
         self._seen: set[tuple[int, int]] = set()
         self._links: deque[tuple[str, str, os.stat_result]] = deque()
 
@@ -142,7 +144,7 @@ class _LocalWalk:
         return None
 
     def _is_wanted(self, path: str) -> bool:
-        if path.startswith(self._own_prefix) or path == self._own_history:
+        if self._own.fullmatch(path):
             return False
         if self.excluded and self.excluded.fullmatch(path):
             return False

@@ -22,18 +22,22 @@ _CLOSEST_FIRST = get_args(Verdict)
 
 def _paired(one: Opening, other: Opening) -> tuple[list[tuple[float, float]], bool]:
     """Values that should be equal, and whether their positions vouch for the pairing."""
-    by_step = {mark.step: value for mark, value in zip(other.marks, other.values, strict=True)}
-    steps = [mark.step for mark in one.marks]
     # Where a step has several values, only their order pairs them.
-    if None not in steps and all(a == b.step for a, b in zip(steps, other.marks, strict=False)):
+    if all(a.step is not None and a.step == b.step for a, b in zip(one.marks, other.marks, strict=False)):
         return list(zip(one.values, other.values, strict=False)), True
-    if None not in by_step and None not in steps and not by_step.keys().isdisjoint(steps):
-        return [
-            (value, by_step[step]) for step, value in zip(steps, one.values, strict=True) if step in by_step
-        ], True
+    ours, theirs = map(_first_at_each_step, (one, other))
+    if None not in ours and None not in theirs and not ours.keys().isdisjoint(theirs):
+        return [(value, theirs[step]) for step, value in ours.items() if step in theirs], True
     gaps = map(distance, one.marks, other.marks)
     is_aligned = all(gap is not None and abs(gap) < _EPOCH_ROUNDING for gap in gaps)
     return list(zip(one.values, other.values, strict=False)), is_aligned
+
+
+def _first_at_each_step(opening: Opening) -> dict[float | None, float]:
+    values: dict[float | None, float] = {}
+    for mark, value in zip(opening.marks, opening.values, strict=True):
+        values.setdefault(mark.step, value)
+    return values
 
 
 def _counterparts(one: Outline, other: Outline) -> Iterator[tuple[Opening, Opening]]:

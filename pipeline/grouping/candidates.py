@@ -1,13 +1,13 @@
 """Proposes the pairs of tracks that may be one run, so that no track is compared with all the others."""
 
-import re
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from itertools import combinations, pairwise, takewhile
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import groupby, pairwise, permutations, takewhile
 
 from pipeline import filesystem
-from pipeline.grouping.agreement import agree_beyond_chance, may_agree
+from pipeline.grouping.agreement import LEAST_DISTINCT_VALUES, agree_beyond_chance, may_agree
 from pipeline.grouping.evidence import (
     Pair,
     Surroundings,
@@ -16,6 +16,7 @@ from pipeline.grouping.evidence import (
     is_at_beginning,
     name_without_split,
 )
+from pipeline.grouping.fresh_starts import launch_name
 from pipeline.state.catalog import TrackEntry
 
 # A track that cannot stand alone is compared with this many of the latest logs in its directory.
@@ -51,38 +52,63 @@ def _hints(entry: TrackEntry) -> set[object]:
     loss, launches = entry.first_loss, entry.track.launches[:_LAUNCHES_HINTED]
     losses = () if loss is None else (loss, f"{loss:.4f}", f"{loss:.3g}" if entry.track.framework else None)
     times = [(time // period, period) for time in launches for period in (1, _LAUNCH_PERIOD_S)]
-    name = name_without_split(entry)
-    numberless = re.sub(r"\d+", "", name) if entry.track.framework else None
-    own = (entry.output_dir, (entry.file.source_path, entry.key), entry.run_id, name, numberless)
-    return {*own, *losses, *times} - {None}
+    names = name_without_split(entry), launch_name(entry), (entry.file.source_path, entry.part[0])
+    return {entry.output_dir, entry.run_id, *names, *losses, *times} - {None}
+
+
+def configured_together(runs: Sequence[Tracks], around: Surroundings) -> Iterator[Pair]:
+    return _sharing(around.configured, runs, around)
 
 
 def with_one_id(runs: Sequence[Tracks], around: Surroundings) -> Iterator[Pair]:
     """When a run resumes, a tracker opens a new folder beside the first."""
-    by_id: dict[object, Tracks] = defaultdict(list)
-    for entry in (entry for run in runs for entry in run if entry.identity):
-        by_id[entry.identity, filesystem.parent(entry.home)].append(entry)
-    return (Pair(*two, around) for same in by_id.values() for two in pairwise(same))
+    return _sharing(lambda e: e.identity and (e.identity, filesystem.parent(e.home)), runs, around)
+
+
+def _sharing(
+    key: Callable[[TrackEntry], object], runs: Sequence[Tracks], around: Surroundings
+) -> Iterator[Pair]:
+    by_key: dict[object, Tracks] = defaultdict(list)
+    for entry in (entry for run in runs for entry in run):
+        by_key[key(entry)].append(entry)
+    return (Pair(*two, around) for shared, same in by_key.items() if shared for two in pairwise(same))
 
 
 def with_one_values(runs: Sequence[Tracks], around: Surroundings) -> list[Pair]:
-    """Records of one training in two formats and directories, the nearest in the tree first."""
-    by_format: dict[str, list[tuple[TrackEntry, set[str]]]] = defaultdict(list)
-    for run in runs:
-        formats = {entry.format for entry in run}
-        for entry in (entry for entry in run if entry.first_loss is not None):
-            by_format[entry.format].append((entry, formats))
-    found = list(_scores_beside_checkpoints([entry for run in runs for entry in run]))
-    for one, other in combinations(sorted(by_format), 2):
-        those = sorted((entry for entry, formats in by_format[other] if one not in formats), key=_first_loss)
-        for entry in (entry for entry, formats in by_format[one] if other not in formats):
-            with around.contained(entry.home):
-                found += [(entry, match) for match in _agreeing(entry, those)]
-    return [Pair(*two, around) for two in sorted(found, key=_n_shared_folders, reverse=True)]
+    """Records of one training in two formats and directories, where each is the other's one nearest match."""
+    run_of = {entry: index for index, run in enumerate(runs) for entry in run}
+    formats_of = [{entry.format for entry in run} for run in runs]
+    by_format: dict[str, Tracks] = defaultdict(list)
+    for entry in sorted((entry for entry in run_of if entry.first_loss is not None), key=_first_loss):
+        by_format[entry.format].append(entry)
+    nearest: dict[tuple[TrackEntry, int], TrackEntry] = {}
+    for own, other in permutations(by_format, 2):
+        for entry in (entry for entry in by_format[own] if other not in formats_of[run_of[entry]]):
+            near = _near_first_loss(entry, by_format[other])
+            if any(own not in formats_of[run_of[o]] and not around.are_settled_apart(entry, o) for o in near):
+                with around.contained(entry.home):
+                    matches = _nearest_agreeing(entry, by_format[other], around)
+                    if len({run_of[match] for match in matches}) == 1:
+                        nearest[entry, run_of[matches[0]]] = matches[0]
+    chosen = {(run_of[entry], run) for entry, run in nearest}
+    mutual = [(entry, match) for (entry, run), match in nearest.items() if (run, run_of[entry]) in chosen]
+    return [Pair(*two, around) for two in (*_scores_beside_checkpoints(list(run_of)), *mutual)]
 
 
-def _n_shared_folders(two: tuple[TrackEntry, TrackEntry]) -> int:
-    parts = zip(two[0].home.split("/"), two[1].home.split("/"), strict=False)
+def _nearest_agreeing(entry: TrackEntry, others: Tracks, around: Surroundings) -> Tracks:
+    """Of the tracks that agree with it throughout, those that share the most folders with it."""
+    n_shared = partial(_n_shared_folders, entry)
+    for _, equally_near in groupby(
+        sorted(_near_first_loss(entry, others), key=n_shared, reverse=True), n_shared
+    ):
+        alike = (o for o in equally_near if agree_beyond_chance(entry.outline, o.outline))
+        if matches := [other for other in alike if Pair(entry, other, around).verdict != "same_start"]:
+            return matches
+    return []
+
+
+def _n_shared_folders(one: TrackEntry, other: TrackEntry) -> int:
+    parts = zip(one.home.split("/"), other.home.split("/"), strict=False)
     return len(list(takewhile(lambda names: names[0] == names[1], parts)))
 
 
@@ -90,13 +116,13 @@ def _first_loss(entry: TrackEntry) -> float:
     return entry.first_loss or 0
 
 
-def _agreeing(entry: TrackEntry, others: Tracks) -> Iterator[TrackEntry]:
+def _near_first_loss(entry: TrackEntry, others: Tracks) -> Iterator[TrackEntry]:
     loss = _first_loss(entry)
     middle = bisect_left(others, loss, key=_first_loss)
     above = others[middle : middle + MOST_NEIGHBOURS]
     for side in (above, others[max(middle - MOST_NEIGHBOURS, 0) : middle][::-1]):
         for other in takewhile(lambda other: may_agree(loss, _first_loss(other)), side):
-            if len(frameworks((entry, other))) < 2 and agree_beyond_chance(entry.outline, other.outline):
+            if len(frameworks((entry, other))) < 2:
                 yield other
 
 
@@ -106,14 +132,21 @@ def _scores_beside_checkpoints(entries: Tracks) -> Iterator[tuple[TrackEntry, Tr
     saved: dict[object, Tracks] = defaultdict(list)
     for entry in entries:
         if entry.track.saved_with and entry.home not in with_logs and not entry.outline.has_training:
-            for score in _scores(entry):
+            for score, _ in _scores(entry):
                 saved[score].append(entry)
     for log in (entry for entry in entries if saved and not entry.track.saved_with):
-        yield from ((log, beside) for score in _scores(log) for beside in saved.get(score, ()))
+        by_home: dict[str, dict[float, TrackEntry]] = defaultdict(dict)
+        for score, value in _scores(log):
+            for beside in saved.get(score, ()):
+                by_home[beside.home][value] = beside
+        for found in by_home.values():
+            if len(found) >= LEAST_DISTINCT_VALUES or any(
+                float(f"{v:.{_TELLING_DIGITS}g}") != v for v in found
+            ):
+                yield from ((log, beside) for beside in found.values())
 
 
-def _scores(entry: TrackEntry) -> Iterator[object]:
+def _scores(entry: TrackEntry) -> Iterator[tuple[object, float]]:
     for opening in entry.outline.openings:
         for mark, value in zip(opening.marks, opening.values, strict=True):
-            if float(f"{value:.{_TELLING_DIGITS}g}") != value:
-                yield entry.track.framework, opening.curve, mark.epoch, f"{value:.6g}"
+            yield (entry.track.framework, opening.curve, mark.epoch, f"{value:.6g}"), value

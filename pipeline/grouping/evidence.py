@@ -9,10 +9,12 @@ from functools import lru_cache
 
 from pipeline import filesystem
 from pipeline.grouping.agreement import Verdict, compare, compare_exactly
+from pipeline.grouping.overlap import Curves, over_whole_overlap
 from pipeline.metrics.positions import distance, starts_afresh
 from pipeline.reading.format import Format, Specificity
 from pipeline.reading.layout import Folder, Layout
 from pipeline.reading.splits import split_name
+from pipeline.records import Track
 from pipeline.state.catalog import Mark, TrackEntry
 from pipeline.state.containment import contained
 
@@ -31,7 +33,16 @@ class Surroundings:
     layout: Callable[[str], Layout]
     """By framework."""
     folder: Callable[[str], Folder]
+    configured: Callable[[TrackEntry], object]
+    """See `configured_run`."""
+    curves: Callable[[TrackEntry], Curves]
+    settings: Callable[[TrackEntry], Track]
+    """What the settings files said when its run was stored, else what they say now."""
+    is_settled: Callable[[TrackEntry], bool]
+    """True if neither it nor the rules have changed since its run was stored."""
     warnings: list[str]
+    whole: set[TrackEntry] = field(default_factory=set)
+    """See `whole_trainings`."""
     faulty: set[str] = field(default_factory=set)
     """The directories on whose tracks a rule has failed."""
 
@@ -42,6 +53,10 @@ class Surroundings:
             yield
             return
         self.faulty.add(home)
+
+    def are_settled_apart(self, one: TrackEntry, other: TrackEntry) -> bool:
+        """Such tracks have been compared before, so their points need not be loaded again."""
+        return one.run_id != other.run_id and self.is_settled(one) and self.is_settled(other)
 
     def is_companion(self, entry: TrackEntry) -> bool:
         return self.formats[entry.format].is_companion or not entry.outline.n_points
@@ -68,8 +83,18 @@ class Pair:
     def verdict(self) -> Verdict:
         if self._verdict is None:
             comparison = compare_exactly if self.is_one_format else compare
-            self._verdict = comparison(self.later.outline, self.earlier.outline)
+            self._verdict = self._completed(comparison(self.later.outline, self.earlier.outline))
         return self._verdict
+
+    def _completed(self, at_start: Verdict) -> Verdict:
+        """Loads their points where their first values leave the question open."""
+        earlier, later, around = self.earlier, self.later, self.around
+        may_overlap_later = at_start == "unknown" and self.is_one_directory and not self.is_one_format
+        if not (at_start == "same" or may_overlap_later) or not later.outline.n_points:
+            return at_start
+        if self.is_one_directory and around.are_settled_apart(earlier, later):
+            return "same_start" if at_start == "same" else at_start
+        return over_whole_overlap(at_start, around.curves(later), around.curves(earlier), self.is_one_format)
 
     @property
     def goes_back(self) -> bool:
@@ -160,10 +185,20 @@ def name_other_output_dirs(pair: Pair) -> bool:
     return any(a != b for a, b in zip(these, those, strict=False))
 
 
+def are_configured_apart(pair: Pair) -> bool:
+    """A file that no block matches may join a configured run, unless it is a rival of one of its files."""
+    one, other = map(pair.around.configured, (pair.earlier, pair.later))
+    return one != other and (None not in (one, other) or pair.are_rivals)
+
+
+def share_a_file(pair: Pair) -> bool:
+    return pair.earlier.file is pair.later.file and pair.earlier.part[0] != pair.later.part[0]
+
+
 def are_stored_apart(pair: Pair) -> bool:
-    """Once a purged file belongs to a run, another run in its directory does not take it over."""
+    """Once a file that left the disk belongs to a run, another run in its directory does not take it over."""
     one, other = pair.earlier, pair.later
-    is_history = pair.is_one_format and "gone" in (one.file.presence, other.file.presence)
+    is_history = pair.is_one_format and not (one.is_present and other.is_present)
     return is_history and None not in (one.run_id, other.run_id) and one.run_id != other.run_id
 
 
@@ -175,17 +210,24 @@ def have_own_directories(pair: Pair) -> bool:
     return number_of(pair.earlier.home) is None or number_of(pair.later.home) is None
 
 
-def starts_with_other_settings(pair: Pair) -> bool:
-    these, those = pair.earlier.track.settings, pair.later.track.settings
-    return any(those.get(name, value) != value for name, value in these.items()) and pair.is_fresh_start
-
-
 def is_copy(pair: Pair) -> bool:
     """The states in two checkpoints may part after their start, where training resumed from a third."""
-    if not (pair.is_one_format and pair.earlier.track.rank == pair.later.track.rank):
+    if not (pair.is_one_format and pair.earlier.track.rank == pair.later.track.rank) or _is_rerun(pair):
         return False
     may_branch = pair.log_format.is_copy and pair.is_in_checkpoints
     return pair.verdict == "same" or (pair.verdict == "same_start" and may_branch) or _is_tail(pair)
+
+
+def _is_rerun(pair: Pair) -> bool:
+    """A training that is repeated with its seed logs the same values, but later or over the first."""
+    a, b = pair.earlier.outline, pair.later.outline
+    if pair.log_format.is_copy or not pair.are_rivals or a.start != b.start:
+        return False
+    if a.first_time is not None and b.first_time is not None and b.first_time > a.first_time + SAME_LAUNCH_S:
+        return True
+    if pair.earlier.file is pair.later.file:
+        return True
+    return is_rewritten(pair) and b.n_points < a.n_points
 
 
 def _is_tail(pair: Pair) -> bool:
@@ -210,7 +252,7 @@ def is_rewritten(pair: Pair) -> bool:
         pair.is_one_format
         and not pair.log_format.is_companion
         and pair.is_one_path
-        and pair.earlier.key == pair.later.key
+        and pair.earlier.part[0] == pair.later.part[0]
     )
 
 
@@ -219,33 +261,9 @@ def ran_at_the_same_time(pair: Pair) -> bool:
         return False
     if pair.log_format.specificity == Specificity.CONSOLE:
         # Two trainings may be pointed at one output directory by mistake.
-        return not pair.name_one_output_dir or (pair.goes_back and pair.verdict == "different")
+        return not pair.name_one_output_dir or (pair.goes_back and pair.verdict != "same")
     has_own_launch = bool(pair.later.track.launches) and not have_one_launch(pair)
     return has_own_launch and not pair.log_format.has_file_per_launch
-
-
-def is_relaunch(pair: Pair) -> bool:
-    if not (pair.log_format.has_file_per_launch and pair.goes_back):
-        return False
-    is_console = pair.log_format.specificity == Specificity.CONSOLE
-    return not is_console or pair.name_one_output_dir or _seem_successive(pair.earlier, pair.later)
-
-
-def _seem_successive(one: TrackEntry, other: TrackEntry) -> bool:
-    """With no clock or settings, `slurm-7.out` follows `slurm-6.out`, but `bert.log` is not `t5.log`."""
-    have_clocks = one.outline.first_time is not None and other.outline.first_time is not None
-    if have_clocks or one.track.settings.keys() & other.track.settings:
-        return True
-    plans = {one.track.planned_steps, other.track.planned_steps} - {None}
-    these, those = ({o.curve for o in e.outline.openings if o.curve[0] == "train"} for e in (one, other))
-    if len(plans) > 1 or these != those:
-        return False
-    stems = {re.sub(r"[\W\d_]", "", filesystem.basename(entry.file.source_path)) for entry in (one, other)}
-    return len(stems) == 1 and "seed" not in stems.pop()
-
-
-def is_new_training(pair: Pair) -> bool:
-    return pair.is_fresh_start and not is_relaunch(pair)
 
 
 def have_one_launch(pair: Pair) -> bool:
@@ -268,11 +286,8 @@ def have_other_frameworks(pair: Pair) -> bool:
 
 def have_other_values(pair: Pair) -> bool:
     """A companion may rightly differ, as a closing score of the best weights does."""
-    return not (pair.is_one_format or pair.around.is_companion(pair.later)) and pair.verdict == "different"
-
-
-def differ_across_directories(pair: Pair) -> bool:
-    return not pair.is_one_directory and have_other_values(pair)
+    is_comparable = not (pair.is_one_format or pair.around.is_companion(pair.later))
+    return is_comparable and pair.verdict in ("different", "same_start")
 
 
 def is_in_tracker_store(pair: Pair) -> bool:

@@ -37,12 +37,12 @@ def in_written_order(entries: Sequence[TrackEntry]) -> list[TrackEntry]:
         return entry.track.order, entry.file.modified_at if has_own_mtimes else 0, place, name
 
     ordered = sorted(entries, key=key)
-    # Whatever their content says, the versions of one path came in the order in which they were seen.
+    # Whatever their content says, one path's versions came in the order seen, and their parts in file order.
     slots = defaultdict(list)
     for slot, entry in enumerate(ordered):
-        slots[entry.file.source_path, entry.key].append(slot)
+        slots[entry.file.source_path, entry.part[0]].append(slot)
     for places in slots.values():
-        versions = sorted((ordered[slot] for slot in places), key=lambda entry: entry.file.file_id)
+        versions = sorted((ordered[slot] for slot in places), key=lambda e: (e.file.file_id, e.part))
         for slot, entry in zip(places, versions, strict=True):
             ordered[slot] = entry
     return ordered

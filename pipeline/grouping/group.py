@@ -9,6 +9,7 @@ from typing import NamedTuple
 from pipeline.grouping.candidates import in_directory
 from pipeline.grouping.evidence import Pair, Surroundings, Tracks
 from pipeline.grouping.file_order import in_written_order, natural_order
+from pipeline.grouping.fresh_starts import whole_trainings
 from pipeline.grouping.rules import RULES, Apart, Join
 from pipeline.state.catalog import TrackEntry
 
@@ -39,7 +40,9 @@ class Grouping:
             )
             self._places |= {entry: place for place, entry in enumerate(ordered, len(self._places))}
             with around.contained(home):
-                pairs += in_directory(ordered, around) if ordered[1:] else ()
+                if ordered[1:]:
+                    around.whole.update(whole_trainings(ordered))
+                    pairs += in_directory(ordered, around)
         aparts: list[Apart] = []
         for rule in RULES:
             if isinstance(rule, Apart):

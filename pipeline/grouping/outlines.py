@@ -4,7 +4,7 @@ import math
 
 from pipeline.metrics.names import Vocabulary
 from pipeline.metrics.positions import epoch_positions, known, mark_at
-from pipeline.records import Points, Track
+from pipeline.records import Floats, Grain, Points, Series, Split, Track
 from pipeline.state.catalog import Opening, Outline
 from pipeline.state.spool import Chunk
 
@@ -13,36 +13,47 @@ MOST_CURVES = 4
 # Outlines are stored, so they must not depend on the configuration.
 _NAMES = Vocabulary({})
 
+Chunks = dict[int, list[Chunk]]
+"""A track's points, by index into its series."""
 
-def outline_of(track: Track, chunks: dict[int, list[Chunk]]) -> Outline:
+
+def outline_of(track: Track, chunks: Chunks) -> Outline:
     if not chunks:
         return Outline()
-    sizes = {index: sum(chunk.size for chunk in parts) for index, parts in chunks.items()}
     openings, times, ends = [], [], []
-    for index in _telling_series(track, sizes):
+    for index in telling_series(track, chunks):
         series, parts = track.series[index], chunks[index]
         first = parts[0].load()
         last = parts[-1].load() if len(parts) > 1 else first
         if len(first) < OPENING_POINTS and len(parts) > 1:
             first = Points.concat([chunk.load() for chunk in parts[:OPENING_POINTS]])
-        curve = (series.split, series.dataset, _NAMES.metric_name(series.name), series.grain)
         for start in _fresh_starts(first, track):
             values = first.value[start : start + OPENING_POINTS].tolist()
             marks = (mark_at(first, track, row) for row in range(start, start + len(values)))
-            openings.append(Opening(curve, tuple(marks), tuple(values)))
+            openings.append(Opening(curve_of(series), tuple(marks), tuple(values)))
         times += [time for time in (known(first.time, 0), known(last.time, -1)) if time is not None]
         ends.append(mark_at(last, track, -1))
     # In whole microseconds, as they are stored, so that stored points give the same outline.
     times = [round(time * 1e6) / 1e6 for time in times if math.isfinite(time * 1e6)]
     first_time, last_time = min(times, default=None), max(times, default=None)
-    return Outline(tuple(openings), openings[0].marks[0], ends[0], first_time, last_time, sum(sizes.values()))
+    n_points = sum(chunk.size for parts in chunks.values() for chunk in parts)
+    is_closed = any(track.series[index].is_closing for index in chunks)
+    return Outline(tuple(openings), openings[0].marks[0], ends[0], first_time, last_time, n_points, is_closed)
 
 
-def _telling_series(track: Track, sizes: dict[int, int]) -> list[int]:
+def curve_of(series: Series) -> tuple[Split, str, str, Grain]:
+    return series.split, series.dataset, _NAMES.metric_name(series.name), series.grain
+
+
+def positions_of(points: Points, track: Track) -> Floats | None:
+    return points.step if points.step is not None else epoch_positions(points, track)
+
+
+def telling_series(track: Track, chunks: Chunks) -> list[int]:
     """The training's own quality curves, losses first; failing those, the best that there is."""
     ranked = []
-    for index, size in sizes.items():
-        series = track.series[index]
+    for index, parts in chunks.items():
+        series, size = track.series[index], sum(chunk.size for chunk in parts)
         metric = _NAMES.metric_name(series.name)
         flaws = (series.is_summary or bool(series.variant), not _NAMES.direction(metric))
         ranked.append((flaws, metric != "loss", series.split != "train", -size, series.raw_name, index))
@@ -52,7 +63,7 @@ def _telling_series(track: Track, sizes: dict[int, int]) -> list[int]:
 
 def _fresh_starts(points: Points, track: Track) -> list[int]:
     """The first row, and the last at which training began again: other files may hold only that attempt."""
-    positions = points.step if points.step is not None else epoch_positions(points, track)
+    positions = positions_of(points, track)
     if positions is None:
         return [0]
     (returns,) = (positions <= positions[0]).nonzero()

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from pipeline.grouping import candidates, evidence
+from pipeline.grouping import candidates, evidence, fresh_starts
 from pipeline.grouping.evidence import Pair, Surroundings, Tracks
 from pipeline.grouping.resumes import resumed_launches
 
@@ -31,23 +31,43 @@ class Join:
 
 
 RULES: tuple[Apart | Join, ...] = (
-    Apart("one file tells them apart", lambda pair: pair.earlier.file is pair.later.file),
+    Join("a [[files]] block", proposes=candidates.configured_together),
+    Apart("[[files]] blocks keep them apart", evidence.are_configured_apart),
+    Apart("one file tells them apart", evidence.share_a_file),
     Apart("different tracker ids", evidence.have_other_ids),
     Join("same tracker id", proposes=candidates.with_one_id),
     Apart("different output directories", evidence.name_other_output_dirs),
     Apart("stored as the history of another run", evidence.are_stored_apart),
     Apart("each has its own directory", evidence.have_own_directories),
-    Apart("a fresh start with other settings", evidence.starts_with_other_settings),
+    Apart("a fresh start with other settings", fresh_starts.has_other_settings),
+    Apart("a fresh start after a finished training", fresh_starts.follows_finished_training),
     Apart("different histories", evidence.hold_other_histories),
     Join("a copy of the same log", evidence.is_copy),
+    Apart("a fresh start after the earlier log left the disk", fresh_starts.follows_purged_training),
+    Apart("a fresh start with other settings files", fresh_starts.has_other_settings_files),
     Join("a later version of the same file", evidence.is_rewritten),
     Apart("written at the same time", evidence.ran_at_the_same_time),
-    Apart("a fresh start that relaunches nothing", evidence.is_new_training),
+    Apart("a fresh start that relaunches nothing", fresh_starts.is_new_training),
     Join("same values in another format", lambda pair: not pair.is_one_format and pair.verdict == "same"),
     Join("same values in another directory", proposes=candidates.with_one_values),
     Join("its framework shows that it resumed", proposes=resumed_launches),
-    Apart("different values in another directory", evidence.differ_across_directories),
-    Join("a relaunch", evidence.is_relaunch, "nearest"),
+    Join(
+        "a relaunch in the output directory of a crashed launch",
+        fresh_starts.relaunches_crash_in_output_dir,
+        "nearest",
+    ),
+    Join(
+        "a relaunch in the output directory of an unfinished launch",
+        fresh_starts.relaunches_in_output_dir,
+        "nearest",
+        is_guess=True,
+    ),
+    Join(
+        "a relaunch after a crash, judging by its name",
+        fresh_starts.relaunches_by_name,
+        "nearest",
+        is_guess=True,
+    ),
     Join("it carries on from another file", lambda pair: pair.are_rivals and not pair.goes_back, "nearest"),
     Apart("it does not carry on from the other", lambda pair: pair.goes_back),
     Join("the same name with another split", evidence.is_other_split, "nearest"),

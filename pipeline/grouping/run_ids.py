@@ -1,9 +1,11 @@
 """Gives each run its id and key: those that it had before, or new ones."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping
 from itertools import count
 
+from pipeline.config import Config
 from pipeline.discovery.listing import Listing
 from pipeline.filesystem import basename, is_url, is_within, parent
 from pipeline.grouping.evidence import Tracks
@@ -44,14 +46,21 @@ def run_label(tracks: Tracks, formats: Mapping[str, Format]) -> str:
     return _label(tracks, _leading_track(tracks, formats))
 
 
-def _possible_ids(
-    run: RunEntry, top: str, label: str, holders: Mapping[str, str], is_labelled: bool
-) -> Iterator[str]:
+def _plain_id(run: RunEntry, top: str, holders: Mapping[str, str]) -> str:
     top_name = basename(top) or "root"
     is_below = run.run_dir != top and is_within(run.run_dir, top)
     base = run.run_dir.removeprefix(top).lstrip("/") if is_below else basename(run.run_dir) or top_name
     if holders.get(base, run.run_dir) != run.run_dir:
         base = f"{top_name if is_below else basename(parent(run.run_dir))}/{base}"
+    return base
+
+
+def _configured_id(tracks: Tracks, config: Config) -> str | None:
+    blocks = (config.file_settings(entry.file.source_path, entry.file.root) for entry in tracks)
+    return next((block.run for block in blocks if block and block.run), None)
+
+
+def _possible_ids(base: str, label: str, is_labelled: bool) -> Iterator[str]:
     if not is_labelled:
         yield base
     yield f"{base}#{label}"
@@ -62,53 +71,79 @@ def _is_same_place(one: str, other: str) -> bool:
     return one == other or (not is_url(one) and os.path.realpath(one) == os.path.realpath(other))
 
 
-def _heirs(runs: list[Tracks], before: Mapping[str, RunEntry]) -> dict[int, RunEntry]:
-    """By index: the stored run that each run carries on."""
+def heirs_of(
+    runs: list[Tracks],
+    before: Mapping[str, RunEntry],
+    count_points: Callable[[Tracks], Mapping[TrackEntry, int]],
+) -> dict[int, RunEntry]:
+    """By index: the stored run that each run carries on.
+
+    One that is split stays with the part whose points counted. Of several that merge, the oldest stays.
+    """
+    claims: dict[str, dict[int, Tracks]] = defaultdict(dict)
+    stored = (
+        (entry, index) for index, tracks in enumerate(runs) for entry in tracks if entry.run_id in before
+    )
+    for entry, index in sorted(stored, key=lambda claim: claim[0].file.file_id):
+        claims[entry.run_id or ""].setdefault(index, []).append(entry)
+    counts = count_points(
+        [e for parts in claims.values() if len(parts) > 1 for own in parts.values() for e in own]
+    )
     heirs: dict[int, RunEntry] = {}
-    unclaimed = dict(before)
-    # Where runs merge or split, the oldest file decides who carries on.
-    seniority = sorted((e.file.file_id, i, e.run_id) for i, g in enumerate(runs) for e in g if e.run_id)
-    for _, index, run_id in seniority:
-        if index not in heirs and run_id in unclaimed:
-            heirs[index] = unclaimed.pop(run_id)
+    for run_id, parts in claims.items():
+        n_counted = {
+            index: sum(counts.get(e, 0) for e in own) for index, own in parts.items() if index not in heirs
+        }
+        if n_counted:
+            heirs[max(n_counted, key=n_counted.__getitem__)] = before[run_id]
     return heirs
 
 
 def assign_runs(
     runs: list[Tracks],
-    before: Mapping[str, RunEntry],
+    heirs: Mapping[int, RunEntry],
+    stored: Mapping[str, RunEntry],
     untouched: Mapping[str, RunEntry],
     listing: Listing,
     formats: Mapping[str, Format],
+    config: Config,
 ) -> list[tuple[Tracks, RunEntry, RunEntry | None]]:
-    """Each run's tracks, its entry, and the one of `before` that it carries on."""
-    heirs = _heirs(runs, before)
+    """Each run's tracks, its entry, and the stored one that it carries on."""
     assigned = []
     for index, tracks in enumerate(runs):
         run, old = _placed_run(tracks, formats), heirs.get(index)
         run.run_key = old.run_key if old else ""
         if old and _is_same_place(old.run_dir, run.run_dir):
-            run.run_id, run.root = old.run_id, old.root
+            wanted = _configured_id(tracks, config)
+            is_kept = wanted is None or old.run_id.startswith(f"{wanted}#") or old.run_id == wanted
+            run.run_id, run.root = old.run_id if is_kept else "", old.root
         assigned.append((tracks, run, old))
 
     settled = [*untouched.values(), *(run for _, run, _ in assigned if run.run_id)]
     holders = {run.run_id: run.run_dir for run in settled}
-    keys = {run.run_key for run in (*untouched.values(), *before.values())}
+    keys = {run.run_key for run in stored.values()}
+    n_newcomers = Counter(
+        run.run_dir for tracks, run, _ in assigned if not (run.run_id or _configured_id(tracks, config))
+    )
     roots = {root: place for place, root in enumerate(listing.roots)}
 
-    def precedence(item: tuple[Tracks, RunEntry, RunEntry | None]) -> tuple[bool, int, bool]:
+    def precedence(item: tuple[Tracks, RunEntry, RunEntry | None]) -> tuple[bool, bool, int, bool]:
         tracks, run, old = item
         is_elsewhere = not any(is_within(entry.file.source_path, run.run_dir) for entry in tracks)
-        return old is None, roots.get(run.root, -1), is_elsewhere
+        return not _configured_id(tracks, config), old is None, roots.get(run.root, -1), is_elsewhere
 
     for tracks, run, old in sorted(assigned, key=precedence):
         if not run.run_id:
             leader = _leading_track(tracks, formats)
             # A console that a tracker captured is one of its many runs too.
             own = (e for e in tracks if e is leader or (e.identity and e.identity == leader.identity))
-            is_labelled = any(formats[entry.format].is_always_labelled for entry in own)
+            is_labelled = n_newcomers[run.run_dir] > 1 or any(
+                formats[entry.format].is_always_labelled for entry in own
+            )
             top = listing.roots.get(run.root, run.root)
-            options = _possible_ids(run, top, _label(tracks, leader), holders, is_labelled)
+            wanted = _configured_id(tracks, config)
+            base = wanted or _plain_id(run, top, holders)
+            options = _possible_ids(base, _label(tracks, leader), is_labelled and not wanted)
             run.run_id = next(option for option in options if option not in holders)
             holders[run.run_id] = run.run_dir
         if old is None:

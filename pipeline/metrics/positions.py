@@ -11,6 +11,7 @@ _BATCH_SHARE = 2.0**-30
 EPOCH_END = 1 - _BATCH_SHARE
 # Keeps 2.0000001, a float32 artefact, in the second epoch.
 _EPOCH_NOISE = 1e-6
+_PRINTED_EPOCH_ERROR = 0.011
 _FLOAT32_ERROR = 2e-7
 _HALF_A_DIGIT = 0.51
 _PRINTED_DECIMALS = (6, 4, 3)
@@ -62,7 +63,12 @@ def distance(earlier: Mark, later: Mark) -> float | None:
 
 def starts_afresh(outline: Outline, earlier: Outline) -> bool:
     """True if it starts no later than `earlier` did, or within one logging interval of step 0."""
-    gap = distance(earlier.start, outline.start)
+    start = earlier.start
+    has_batch = outline.start.epoch is not None and 0 < outline.start.epoch % 1 < _BATCH_SHARE * 1e7
+    if has_batch and start.step is not None and start.epoch is not None:
+        # A point with a step has no batch, so it may lie anywhere in its epoch.
+        start = Mark(start.step, math.floor(start.epoch))
+    gap = distance(start, outline.start)
     if gap is not None and gap <= 0:
         return True
     opening = outline.openings[0].marks if outline.openings else ()
@@ -71,6 +77,17 @@ def starts_afresh(outline: Outline, earlier: Outline) -> bool:
     origin = Mark(0, 0)
     stride, offset = distance(opening[0], opening[1]), distance(origin, opening[0])
     return stride is not None and offset is not None and opening[0].step is not None and offset <= stride
+
+
+def has_reached_plan(end: Mark, track: Track) -> bool:
+    """True if training that stopped here has run its planned length, whether it counts from 0 or from 1."""
+    if end.step is not None and track.planned_steps:
+        return end.step >= track.planned_steps - 1
+    if end.epoch is None or not track.planned_epochs:
+        return False
+    if track.has_fractional_epochs:
+        return end.epoch >= track.planned_epochs - _PRINTED_EPOCH_ERROR
+    return int(end.epoch) + (track.first_epoch == 0) >= track.planned_epochs
 
 
 def whole_epochs(points: Points, track: Track) -> Floats | None:

@@ -1,5 +1,6 @@
 """Decides which files must be read, and records each new or changed file in the catalog."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from itertools import count
@@ -28,6 +29,8 @@ class Changes:
     """Directories whose runs must be grouped again."""
     fresh: list[TrackEntry] = field(default_factory=list)
     """Tracks that were read in this refresh."""
+    replaced: list[TrackEntry] = field(default_factory=list)
+    """What was stored of the fresh tracks whose files only grew."""
     resumed: dict[int, Cursor] = field(default_factory=dict)
     """By file id: how much of what is stored comes before the fresh points."""
     vanished: set[int] = field(default_factory=set)
@@ -50,6 +53,10 @@ class Ledger:
         self.changes = Changes()
         self._catalog, self._listing, self._formats, self._code = catalog, listing, formats, code
         self._latest = {f.source_path: f for f in catalog.files.values() if f.presence != "overwritten"}
+        # Those of every version, since an emptied log's run is known only to the version before.
+        self._homes: dict[str, set[str]] = defaultdict(set)
+        for entry in catalog.entries():
+            self._homes[entry.file.source_path].add(entry.home)
         self._file_ids = count(max(catalog.files, default=0) + 1)
 
     def jobs(self, full_refresh: bool) -> list[Job]:
@@ -111,7 +118,7 @@ class Ledger:
     def _retire(self, file: LogFile, is_overwritten: bool) -> None:
         """Marks a version as no longer on disk. One that gave no tracks is forgotten."""
         entries = self._catalog.tracks.get(file.file_id, [])
-        self.changes.homes.update(entry.home for entry in entries)
+        self.changes.homes |= self._homes[file.source_path]
         self.changes.is_visible |= file.status != "ignored"
         if file.status != "loaded" or not entries:
             self._catalog.remove_file(file)
@@ -134,7 +141,7 @@ class Ledger:
             self._catalog.edited.add(known.file_id)
             return
         if known and not reading.has_grown:
-            self._retire(known, is_overwritten=True)
+            self._retire(known, is_overwritten=known.presence == "present")
         grown = known if reading.has_grown else None
         file = LogFile(
             grown.file_id if grown else next(self._file_ids),
@@ -178,6 +185,7 @@ class Ledger:
         self._catalog.tracks[file.file_id] = entries
         self.changes.homes.update(entry.home for entry in (*entries, *before.values()))
         self.changes.fresh += entries
+        self.changes.replaced += before.values()
         self.changes.n_files_parsed += 1
         self.changes.n_bytes_parsed += parsed.reading.n_bytes
         resumed = self.changes.resumed.get(file.file_id)

@@ -170,6 +170,7 @@ class ConsoleReader(LineReader, kw_only=True):
         for series, value in values.items():
             out.add_value(series, line, value, track=self.track_key, **position)
         if any(series.split == "train" for series in values):
+            track.restarts_after_end += [line.record] if track.outcome == "finished" else []
             self.note_training(out)
         elif values and track.outcome == "crashed":
             note_progress(track)

@@ -13,6 +13,7 @@ from pipeline.config import Config
 from pipeline.discovery.dependencies import Dependencies
 from pipeline.discovery.listing import Listing
 from pipeline.grouping.agreement import rounding_margin
+from pipeline.grouping.configured import configured_run
 from pipeline.parsing.file_versions import Changes
 from pipeline.parsing.format_digests import FormatDigests
 from pipeline.reading.format import Format
@@ -27,7 +28,7 @@ class Contexts:
     """What a run depends on besides its logs: code, configuration, and what its layout asked of the disk."""
 
     def __init__(self, listing: Listing, catalog: Catalog, config: Config, code: FormatDigests) -> None:
-        self._listing, self._config, self._code = listing, config, code
+        self._listing, self.config, self._code = listing, config, code
         self._stages = digest(code_digest(with_imports("pipeline.refresh")), config.metrics)
         self._logs = {file.source_path for file in catalog.files.values() if file.status != "ignored"}
         self._names_in = cache(self._digest_names)
@@ -35,7 +36,8 @@ class Contexts:
     def of(self, run: RunEntry, entries: list[TrackEntry]) -> str:
         """Digest of the code and configuration that apply to the run."""
         readers = sorted({self._code.reader(entry.format) for entry in entries})
-        return digest(self._stages, readers, self._config.settings_for(run.run_id))
+        blocks = {self.config.file_settings(e.file.source_path, e.file.root) for e in entries} - {None}
+        return digest(self._stages, readers, self.config.settings_for(run.run_id), sorted(map(repr, blocks)))
 
     def is_outdated(self, run: RunEntry, entries: list[TrackEntry]) -> bool:
         """Whether a recorded question has another answer now, or grouping has since asked a new one."""
@@ -100,7 +102,8 @@ def affected_tracks(
     for entry in entries:
         # A resume may open a folder beside the first: one with the same id, or the next number.
         kinship = entry.identity or any(number_of(entry.home) is not None for number_of in numbering)
-        for bond in (entry.run_id, kinship and (kinship, filesystem.parent(entry.home))):
+        configured = configured_run(entry, contexts.config) if contexts.config.files else None
+        for bond in (entry.run_id, configured, kinship and (kinship, filesystem.parent(entry.home))):
             if bond:
                 neighbours[bond].add(entry.home)
                 bonds[entry.home].append(bond)
@@ -122,11 +125,16 @@ def _lookalike_homes(entries: list[TrackEntry], fresh: list[TrackEntry]) -> set[
         (e.first_loss, e.home, e.format) for e in entries if e.first_loss is not None
     ):
         ranked[name].append((loss, home))
-    homes: set[str] = set()
+    homes, first = set[str](), itemgetter(0)
     for loss, own_format in {(e.first_loss, e.format) for e in fresh if e.first_loss is not None}:
         margin = rounding_margin(loss)
-        for others in (others for name, others in ranked.items() if name != own_format):
-            low = bisect_left(others, loss - margin, key=itemgetter(0))
-            high = bisect_right(others, loss + margin, key=itemgetter(0))
-            homes.update(home for _, home in others[low:high])
+        near = {
+            name: others[
+                bisect_left(others, loss - margin, key=first) : bisect_right(others, loss + margin, key=first)
+            ]
+            for name, others in ranked.items()
+        }
+        # Those in its own format count too, as rivals that make a match doubtful.
+        if any(found for name, found in near.items() if name != own_format):
+            homes.update(home for found in near.values() for _, home in found)
     return homes

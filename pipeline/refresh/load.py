@@ -14,7 +14,6 @@ from pipeline.state.containment import contained
 from pipeline.state.tally import Refresh
 from pipeline.store.catalog_tables import settings_read
 from pipeline.store.loading import Loader, delete_runs
-from pipeline.store.read_points import stored_chunks
 from pipeline.validation.quarantine import SET_ASIDE, set_aside
 from pipeline.validation.run import RunValidation
 
@@ -22,9 +21,10 @@ from pipeline.validation.run import RunValidation
 def load_runs(work: Workspace, plan: Plan) -> None:
     """The tracks keep their chunks, so that `set_runs_aside` can start again from what was read."""
     reread = {item.run.run_id for item in plan.builds if any(e.chunks is not None for e in item.tracks)}
-    lacking = [entry for item in plan.builds for entry in item.tracks if entry.chunks is None]
-    for entry, chunks in stored_chunks(work.connection, lacking, work.spool, work.knowledge.formats).items():
-        entry.chunks = chunks
+    entries = [entry for item in plan.builds for entry in item.tracks]
+    work.fetch_points(entries)
+    for entry in entries:
+        entry.chunks = work.points_of(entry)
     remembered = settings_read(work.connection, plan.outdated)
     with closing(Loader(work.connection)) as loader:
         delete_runs(work.connection, plan.outdated)

@@ -1,19 +1,26 @@
 """Groups the tracks that a change reached into runs, and decides which runs must be built again."""
 
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
+
+import msgspec
 
 from pipeline.discovery.dependencies import folder_for_grouping
+from pipeline.grouping.configured import configured_run
 from pipeline.grouping.evidence import Surroundings, Tracks
 from pipeline.grouping.group import Decision, Grouping
-from pipeline.grouping.run_ids import assign_runs
+from pipeline.grouping.run_ids import assign_runs, heirs_of
 from pipeline.parsing.file_versions import Changes
+from pipeline.reading.settings import BadSettings
+from pipeline.records import Track
 from pipeline.refresh.invalidation import affected_tracks
 from pipeline.refresh.workspace import Workspace
 from pipeline.state.catalog import Catalog, RunEntry, TrackEntry
 from pipeline.state.digests import digest
-from pipeline.store.catalog_tables import describe
+from pipeline.store.catalog_tables import describe, settings_read
+from pipeline.store.read_points import counted_points
 
 
 @dataclass(frozen=True)
@@ -49,22 +56,56 @@ def plan_runs(work: Workspace, changes: Changes) -> Plan:
     unreached = {entry.run_id for entry in catalog.entries()} - {entry.run_id for entry in entries}
     before = {run_id: run for run_id, run in catalog.runs.items() if run_id not in unreached}
     untouched = {run_id: run for run_id, run in catalog.runs.items() if run_id in unreached}
-    folder = partial(folder_for_grouping, listing=work.listing)
-    grouping = Grouping(entries, Surroundings(formats, work.knowledge.layout, folder, work.tally.warnings))
-    assigned = assign_runs(grouping.runs(), before, untouched, work.listing, formats)
+    grouping = Grouping(entries, _surroundings(work, changes))
+    runs = grouping.runs()
+    heirs = heirs_of(
+        runs, before, lambda own: {e: c.n_points for e, c in counted_points(work.connection, own).items()}
+    )
+    assigned = assign_runs(runs, heirs, catalog.runs, untouched, work.listing, formats, work.config)
     run_ids = {entry: run.run_id for tracks, run, _ in assigned for entry in tracks}
     _record_membership(catalog, grouping.decisions, run_ids)
 
     sharing: dict[tuple[str, str], list[Tracks]] = defaultdict(list)
-    on_disk = {file.source_path for file in catalog.files.values() if file.presence == "present"}
+    # A log that is caught empty or half-written has not left the disk, unlike one that another run overwrote.
+    unfilled = {file.source_path for file in catalog.files.values() if file.presence == "present"}
+    unfilled -= {entry.file.source_path for entry in entries if entry.is_present and entry.outline.n_points}
     planned = []
     for tracks, run, old in assigned:
         neighbours = sharing[run.run_dir, work.knowledge.framework(tracks)]
         neighbours.append(tracks)
-        run.is_missing = not any(entry.file.source_path in on_disk for entry in tracks)
+        run.is_missing = not any(
+            e.is_present or (e.file.presence == "overwritten" and e.file.source_path in unfilled)
+            for e in tracks
+        )
         planned.append(PlannedRun(run, old, tracks, neighbours, contexts.of(run, tracks)))
     current = {item.run.run_id for item in planned if _is_current(item, work)}
     return Plan([item for item in planned if item.run.run_id not in current], before.keys() - current)
+
+
+def _surroundings(work: Workspace, changes: Changes) -> Surroundings:
+    folder = partial(folder_for_grouping, listing=work.listing)
+
+    @cache
+    def settings(run_id: str | None, home: str, framework: str) -> Track:
+        if run_id:
+            stored = settings_read(work.connection, [run_id]).get(run_id)
+            return msgspec.msgpack.decode(stored, type=Track) if stored else Track("")
+        track = Track("")
+        with suppress(BadSettings):  # Validation warns of it.
+            if read_settings := work.knowledge.layout(framework).read_settings:
+                read_settings(folder(home), track)
+        return track
+
+    return Surroundings(
+        work.knowledge.formats,
+        work.knowledge.layout,
+        folder,
+        configured=cache(partial(configured_run, config=work.config)),
+        curves=work.curves_of,
+        settings=lambda entry: settings(entry.run_id, entry.home, entry.track.framework),
+        is_settled=lambda entry: bool(entry.run_id) and entry.chunks is None and not changes.has_new_code,
+        warnings=work.tally.warnings,
+    )
 
 
 def _is_current(item: PlannedRun, work: Workspace) -> bool:

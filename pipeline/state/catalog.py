@@ -8,6 +8,8 @@ import msgspec
 from pipeline.records import Grain, Rejection, Split, Status, Track
 from pipeline.state.spool import Chunk
 
+PART_MARK = "\x1f"
+
 
 @dataclass(slots=True, eq=False)
 class LogFile:
@@ -53,6 +55,7 @@ class Outline(msgspec.Struct, frozen=True):
     first_time: float | None = None
     last_time: float | None = None
     n_points: int = 0
+    has_closing_values: bool = False
 
     @property
     def has_training(self) -> bool:
@@ -83,6 +86,12 @@ class TrackEntry:
     @property
     def format(self) -> str:
         return self.file.format or ""
+
+    @property
+    def part(self) -> tuple[str, int]:
+        """The key that its reader gave it, and its first record if it was divided from an earlier launch."""
+        key, _, record = self.key.rpartition(PART_MARK)
+        return (key, int(record)) if record.isdecimal() and PART_MARK in self.key else (self.key, 0)
 
     @property
     def is_present(self) -> bool:

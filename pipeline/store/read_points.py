@@ -1,6 +1,7 @@
 """Gives tracks their stored points back, so that a run is rebuilt without reading its files again."""
 
 from collections.abc import Collection, Iterator, Mapping
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -60,6 +61,25 @@ def stored_chunks(
             entry, index = owners[series_id]
             restored[entry].setdefault(index, []).append(spool.hold(points))
     return restored
+
+
+class Counted(NamedTuple):
+    n_points: int
+    middle_record: float
+
+
+def counted_points(connection: Connection, entries: Collection[TrackEntry]) -> dict[TrackEntry, Counted]:
+    """For those that have any: how many of their stored points count, and where in the file those lie."""
+    query = f"""
+        select file_id, track_key, count(*), median(source_line + coalesce(n_returns_before, 0))
+        from (from ingested.points union all by name from ingested.detailed_points)
+        join ingested.series using (series_id)
+        where {among("file_id", "bigint")}
+        group by all
+    """
+    files = [json_list({entry.file.file_id for entry in entries})]
+    found = {row[:2]: Counted(*row[2:]) for row in rows(connection, query, files)} if entries else {}
+    return {entry: found[key] for entry in entries if (key := (entry.file.file_id, entry.key)) in found}
 
 
 def _by_series(batch: pa.RecordBatch) -> Iterator[tuple[int, Points]]:

@@ -38,8 +38,12 @@ class RunValidation:
     def rows(self, folders: Sequence[Folder], rivals: Rivals) -> RunRows:
         """`rivals` are the other runs of this framework in the same directory."""
         run, knowledge, attempts = self._run, self._knowledge, self._curves.attempts
-        is_latest = all(entry.file.modified_at <= run.modified_at for rival in rivals for entry in rival)
-        beside = self._settings_beside(folders) if is_latest else _NO_SETTINGS
+        # The settings files in a directory that was used again are those of its latest run.
+        is_latest = all(_recency(rival) <= _recency(self.tracks) for rival in rivals)
+        is_overwritten = all(entry.file.presence == "overwritten" for entry in self.tracks)
+        beside = self._settings_beside(
+            folders if is_latest and not (is_overwritten and run.settings_read) else ()
+        )
         ranked = sorted(self.tracks, key=lambda entry: knowledge.formats[entry.format].precision)
         said = facts.combined(beside, [entry.track for entry in ranked])
         self._adopt_direction(said.claim)
@@ -89,6 +93,10 @@ class RunValidation:
             for series in self._all_series:
                 if series.curve.metric == metric and not series.curve.is_summary:
                     series.direction = series.direction or claim.direction
+
+
+def _recency(tracks: Sequence[TrackEntry]) -> tuple[bool, float]:
+    return max((entry.is_present, entry.file.modified_at) for entry in tracks)
 
 
 def _restart_row(run_id: str, number: int, attempt: Attempt) -> RestartRow:

@@ -32,3 +32,4 @@ select
 from ingested.files
 left join counts on files.file_id = counts.file_id
 where files.status != 'ignored' and files.presence != 'overwritten'
+qualify files.file_id = max(files.file_id) over (partition by files.source_path)

@@ -5,11 +5,13 @@ from itertools import count
 import numpy as np
 import pytest
 
-from pipeline.config import Config
+from pipeline.config import Config, FileSettings
 from pipeline.formats.registry import known_formats
 from pipeline.grouping import group
+from pipeline.grouping.configured import configured_run
 from pipeline.grouping.evidence import Surroundings
 from pipeline.grouping.outlines import first_loss, outline_of
+from pipeline.grouping.overlap import whole_curves
 from pipeline.grouping.rules import RULES, Join
 from pipeline.records import Checkpoint, Points, Series, Track
 from pipeline.state.catalog import Description, LogFile, TrackEntry
@@ -19,6 +21,7 @@ from tests.support.reading import folder_of
 
 FIRST, SECOND = (3.1234, 2.2345, 1.3456, 1.2567), (4.9876, 3.8765, 2.7654, 2.6543)
 CONSOLE, STATE, EVENTS = "hf-console", "hf-trainer-state", "tensorboard"
+CONFIG = Config(files=(FileSettings("one/*", run="one"), FileSettings("each/*", one_run_per="file")))
 _ids = count(1)
 
 
@@ -28,7 +31,10 @@ def log(path, format="table", values=FIRST, *, start=10, split="train", at=None,
     presence, run_id = facts.pop("presence", "present"), facts.pop("run_id", None)
     file = LogFile(number, path, "/", presence, format, "loaded", None, 1, 100.0 * number, "", "", None)
     track = Track(facts.pop("framework", ""), [Series(split, "loss", "loss")], **facts)
-    steps, times = None if start is None else start + 10.0 * rows, None if at is None else at + 60.0 * rows
+    steps, times = (
+        None if start is None else start + 10.0 * rows,
+        None if at is None else 1e9 + at + 60.0 * rows,
+    )
     chunks = {0: [Chunk.of(Points(rows + 1, rows + 1, np.array(values), steps, time=times))]}
     outline, home = outline_of(track, chunks), path.rpartition("/")[0]
     entry = TrackEntry(file, key, run_id, home, track.output_dir, track.identity, first_loss(outline))
@@ -64,7 +70,21 @@ def lightning_launches(directory):
 
 
 CASES = {
-    "one file tells them apart": lambda _: in_one_file(log("a/m.csv", key="x"), log("a/m.csv", key="y")),
+    "a [[files]] block": lambda _: (log("one/a/m.csv"), log("one/b/m.csv", values=SECOND)),
+    "[[files]] blocks keep them apart": lambda _: (log("each/1.csv"), resumed("each/2.csv")),
+    "a fresh start after a finished training": lambda _: (
+        log("a/1", EVENTS, planned_steps=40),
+        log("a/2", EVENTS, SECOND[:2]),
+    ),
+    "a fresh start after the earlier log left the disk": lambda _: (
+        log("a/m.csv", presence="gone", run_id="new"),
+        log("a/m.csv", values=SECOND[:2]),
+    ),
+    "a fresh start with other settings files": lambda _: (
+        log("a/m.csv", presence="overwritten", run_id="old"),
+        log("a/m.csv", values=SECOND[:2]),
+    ),
+    "one file tells them apart": lambda _: in_one_file(log("a/m.csv", key="x"), resumed("a/m.csv", key="y")),
     "different tracker ids": lambda _: (log("a/1.csv", identity="x"), log("a/2.csv", identity="y")),
     "same tracker id": lambda _: (log("a/m.csv", identity="x"), log("b/m.csv", values=SECOND, identity="x")),
     "different output directories": lambda _: (
@@ -76,9 +96,10 @@ CASES = {
         resumed("a/2.csv", run_id="y"),
     ),
     "each has its own directory": lambda _: (
-        log("a/m.csv", start=50),
-        log("b/m.csv", start=50),
-        log("c/m.jsonl", "jsonl", start=50),
+        log("a/m.jsonl", "jsonl"),
+        log("a/m.csv", values=FIRST[2:], start=30),
+        log("b/events", EVENTS),
+        log("b/m.csv", values=FIRST[2:], start=30),
     ),
     "a fresh start with other settings": lambda _: (
         log("a/1", EVENTS, settings={"lr": "1"}),
@@ -99,12 +120,18 @@ CASES = {
     "same values in another format": lambda _: (log("a/m.csv"), log("a/m.jsonl", "jsonl")),
     "same values in another directory": lambda _: (log("a/m.csv"), log("b/m.jsonl", "jsonl")),
     "its framework shows that it resumed": lightning_launches,
-    "different values in another directory": lambda _: (
-        log("out/state.json", STATE, FIRST[:3]),
-        crashed("jobs/slurm-1.out"),
-        log("jobs/slurm-2.out", CONSOLE, SECOND),
+    "a relaunch in the output directory of a crashed launch": lambda _: (
+        crashed("a/x.out", output_dir="e"),
+        log("a/y.out", CONSOLE, SECOND, output_dir="e"),
     ),
-    "a relaunch": lambda _: (crashed("a/slurm-811.out"), log("a/slurm-840.out", CONSOLE, SECOND)),
+    "a relaunch in the output directory of an unfinished launch": lambda _: (
+        log("a/1", EVENTS, FIRST[:2]),
+        log("a/2", EVENTS, SECOND),
+    ),
+    "a relaunch after a crash, judging by its name": lambda _: (
+        crashed("a/slurm-811.out"),
+        log("a/slurm-840.out", CONSOLE, SECOND),
+    ),
     "it carries on from another file": lambda _: (log("a/1.csv"), resumed("a/2.csv")),
     "it does not carry on from the other": lambda _: (
         log("a/x.csv", start=500, split="valid"),
@@ -138,8 +165,17 @@ CASES = {
 
 def grouped(entries):
     formats, warnings = known_formats(), []
-    layout = Knowledge(Config(), formats).layout
-    grouping = group.Grouping(entries, Surroundings(formats, layout, folder_of, warnings))
+    around = Surroundings(
+        formats,
+        Knowledge(CONFIG, formats).layout,
+        folder_of,
+        configured=lambda entry: configured_run(entry, CONFIG),
+        curves=lambda entry: whole_curves(entry.track, entry.chunks),
+        settings=lambda entry: Track("", params={"model": entry.run_id or "new"}),
+        is_settled=lambda entry: False,
+        warnings=warnings,
+    )
+    grouping = group.Grouping(entries, around)
     assert warnings == []
     return grouping
 
@@ -162,3 +198,27 @@ def test_a_choice_among_several_runs_goes_to_the_nearest_and_is_a_guess():
     assert grouping.runs() == [[short, later], [long]]
     assert grouping.decisions[later] == ("it carries on from another file", True)
     assert grouping.decisions[long] == (None, False)
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "is_relaunch"),
+    [
+        ("train.log.1", "train.log", True),
+        ("train.1.log", "train.log.gz", True),
+        ("gpt_2024-05-01_10-00-00.log", "gpt_2024-05-02_09-30-12.log", True),
+        ("log-20240501T100000.txt", "log-20240502T093012.txt", True),
+        ("train.sh.o81234", "train.sh.o81391", True),
+        ("asr_4812377.out", "asr_4813001.out", True),
+        ("slurm-777_2.out", "slurm-790_2.out", True),
+        ("slurm-777_0.out", "slurm-777_2.out", False),
+        ("run1.log", "run2.log", False),
+        ("seed_12345.log", "seed_54321.log", False),
+        ("ctx16384.log", "ctx32768.log", False),
+        ("warmup_10000.log", "warmup_20000.log", False),
+        ("lr0.001.log", "lr0.003.log", False),
+        ("dropout_0.1.log", "dropout_0.3.log", False),
+        ("bert.log", "t5.log", False),
+    ],
+)
+def test_only_a_time_a_job_id_or_a_rotation_may_differ_in_the_name_of_a_relaunch(one, other, is_relaunch):
+    assert len(grouped([crashed(f"a/{one}"), log(f"a/{other}", CONSOLE, SECOND)]).runs()) == 2 - is_relaunch

@@ -3,7 +3,7 @@
 import pytest
 
 from pipeline.grouping import candidates, group, moved_runs
-from pipeline.refresh import read
+from pipeline.refresh import outlining, read
 from pipeline.store import loading
 from pipeline.validation import curves, run
 from pipeline.validation.implied_epochs import Calendar
@@ -107,7 +107,7 @@ def test_every_run_that_fails_a_check_is_set_aside_from_what_was_read_once(lab, 
 
 
 def test_faults_in_outlines_grouping_and_layouts_are_warnings(lab, monkeypatch):
-    sabotage(monkeypatch, read, "outline_of", lambda track, _: len(track.series) > 1)
+    sabotage(monkeypatch, outlining, "outline_of", lambda track, _: len(track.series) > 1)
     sabotage(monkeypatch, group, "in_directory", lambda found, *_: found[0].home.endswith("/odd"))
     lab.write("odd/empty.tfevents", "")
     sabotage(monkeypatch, run, "found_in", lambda folders, *_: folders[0].name == "odd")
@@ -121,13 +121,13 @@ def test_a_fault_in_matching_or_in_following_a_move_costs_only_its_runs(lab, mon
         lab.write(f"{name}/log.csv", "step,train_loss\n" + "".join(f"{step},{loss}\n" for step, loss in rows))
         lab.write(f"{name}_jobs/log.jsonl", [{"step": step, "train_loss": loss} for step, loss in rows])
     lab.refresh()
-    sabotage(monkeypatch, candidates, "_agreeing", lambda entry, _: "/odd_paired" in entry.home)
+    sabotage(monkeypatch, candidates, "_nearest_agreeing", lambda entry, *_: "/odd_paired" in entry.home)
     sabotage(monkeypatch, moved_runs, "_likeness", lambda old, *_: old.run_id == "odd")
     for name in ("good", "odd"):
         (lab.root / name).rename(lab.root / f"moved_{name}")
     tally = lab.refresh(full_refresh=True)
     assert (len(tally.warnings), tally.moved_runs, tally.new_runs) == (
-        2,
+        3,
         {"good": "moved_good"},
         ["moved_odd"],
     )

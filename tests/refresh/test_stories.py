@@ -382,7 +382,7 @@ def test_a_log_truncated_in_place_keeps_its_past(stage):
 @story
 def test_rotated_logs_of_two_fresh_starts_keep_their_runs(stage):
     old, new = stage.values(4), stage.values(3)
-    path = stage.write("train.log", console(old), EPOCH_ZERO)
+    path = stage.write("train.log", console(old) + "Killed\n", EPOCH_ZERO)
     yield
     path.rename(path.with_name("train.log.1"))
     stage.write("train.log", console(new), EPOCH_ZERO + 100)
@@ -392,14 +392,14 @@ def test_rotated_logs_of_two_fresh_starts_keep_their_runs(stage):
 
 
 @story
-def test_a_purged_folder_used_again_starts_a_new_attempt(stage):
+def test_a_purged_folder_used_again_holds_a_new_run(stage):
     stage.write("log.jsonl", [train(10, 5.5), train(20, 4.5), valid(20, loss=0.1), valid(20, wer=12.0)])
     yield
     (stage.root / "log.jsonl").unlink()
     yield
     stage.write("log.jsonl", [train(10, 6.5), valid(10, loss=0.9)])
     yield
-    assert stage.rows("primary_metric, best_value, n_attempts", "runs") == [("loss", 0.9, 2)]
+    assert stage.rows("best_value, n_attempts, is_missing", "runs") == [(0.9, 1, False), (12.0, 1, True)]
 
 
 @story

@@ -35,7 +35,7 @@ for name in json.loads(__import__("sys").argv[1]):
     before = taken()
     with open(f"pipeline/{name}", "a") as file:
         file.write("# Edited.\\n")
-    for cached in (digests._sources, digests._module_digest):
+    for cached in (digests._sources, digests._module_digest, digests.models_code_digest):
         cached.cache_clear()
     reached[name] = [key for key, value in taken().items() if value != before[key]]
 print(json.dumps(reached))

@@ -15,10 +15,10 @@ class Stage:
 
     def __init__(self, lab, name):
         self._lab, self.name, self.root = lab, name, lab.root / name
-        self._random = random.Random(name)
+        self._random = random.Random(0)
 
     def values(self, count):
-        """Losses that no other story has, as equal curves in two folders may be taken for one run."""
+        """Losses, which every story draws alike."""
         return [round(self._random.uniform(1, 9), 4) for _ in range(count)]
 
     def write(self, name, content, modified_at=None):

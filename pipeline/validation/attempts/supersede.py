@@ -41,7 +41,7 @@ def rewritten_file(formats: Sequence[OneFormat]) -> Iterator[Detection]:
     """A file's new version replaces the old curve from where it starts; wholly, if it has no positions."""
     for own in (own for own in formats if not own.all_series[0].log_format.is_copy):
         latest: dict[tuple[str, Curve], RunSeries] = {}
-        for series in sorted(own.all_series, key=lambda series: -series.entry.file.file_id):
+        for series in sorted(own.all_series, key=lambda series: (-series.entry.file.file_id, -series.order)):
             key = (series.entry.file.source_path, series.curve)
             if successor := latest.get(key):
                 start = Moment.at(successor.chunks[0], 0).mark
