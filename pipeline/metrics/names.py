@@ -1,10 +1,11 @@
-"""Gives one quantity one name, and says whether less or more of it is better."""
+"""Gives one quantity one name, and lets the configuration overrule that and its direction."""
 
 import re
 import unicodedata
 from collections.abc import Mapping
 
 from pipeline.config import MetricSettings
+from pipeline.metrics.directions import built_in_direction
 from pipeline.records import Direction, Split
 
 _SYNONYMS = {
@@ -29,8 +30,8 @@ _SYNONYMS = {
     "rouge2": "rouge_2",
     "rouge_l": "rougel",
     "rouge_lsum": "rougelsum",
-    "map50": "map_50 map_0_5 map_at_0_5 map_at_50 map_at_5",
-    "map50_95": "map_50_95 map_0_5_0_95 map_at_0_5_0_95 map_at_50_95 map_at_5_95",
+    "map50": "map_50 map_0_5 map_at_0_5 map_at_50",
+    "map50_95": "map_50_95 map_0_5_0_95 map_at_0_5_0_95 map_at_50_95 map_at_5_95 map_at_0_5_95",
     "miou": "mean_iou",
     "perplexity": "ppl",
     "mse": "mean_squared_error",
@@ -56,37 +57,12 @@ _MIXED_CASE_TERM = re.compile(
 _WORD_START = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z0-9])(?=[A-Z][a-z]{2})")
 _TOP_K = re.compile(r"(?<![a-z])top_(?=\d)")
 _OWN_ABBREVIATION = re.compile(r"(.+) \(([A-Z]{2,}|%)\)")
-
-
-def any_word(pattern: str) -> re.Pattern[str]:
-    """Matches any of the space-separated alternatives as whole words of a snake_case name."""
-    return re.compile(rf"(?<![^_])(?:{'|'.join(pattern.split())})(?![^_])")
-
-
-# Figures about a metric, or about the machinery, whatever quality word stands beside them.
-_UNRANKED = any_word(
-    "best std stddev stdev stderr var variance ci sem lr runtime time seconds secs? ms per_second "
-    "count num number n_[a-z]+ support threshold thresh patience memory mem baseline "
-    "grad_norm gnorm grad_accuracy accuracy_steps? ^(?:min|max|lowest|highest) (?:min|max|epoch|step)$ "
-    "(?:loss|reward)_(?:scale|scaler|scaling|weight|coef|coeff|factor|lambda|ratio) "
-    "(?:code|prob)_(?:perplexity|ppl) "
-    "weight_loss$ rewards_(?:chosen|rejected) (?:chosen|rejected)_rewards? cardinality_error"
-)
-_LOSS = any_word(r"[a-z]*loss(?:es)?\d* nll ce bce xent cross_?entropy")
-_LOWER_IS_BETTER = any_word(
-    "wer cer uer ter mer ser ler der jer eer ^per$ per$ [a-z]{2,3}wer wil error err perplexity ppl bpc bpb "
-    "bpd bits_per_(?:byte|char|character|dim) r?mse r?msle nrmse mae s?mape mase l1 fid kid fvd fad lpips "
-    "ece brier mcd epe ade fde mpjpe hd95 hausdorff chamfer edit_distance min_?dcf abs_rel crps nme"
-)
-_HIGHER_IS_BETTER = any_word(
-    r"accuracy\d* [ma]acc top\d+ f1 f2 m?fscore f_?beta f_score precision prec recall sensitivity "
-    r"specificity auc auroc auprc aupr prc m?ap\d* m?ap[sml] m?ar\d* [a-z]?iou jaccard m?dice pq nds pck "
-    r"(?:sacre)?bleu\d* rouge[\dl]?(?:sum)? meteor chrf cider spice comet bleurt bert_?score exact_match em "
-    r"rewards? ep_rew_mean (?:episode|episodic|mean|avg|average)_return success_rate win_rate pass_at_\d+ "
-    r"psnr ssim msssim snr sdr si_?snri? si_?sdri? pesq e?stoi mos inception_score r2 mcc matthews kappa qwk "
-    r"pearsonr? spearmanr? kendall corr corrcoef correlation ndcg\d* mrr\d* hits?_at_\d+ hit_rate "
-    r"r_at_\d+ fitness combined_score log_likelihood"
-)
+# Signs that tell two metrics apart, and that snake_case would drop: `R@.5` is not `R@5`, nor `chrF++` `chrF`.
+_BARE_DECIMAL = re.compile(r"(?<=@)(?=\.\d)")
+_PLUS = re.compile(r"(?<=[A-Za-z+])\+(?![A-Za-z0-9]| \w)")
+_ONE_MINUS = re.compile(r"1 ?- ?([A-Za-z]\w*)")
+# Keras makes this of `IoU`.
+_BROKEN_IOU = re.compile(r"(?<![^_])io_u(?![^_])")
 
 
 def snake_case(name: str) -> str:
@@ -104,21 +80,16 @@ def _built_in_name(name: str) -> str:
         initials = "".join(word[:1] for word in spelt_out.split("_"))
         if match[2].lower() in ("%", spelt_out, initials):
             return spelt_out if match[2] == "%" else _built_in_name(match[2])
-    words = _TOP_K.sub("top", snake_case(name)).split("_")
+    if (match := _ONE_MINUS.fullmatch(name)) and built_in_direction(_built_in_name(match[1])):
+        return f"one_minus_{_built_in_name(match[1])}"
+    spelt = snake_case(_PLUS.sub(" plus ", _BARE_DECIMAL.sub("0", name)))
+    words = _BROKEN_IOU.sub("iou", _TOP_K.sub("top", spelt)).split("_")
     if len(words) > 1 and words[0] in ("metric", "metrics"):
         del words[0]
     if "loss" not in words:
         words = [_ABBREVIATED.get(word, word) for word in words]
     joined = "_".join(words)
     return _CANONICAL.get(joined, joined)
-
-
-def built_in_direction(metric: str) -> Direction | None:
-    if _UNRANKED.search(metric):
-        return None
-    if _LOSS.search(metric) or _LOWER_IS_BETTER.search(metric):
-        return "min"
-    return "max" if _HIGHER_IS_BETTER.search(metric) else None
 
 
 class Vocabulary:

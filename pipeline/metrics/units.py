@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pipeline.metrics.names import any_word, built_in_direction
+from pipeline.metrics.directions import any_word, built_in_direction, is_loss
 from pipeline.records import Floats, Mask, Unit
 
 ERROR_RATES = ("wer", "cer", "uer", "per", "ter", "mer", "ser", "ler", "der", "jer", "eer", "error_rate")
@@ -16,7 +16,6 @@ _PROPORTION = any_word(
     r"accuracy\d* [ma]acc top\d+ f1 m?fscore precision recall sensitivity specificity auc auroc auprc "
     r"m?ap\d* m?ap[sml] m?ar\d* m?iou jaccard m?dice exact_match em rouge[\dl]?(?:sum)?"
 )
-_LOSS = any_word(r"[a-z]*loss(?:es)?\d*")
 _DERIVED = any_word("delta diff gain gap change improvement drop sum total errors edits words correct log")
 _ROUNDING = 1e-4
 # Below this, a zero may be a real loss that was rounded.
@@ -37,7 +36,7 @@ class Scale(NamedTuple):
 @lru_cache(maxsize=4096)
 def _stored_unit(metric: str) -> Unit | None:
     quantity = metric.removeprefix("best_")
-    if _LOSS.search(quantity) or _DERIVED.search(quantity):
+    if is_loss(quantity) or _DERIVED.search(quantity):
         return None
     direction = built_in_direction(quantity)
     if direction == "min" and _ERROR_RATE.search(quantity):

@@ -74,6 +74,11 @@ def role_of(name: str) -> Role | None:
     return found[0] if (found := _ranked_role(name)) else None
 
 
+def may_name_run(column: str, cell: str) -> bool:
+    """Scripts call both their split and their kind of model `mode`."""
+    return column.lower() == "mode" and bool(cell) and not split_name(cell)[0]
+
+
 def is_position(name: str) -> bool:
     return role_of(name) in ("step", "epoch")
 

@@ -9,15 +9,23 @@ from pipeline.records import Track
 FAILURE_NEEDLES = (
     *(b"Traceback (", b"Error", b"Exception", b"Interrupt", b"out of memory", b"oom-kill", b"oom_kill"),
     *(b"CANCELLED", b"Segmentation", b"Killed", b"core dumped", b"Logging error", b"job killed"),
+    *(b"Terminated", b"SIGTERM", b"death signal"),
 )
 _TRACEBACK = "Traceback (most recent call last):"
 _FATAL = re.compile(
     r"CUDA (error: )?out of memory|OutOfMemoryError|oom[-_]kill|\*\*\* (JOB|STEP) \S+ ON \S+ CANCELLED"
     r"|Segmentation fault|\(core dumped\)|(^|\d |: )Killed( {2}|$)|PBS: job killed"
+    # A SIGTERM, as shells, Slurm and launchers report it. One that a launcher sends follows another failure.
+    r"|(^|\]|\btasks? [\d,-]+: |by signal: )Terminated(: 15|\.)?$|[\d+-] +Terminated(: 15)? {2}"
+    r"|(?i:received|caught|got)( signal)?:? (Signals\.)?SIGTERM|\(SIGTERM\) received|Received 15 death signal"
 )
 _EXCEPTION = re.compile(r"(?<![\w.(])[\w.]*(Error|Exception|Interrupt)(: |:?$)")
 # Python prints these tracebacks and carries on.
 _HARMLESS = re.compile(r"Exception ignored|Exception in thread|--- Logging error ---")
+# What the other processes of a training report when one of them has gone.
+_AFTERMATH = re.compile(
+    r"Connection ?(reset|closed|refused|aborted)|Broken ?pipe|EOFError|NCCL|Dist\w+Error", re.I
+)
 _SOURCE_CODE = re.compile(r"(^|\s{2})(raise|except|class|return) ")
 _CHARACTERS_SEARCHED = 2000
 
@@ -49,6 +57,11 @@ def note_failure(track: Track, line: Line) -> None:
         track.is_in_harmless_traceback = not _EXCEPTION.search(text)
     elif text.endswith(_TRACEBACK):
         track.outcome, track.error, track.error_line = "crashed", _TRACEBACK, line.number
+
+
+def is_aftermath(error: str | None) -> bool:
+    """Whether the error only shows that another process has gone, whose log may say why."""
+    return bool(error and _AFTERMATH.search(error))
 
 
 def note_ending(track: Track, lines: Lines, last_progress: int | None, first: int = 0, end: int = -1) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from msgspec.structs import asdict, replace
 
 from pipeline.metrics.positions import distance
+from pipeline.reading.endings import is_aftermath
 from pipeline.reading.format import Format
 from pipeline.records import Claim, Track
 from pipeline.state.catalog import Mark, TrackEntry
@@ -56,7 +57,10 @@ def ending(tracks: Sequence[TrackEntry], formats: Mapping[str, Format]) -> Track
         else:
             witnesses.setdefault(entry.format, []).append(entry)
     said = [entry for entries in witnesses.values() for entry in entries if entry.track.outcome]
-    return next((entry for entry in said if entry.track.outcome == "finished"), said[-1] if said else None)
+    finished = (entry for entry in said if entry.track.outcome == "finished")
+    return next(
+        finished, min(reversed(said), key=lambda entry: is_aftermath(entry.track.error), default=None)
+    )
 
 
 def _stride(entry: TrackEntry) -> float:

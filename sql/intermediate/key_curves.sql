@@ -15,7 +15,9 @@ with primaries as (
                 when curves.metric = runs.trainer_metric then 1
                 when curves.metric = 'wer' then 2
                 when curves.metric = 'cer' then 3
-                when regexp_matches(curves.metric, '(^|_)(per$|([wcutdsmlje]er|error_rate)(_|$))') then 4
+                when
+                    curves.direction = 'min'
+                    and regexp_matches(curves.metric, '(^|_)(per$|([wcutdsmlje]er|error_rate)(_|$))') then 4
                 when curves.metric = runs.framework_metric then 5
                 when curves.metric = 'loss' then 6
                 else 7
@@ -31,7 +33,7 @@ training as (
     where is_own and split = 'train'
     qualify row_number() over (
         partition by run_id
-        order by metric = 'loss' desc, contains(metric, 'loss') desc, n_points desc, grain desc, logging_order asc
+        order by metric = 'loss' desc, is_loss desc, n_points desc, grain desc, logging_order asc
     ) = 1
 )
 

@@ -13,5 +13,6 @@ select
     ) as has_scale, -- Its size says how training goes: unlike a policy loss, it starts above zero and never goes below.
 from derived.curve_windows
 inner join derived.key_curves on curve_windows.run_id = key_curves.run_id
-where curve_windows.role = 'training' and contains(key_curves.training_metric, 'loss')
+inner join staged.curves as training on key_curves.training_curve_id = training.curve_id
+where curve_windows.role = 'training' and training.is_loss
 window run as (partition by curve_windows.run_id)

@@ -47,6 +47,9 @@ select
     first_points.epoch as first_epoch, -- Its epoch.
     first_points.source_path as first_source_path, -- Its file.
     totals.variant = '' and not totals.is_summary as is_own, -- One of the training's own curves: no variant or summary.
+    regexp_matches(
+        regexp_replace(totals.metric, '(^|_)[fg]loss[a-z0-9]*', '', 'g'), 'loss(es)?[0-9]*(_|$)|(^|_)nll(_|$)'
+    ) as is_loss, -- A word of its name says so. `segloss` does, and `gloss` does not.
     case
         when totals.split = 'train' or (totals.variant != '' and totals.n_points = 1) then false
         -- Scripts often give a tracker the epoch, counted from 0, as the step.

@@ -42,9 +42,30 @@ def test_lines_that_end_a_run(line):
 
 
 @pytest.mark.parametrize(
+    "line",
+    [
+        "Terminated",
+        "Epoch 3:  40%|####      | 4/10 [00:04<00:06,  1.00it/s]Terminated",
+        "run.sh: line 4: 812 Terminated              python train.py",
+        "[1]+  Terminated              python train.py",
+        "srun: error: n1: tasks 0-3: Terminated",
+        "Main process received SIGTERM, exiting",
+        "[rank: 0] Received SIGTERM: 15",
+        "W0304 10:00:00 api.py:704] Received Signals.SIGTERM death signal, shutting down workers",
+        "W0304 10:00:00 api.py:704] Received 15 death signal, shutting down workers",
+    ],
+)
+def test_a_sigterm_is_the_cause_and_not_the_broken_connection_after_it(line):
+    aftermath = f"{OPENING}\nConnectionResetError: [Errno 104] Connection reset by peer\n"
+    assert ending(f"step 1\n{line}\n{aftermath}", 1) == ("crashed", line, 2)
+
+
+@pytest.mark.parametrize(
     "text",
     [
         "Word Error Rate: 3\n",
+        "Episode 7 Terminated\n",
+        "Installing a handler for SIGTERM\n",
         "hypothesis: 3 Killed in a storm\n",
         "    except torch.OutOfMemoryError:\n",
         "Exception ignored in: <function close>\n",

@@ -10,14 +10,14 @@ import numpy as np
 
 from pipeline.errors import BadFile
 from pipeline.reading.cells import AmbiguousCell, cell_time
-from pipeline.reading.columns import Column, ColumnSeries, is_position, names_for, role_of
+from pipeline.reading.columns import Column, ColumnSeries, is_position, may_name_run, names_for, role_of
 from pipeline.reading.entries import Entry, Group, flattened, rows_by
 from pipeline.reading.format import Format, Probe, Specificity
 from pipeline.reading.json_lines import JsonLinesReader, first_entries
 from pipeline.reading.lookalikes import is_code_or_prose, looks_like_metrics
 from pipeline.reading.output import Output
 from pipeline.reading.settings import flatten
-from pipeline.reading.splits import split_name
+from pipeline.reading.splits import split_name, splits_in
 from pipeline.records import Floats
 
 _CELLS_AT_ONCE = 2_000_000
@@ -48,6 +48,12 @@ def _unwrap(entry: Entry) -> None:
     if "value" in entry and (key := next((k for k in _NAME_KEYS if isinstance(entry.get(k), str)), None)):
         name = entry.pop(key)
         entry.setdefault(name, entry.pop("value"))
+
+
+def _run_keys(entry: Entry) -> list[str]:
+    """The keys that tell runs apart. A mode does only if the other keys name the splits."""
+    has_splits = any(map(splits_in, entry))
+    return [k for k in entry if role_of(k) == "run" or (has_splits and may_name_run(k, str(entry[k])))]
 
 
 def _labels(group: Group) -> list[str]:
@@ -120,8 +126,10 @@ class JsonlReader(JsonLinesReader, kw_only=True):
                 entry = entry[key] if isinstance(entry.get(key), dict) else entry
             self.header |= flatten(entry)
             return False
-        for key in filter(lambda key: role_of(key) == "run", entry) if self.is_in_header else self.run_names:
+        for key in _run_keys(entry) if self.is_in_header else self.run_names:
             name = entry.get(key)
+            if role_of(key) == "split":
+                name = entry.pop(key, None) if may_name_run(key, str(name)) else None
             if type(name) is int:
                 self.run_names[key] = f"{key}{name}"
             elif isinstance(name, str) and not _NAMES_A_CHECKPOINT.search(name):

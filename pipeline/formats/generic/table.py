@@ -9,7 +9,15 @@ from msgspec import field
 
 from pipeline import filesystem
 from pipeline.reading.cells import NO_VALUE
-from pipeline.reading.columns import Column, ColumnSeries, is_measure, is_position, names_for, role_of
+from pipeline.reading.columns import (
+    Column,
+    ColumnSeries,
+    is_measure,
+    is_position,
+    may_name_run,
+    names_for,
+    role_of,
+)
 from pipeline.reading.format import Format, Probe, Specificity
 from pipeline.reading.output import Output
 from pipeline.reading.splits import split_name, splits_in
@@ -39,9 +47,20 @@ def _metric_column(shape: Shape) -> str | None:
     return name if name and _named(shape, _VALUE_COLUMNS) and not shape.is_numeric.get(name) else None
 
 
+def _is_mode_of_run(name: str, shape: Shape) -> bool:
+    """One mode alone may be the script's own word for training, unless the other columns name the splits."""
+    modes = set(shape.opening.get(name, ()))
+    if not all(may_name_run(name, mode) for mode in modes):
+        return False
+    return len(modes) > 1 or any(map(splits_in, shape.names))
+
+
 def _run_columns(shape: Shape) -> list[str]:
     """The columns that tell runs apart. One that differs on most rows names checkpoints instead."""
-    cells = {name: shape.opening.get(name, []) for name in names_for("run", shape.names)}
+    names = names_for("run", shape.names) + [
+        name for name in names_for("split", shape.names) if _is_mode_of_run(name, shape)
+    ]
+    cells = {name: shape.opening.get(name, []) for name in names}
     return [name for name in cells if 0 < len(set(cells[name])) <= max(1, len(cells[name]) // 2)]
 
 
@@ -89,8 +108,9 @@ class AnyTable(TableReader, kw_only=True):
             track = out.track(run)
             track.identity = _exported_run(out.path)
             track.label = run or track.identity
+        others = sorted(rows.texts.keys() - _run_columns(shape))
         labels, datasets = (
-            next((rows.texts[name] for name in names_for(role, rows.texts)), None)
+            next((rows.texts[name] for name in names_for(role, others)), None)
             for role in ("split", "dataset")
         )
         if labels is None and (split := _split_of_file(out.path, shape)):

@@ -7,6 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from pipeline.metrics.directions import is_loss
 from pipeline.metrics.positions import EPOCH_END, distance, is_complete, known, mark_at
 from pipeline.records import Floats, Points, Restart
 from pipeline.state.catalog import Mark
@@ -80,7 +81,7 @@ def leading_series(all_series: Sequence[RunSeries]) -> list[RunSeries]:
         if not series.curve.is_aside and series.curve.split != "test":
             sizes[series.curve] += sum(chunk.size for chunk in series.chunks)
     ranked = sorted(
-        sizes, key=lambda c: (not c.is_training, c.metric != "loss", "loss" not in c.metric, -sizes[c])
+        sizes, key=lambda c: (not c.is_training, c.metric != "loss", not is_loss(c.metric), -sizes[c])
     )
     for curve in ranked:
         found = sorted(

@@ -1,6 +1,13 @@
 -- The log ends in an error or a kill.
 -- grain: run that the rule has something to say about
 -- kind: view
+with runs as (
+    select
+        *,
+        regexp_matches(error, '\b(Terminated|SIGTERM|signal:? 15|15 death signal|Killed|CANCELLED|job killed)\b') as was_killed,
+    from ingested.runs
+)
+
 select
     runs.run_id,
     -- Why it is not checked.
@@ -8,13 +15,14 @@ select
     'error' as severity, -- How much it matters.
     case when excuse is null then run_spans.last_step end as step, -- The step that it is about.
     concat(
-        'The run crashed',
+        if(was_killed, 'The run was killed', 'The run crashed'),
         ' after step ' || run_spans.last_step,
         ': ' || rtrim(runs.error, '.'),
         ' (' || runs.error_path || coalesce(':' || runs.error_line, '') || ')',
-        '. Mend the cause and resume from the latest checkpoint.'
+        if(was_killed, '. See what stopped it', '. Mend the cause'),
+        ' and resume from the latest checkpoint.'
     ) as message, -- The numbers, and what to do.
-from ingested.runs
+from runs
 inner join derived.run_states on runs.run_id = run_states.run_id
 inner join derived.run_spans on runs.run_id = run_spans.run_id
 where run_states.status in ('crashed', 'unknown')

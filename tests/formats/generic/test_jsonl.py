@@ -73,3 +73,12 @@ def test_a_model_key_that_names_no_run_parts_nothing(models):
 def test_labels_that_mean_one_split_keep_file_order():
     rows = ({"step": n, "loss": 0.5, "split": label} for n, label in enumerate(("val", "valid", "val")))
     assert read_text(json_lines(*rows)).series("loss").step == [0, 1, 2]
+
+
+def test_a_mode_that_is_no_split_names_a_run():
+    entries = [{"mode": mode, "step": step, "val_loss": 0.5} for mode in ("wide", "deep") for step in (1, 2)]
+    tracks = read_text(json_lines(*entries)).tracks
+    assert {run: [series.dataset for series in tracks[run].series] for run in tracks} == {
+        "wide": [""],
+        "deep": [""],
+    }

@@ -118,3 +118,20 @@ def test_other_data_is_no_run(text, tmp_path):
     (path := tmp_path / "data.csv").write_text(text)
     found = format_of(path)
     assert found is None or found.name != "table"
+
+
+@pytest.mark.parametrize(
+    ("header", "modes", "runs"),
+    [
+        ("val_loss", ("wide", "deep"), ["wide", "deep"]),
+        ("loss", ("wide", "deep"), ["wide", "deep"]),
+        ("loss", ("warmup", "eval"), [""]),
+        ("val_loss", ("", "ema"), [""]),
+        ("loss", ("fit",), [""]),
+    ],
+)
+def test_a_mode_that_is_no_split_names_a_run(header, modes, runs):
+    rows = [f"{mode},{epoch},0.{epoch}\n" for mode in modes for epoch in (1, 2, 3)]
+    tracks = read_text(f"mode,epoch,{header}\n" + "".join(rows)).tracks
+    assert list(tracks) == runs
+    assert not any(series.dataset for run in runs if run for series in tracks[run].series)
