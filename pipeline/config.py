@@ -69,6 +69,7 @@ class Thresholds(Table, frozen=True):
     noise_factor: Amount = 5.0
     regressed_share: Share = 0.02
     improving_share: Share = 0.01
+    learning_share: Share = 0.01
     disagree_share: Share = 0.05
     small_eval_examples: Annotated[int, msgspec.Meta(ge=0)] = 100
     slowdown_share: Share = 0.2

@@ -22,6 +22,7 @@ COMMANDS = (
     "leaderboard",
     "best",
     "compare",
+    "sweep",
     "sql",
     "inspect",
     "report",

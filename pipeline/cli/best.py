@@ -7,7 +7,7 @@ from pipeline.cli.printing import print_lines, print_result, warn
 from pipeline.config import load_config
 from pipeline.errors import EpochalError
 from pipeline.markup import listed, printable
-from pipeline.queries.lookups import best_checkpoints, find_run, require_known
+from pipeline.queries.lookups import best_checkpoints, find_run, require_known, tested_only
 from pipeline.queries.published import Record, published
 
 COLUMNS = (
@@ -51,8 +51,17 @@ def best(
     config = load_config(config_file, warehouse=warehouse)
     with published(config.warehouse.path) as connection:
         run_id = None if name is None else find_run(connection, name)
+        unvalidated = tested_only(connection, run_id)
         require_known(connection, "best_checkpoints", names)
         result = best_checkpoints(connection, {**names, "run_id": run_id}, top or 1, usable=paths or not top)
+    if unvalidated:
+        remedy = (
+            f"{listed(unvalidated)}: there are test scores and no validation, so nothing is selected. "
+            'If that set is for choosing, put `splits = { test = "valid" }` in a [[runs]] block.'
+        )
+        if run_id:
+            raise EpochalError(remedy)
+        warn(remedy)
     if run_id and not result.records:
         score = " ".join(filter(None, [metric, "score", dataset and f"on {dataset}"]))
         raise EpochalError(

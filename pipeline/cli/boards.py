@@ -1,10 +1,12 @@
 """Prints leaderboards one under another, each with its caveats below it."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 
 import click
 
 from pipeline.cli.printing import print_heading, print_prose, print_records
+from pipeline.cli.tables import terminal_width
 from pipeline.queries.published import Record
 
 RUN_COLUMNS = ("rank", "run_id", "value")
@@ -19,7 +21,7 @@ def print_boards(boards: Mapping[str, Sequence[Record]]) -> None:
             click.echo()
         print_heading(f"{board}: {'lower' if entries[0]['direction'] == 'min' else 'higher'} is better")
         marks = _caveat_marks(entries)
-        marked = [entry | {"see": marks.get(entry["caveat"])} for entry in entries]
+        marked = [entry | {"see": "".join(marks[part] for part in _caveats(entry))} for entry in entries]
         columns, extras = (
             (RUN_COLUMNS, RUN_EXTRAS) if "run_id" in entries[0] else (GROUP_COLUMNS, GROUP_EXTRAS)
         )
@@ -30,6 +32,15 @@ def print_boards(boards: Mapping[str, Sequence[Record]]) -> None:
 
 def _caveat_marks(entries: Sequence[Record]) -> dict[str, str]:
     """A footnote mark for each caveat. One that holds for the whole board needs none."""
-    caveats = dict.fromkeys(entry["caveat"] for entry in entries)
-    numbered = enumerate(filter(None, caveats), 1)
-    return {caveat: f"[{number}]" if len(caveats) > 1 else "" for number, caveat in numbered}
+    counts = Counter(part for entry in entries for part in _caveats(entry))
+    numbered = enumerate((part for part, count in counts.items() if count < len(entries)), 1)
+    return {part: f"[{number}]" for number, part in numbered} | {
+        part: "" for part, count in counts.items() if count == len(entries)
+    }
+
+
+def _caveats(entry: Record) -> list[str]:
+    """On a terminal each is on its own, so that one that every row has does not bury the others."""
+    if not entry["caveat"]:
+        return []
+    return list(dict.fromkeys(entry["caveat"].split("; "))) if terminal_width() else [entry["caveat"]]

@@ -6,13 +6,14 @@ from typing import Any
 import click
 
 from pipeline.cli.boards import print_boards
+from pipeline.cli.guesses import print_overrules
 from pipeline.cli.options import location_options
 from pipeline.cli.printing import note, print_prose, warn
 from pipeline.cli.progress import progress_bar
 from pipeline.config import config_path, load_config
 from pipeline.errors import EpochalError
 from pipeline.markup import counted, listed
-from pipeline.queries.lookups import standings
+from pipeline.queries.lookups import guesses_to_overrule, standings
 from pipeline.queries.published import published
 from pipeline.refresh import refresh
 from pipeline.state.tally import Refresh
@@ -84,11 +85,13 @@ def _print_changes(tally: Refresh) -> None:
 def _print_leaders(warehouse: str) -> None:
     with published(warehouse) as connection:
         boards = standings(connection, {}, primary=True, top=MAX_LEADERS).grouped("board")
+        guesses = guesses_to_overrule(connection).records
     if boards:
         click.echo()
         print_boards(dict(islice(boards.items(), MAX_BOARDS)))
         click.echo()
         print_prose("See also `epochal leaderboard`, `epochal best` and `epochal report`.")
+    print_overrules(guesses)
 
 
 def _warn_of_problems(tally: Refresh) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import click
 
+from pipeline.cli.guesses import why_in_run
 from pipeline.cli.options import format_option, location_options
 from pipeline.cli.printing import print_prose, print_records, print_result, print_section, warn
 from pipeline.config import load_config
@@ -40,6 +41,9 @@ def inspect(path: str, output_format: str, warehouse: str | None, config_file: s
     if logs:
         print_section("Files")
         print_records(logs, FILE_COLUMNS)
+    if tied := [file | {"why": why_in_run(file)} for file in logs if file["joined_by"] or file["is_guess"]]:
+        print_section("Why these files are in their runs")
+        print_records(tied, ("run_id", "why", "source_path"))
     _print_first("Files with no metrics of their own", ignored, ("source_path",))
     series = found.series.grouped("run_id")
     for run in found.runs.records:

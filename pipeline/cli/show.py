@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import click
 
+from pipeline.cli.guesses import why_in_run
 from pipeline.cli.options import format_option, location_options, open_warehouse
 from pipeline.cli.plots import plot_lines
 from pipeline.cli.printing import (
@@ -18,7 +19,7 @@ from pipeline.cli.tables import field_lines, terminal_width
 from pipeline.errors import EpochalError
 from pipeline.markup import value_text
 from pipeline.queries.curves import thinned_curves
-from pipeline.queries.lookups import best_checkpoints, find_run, rows_of, suggestion
+from pipeline.queries.lookups import best_checkpoints, files_of, find_run, rows_of, suggestion
 from pipeline.queries.published import Record, Result
 
 FACTS = (
@@ -32,10 +33,13 @@ FACTS = (
     "last_step",
     "n_epochs",
     "n_attempts",
+    "tags",
+    "note",
 )
 EPOCH_COLUMNS = ("epoch", "train_loss", "valid_loss", "primary_value")
 EPOCH_EXTRAS = ("lr", "n_steps", "duration_s", "is_complete")
 MAX_EPOCHS = 8
+MAX_FILES = 12
 PIPED_WIDTH, MAX_PLOT_WIDTH = 80, 120
 
 
@@ -68,13 +72,15 @@ def show(
         curves = thinned_curves(connection, run["run_id"], max_points=4 * width).grouped("metric")
         epochs = rows_of(connection, "epochs", only).records
         findings = rows_of(connection, "findings", only).records
+        files = files_of(connection, run["run_id"]).records
     for metric in metrics:
         if metric not in curves:
             raise EpochalError(
                 f"{run['run_id']} has no curve of '{metric}'; {suggestion(metric, list(curves))}"
             )
     print_heading(run["run_id"] + (" (its files have left the disk)" if run["is_missing"] else ""))
-    print_lines(field_lines([(fact, run[fact]) for fact in FACTS if run[fact] not in (None, "")], None))
+    run["tags"] = ", ".join(run.get("tags", ()))
+    print_lines(field_lines([(fact, run[fact]) for fact in FACTS if run.get(fact) not in (None, "")], None))
     _print_selection(selected.records)
     usual = [metric for metric in curves if metric in (run["primary_metric"], "loss")]
     for metric in metrics or usual or list(curves)[:1]:
@@ -83,6 +89,7 @@ def show(
     if epochs:
         print_section(f"Last {MAX_EPOCHS} of {len(epochs)} epochs" if len(epochs) > MAX_EPOCHS else "Epochs")
         print_records(epochs[-MAX_EPOCHS:], EPOCH_COLUMNS, EPOCH_EXTRAS)
+    _print_files(files, run["run_dir"])
     _print_findings(findings)
 
 
@@ -101,6 +108,17 @@ def _print_selection(selected: Sequence[Record]) -> None:
         names = ("dataset", "step", "epoch", "checkpoint_status", "checkpoint_path")
         fields = [(row["metric"], row["value"]), *((name, row[name]) for name in names)]
         print_lines(field_lines([field for field in fields if value_text(field[1])], None))
+
+
+def _print_files(files: Sequence[Record], run_dir: str) -> None:
+    if files:
+        shown = sorted(files, key=lambda file: not file["is_guess"])[:MAX_FILES]
+        print_section(f"{MAX_FILES} of {len(files):,} files" if len(files) > MAX_FILES else "Files")
+        rows = [
+            file | {"file": file["source_path"].removeprefix(f"{run_dir}/"), "why": why_in_run(file)}
+            for file in shown
+        ]
+        print_records(rows, ("file", "format", "n_points", "why"))
 
 
 def _print_findings(findings: Sequence[Record]) -> None:

@@ -16,7 +16,9 @@ FILES = f"""
         group by all
     ),
     owners as (
-        select file_id, string_agg(distinct run_id, ', ' order by run_id) as run_id
+        select file_id, string_agg(distinct run_id, ', ' order by run_id) as run_id,
+            string_agg(distinct joined_by, '; ' order by joined_by) as joined_by,
+            bool_or(is_guess) as is_guess
         from ingested.tracks
         group by all
     )
@@ -26,7 +28,8 @@ FILES = f"""
             when status = 'loaded' and counts.file_id is not null and n_points is null
                 then 'all of its values are repeated or replaced in other files'
             else coalesce(reason, $descriptions[format])
-        end as why
+        end as why,
+        joined_by, coalesce(is_guess, false) as is_guess
     from ingested.files left join counts using (file_id) left join owners using (file_id)
     order by status = 'ignored', source_path
 """

@@ -47,7 +47,9 @@ def require_known(connection: Connection, table: str, filters: Filters) -> None:
     for column, value in filters.items():
         if value is None:
             continue
-        source = _tags(connection) if column == "tag" else table
+        if column == "tag":
+            _require_column(connection, "runs", "tags", "tags")
+        source = _TAGS if column == "tag" else table
         known = [name for (name,) in rows(connection, f"select distinct {column} from {source} order by 1")]
         if value not in known:
             advice = suggestion(value, list(filter(None, known)))
@@ -56,13 +58,17 @@ def require_known(connection: Connection, table: str, filters: Filters) -> None:
 
 def has_column(connection: Connection, table: str, column: str) -> bool:
     """False on a warehouse that an earlier release wrote, until it is refreshed."""
-    return column in fetch(connection, f"from {table} limit 0").columns
+    sql = """
+        from duckdb_columns()
+        where database_name = current_database() and schema_name = 'main'
+            and table_name = ? and column_name = ?
+    """
+    return bool(rows(connection, sql, [table, column]))
 
 
-def _tags(connection: Connection) -> str:
-    if not has_column(connection, "runs", "tags"):
-        raise EpochalError("This warehouse is older than tags; run `epochal ingest` to bring it up to date.")
-    return _TAGS
+def _require_column(connection: Connection, table: str, column: str, feature: str) -> None:
+    if not has_column(connection, table, column):
+        raise EpochalError(f"This warehouse is older than {feature}; run `epochal ingest` to update it.")
 
 
 def suggestion(name: str, known: Sequence[str]) -> str:
@@ -115,6 +121,55 @@ def best_checkpoints(connection: Connection, filters: Filters, top: int, *, usab
         order by run_id, rank
     """
     return fetch(connection, sql, top=top)
+
+
+def param_effects(connection: Connection, filters: Filters) -> Result:
+    """On each experiment's primary boards, unless the filters name a metric. Most important first."""
+    _require_column(connection, "param_effects", "importance", "sweeps")
+    sql = f"""
+        select effects.*
+        from (from param_effects where {_matching(filters)}) as effects
+        join {ranking("board_order")} as boards using (board, experiment)
+        where has_primary or $metric::varchar is not null
+        order by experiment, place, importance desc, name, numeric_value, value
+    """
+    return fetch(connection, sql, metric=filters.get("metric"))
+
+
+def guesses_to_overrule(connection: Connection) -> Result:
+    """A row for each file that a `[[files]]` block could set right, with primary metrics first."""
+    sql = """
+        select guesses.*
+        from derived.guesses
+        join ingested.runs using (run_id)
+        join derived.key_curves using (run_id)
+        where one_run_per is not null and not is_hidden
+        qualify row_number() over (
+            partition by source_path
+            order by one_run_per desc, curve_id is distinct from primary_curve_id, caveat
+        ) = 1
+        order by curve_id is distinct from primary_curve_id, source_path
+    """
+    return fetch(connection, sql)
+
+
+def files_of(connection: Connection, run_id: str) -> Result:
+    """A run's files, and why each is in it. None on a warehouse that does not say."""
+    if not has_column(connection, "source_files", "joined_by"):
+        return Result([], [])
+    return fetch(connection, "from source_files where $run in run_ids order by source_path", run=run_id)
+
+
+def tested_only(connection: Connection, run_id: str | None) -> list[str]:
+    """The runs, of all or of this one, whose training has test scores and no validation."""
+    sql = f"""
+        select run_id from ingested.series
+        where variant = '' and direction is not null and {_matching({"run_id": run_id})}
+        group by run_id
+        having bool_or(split = 'test') and not bool_or(split = 'valid')
+        order by run_id
+    """
+    return [found for (found,) in rows(connection, sql)]
 
 
 def rejections(connection: Connection, limit: int) -> Result:

@@ -38,6 +38,7 @@ class RunRow(RunEntry, kw_only=True):
     note: str | None
     is_baseline: bool
     is_hidden: bool
+    named_dataset: str | None
 
 
 class SeriesRow(Struct, kw_only=True):
@@ -74,6 +75,7 @@ class RestartRow(Struct):
     source_path: str
     source_line: int
     reason: str
+    is_afresh: bool
 
 
 class CheckpointRow(Struct):

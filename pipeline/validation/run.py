@@ -105,4 +105,6 @@ def _restart_row(run_id: str, number: int, attempt: Attempt) -> RestartRow:
     if epoch is not None and first.series.entry.track.has_fractional_epochs:
         epoch = max(math.ceil(epoch), 1)
     step, epoch = (None if place is None else int(place) for place in (step, epoch))
-    return RestartRow(run_id, number, step, epoch, first.time, path, first.line, attempt.reason)
+    return RestartRow(
+        run_id, number, step, epoch, first.time, path, first.line, attempt.reason, attempt.is_afresh
+    )

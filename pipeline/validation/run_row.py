@@ -57,6 +57,7 @@ def run_row(
         note=settings.note,
         is_baseline=bool(settings.baseline),
         is_hidden=bool(settings.hidden),
+        named_dataset=settings.dataset,
     )
 
 

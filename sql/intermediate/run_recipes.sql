@@ -1,26 +1,15 @@
--- What each run's parameters say once the seed, and the bookkeeping that differs in any two runs, are set aside.
+-- What each run's parameters say once its seed or fold, and the bookkeeping, are set aside.
 -- grain: run that has parameters
 -- kind: per-run table
-with classed as (
-    select
-        *,
-        regexp_matches(name, '(?i)(^|[._/-])(seed|random_state)(_everything)?$') as is_seed,
-        regexp_matches(
-            name,
-            '(?i)^(name|id|tag|project|version|config|cfg|filename)$|^_?(wandb|mlflow)[._]|(^|[._])('
-            || '(out|output|log|logging|save|work|exp|run|model|ckpt|checkpoint|tensorboard|root|results?)'
-            || '_?(dir|folder)|(output|log|save)_?(path|file)|output|dirpath|(run|exp|experiment|job)_?(name|id)'
-            || '|experiment|hub_model_id|resume(_from(_checkpoint)?)?|timestamp|date|(start|save)_time'
-            || '|host(name)?|port|master_addr|dist_url|dist_init_method|(local|global|node)_rank|device|gpu|pid)$'
-        ) as is_bookkeeping,
-    from ingested.params
-)
-
 select
     run_id,
-    -- Its seed parameters' values; NULL if none is known.
-    string_agg(value, ' ' order by name) filter (is_seed and value not in ('null', 'None', '')) as seed,
-    -- A digest of its other parameters; NULL if it has none.
-    bit_xor(md5_number(name || '=' || value)) filter (not is_seed and not is_bookkeeping)::varchar as recipe,
-from classed
+    -- The values of its seeds, fold and repeat's number; NULL if none is known.
+    string_agg(value, ' ' order by name) filter (role = 'repeat' and value not in ('null', 'None', '')) as seed,
+    -- A digest of its settings; NULL if it has none.
+    bit_xor(md5_number(name || '=' || shared_value)) filter (role = 'setting')::varchar as recipe,
+    -- The same without the values of numbers and switches, which is what the runs of a sweep have in common.
+    bit_xor(
+        md5_number(name || regexp_replace(shared_value, '(?i)^(true|false|[-+]?[0-9.]+(e[-+]?[0-9]+)?)$', ''))
+    ) filter (role = 'setting')::varchar as sweep_recipe,
+from derived.classed_params
 group by run_id

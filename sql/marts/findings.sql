@@ -17,6 +17,8 @@ with found as (
     union all by name
     select 'metrics_disagree' as finding, * from derived.metrics_disagree
     union all by name
+    select 'not_learning' as finding, * from derived.not_learning
+    union all by name
     select 'regressed_after_best' as finding, * from derived.regressed_after_best
     union all by name
     select 'restarted' as finding, * from derived.restarted

@@ -1,4 +1,4 @@
--- Groups of runs that differ only in seed, ranked by the mean of the runs' leaderboard values.
+-- Groups of runs that differ only in seed, fold or repeat, ranked by the mean of the runs' leaderboard values.
 -- grain: board and run group
 -- kind: view
 with totals as (

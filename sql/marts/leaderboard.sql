@@ -15,6 +15,20 @@ entries as (
         curves.*,
         scores.* exclude (scores.run_id, scores.curve_id),
         sizes.n_logged,
+        -- A configured dataset is the user's word that the sets are the same.
+        if(curves.dataset = runs.named_dataset, null, evaluation_data.data_names) as data_names,
+        if(curves.dataset = runs.named_dataset, null, evaluation_data.settings) as data_settings,
+        -- Runs that share any of these are taken to share their evaluation set.
+        list_distinct([
+            'group ' || run_groups.run_group,
+            'data ' || evaluation_data.data_names::varchar,
+            'size ' || sizes.n_logged,
+            'sweep ' || run_recipes.sweep_recipe || runs.experiment
+        ]) as signs,
+        (
+            select string_agg(guesses.caveat, '; ' order by guesses.caveat) from derived.guesses
+            where guesses.curve_id = curves.curve_id
+        ) as guess,
         -- With no validation to select on, a training curve that is ranked stands for the run.
         coalesce(curves.curve_id = key_curves.primary_curve_id, curves.split = 'train') as is_primary,
         concat(
@@ -30,6 +44,9 @@ entries as (
     inner join staged.curves on scores.curve_id = curves.curve_id
     inner join ingested.runs on curves.run_id = runs.run_id
     inner join derived.key_curves on curves.run_id = key_curves.run_id
+    inner join derived.run_groups on curves.run_id = run_groups.run_id
+    left join derived.run_recipes on curves.run_id = run_recipes.run_id
+    left join derived.evaluation_data on curves.run_id = evaluation_data.run_id and curves.split = evaluation_data.split
     left join derived.evaluation_sizes as sizes
         on
             curves.run_id = sizes.run_id
@@ -45,11 +62,46 @@ ranked as (
         min(direction) over titled != max(direction) over titled as has_both_directions,
         count(*) over titled > 1 as has_rivals,
         min(n_logged) over titled != max(n_logged) over titled as has_unequal_sets,
+        min(data_names) over titled != max(data_names) over titled as has_other_data,
+        list_has_any(signs, first_value(signs) over (titled order by badness nulls last, run_id)) as is_like_leader,
         rank() over ordered as rank,
         first_value(badness) over ordered as best_badness,
         rank() over (partition by title, direction, experiment order by badness nulls last) as experiment_rank,
     from entries
     window titled as (partition by title), ordered as (partition by title, direction order by badness nulls last)
+),
+
+data_settings as (
+    select
+        title,
+        curve_id,
+        count(*) over (partition by title) as n_named,
+        unnest(data_names) as data_name,
+        unnest(data_settings) as setting,
+    from entries
+    where data_names is not null
+),
+
+differing as (
+    select
+        curve_id,
+        setting,
+    from data_settings
+    qualify count(*) over (partition by title, data_name) < n_named
+),
+
+compared as (
+    select
+        ranked.*,
+        ranked.data_names is not null
+        or (ranked.is_like_leader and count(*) filter (ranked.is_like_leader) over titled > 1) as is_set_known,
+        -- Those of its settings that some rival does not share, or all if it has no such one.
+        coalesce((
+            select list(differing.setting order by differing.setting) from differing
+            where differing.curve_id = ranked.curve_id
+        ), ranked.data_settings) as own_settings,
+    from ranked
+    window titled as (partition by ranked.title)
 )
 
 select
@@ -83,11 +135,14 @@ select
         end,
         case
             when has_unequal_sets then 'the evaluation sets differ in size, so they are not the same'
-            when has_rivals and dataset = '' then 'the evaluation sets are not known to be the same'
+            when has_rivals and dataset = '' and not is_set_known
+                then 'the evaluation sets are not known to be the same'
         end,
+        if(has_other_data, 'the settings name different data, here ' || array_to_string(own_settings, ', '), null),
+        guess,
         if(may_be_cer, 'this WER may be a CER', null),
         if(is_unit_in_doubt, 'the unit was inferred, and both percent and fraction fit', null)
     ), '') as caveat, -- Why the row has no rank, or why to be careful with it; else NULL.
     is_primary, -- Of the run's primary metric and dataset.
-from ranked
+from compared
 order by board, badness, run_id

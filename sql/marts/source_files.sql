@@ -8,6 +8,15 @@ with counts as (
         sum(n_duplicate) > 0 and sum(n_loaded + n_superseded) = 0 as is_duplicate,
     from staged.series_totals
     group by file_id
+),
+
+joins as (
+    select
+        file_id,
+        string_agg(distinct joined_by, '; ' order by joined_by) as joined_by,
+        bool_or(is_guess) as is_guess,
+    from ingested.tracks
+    group by file_id
 )
 
 select
@@ -29,7 +38,10 @@ select
     ) as run_ids, -- The runs that it describes.
     files.root,
     files.modified_at,
+    joins.joined_by, -- The rule that tied it to its run, in plain words; NULL if it is the run's only file.
+    coalesce(joins.is_guess, false) as is_guess, -- That rule, or the way that it is read, is a guess.
 from ingested.files
 left join counts on files.file_id = counts.file_id
+left join joins on files.file_id = joins.file_id
 where files.status != 'ignored' and files.presence != 'overwritten'
 qualify files.file_id = max(files.file_id) over (partition by files.source_path)

@@ -12,3 +12,6 @@ alter table ingested.displaced_points add column is_abandoned boolean; -- It is 
 alter table ingested.displaced_points add column twin_seq bigint; -- For a duplicate, the `seq` of the equal point in its curve; negated if that one is superseded.
 update ingested.displaced_points set reason = 'its attempt was abandoned', is_abandoned = true
 where fate = 'superseded';
+
+alter table ingested.runs add column named_dataset varchar; -- The configured name of its validation set.
+alter table ingested.restarts add column is_afresh boolean default false; -- It starts from the beginning.

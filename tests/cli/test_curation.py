@@ -137,3 +137,17 @@ def test_a_bad_block_is_refused(tmp_path, line, complaint):
     (tmp_path / "epochal.toml").write_text(f"[[runs]]\nmatch = '*'\n{line}")
     with pytest.raises(UsageError, match=complaint):
         load_config(tmp_path / "epochal.toml")
+
+
+def test_best_names_the_setting_for_a_run_that_was_only_tested(curated):
+    assert 'splits = { test = "valid" }' in curated.refusal
+    assert curated.epochal.rows("best", "lr1e-3_s1")[0]["value"] == 0.25
+
+
+def test_a_terminal_shows_the_primary_boards_and_a_pipe_all(curated):
+    shown = curated.epochal.on_terminal("leaderboard", columns=100)
+    assert "train reward" in shown
+    assert "valid loss on test" not in shown
+    assert "1 more board: add --all" in shown
+    assert "valid loss on test" in curated.epochal.on_terminal("leaderboard", "--all", columns=100)
+    assert "valid loss on test" in curated.epochal("leaderboard").stdout

@@ -110,7 +110,7 @@ def test_groups_rank_by_their_mean_with_a_t_interval(store):
 def test_a_group_carries_its_runs_caveats_once(store):
     for seed in (1, 2):
         store.valid(f"seed{seed}", "wer", [10.0 * seed], may_be_cer=True)
-    assert store.column("select caveat from group_leaderboard") == [f"{UNKNOWN_SETS}; this WER may be a CER"]
+    assert store.column("select caveat from group_leaderboard") == ["this WER may be a CER"]
 
 
 def test_t_quantiles_match_the_published_table(store):
@@ -135,11 +135,88 @@ def test_what_forms_a_group(store):
             store.params(f"{model}/seed={seed}", seed=seed, lr=0.6)
     for run_id in ("base-seed-7/v0", "base-seed-42/v0", "linseed1", "linseed2"):
         store.run(run_id)
-    groups = store.rows("select run_group, list(run_id order by run_id) from derived.run_groups group by 1")
-    assert {name: runs for name, runs in groups if len(runs) > 1} == {
+    assert groups_of(store) == {
         "mine": ["x", "y_seed1"],
         "heron": ["heron", "otter"],
         "cnn": ["cnn/seed=1", "cnn/seed=2"],
         "vit": ["vit/seed=1", "vit/seed=2"],
         "base/v0": ["base-seed-42/v0", "base-seed-7/v0"],
     }
+
+
+def groups_of(store):
+    found = store.rows("select run_group, list(run_id order by run_id) from derived.run_groups group by 1")
+    return {name: runs for name, runs in found if len(runs) > 1}
+
+
+def test_folds_and_repeats_form_groups_and_other_numbers_do_not(store):
+    for n in (1, 2):
+        for run_id in (f"unet/fold_{n}", f"muon#muon_run{n}", f"rep{n}_big", f"ResNetFold{n}"):
+            store.run(run_id)
+        for run_id in (f"ctx{n}024", f"lr{n}e-4", f"jobs#slurm-77_{n}", f"run_77{n}_3", f"run-2025010{n}"):
+            store.run(run_id)
+        store.run(f"trial_{n}")
+        store.params(f"tuned_run{n}", lr=n)
+        store.params(f"count{n}", n_folds=n + 3, seed=1)
+        store.params("ab"[n - 1], fold=n, seed=1, val_file=f"data/fold_{n}/val.csv")
+    store.run("old", run_dir="old", label="train_seed1")
+    store.run("old#train_seed2", run_dir="old", label="train_seed2")
+    assert groups_of(store) == {
+        "unet": ["unet/fold_1", "unet/fold_2"],
+        "muon#muon": ["muon#muon_run1", "muon#muon_run2"],
+        "big": ["rep1_big", "rep2_big"],
+        "ResNet": ["ResNetFold1", "ResNetFold2"],
+        "a": ["a", "b"],
+        "old#train": ["old", "old#train_seed2"],
+    }
+
+
+def test_trainings_of_one_file_are_repeats_unless_a_label_or_a_parameter_differs(store):
+    labels = {"d#out": "out", "d#out-2": "out", "d#out-3": "out", "d#net-18": "net-18", "d#net-50": "net-50"}
+    for run_id, label in labels.items():
+        store.run(run_id, run_dir="d", label=label)
+        track = {"file_id": 1, "track_key": run_id, "run_id": run_id, "home": "d", "description": ""}
+        store.insert("tracks", track)
+    store.params("d#out-3", lr=0.5)
+    assert list(groups_of(store).values()) == [["d#out", "d#out-2"]]
+
+
+def test_settings_show_whether_evaluation_sets_are_the_same(store):
+    cases = {
+        "same": [{"data": "./coco/"}, {"data": "coco", "train_data": "more"}, {}],
+        "envs": [{"env_id": "Hopper", "data_dir": "/d"}, {"env_id": "Ant", "data_dir": "/d"}],
+        "own": [{"dataset": name, "eval_dataset": "mmlu", "test_file": name} for name in ("alpaca", "dolly")],
+        "parts": [{"data": "wiki", "valid_subset": name} for name in ("valid", "test")],
+        "only parts": [{"valid_subset": "valid", "model": name} for name in ("cnn", "vit")],
+        "sweep": [{"lr": lr, "model": "cnn"} for lr in (0.1, 0.2)],
+        "named": [{"data": "/here/coco"}, {"data": "/there/coco"}],
+    }
+    for task, runs in cases.items():
+        for n, params in enumerate(runs):
+            dataset = "coco" if task == "named" else ""
+            store.run(f"{task}{n}", task=task, named_dataset=dataset or None)
+            store.valid(f"{task}{n}", "wer", [10.0 + n], dataset=dataset)
+            if params:
+                store.params(f"{task}{n}", **params)
+    differ = "the settings name different data, here "
+    assert dict(store.rows("select run_id, caveat from leaderboard where caveat is not null")) == {
+        "same2": UNKNOWN_SETS,
+        "envs0": differ + "env_id = Hopper",
+        "envs1": differ + "env_id = Ant",
+        "parts0": differ + "valid_subset = valid",
+        "parts1": differ + "valid_subset = test",
+        "only parts0": UNKNOWN_SETS,
+        "only parts1": UNKNOWN_SETS,
+    }
+
+
+def test_a_training_metric_is_ranked_only_if_configured_or_a_lone_reward(store):
+    store.run("configured", configured_metric="accuracy")
+    store.run("validated", configured_metric="loss")
+    for run_id in ("configured", "validated", "rl"):
+        store.train(run_id, "loss", [2.0, 1.0])
+        store.train(run_id, "accuracy", [0.5, 0.75, NAN])
+        store.train(run_id, "reward", [1.0, 3.0, 2.0])
+    store.valid("validated", "loss", [1.0])
+    found = store.rows("select run_id, board, value from leaderboard where split = 'train' order by 1")
+    assert found == [("configured", "train accuracy", 0.75), ("rl", "train reward", 3)]

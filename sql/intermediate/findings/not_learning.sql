@@ -1,0 +1,81 @@
+-- The primary metric stays at the level that it started from, or has fallen back to it.
+-- grain: run that the rule has something to say about
+-- kind: view
+with in_context as (
+    select
+        points.run_id,
+        points.seq,
+        points.step,
+        points.n_points,
+        points.value,
+        lag(points.value) over in_order - points.value as to_previous,
+        lead(points.value) over in_order - points.value as to_next,
+    from staged.evaluation_points as points
+    inner join derived.key_curves on points.curve_id = key_curves.primary_curve_id
+    where abs(points.value) < 1e140
+    window in_order as (partition by points.curve_id order by points.seq)
+),
+
+levels as (
+    select
+        points.run_id,
+        count(*) as n_values,
+        arg_min(points.value, points.seq) as first_value,
+        min(points.step) / nullif(max(points.step), 0) as unseen_share,
+        -- A median, so that one bad evaluation at the end is not taken for a level.
+        median(points.value) filter (points.seq > points.n_points - greatest(3, points.n_points // 10)) as last_level,
+        -- How far a value usually stands out from both of its neighbours. A steady fall or rise adds nothing.
+        median(
+            (points.to_previous * points.to_next > 0)::int * least(abs(points.to_previous), abs(points.to_next))
+        ) as scatter,
+    from in_context as points
+    group by points.run_id
+),
+
+judged as (
+    select
+        standings.*,
+        levels.* exclude (levels.run_id),
+        -- What there was to gain: from 0.98, an accuracy can gain only 0.02.
+        case
+            when standings.sign = -1 and levels.first_value between 0.5 and 1 then 1 - levels.first_value
+            else abs(levels.first_value)
+        end as room,
+        standings.sign * (levels.first_value - standings.best_value) as best_gain,
+        greatest(
+            thresholds.setting['learning_share'] * room,
+            least(thresholds.setting['noise_factor'] * levels.scatter, 0.1 * room),
+            0.1 * best_gain
+        ) as margin,
+        -- Insertions can start an error rate far above 100%, and losing them is not learning.
+        standings.primary_metric in ('wer', 'cer', 'uer', 'per') and levels.last_level >= 90 as is_all_wrong,
+        standings.sign * (levels.first_value - levels.last_level) <= margin as is_at_start,
+        best_gain > 2 * margin and not (is_all_wrong and standings.best_value >= 90) as has_fallen_back,
+    from derived.primary_standings as standings
+    cross join derived.thresholds
+    left join levels on standings.run_id = levels.run_id
+)
+
+select
+    run_id,
+    case
+        when coalesce(n_values, 0) < 4 or last_level is null then 'It takes four finite validation results.'
+        when unseen_share > 0.5 and not is_all_wrong then 'The validation results begin late in the training.'
+    end as excuse, -- Why it is not checked.
+    'warning' as severity, -- How much it matters.
+    case when excuse is null and has_fallen_back then best_step end as step, -- The step that it is about.
+    case when excuse is null and has_fallen_back then best_epoch end as epoch, -- The epoch that it is about.
+    printf('Validation %s began at %.5g', primary_metric, first_value) || case
+        when has_fallen_back
+            then
+                printf(
+                    ', reached %.5g at %s, and has fallen back to %.5g. What it had gained is lost; see what happened there.',
+                    best_value, best_place, last_level
+                )
+        else printf(
+            ' and is at %.5g after %d evaluations. Check the learning rate, the labels and what is frozen.',
+            last_level, n_values
+        )
+    end as message, -- The numbers, and what to do.
+from judged
+where excuse is not null or is_at_start or is_all_wrong
