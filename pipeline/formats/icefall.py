@@ -166,6 +166,9 @@ class IcefallReader(ConsoleReader, kw_only=True):
     def _read_validation(self, found: re.Match[str], line: Line, out: Output) -> None:
         body = _SPELT_OUT.sub(_in_brackets, found.string[found.end() :])
         cells = dict(_CELL.findall(body))
+        # Sums that are not finite are left out of the line, rather than printed as NaN.
+        if "loss" not in cells and "over " in body and "tot_loss[loss]" in self.numeric_names:
+            cells["loss"] = "nan"
         if size := _UTTERANCES.search(body):
             cells["utterances"] = size[1]
         dataset = found["set"] or found["later_set"] or found["noted_set"] or ""

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
+from pipeline import filesystem
 from pipeline.errors import BadFile
 from pipeline.formats.trackers.convention import Clues, Convention, Placed
 from pipeline.formats.trackers.scalars import Scalars
@@ -60,11 +61,7 @@ class SpeechbrainReader(ConsoleReader, kw_only=True):
 
     def read_line(self, line: Line, out: Output) -> None:
         if "Experiment folder: " in line.text:
-            folder = line.text.partition("Experiment folder: ")[2]
-            track = self.launch(out, line, {"output_folder": folder}, _FOLDER)
-            track.output_dir = folder
-            if not track.series and (time := clock(line.text)):
-                track.launches = [time]
+            self._read_launch(line.text.partition("Experiment folder: ")[2], line, out)
         elif found := _SAVED.search(line.text):
             self.track(out).saves.append(Checkpoint(found[1], epoch=self.epoch, record=line.record))
         else:
@@ -72,6 +69,17 @@ class SpeechbrainReader(ConsoleReader, kw_only=True):
             meta = {key.lower(): cell for key, cell in pairs(opening.rpartition(" - ")[2], ",", ": ").items()}
             if groups and (_LOGGER in opening or not opening or any("epoch" in key for key in meta)):
                 self._read_record(meta, groups, line, out)
+
+    def _read_launch(self, folder: str, line: Line, out: Output) -> None:
+        """`log.txt` is written in the experiment's folder, whatever that was called at the time."""
+        is_in_folder = filesystem.basename(out.path) == "log.txt"
+        # Launches may spell one folder in several ways, so only its name and seed tell it from another.
+        name = "" if is_in_folder else "/".join(re.split(r"[/\\]+", folder.rstrip("/\\"))[-2:])
+        track = self.launch(out, line, {"output_folder": name}, _FOLDER)
+        track.params["output_folder"] = folder
+        track.output_dir = None if is_in_folder else folder
+        if not track.series and (time := clock(line.text)):
+            track.launches = [time]
 
     def _read_record(self, meta: dict[str, str], groups: list[str], line: Line, out: Output) -> None:
         values = self.numbers(out, line, pairs(", ".join(groups), ", ", ": "))

@@ -5,7 +5,9 @@ from pipeline.reading.layout import Evaluation
 from pipeline.records import Track
 from tests.samples.console import SPEECHBRAIN_PREFIX, speechbrain_log
 from tests.support.reading import folder_of, read_text
+from tests.support.stories import Stories
 
+story = Stories()
 LAYOUT = FORMATS[0].layout
 
 
@@ -64,3 +66,27 @@ def test_settings_are_inert(tmp_path):
     )
     LAYOUT.read_settings(folder_of(tmp_path), track := Track(""))
     assert (track.params["model.bias"], track.planned_epochs, track.claim.name) == ("false", 9, "PER")
+
+
+@story
+def test_log_txt_stays_with_its_train_log_however_launches_name_the_folder(stage):
+    def launch(folder):
+        return f"2024-01-02 03:00:00,000 - speechbrain.core - INFO - Experiment folder: {folder}\n"
+
+    lines = speechbrain_log(SPEECHBRAIN_PREFIX).splitlines(keepends=True)
+    # Trained under another name, which a second experiment has since taken, and tested from elsewhere.
+    log = (
+        launch("results/other/1")
+        + "".join(lines[:3])
+        + launch("/scratch/results/kept/1")
+        + "".join(lines[3:])
+    )
+    stage.write("results/kept/1/log.txt", log)
+    stage.write("results/kept/1/train_log.txt", speechbrain_log())
+    stage.write("results/kept/1/slurm-3.out", speechbrain_log("speechbrain.utils.train_logger - "))
+    stage.write("results/other/1/train_log.txt", "epoch: 1 - train loss: 7.75 - valid loss: 6.25\n")
+    yield
+    assert stage.rows("run_id, n_attempts", "runs") == [
+        (f"{stage.name}/results/{n}/1", 1) for n in ("kept", "other")
+    ]
+    assert stage.losses("valid") == [[2.75, 0.85, 0.95], [6.25]]

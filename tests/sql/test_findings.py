@@ -46,12 +46,15 @@ def test_diverged(store):
     store.train("overflow", "grad_norm", [*FALL, 1.0, INF])
     store.train("hidden, no norm", "loss", [*FALL, 0.0])
     store.valid("hidden, no norm", "loss", [1.0, NAN])
+    for run_id, batches in [("skipped", [NAN, INF, NAN]), ("one bad batch", [1.0, 1.0, NAN])]:
+        store.train(run_id, "loss", FALL)
+        store.train(run_id, "current_loss", [*FALL, *batches])
     store.train("drift", "loss", [*FALL, 1.5, 1.8, 1.9])
     store.train("grpo", "loss", [0.0, 0.0, 0.001, 0.02, 0.3, 0.0])
     store.train("grpo", "grad_norm", [1.0] * 5 + [NAN])
     for seed in range(5):
         store.train(f"noisy {seed}", "loss", noisy(80, seed))
-    onsets = dict.fromkeys(["nan", "high", "last", "hidden", "hidden, no norm"], 900) | {
+    onsets = dict.fromkeys(["nan", "high", "last", "hidden", "hidden, no norm", "skipped"], 900) | {
         "killed by nan": None
     }
     assert verdicts(store, "diverged") == dict.fromkeys(onsets, "error")

@@ -11,22 +11,22 @@ import msgspec
 import numpy as np
 
 from pipeline import filesystem
-from pipeline.formats.trackers.convention import Clues, Convention, Placed
-from pipeline.formats.trackers.scalars import Scalars
+from pipeline.formats.trackers.convention import Clues, Convention, Placed, parted
+from pipeline.formats.trackers.scalars import Scalars, steps_of
 from pipeline.reading.cells import AmbiguousCell, cell_time
 from pipeline.reading.console import iso_seconds
 from pipeline.reading.entries import Group, add_in_order, having
-from pipeline.reading.format import Format, Probe
+from pipeline.reading.format import Format, Precision, Probe
 from pipeline.reading.json_lines import JsonLinesReader, entries_if
 from pipeline.reading.layout import Folder, Layout, checkpoints_named
 from pipeline.reading.output import Output
 from pipeline.reading.pairs import count
 from pipeline.reading.settings import flatten, load_settings
-from pipeline.records import AFTER_TRAINING, Claim, Floats, Mask, Points, Series, Split, Track, Unit
+from pipeline.records import AFTER_TRAINING, Claim, Floats, Integers, Mask, Points, Series, Split, Track, Unit
 
 _POSITION_KEYS = ("Time", "Step", "Data Epoch")
 _SET_KEYS = ("Step", "Number of Examples", "Number of Elements")
-_TRAINING_KEYS = ("Gradient Norm", "Learning Rate", "Learning Rate[0]", "Data Epoch")
+_TRAINING_KEYS = ("Gradient Norm", "Learning Rate", "Learning Rate[0]")
 _OBJECTIVES = ("loss", "ctc_loss", "dpo_loss", "orpo_loss", "cpo_loss", "simpo_loss", "grpo_loss", "nll_loss")
 _NAMES = {
     "Word Error Rate (WER)": "wer",
@@ -42,12 +42,16 @@ _NAMES = {
     "Lapse Time": "lapse_time",
     "Elapsed Time": "lapse_time",
 }
-_TELLING_KEYS = {*_NAMES, *_TRAINING_KEYS, "Wall Time", "CTC Loss", "NLL Loss"}
+_TELLING_KEYS = {*_NAMES, "Data Epoch", "Wall Time", "CTC Loss", "NLL Loss"}
 _TELLING_KEYS -= {"Accuracy", "BLEU", "Learning Rate"}  # Any script may use these.
 _UNITS: dict[str, Unit] = {"wer": "percent", "uer": "percent", "cer": "percent", "accuracy": "fraction"}
 _MAY_BE_UNSCORED = ("wer", "uer", "cer", "bleu", "chrf")
 _NOTHING_SCORED = -1
-_PLACE = re.compile(r"/metrics/(?:(?:valid|eval)/(?P<set>[^/]+)|[^/]+)$|/valid/(?P<moved_set>[^/]+)$")
+# A set's name may hold slashes, and each makes a folder.
+_SET = r"(?:(?!metrics/|tb/)[^/]+/(?!(?:train|valid|eval)\.jsonl)){0,2}[^/]+"
+_PLACE = re.compile(rf"/metrics/(?:(?:valid|eval)/(?P<set>{_SET})|[^/]+)$|/valid/(?P<moved_set>[^/]+)$")
+_WANDB_NAME = re.compile(r"(train|valid|eval)/(?:(.+)/)?([^/]+)")
+_CATEGORIES: dict[str, Split] = {"train": "train", "valid": "valid", "eval": "test"}
 _SCORE_FILE = re.compile(r"step_(\d{1,15})(\.txt)?")
 _LAUNCH_TOLERANCE_S = 5
 _MAX_LAUNCHES = 64
@@ -58,6 +62,8 @@ def series_displayed(keys: tuple[str, ...], split: Split, dataset: str = "") -> 
     """The series for the display names of one record. The `test` split is the evaluation recipe's."""
     plain = {key.lower().replace(" ", "_"): key for key in keys}
     objective = next((plain[name] for name in _OBJECTIVES if name in plain), None)
+    # The translation recipe goes over each set twice, as `loss/SET` and `score/SET`.
+    is_decoding, dataset = dataset.startswith("score/"), re.sub(r"^(loss|score)/", "", dataset)
     found = {}
     for key in keys:
         name = "loss" if key == objective else _NAMES.get(key, key)
@@ -65,6 +71,8 @@ def series_displayed(keys: tuple[str, ...], split: Split, dataset: str = "") -> 
             name = "runtime"
         elif name.endswith(" (%)"):
             name = f"{name.removesuffix(' (%)').removesuffix(' Ratio')} Ratio"
+        if is_decoding and name not in _MAY_BE_UNSCORED:
+            name = f"decoding {name}"
         if key not in _POSITION_KEYS:
             variant = AFTER_TRAINING if split == "test" else ""
             found[key] = Series(split, key, name, dataset, variant, unit=_UNITS.get(name))
@@ -96,7 +104,11 @@ class UnnamedSets(msgspec.Struct):
             self.step, self.sizes = step, []
         if (size := f"{n_examples} {n_elements}") not in self.sizes:
             self.sizes.append(size)
-        return f"set_{nth + 1}" if (nth := self.sizes.index(size)) else ""
+        return _unnamed_set(self.sizes.index(size))
+
+
+def _unnamed_set(nth: int) -> str:
+    return f"set_{nth + 1}" if nth else ""
 
 
 class Fairseq2Reader(JsonLinesReader, kw_only=True):
@@ -117,7 +129,7 @@ class Fairseq2Reader(JsonLinesReader, kw_only=True):
         training: list[Group] = []
         scoring: list[Group] = []
         for group in groups:
-            is_training = name == "train.jsonl" or any(key in group.numbers for key in _TRAINING_KEYS)
+            is_training = name == "train.jsonl" or not group.numbers.keys().isdisjoint(_TRAINING_KEYS)
             (training if is_training else scoring).append(group)
         found = [item for group in training for item in _points(group, "train", "")]
         place = _PLACE.search(out.path)
@@ -206,26 +218,61 @@ def _read_settings(run: Folder, track: Track) -> None:
         track.claim = Claim(name, step=_best_scored_step(run / "checkpoints", is_lower_better))
 
 
+def _tag_parts(name: str, folder: str) -> tuple[str, str, str]:
+    """A tag's category, set and display name. TensorBoard has the first two in its folder's name."""
+    if folder:
+        category, _, dataset = folder.partition("/")
+        return category, dataset, name
+    found = _WANDB_NAME.fullmatch(name)
+    return (found[1], found[2] or "", found[3]) if found else ("", "", name)
+
+
+def _nth_at_step(name: str, points: Points, scalars: Scalars) -> Integers:
+    """For each point, how many of its tag came just before it at the same step."""
+    rows = np.arange(len(points))
+    is_first = scalars.before(name, points).step != steps_of(points)
+    nth: Integers = rows - np.maximum.accumulate(np.where(is_first, rows, -1))
+    return nth
+
+
 class Fairseq2Convention(Convention):
     precedence = 10
-    inner_folders = (r"tb/((?:valid|eval)/[^/]+)",)
+    inner_folders = (rf"tb/((?:valid|eval)/{_SET})",)
     first_epoch = 1
 
     def is_shown_by(self, clues: Clues) -> bool:
-        return "Wall Time" in clues.names and bool(clues.folder)
+        if clues.folder:
+            return "Wall Time" in clues.names
+        return any(clues.names >= {f"{prefix}Wall Time", f"{prefix}Data Epoch"} for prefix in ("", "train/"))
 
     def series(self, name: str, points: Points, scalars: Scalars) -> Series | None:
-        category, _, dataset = scalars.folder.partition("/")
-        split: Split = "train" if category == "train" else "valid" if category == "valid" else "test"
-        losses = sorted(other for other in scalars.names_by(points.record[0]) if other.endswith("Loss"))
-        key = re.sub(r" \((\d+)\)$", r"[\1]", name)
+        category, dataset, key = _tag_parts(name, scalars.folder)
+        others = (_tag_parts(other, scalars.folder) for other in scalars.names_by(points.record[0]))
+        losses = sorted(o[2] for o in others if o[:2] == (category, dataset) and o[2].endswith("Loss"))
+        key = re.sub(r" \((\d+)\)$", r"[\1]", key)
+        split = _CATEGORIES.get(category, "test") if category else "train"
         series = series_displayed((key, *losses), split, dataset).get(key)
         return series and msgspec.structs.replace(series, raw_name=name)
 
     def place(self, series: Series, points: Points, scalars: Scalars) -> Placed:
-        step = None if series.split == "test" else points.step
-        placed = replace(points, step=step, epoch=scalars.at_same_step("Data Epoch", points))
-        yield series, placed[is_scored(series, points.value)]
+        name = series.raw_name
+        category, _, key = _tag_parts(name, scalars.folder)
+        epoch = scalars.at_same_step(f"{name.removesuffix(key)}Data Epoch", points)
+        placed = replace(points, step=None if series.split == "test" else points.step, epoch=epoch)
+        is_kept = is_scored(series, points.value)
+        if scalars.folder == "valid":
+            nth = _nth_at_step(name, points, scalars)
+            for n in np.unique(nth).tolist():
+                yield msgspec.structs.replace(series, dataset=_unnamed_set(n)), placed[is_kept & (nth == n)]
+        elif not category and series.name not in ("grad_norm", "lr"):
+            # Up to 0.4, W&B gets bare names, so a validation overwrites the training record of its step.
+            scores = (key for key, metric in _NAMES.items() if metric in _MAY_BE_UNSCORED)
+            is_validation = np.any([~np.isnan(scalars.at_same_step(key, points)) for key in scores], axis=0)
+            # Of several sets only the last is left, and nothing says which that is.
+            validated = {"split": "valid", "variant": "last_set"}
+            yield from parted(series, placed[is_kept], is_validation[is_kept], **validated)
+        else:
+            yield series, placed[is_kept]
 
 
 FORMATS = [
@@ -235,6 +282,7 @@ FORMATS = [
         framework="fairseq2",
         recognise=_is_fairseq2,
         reader=Fairseq2Reader,
+        precision=Precision.AUTHORITATIVE,  # W&B keeps only the last of a step's unnamed sets.
         convention=Fairseq2Convention,
         run_dir=_run_dir,
         layout=Layout(

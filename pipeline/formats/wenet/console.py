@@ -8,6 +8,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from pipeline.formats.wenet import bars
+from pipeline.formats.wenet.convention import WenetConvention
 from pipeline.formats.wenet.curves import Batch, Opening, add_result, training_curves
 from pipeline.formats.wenet.directory import LAYOUT, checkpoint_named
 from pipeline.formats.wenet.launches import Launch, set_output_dir
@@ -25,6 +26,7 @@ _SIGNATURE = re.compile(
 )
 _BATCH = re.compile(r"(\d{1,15})/(\d{1,15})( loss .*)", re.ASCII)
 _ACCUMULATION = re.compile(r"([1-9]\d{0,8}) times", re.ASCII)
+_ENGINE_PATH = re.compile(r"(\S.{0,1000})/(init|epoch_\d+|step_\d+)/\w*model_states\.pt")
 _PATH = re.compile(r"\S.{0,1000}\.pt")
 # Ranks move in lockstep, so one that stays silent for this many lines of another writes elsewhere.
 _LINES_TO_WAIT_FOR_RANK_0 = 20
@@ -178,6 +180,16 @@ class WenetReader(LineReader):
             step = step if saved.step is None and saved.epoch == epoch else saved.step
             track.saves.append(replace(saved, step=step, record=message.line.record))
 
+    def _read_engine_save(self, message: Message, block: Block) -> None:
+        """Takes the directory from DeepSpeed's own line, since WeNet prints none for these saves."""
+        if not (path := _ENGINE_PATH.match(message.body)):
+            return
+        if path[2] == "init":
+            self._end_launch(message.line, block)
+            self.launch.directory = path[1]
+        elif not (track := self.launch.track(block.out)).output_dir:
+            set_output_dir(track, path[1])
+
     def _read_rendezvous(self, message: Message, block: Block) -> None:
         """Takes the directory from `ddp_init`. Up to 2.x, a resume names it nowhere else until it saves."""
         directory, _, name = message.body.strip().rpartition("/")
@@ -252,6 +264,7 @@ FORMATS = [
         specificity=Specificity.CONSOLE,
         precision=Precision.ROUNDED,
         layout=LAYOUT,
+        convention=WenetConvention,
         has_file_per_launch=True,
     )
 ]

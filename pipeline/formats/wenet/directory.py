@@ -12,10 +12,11 @@ from pipeline.reading.format import Format, Probe
 from pipeline.reading.layout import Folder, History, Layout
 from pipeline.reading.lines import Line
 from pipeline.reading.output import Output
+from pipeline.reading.pairs import number
 from pipeline.reading.readers import DocumentReader
 from pipeline.reading.settings import flatten, load_settings, load_yaml
 from pipeline.reading.source import Source, decode
-from pipeline.records import Checkpoint, Track
+from pipeline.records import Checkpoint, Series, Track
 
 _CHECKPOINT = re.compile(
     r"(?:epoch_(?P<epoch>\d{1,8})|step_(?P<step>\d{1,15}))(?:\.pt)?|(?P<old>\d{1,8})\.pt|avg.*\.pt", re.ASCII
@@ -85,17 +86,27 @@ class SidecarReader(DocumentReader):
         track.saved_with = f"{stem}.pt"
         results = saved.get("loss_dict")
         time = cell_time(str(saved.get("save_time")), day_first=True)
+        place = {"step": step, "epoch": epoch, "batch": step if is_midway else None, "time": time}
         results = results if isinstance(results, dict) else {"cv_loss": saved.get("cv_loss")}
         for key, value in results.items():
             name = str(key)
-            found = re.search(rf"^(?:  )?{re.escape(name)}:", text, re.MULTILINE)
-            number = text.count("\n", 0, found.start()) + 1 if found else 1
-            line = Line(number, number, f"{name}: {value}")
+            at = _line_number(text, rf"^(?:  )?{re.escape(name)}:")
+            line = Line(at, at, f"{name}: {value}")
             if isinstance(value, bool) or not isinstance(value, int | float):
                 out.reject(line, f"{name} is not a number; correct or delete the line")
             else:
-                batch = step if is_midway else None
-                add_result(out, line, name, value, step=step, epoch=epoch, batch=batch, time=time)
+                add_result(out, line, name, value, **place)
+        rates = saved["lrs"] if isinstance(saved.get("lrs"), list) else [saved.get("lr")]
+        for index, rate in enumerate(map(number, map(str, rates))):
+            if rate is not None:
+                name = f"lr_{index}" if index else "lr"
+                series = Series("train", name, name, grain="step" if is_midway else "epoch")
+                out.add_value(series, _line_number(text, r"^lrs?:"), rate, **place)
+
+
+def _line_number(text: str, pattern: str) -> int:
+    found = re.search(pattern, text, re.MULTILINE)
+    return text.count("\n", 0, found.start()) + 1 if found else 1
 
 
 def _is_sidecar(probe: Probe) -> bool:

@@ -66,8 +66,13 @@ class Launch(msgspec.Struct):
         apply_config(config, printed)
         resumed_in = filesystem.parent(self.loaded_from or "") if restart else None
         directory = self.directory or printed.params.get("model_dir") or resumed_in
+        starts_afresh = bool(self.first_opening and not (self.first_opening.epoch or self.first_opening.step))
+        is_nameless = starts_afresh and not (config or directory)
 
         def continues(track: Track) -> bool:
+            # With nothing to know its experiment by, a fresh start replaces only a launch that failed.
+            if is_nameless and track.outcome != "crashed" and any(s.split == "valid" for s in track.series):
+                return False
             has_other_settings = any(track.settings.get(k, v) != v for k, v in printed.settings.items())
             return _may_be_same(track.output_dir, directory) and bool(restart or not has_other_settings)
 

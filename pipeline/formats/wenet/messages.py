@@ -19,6 +19,7 @@ _STARTS = {
     "result": r"Epoch \d{1,8} (?:Step \d{1,15} )?CV info",
     "accumulation": r"using accumulate grad, new batch size is ",
     "save": r"Checkpoint: save to checkpoint ",
+    "engine_save": r"Saving model checkpoint: ",
     "load": r"Checkpoint: loading from checkpoint ",
     "config": r"\{'\w{1,40}': ",
     "rendezvous": r"init method is file://",

@@ -32,7 +32,7 @@ def drop_copies(all_series: Sequence[RunSeries]) -> None:
             chunk.condemn(is_repeat, Fate.REPEATED, "it repeats a value that does not count")
 
 
-def _fingerprints(chunk: RunChunk, first_row: int) -> NDArray[np.uint64]:
+def _fingerprints(chunk: RunChunk, first_row: int, with_time: bool) -> NDArray[np.uint64]:
     """Equal for points with the same position, time and value, to the bit."""
     points = chunk.load()
     position = points.step if points.step is not None else chunk.epochs(points)
@@ -40,7 +40,9 @@ def _fingerprints(chunk: RunChunk, first_row: int) -> NDArray[np.uint64]:
         position = np.arange(first_row, first_row + len(points), dtype=np.float64)
     mixed = np.zeros(len(points), np.uint64)
     # Times come back from the warehouse in whole microseconds.
-    times = np.full(len(points), np.nan) if points.time is None else np.rint(points.time * 1e6)
+    times = (
+        np.full(len(points), np.nan) if points.time is None or not with_time else np.rint(points.time * 1e6)
+    )
     for column in (position, points.value, times):
         bits = np.where(np.isnan(column), np.nan, column + 0.0).view(np.uint64)
         mixed = (mixed ^ bits) * _MIX
@@ -48,9 +50,12 @@ def _fingerprints(chunk: RunChunk, first_row: int) -> NDArray[np.uint64]:
     return mixed
 
 
-def _all_fingerprints(series: RunSeries) -> list[NDArray[np.uint64]]:
+def _all_fingerprints(series: RunSeries, with_time: bool = True) -> list[NDArray[np.uint64]]:
     starts = np.cumsum([0, *(chunk.size for chunk in series.chunks)])
-    return [_fingerprints(chunk, int(start)) for chunk, start in zip(series.chunks, starts, strict=False)]
+    return [
+        _fingerprints(chunk, int(start), with_time)
+        for chunk, start in zip(series.chunks, starts, strict=False)
+    ]
 
 
 def _are_apart_in_time(entries: Sequence[TrackEntry]) -> bool:
@@ -62,9 +67,11 @@ def _repeats(all_series: Sequence[RunSeries]) -> Iterator[tuple[RunChunk, Mask]]
     """Takes series of one curve, and finds the points that a series before theirs holds too."""
     if len(all_series) < 2 or _are_apart_in_time([series.entry for series in all_series]):
         return
-    seen = np.sort(np.concatenate(_all_fingerprints(all_series[0])))
+    # A console may show the lines of a log file without their clock.
+    with_time = all(series.entry.outline.first_time is not None for series in all_series)
+    seen = np.sort(np.concatenate(_all_fingerprints(all_series[0], with_time)))
     for series in all_series[1:]:
-        for chunk, prints in zip(series.chunks, _all_fingerprints(series), strict=True):
+        for chunk, prints in zip(series.chunks, _all_fingerprints(series, with_time), strict=True):
             is_seen = seen[np.minimum(np.searchsorted(seen, prints), len(seen) - 1)] == prints
             yield chunk, is_seen
             if not is_seen.all():

@@ -33,6 +33,20 @@ nonfinite_validation as (
     where curves.is_own and curves.metric = 'loss' and not isfinite(evaluation_totals.last_value)
 ),
 
+-- Where the loss is a running mean that skips what is not finite, only the single batches show it.
+nonfinite_batches as (
+    select
+        curves.run_id,
+        curves.curve_id,
+        coalesce(max(points.seq) filter (isfinite(points.value)), 0) + 1 as onset_seq,
+    from staged.curves
+    inner join staged.points on curves.curve_id = points.curve_id
+    where curves.is_own and curves.split = 'train' and curves.metric = 'current_loss'
+    group by curves.run_id, curves.curve_id, curves.n_points
+    -- One such batch is routine.
+    having onset_seq < curves.n_points
+),
+
 verdicts as (
     select
         shapes.*,
@@ -40,6 +54,7 @@ verdicts as (
         shapes.last_level - shapes.lowest_level as rise,
         case
             when not isfinite(shapes.last_value) then 'nonfinite'
+            when shapes.run_id in (select nonfinite_batches.run_id from nonfinite_batches) then 'skipped'
             -- The Hugging Face Trainer logs a NaN loss as zero.
             when
                 shapes.last_value = 0
@@ -66,6 +81,17 @@ verdicts as (
         on shapes.run_id = gradients.run_id and gradients.role = 'grad_norm' -- It has one window.
 ),
 
+first_skipped as (
+    select
+        points.run_id,
+        min(points.step) as step,
+        min(points.epoch) as epoch,
+    from nonfinite_batches
+    inner join staged.points
+        on nonfinite_batches.curve_id = points.curve_id and nonfinite_batches.onset_seq = points.seq
+    group by points.run_id
+),
+
 onsets as (
     select
         verdicts.run_id,
@@ -84,20 +110,22 @@ select
     runs.run_id,
     case when verdicts.run_id is null then 'The run logs no training loss.' end as excuse, -- Why it is not checked.
     'error' as severity, -- How much it matters.
-    coalesce(smoothed.first_nonfinite_step, smoothed.first_step) as step, -- The step that it is about.
-    smoothed.first_epoch as epoch, -- The epoch that it is about.
+    coalesce(skipped.step, smoothed.first_nonfinite_step, smoothed.first_step) as step, -- The step that it is about.
+    coalesce(skipped.epoch, smoothed.first_epoch) as epoch, -- The epoch that it is about.
     concat(
         case verdicts.verdict
             when 'nonfinite' then replace(printf('The loss became %g', abs(verdicts.last_value)), 'nan', 'NaN')
             when 'hidden' then 'Other values turned non-finite and the loss, which hides NaN as 0, fell to 0'
+            when 'skipped' then 'The loss of single batches, which the running mean hides, turned non-finite'
             when 'crashed' then 'The run crashed on a NaN or an infinity'
             else printf('The loss, down to %.4g and now %.4g, blew up', verdicts.lowest_level, verdicts.last_mean)
         end,
-        ' at step ' || step,
+        ' at step ' || coalesce(skipped.step, smoothed.first_nonfinite_step, smoothed.first_step),
         ' and did not recover. Resume from an earlier checkpoint with a lower learning rate or gradient clipping.'
     ) as message, -- The numbers, and what to do.
 from ingested.runs
 left join verdicts on runs.run_id = verdicts.run_id
+left join first_skipped as skipped on runs.run_id = skipped.run_id and verdicts.verdict = 'skipped'
 left join onsets on runs.run_id = onsets.run_id
 left join smoothed on onsets.run_id = smoothed.run_id and onsets.nth_window = smoothed.nth_window
 where excuse is not null or verdicts.verdict is not null
