@@ -93,6 +93,24 @@ class _RemoteFile(io.RawIOBase):
             ) from None
 
 
+def names_in(directory: str, *, is_deep: bool = False) -> list[str]:
+    """Its entries, or with `is_deep` the paths of all files below it. Empty if there is no such directory."""
+    if is_url(directory):
+        protocol, _, start = directory.partition("://")
+        try:
+            paths = backend(protocol).find(directory, maxdepth=None if is_deep else 1, withdirs=not is_deep)
+        except Exception as error:
+            kind = type(error).__name__
+            raise PassingError(
+                f"Cannot list {directory} ({kind}); check the network and try again."
+            ) from None
+        return sorted(filter(None, (path.strip("/")[len(start.strip("/")) + 1 :] for path in paths)))
+    if is_deep:
+        below = (join(folder, name) for folder, _, names in os.walk(directory) for name in names)
+        return sorted(path[len(directory) + 1 :] for path in below)
+    return sorted(os.listdir(directory)) if os.path.isdir(directory) else []
+
+
 def open_bytes(path: str) -> BinaryIO:
     if is_url(path):
         return io.BufferedReader(_RemoteFile(path), REMOTE_BUFFER_BYTES)

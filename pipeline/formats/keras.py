@@ -16,7 +16,8 @@ from pipeline.reading.splits import split_name, splits_in
 from pipeline.reading.table_shape import column_names, shape_of
 from pipeline.records import Checkpoint, Points, Series
 
-_WEIGHTS = re.compile(r"(.*?)(?:\.weights\.h5|\.h5|\.hdf5|\.keras|(?:\.ckpt)?\.data-00000-of-\d+)")
+_WEIGHTS = re.compile(r"(.*?)(?:\.weights\.h5|\.h5|\.hdf5|\.keras|\.model|(?:\.ckpt)?\.data-00000-of-\d+)")
+_SAVED_MODEL = "saved_model.pb"
 _NUMBER = re.compile(r"(?<![a-z\d])\d{1,6}(?![a-z\d])", re.I)
 # In `weights.03-0.45.h5` the first dot is a separator.
 _SCORE = re.compile(rf"(?<!\d)(?!0\d){DECIMAL}")
@@ -63,16 +64,25 @@ def _epoch(stem: str, number: int | None, first: int, evaluations: list[Evaluati
 
 
 def _find_checkpoints(run: Folder, history: History) -> Iterator[Checkpoint | None]:
+    saved_models: set[str] = set()
     for folder in run.places(PLACES):
         stems = {name: match[1] for name in folder.files if (match := _WEIGHTS.fullmatch(name))}
+        # Under a name with no ending that it knows, TensorFlow saves a folder.
+        own = {inner.name for inner in folder.folders() if _SAVED_MODEL in inner.files}
+        stems |= {name: name.removesuffix(".model") for name in sorted(own)}
+        saved_models |= own
         siblings = Counter(map(_template, stems.values()))
         numbers = {name: _numbered(stem, siblings) for name, stem in stems.items()}
         # ModelCheckpoint counts from 1 where the log counts from 0; a user's own callback may not.
         first = 0 if 0 in numbers.values() else 1
         for name, stem in stems.items():
-            yield folder.checkpoint(name, epoch=_epoch(stem, numbers[name], first, history.evaluations()))
+            epoch = _epoch(stem, numbers[name], first, history.evaluations())
+            # Tokenizers end in `.model` too.
+            if epoch is not None or not name.endswith(".model"):
+                yield folder.checkpoint(name, epoch=epoch)
     # Scripts for other frameworks write the same columns.
-    yield from (c for c in find_numbered_checkpoints(run, history) if not _WEIGHTS.fullmatch(c.path))
+    others = find_numbered_checkpoints(run, history)
+    yield from (c for c in others if not _WEIGHTS.fullmatch(c.path) and c.name not in saved_models)
 
 
 class KerasConvention(Convention):
@@ -106,6 +116,10 @@ FORMATS = [
         recognise=_recognise,
         reader=AnyTable,
         convention=KerasConvention,
-        layout=Layout(find_checkpoints=_find_checkpoints, read_settings=GENERIC_LAYOUT.read_settings),
+        layout=Layout(
+            find_checkpoints=_find_checkpoints,
+            read_settings=GENERIC_LAYOUT.read_settings,
+            weight_suffixes=(_SAVED_MODEL,),
+        ),
     )
 ]

@@ -4,11 +4,12 @@ import re
 from functools import lru_cache
 from typing import Any
 
+import numpy as np
 from msgspec import field
 from msgspec.structs import replace
 
-from pipeline.formats.trackers.convention import Clues, Convention
-from pipeline.formats.trackers.scalars import Scalars
+from pipeline.formats.trackers.convention import Clues, Convention, Placed
+from pipeline.formats.trackers.scalars import Scalars, steps_of
 from pipeline.reading.console import ConsoleReader, clock, console_format
 from pipeline.reading.endings import note_finished
 from pipeline.reading.layout import Layout, checkpoints_named
@@ -35,6 +36,8 @@ _NAMES = {"lm loss": "loss", "lm loss ppl": "perplexity", "learning rate": "lr"}
 _STEP_TIME = "elapsed time per iteration"
 _STEP_TIME_UNITS = {"ms": 1000, "s": 1}
 _PLAIN_SETS = ("validation", "valid", "test")
+_SCORE_TAG = re.compile(r" (validation(?:-\S+)?|test)(?= ppl$|$)")
+_is_training_loss = re.compile(r"(.*/)?lm loss").fullmatch
 
 
 @lru_cache(maxsize=1024)
@@ -52,7 +55,8 @@ class MegatronReader(ConsoleReader, kw_only=True):
 
     arguments: dict[str, Any] = field(default_factory=dict)
     step: int | None = None
-    validated_step: int | None = None
+    validated_steps: dict[str, int | None] = field(default_factory=dict)
+    """The last one of each evaluation set."""
 
     def read_line(self, line: Line, out: Output) -> None:
         text = line.text
@@ -82,7 +86,7 @@ class MegatronReader(ConsoleReader, kw_only=True):
             track = self.launch(out, line, self.arguments, _DEFINING)
             save = self.arguments.get("save")
             track.output_dir = save if isinstance(save, str) else None
-            self.arguments, self.validated_step = {}, None
+            self.arguments = {}
 
     def _values(self, found: re.Match[str], line: Line, out: Output) -> dict[str, float]:
         # Other ranks glue their memory reports to the end.
@@ -103,9 +107,9 @@ class MegatronReader(ConsoleReader, kw_only=True):
         split: Split = "test" if "test" in (found["final"], found["set"]) else "valid"
         dataset = "" if found["set"] in _PLAIN_SETS else found["set"]
         # The closing validation draws other batches than the one at the same step in training.
-        is_repeat = split == "valid" and found["final"] and step == self.validated_step
-        if not found["final"]:
-            self.validated_step = step
+        is_repeat = split == "valid" and found["final"] and step == self.validated_steps.get(dataset, -1)
+        if split == "valid":
+            self.validated_steps[dataset] = step
         variant = AFTER_TRAINING if is_repeat else ""
         values = self._values(found, line, out)
         record = {megatron_series(key, split, dataset, variant): value for key, value in values.items()}
@@ -116,14 +120,39 @@ class MegatronConvention(Convention):
     precedence = 5
 
     def is_shown_by(self, clues: Clues) -> bool:
-        return any(name.endswith(("lm loss", "lm loss validation")) for name in clues.names)
+        return any(_is_training_loss(_SCORE_TAG.sub("", name)) for name in clues.names)
 
     def series(self, name: str, points: Points, scalars: Scalars) -> Series | None:
         if " vs " in name:  # The same values against samples or tokens.
             return None
-        key = name.rpartition("/")[2].replace(" validation", "")
-        series = megatron_series(key, split_name(name)[0] or "train")
+        *folders, key = name.split("/")
+        if score := _SCORE_TAG.search(key):
+            # Megatron-DeepSpeed names a set in the tag's path; Megatron-LM, after the word.
+            dataset = folders[1] if folders[1:] else score[1]
+            split: Split = "test" if score[1] == "test" else "valid"
+            series = megatron_series(
+                key.replace(score[0], ""), split, "" if dataset in _PLAIN_SETS else dataset
+            )
+        else:
+            series = megatron_series(key, split_name(name)[0] or "train")
         return replace(series, raw_name=name, name="step_time" if key == "iteration-time" else series.name)
+
+    def place(self, series: Series, points: Points, scalars: Scalars) -> Placed:
+        """The closing validation and then the test are logged as validation again, at the last iteration."""
+        if series.split != "valid":
+            yield from super().place(series, points, scalars)
+            return
+        name, steps = series.raw_name, steps_of(points)
+        is_repeat = scalars.before(name, points).step == steps
+        nth = scalars.n_repeats(name, points, scalars.before(_is_training_loss, points).record)
+        nth = np.where(is_repeat, np.maximum(nth, 1), 0)
+        if scalars.stands_alone(name, points, _is_training_loss):  # A relaunch with nothing left to train.
+            nth += 1
+        elif scalars.tracker == "wandb":  # It keeps one value for a step, and so only the last of these.
+            nth += steps == (count(scalars.track.params.get("train_iters")) or np.nan)
+        yield series, points[nth == 0]
+        yield replace(series, variant=AFTER_TRAINING), points[nth == 1]
+        yield replace(series, split="test"), points[nth > 1]
 
 
 FORMATS = [

@@ -38,6 +38,10 @@ _CELL = re.compile(
     rf"((?:\d{{1,3}}(?:,\d{{3}})+|nan|{NUMBER})(?: ?(?:ms|s|%))?(?![\w./])|(?<=loss[: ])[^\s,|]+)"
 )
 _UNPLACED_VALIDATION = re.compile(r"(val loss|validation loss):? (\S+)")
+_LABELLED_SCORE = re.compile(
+    rf"{_START}(?P<label>[A-Za-z][\w+.-]*(?: [\w+.-]+){{0,3}}?):? (?=val[_ ]loss[:= ] ?\d)"
+)
+_RUNNING_BEST = re.compile(r"best|lowest|(?<![a-z])min", re.I)
 _SETTING = re.compile(r"(?:Overriding: )?([a-z]\w*) ?= ?([^#]+)(?:#.*)?")
 _DEFINING = re.compile(
     r"out_dir|dataset|n_layer|n_head|n_embd|block_size|batch_size|learning_rate|dropout|weight_decay|seed"
@@ -89,6 +93,9 @@ class NanogptReader(ConsoleReader, kw_only=True):
             # build-nanogpt validates before a step numbered from 0; llm.c, after one numbered from 1.
             step = 0 if self.step is None else self.step + (found[1] == "validation loss")
             self._add(line, out, {found[1]: found[2]}, step)
+        elif self.step is not None and (found := _LABELLED_SCORE.match(text)):
+            if not _RUNNING_BEST.search(found["label"]):
+                self._read_labelled(found, line, out)
         elif text.startswith("tokens per iteration"):
             self._launch_if_configured(line, out)
         elif text.startswith("Resuming training from "):
@@ -124,6 +131,14 @@ class NanogptReader(ConsoleReader, kw_only=True):
         self._add(line, out, cells, self.step)
         if self.step == track.planned_steps:
             note_finished(track)
+
+    def _read_labelled(self, found: re.Match[str], line: Line, out: Output) -> None:
+        """A score of other weights, such as quantised or averaged ones. Its label is its variant."""
+        values = self.numbers(out, line, dict(_CELL.findall(found.string, found.end())))
+        scores = {_series(key, True): value for key, value in values.items() if split_name(key)[0] == "valid"}
+        variant = "_".join(found["label"].split())
+        record = {replace(series, variant=variant): value for series, value in scores.items()}
+        self.add(out, line, record, step=self.step, time=clock(line.text))
 
     def _add(self, line: Line, out: Output, cells: dict[str, str], step: int) -> None:
         values = self.numbers(out, line, cells)

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
+import msgspec
 import numpy as np
 
-from pipeline.formats.trackers.convention import Clues, Convention, Placed, by_epoch, parted
+from pipeline.formats.trackers.convention import Clues, Convention, Placed
 from pipeline.formats.trackers.scalars import Scalars, steps_of
 from pipeline.reading.columns import Column, role_of, series_named
 from pipeline.reading.format import Format, Probe
@@ -20,7 +22,7 @@ from pipeline.reading.tables import TableReader
 from pipeline.records import AFTER_TRAINING, Checkpoint, Claim, Points, Series, Track
 
 FITNESS = "fitness"
-"""What chooses best.pt today: mAP50-95, summed over boxes and masks or poses."""
+"""What chooses best.pt today: mAP50-95, summed over boxes and masks or poses, or the task's own score."""
 WEIGHTED_FITNESS = "weighted_fitness"
 """What chose it until 2025, and in YOLOv5: a tenth of mAP50 and nine tenths of mAP50-95."""
 
@@ -29,21 +31,28 @@ _MAP50_95 = re.compile(r"metrics/map(?:50-95|_0\.5:0\.95)(?:\(\w\))?")
 _TOP1, _TOP5 = "metrics/accuracy_top1", "metrics/accuracy_top5"
 # Group 0 holds the biases, whose warm-up runs downwards. YOLOv5's classifier logs one group only.
 _WEIGHTS_LR = ("lr/pg1", "x/lr1", "lr/0")
-_HEADS = {"(b)": "{}", "(m)": "mask {}", "(p)": "pose {}"}
+_OTHER_FITNESS = ("metrics/miou", "metrics/delta1")
+"""Of semantic segmentation, and of depth."""
+_HEADS = {"b": "", "m": "mask ", "p": "pose "}
+# MLflow allows no brackets in a name.
+_WITH_HEAD = re.compile(r"(.+)\(([bmp])\)|(precision|recall|map[-\d]+)([bmp])")
+_is_validation_loss = re.compile(r"(val|test)/\w*loss").fullmatch
 _PERIODIC = re.compile(r"epoch(\d{1,8})\.pt")
 _read_parameters = settings_files("hyp.yaml", "opt.yaml", "args.yaml")
 
 
 def _recognise(probe: Probe) -> bool:
     names = column_names(probe)
-    return "epoch" in names and (_TOP1 in names or any(map(_MAP50_95.fullmatch, names)))
+    has_scores = "lr/pg0" in names and any(name.startswith("metrics/") for name in names)
+    return "epoch" in names and (has_scores or _TOP1 in names or any(map(_MAP50_95.fullmatch, names)))
 
 
 def yolo_series(raw_name: str) -> Series:
     name = raw_name.lower()
     if name.startswith("metrics/"):
         name = name.removeprefix("metrics/")
-        name = _HEADS[name[-3:]].format(name[:-3]) if name[-3:] in _HEADS else name
+        if found := _WITH_HEAD.fullmatch(name):
+            name = _HEADS[found[2] or found[4]] + (found[1] or found[3])
         return Series("valid", raw_name, name, unit="fraction")
     series = series_named(name)
     if series.split != "train":
@@ -67,7 +76,8 @@ def _fitness(columns: dict[str, Column]) -> dict[str, Column]:
     loose = [column for name, column in columns.items() if _MAP50.fullmatch(name)]
     strict = [column for name, column in columns.items() if _MAP50_95.fullmatch(name)]
     if not strict:
-        return {}
+        own = next((name for name in _OTHER_FITNESS if name in columns), None)
+        return {FITNESS: columns[own]} if own else {}
     scores = {WEIGHTED_FITNESS: total([(0.1, c) for c in loose] + [(0.9, c) for c in strict])}
     # Only files with a time column are new enough for either.
     return scores | {FITNESS: total([(1.0, c) for c in strict])} if "time" in columns else scores
@@ -92,9 +102,14 @@ class UltralyticsReader(TableReader):
             out.add(series, points[column.filled & (is_validated | (series.split == "train"))])
 
 
+def _is_before_compile(arguments: dict[Any, Any]) -> bool:
+    """The arguments hold no version, but `compile` was added in September 2025."""
+    return "close_mosaic" in arguments and "compile" not in arguments
+
+
 def _predates_plain_fitness(arguments: dict[Any, Any]) -> bool:
     """Whether `weighted_fitness` chose best.pt. It was dropped within days of `compile` being added."""
-    return "close_mosaic" in arguments and "compile" not in arguments and arguments.get("task") != "classify"
+    return _is_before_compile(arguments) and arguments.get("task") != "classify"
 
 
 def _find_checkpoints(run: Folder, history: History) -> Iterator[Checkpoint | None]:
@@ -126,7 +141,10 @@ def _read_settings(run: Folder, track: Track) -> None:
 class UltralyticsConvention(Convention):
     precedence = 4
     logs_once_an_epoch = True
-    run_folders = (r"(?:detect|segment|classify|pose|obb)/[^/]+",)  # Runs are named `train` and `val`.
+    run_folders = (
+        r"(?:detect|segment|semantic|depth|classify|pose|obb)/[^/]+",
+    )  # Runs are named `train` and `val`.
+    telltale_names = ("lr/pg0",)
     _SINCE_V8 = ("lr/pg0", "train/dfl_loss")
 
     def is_shown_by(self, clues: Clues) -> bool:
@@ -135,19 +153,28 @@ class UltralyticsConvention(Convention):
     def describe(self, track: Track, by_name: Mapping[str, Points]) -> None:
         # Trackers got epochs from 1 even while results.csv counted from 0.
         track.framework = self.framework
-        if not by_name.keys().isdisjoint(self._SINCE_V8):
+        if any(name in by_name for name in self._SINCE_V8):
             track.first_epoch = 1
 
     def series(self, name: str, points: Points, scalars: Scalars) -> Series | None:
-        return yolo_series(name)
+        return None if name == "epoch" else yolo_series(name)
 
     def place(self, series: Series, points: Points, scalars: Scalars) -> Placed:
-        is_final = np.zeros(len(points), bool)
+        steps, is_final = steps_of(points), np.zeros(len(points), bool)
         if series.raw_name.startswith("metrics/"):
             # The closing evaluation, of the best weights, is the only one to report no losses.
-            losses = [scalars.after(n, points, or_beside=True) for n in ("val/box_loss", "val/loss")]
-            is_final = np.all([loss.step != steps_of(points) for loss in losses], axis=0)
-        yield from parted(series, by_epoch(points), is_final, variant=AFTER_TRAINING)
+            losses = scalars.after(_is_validation_loss, points, or_beside=True)
+            is_final = np.isnan(losses.record) | (np.nan_to_num(losses.step) != np.nan_to_num(steps))
+            # Older versions gave it the last epoch's step, and W&B keeps one value for a step.
+            has_finished = scalars.tracker == "wandb" and scalars.track.outcome == "finished"
+            is_final[-1] |= has_finished and _is_before_compile(scalars.track.params)
+        if scalars.tracker == "mlflow":  # It alone is given the epoch's index.
+            steps = np.nan_to_num(steps) + 1
+        elif "epoch" in scalars.by_name:  # W&B's step then only counts the calls.
+            steps = scalars.at_same_step("epoch", points)
+        placed = replace(points, step=None, epoch=steps)
+        yield series, placed[~is_final]
+        yield msgspec.structs.replace(series, variant=AFTER_TRAINING), replace(placed, epoch=None)[is_final]
 
 
 FORMATS = [
@@ -161,7 +188,8 @@ FORMATS = [
         layout=Layout(
             find_checkpoints=_find_checkpoints,
             read_settings=_read_settings,
-            selects_on=(FITNESS, WEIGHTED_FITNESS),
+            # Trackers get no fitness, so there the score that weighs most in it stands in.
+            selects_on=(FITNESS, WEIGHTED_FITNESS, "mAP50-95", "mAP_0.5:0.95", "accuracy_top1", "mIoU"),
         ),
     )
 ]

@@ -15,20 +15,31 @@ SPLIT_WORDS: dict[str, Split] = {
 _GLUED = r"(?i:(?:train|valid|val|eval|dev|test)(?=loss|acc|[wc]er|err))"
 _WORD = re.compile(_GLUED + r"|[A-Z]?[a-z]+\d*|[A-Z]+(?![a-z])\d*")
 _SEPARATORS = "/_-.: "
+_ANY_SPLIT = "|".join(SPLIT_WORDS)
+# A chart's title, as in `Training vs. Validation Loss`, does not say which of the two a curve is.
+_COMPARISON = re.compile(
+    rf"(?<![a-z])(?:{_ANY_SPLIT})[ _-](?:vs?\.?|versus|and|&)[ _-](?:{_ANY_SPLIT})(?![a-z])[ _-]?", re.I
+)
+_NUMBERED_SET = re.compile(r"(?<![a-z\d])(val|valid|validation|eval|dev|test)(\d{1,2})(?=[/_. -])", re.I)
 
 
 def _split_words(name: str) -> list[re.Match[str]]:
     return [word for word in _WORD.finditer(name) if word[0].lower() in SPLIT_WORDS]
 
 
+def _spelt_out(name: str) -> str:
+    """Without a comparison of splits, and with `val2/loss` as `val_2/loss`."""
+    return _NUMBERED_SET.sub(r"\1_\2", _COMPARISON.sub("", name)) or name
+
+
 def splits_in(name: str) -> set[Split]:
-    return {SPLIT_WORDS[word[0].lower()] for word in _split_words(name)}
+    return {SPLIT_WORDS[word[0].lower()] for word in _split_words(_spelt_out(name))}
 
 
 @lru_cache(maxsize=4096)
 def split_name(name: str) -> tuple[Split | None, str]:
     """The split that `name` mentions, and the name without it. `train/valid_loss` is validation."""
-    splits = splits_in(name)
+    splits, name = splits_in(name), _spelt_out(name)
     if not splits:
         return None, name
     rest = name

@@ -37,3 +37,14 @@ def test_a_whole_run():
 def test_descendants(text):
     read = read_text(text)
     assert (losses(read, "train"), losses(read, "valid"), read.rejections) == ([(5, 3.5)], [(5, 3.75)], [])
+
+
+def test_a_labelled_score_is_a_variant():
+    found = read_text(
+        "step:10/20 val_loss:3.5000 train_time:90ms\nstep:20/20 val_loss:3.2500 train_time:180ms\n"
+        "new best val_loss:3.2500\nfinal quantised val_loss:3.3750 val_bpb:1.5000 eval_time:14ms\n"
+    )
+    assert found.series("val_loss", variant="").value == [3.5, 3.25]
+    labelled = found.series("val_loss", variant="final_quantised")
+    assert (labelled.step, labelled.value) == ([20], [3.375])
+    assert {series.variant for series in found.track.series} == {"", "final_quantised"}

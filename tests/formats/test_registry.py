@@ -117,5 +117,6 @@ def test_a_plug_in_says_which_of_its_files_are_read_on_threads(lab, module):
 def test_built_in_conventions_are_tried_in_a_fixed_order():
     assert list(conventions()) == [
         *("huggingface", "lightning", "keras", "ultralytics", "megatron", "mmengine"),
-        *("icefall", "espnet2", "fairseq", "fairseq2", "speechbrain", ""),
+        *("icefall", "espnet2", "fairseq", "fairseq2", "speechbrain", "wenet"),
+        *("catboost", "ray", "stable-baselines3", "detectron2", ""),
     ]

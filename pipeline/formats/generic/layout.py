@@ -13,14 +13,18 @@ PLACES = ("", "checkpoints", "checkpoint", "ckpt", "ckpts", "weights", "models",
 _STEP = re.compile(r"(?<![a-z])(?:global_?)?(?:steps?|iter(?:ation)?s?|it|updates?)[-_=]?(\d{1,15})", re.I)
 EPOCH_IN_NAME = re.compile(r"(?:(?<![a-z])(?:epochs?|ep)[-_=]?|(?<![a-z\d])e)(\d{1,8})(?!\d)", re.I)
 _BARE_NUMBER = re.compile(r"(?:checkpoint|ckpt|chkpt|model|snapshot|weights|net|)[-_.]?(\d{1,15})", re.I)
+_STEP_BEFORE_EPOCH = re.compile(r"(?:checkpoint|ckpt)[-_](\d{1,15})[-_]epoch[-_=]?\d", re.I)
+_STEP_BEFORE_WORD = re.compile(r"(?<![a-z\d.])(\d{1,15})[-_]?(?:steps|iters|updates)(?![-_=]?\d|[a-z])", re.I)
+# Accelerate keeps events in a folder named after the project, beside the checkpoints.
+_ACCELERATE_PROJECT = re.compile(r"\w+_no_trainer|distil-whisper")
 _FIRST_SHARD = re.compile(r"(model\.ckpt-(?P<step>\d{1,15}))\.data-00000-of-\d+")
 _AVERAGE = re.compile(r"(?<![a-z])(?:avg|ave|average|averaged|swa)(?![a-z])", re.I)
 _SUFFIX = re.compile(rf"(?:\.weights)?(?:{'|'.join(map(re.escape, WEIGHT_SUFFIXES))})$")
 _NOT_THE_MODEL = re.compile(r"(?<![a-z])(?:optim|optimizer|opt|scheduler|scaler|rng|tmp)(?![a-z])", re.I)
 
 
-def _number(pattern: re.Pattern[str], name: str) -> int | None:
-    return int(match[1]) if (match := pattern.search(name)) else None
+def _number(name: str, *patterns: re.Pattern[str]) -> int | None:
+    return next((int(match[1]) for pattern in patterns if (match := pattern.search(name))), None)
 
 
 def _bare_position(number: int, history: History) -> tuple[int | None, int | None]:
@@ -35,6 +39,8 @@ def _bare_position(number: int, history: History) -> tuple[int | None, int | Non
 
 def find_numbered_checkpoints(run: Folder, history: History) -> list[Checkpoint]:
     found = list(filter(None, _as_named(run, history)))
+    if not found and _ACCELERATE_PROJECT.fullmatch(run.name):
+        found = list(filter(None, _as_named(run.parent, history)))
     named = {c.epoch for c in found if c.step is None and c.epoch is not None}
     if not named:
         return found
@@ -66,14 +72,17 @@ def _as_named(run: Folder, history: History) -> Iterator[Checkpoint | None]:
     for folder in run.places(PLACES):
         yield from _tensorflow_checkpoints(folder)
         files = [name for name in folder.files if _SUFFIX.search(name)]
-        for name in (*files, *(inner.name for inner in folder.folders())):
+        # Tokenizers end in `.model` too, so such a file counts only if its name has a position.
+        others = [name for name in folder.files if name.endswith(".model")]
+        for name in (*files, *others, *(inner.name for inner in folder.folders())):
             if _NOT_THE_MODEL.search(name):
                 continue
             stem = _SUFFIX.sub("", name)
             if _AVERAGE.search(stem) and name in files:
                 yield folder.checkpoint(name, is_average=True)
                 continue
-            step, epoch = _number(_STEP, stem), _number(EPOCH_IN_NAME, stem)
+            step = _number(stem, _STEP, _STEP_BEFORE_EPOCH, _STEP_BEFORE_WORD)
+            epoch = _number(stem, EPOCH_IN_NAME)
             if bare := _BARE_NUMBER.fullmatch(stem):
                 step, epoch = _bare_position(int(bare[1]), history)
             if name in files or step is not None or epoch is not None:

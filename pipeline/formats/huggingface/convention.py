@@ -7,11 +7,23 @@ from dataclasses import replace
 import msgspec
 import numpy as np
 
-from pipeline.formats.huggingface.entries import SUMMARY_KEYS, scoring_series, summary_series, training_name
+from pipeline.formats.huggingface.entries import (
+    SUMMARY_KEYS,
+    closing_variant,
+    scoring_series,
+    summary_series,
+    training_name,
+)
 from pipeline.formats.trackers.convention import Clues, Convention, Placed, parted
 from pipeline.formats.trackers.scalars import Scalars, steps_of
 from pipeline.reading.splits import split_name
-from pipeline.records import AFTER_TRAINING, Points, Series, Track
+from pipeline.records import Points, Series, Track
+
+# W&B gets the summary's keys as they are, and only in the run's summary.
+_is_ending = re.compile(r"(train/)?total_flos").fullmatch
+_is_loss = re.compile(r"(train/)?loss").fullmatch
+_is_epoch = re.compile(r"(train/)?epoch").fullmatch
+_is_scoring_time = re.compile(r"(eval|test)[/_](.+_)?runtime").fullmatch
 
 
 class HuggingFaceConvention(Convention):
@@ -55,18 +67,35 @@ class HuggingFaceConvention(Convention):
     def place(self, series: Series, points: Points, scalars: Scalars) -> Placed:
         name, steps = series.raw_name, steps_of(points)
         points = replace(points, epoch=self.epochs(points, scalars))
-        ending = "train/total_flos" if "/" in name.partition("_")[0] else "total_flos"
         if (key := self._key(name)) in (*SUMMARY_KEYS, "total_flos"):
             # With token counting on, ordinary entries have some of the summary's keys too.
             is_last = scalars.after(name, points).step != steps
-            is_summary = is_last & ~np.isnan(scalars.at_same_step(ending, points))
+            is_summary = is_last & ~np.isnan(scalars.at_same_step(_is_ending, points))
             yield from parted(series, points, is_summary, name=summary_series(key).name, is_summary=True)
         elif series.split == "train":
             yield series, points
         else:
-            is_alone = scalars.stands_alone(name, points, lambda other: self._key(other) == "loss")
-            has_ended = scalars.before(ending, points).step == steps
-            yield from parted(series, points, has_ended | is_alone, variant=AFTER_TRAINING)
+            is_alone = scalars.stands_alone(name, points, _is_loss)
+            for own, part in self._by_set(series, points, scalars):
+                yield from _by_closing(own, part, scalars, is_alone)
+
+    def _by_set(self, series: Series, points: Points, scalars: Scalars) -> Placed:
+        """TRL adds its keys to the end of each set's entry, without the name of the set."""
+        if not series.dataset:
+            entry_start = np.nan_to_num(scalars.before(_is_epoch, points).record, nan=-1)
+            timed = scalars.before(_is_scoring_time, points, or_beside=True)
+            owners = np.where(
+                (timed.record > entry_start) & (timed.step == steps_of(points)), timed.record, -1
+            )
+            is_left = np.ones(len(points), bool)
+            for runtime in scalars.names(_is_scoring_time):
+                is_own = is_left & (scalars.before(runtime, points, or_beside=True).record == owners)
+                scored = scoring_series([self._key(series.raw_name), self._key(runtime)])[0]
+                if is_own.any() and scored.raw_name == self._key(series.raw_name):
+                    yield msgspec.structs.replace(scored, raw_name=series.raw_name), points[is_own]
+                    is_left &= ~is_own
+            points = points[is_left]
+        yield series, points
 
     def levels_up(self, run_dir: str) -> int:
         """Each launch logs to `runs/<date>_<host>`. For plain PyTorch, that folder is a whole run."""
@@ -78,3 +107,15 @@ class HuggingFaceConvention(Convention):
             return summary_series(name) if name in (*SUMMARY_KEYS, "total_flos") else None
         is_summary = (key := name.removeprefix("train/")) != name and key in SUMMARY_KEYS
         return msgspec.structs.replace(summary_series(key), raw_name=name) if is_summary else None
+
+
+def _by_closing(series: Series, points: Points, scalars: Scalars, is_alone: bool) -> Placed:
+    """Gives each `evaluate()` after training its own variant."""
+    ending = scalars.before(_is_ending, points)
+    is_closing = (ending.step == steps_of(points)) | is_alone
+    # Only this set's points are counted, as the sets may share a name.
+    own = Scalars({series.raw_name: points}) if series.dataset not in series.raw_name else scalars
+    nth = own.n_repeats(series.raw_name, points, ending.record) + 1
+    yield series, points[~is_closing]
+    for n in np.unique(nth[is_closing]).tolist():
+        yield msgspec.structs.replace(series, variant=closing_variant(n)), points[is_closing & (nth == n)]

@@ -117,9 +117,12 @@ def _after_training(series: Sequence[Series], n_scorings: dict[str, int]) -> lis
     for one in series:
         key = f"{one.dataset}/{one.raw_name}"
         nth = n_scorings[key] = n_scorings.get(key, 0) + 1
-        variant = AFTER_TRAINING if nth == 1 else f"{AFTER_TRAINING}_{nth}"
-        moved.append(msgspec.structs.replace(one, variant=variant))
+        moved.append(msgspec.structs.replace(one, variant=closing_variant(nth)))
     return moved
+
+
+def closing_variant(nth: int) -> str:
+    return AFTER_TRAINING if nth == 1 else f"{AFTER_TRAINING}_{nth}"
 
 
 def _points(group: Group, series: Sequence[Series]) -> Iterator[tuple[Series, Points]]:

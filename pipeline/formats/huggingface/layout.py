@@ -6,9 +6,10 @@ from typing import Any
 
 import msgspec
 
+from pipeline.errors import BadFile
 from pipeline.formats.huggingface.claims import count_in, named_checkpoint
 from pipeline.reading.layout import Folder, History, Layout
-from pipeline.reading.settings import flatten, load_settings, settings_if_readable
+from pipeline.reading.settings import BadSettings, flatten, load_settings, settings_if_readable
 from pipeline.records import Checkpoint, Track
 
 STATE_FILE = "trainer_state.json"
@@ -18,6 +19,10 @@ CHECKPOINT_FOLDER = re.compile(
 _MODEL_WEIGHTS = re.compile(r"(adapter_|pytorch_)?model(-\d+-of-\d+)?\.(safetensors|bin)")
 _MODEL_FILES = {"config.json": "model.", "adapter_config.json": "adapter."}
 _ARGUMENT_FILES = ("training_args.json", "training_args.yaml", "sft_args.json", "args.json")
+_MODEL_CARD = "README.md"
+# Under the Trainer's heading, or those of sentence-transformers, and up to the next.
+_CARD_LIST = re.compile(r"^#+ (?:Training|All|Non-Default) [Hh]yperparameters *\n((?:(?!#).*\n?)*+)", re.M)
+_CARD_ITEM = re.compile(r"^- `?(\w+)`?: (.+)", re.M)
 # Label maps can hold thousands of entries, and none is a hyper-parameter.
 _NOT_PARAMS = ("id2label", "label2id", "suppress_tokens", "transformers_version")
 
@@ -57,7 +62,19 @@ def _find_checkpoints(run: Folder, history: History) -> Iterator[Checkpoint | No
             yield msgspec.structs.replace(final, size_bytes=sum(run.files[name].size for name in names))
 
 
+def _model_card_settings(run: Folder) -> dict[str, str]:
+    """The list of hyper-parameters in the model card, which is all that a plain Trainer leaves readable."""
+    if _MODEL_CARD not in run.files:
+        return {}
+    try:
+        lists = _CARD_LIST.findall(run.read_text(_MODEL_CARD).replace("\r\n", "\n"))
+    except (BadFile, OSError) as error:
+        raise BadSettings(f"{run.path}/{_MODEL_CARD}", str(error)) from None
+    return {name: value.strip() for items in lists for name, value in _CARD_ITEM.findall(items)}
+
+
 def _read_settings(run: Folder, track: Track) -> None:
+    track.params |= flatten(_model_card_settings(run))
     steps = {f.name: found.step or 0 for f in run.folders() if (found := named_checkpoint(f.name))}
     folders = [run, *run.places(sorted(steps, key=lambda name: -steps[name]))]
 

@@ -189,8 +189,9 @@ def _is_results(probe: Probe) -> bool:
         results = load_json(probe.head)
     except ValueError:
         return False
-    # With a step, it is one entry of a log, or a tracker's summary.
-    if not isinstance(results, dict) or results.keys() & {"step", "_step", "global_step", "_runtime"}:
+    # Under another name, one with a step is an entry of a log. The other keys show a tracker's summary.
+    foreign_keys = {"_step", "_runtime", *(() if is_named_so else ("step", "global_step"))}
+    if not isinstance(results, dict) or results.keys() & foreign_keys:
         return False
     return _has_speed(results) or (is_named_so and results.keys() >= {"epoch", "eval_loss"})
 

@@ -2,6 +2,8 @@
 
 import re
 from dataclasses import replace
+from functools import partial
+from typing import get_args
 
 import numpy as np
 
@@ -21,16 +23,20 @@ def _is_training(name: str) -> bool:
     return split_name(name)[0] == "train" or name in ("loss", "loss_step", "loss_epoch")
 
 
+def _mentions(split: Split, name: str) -> bool:
+    return split_name(name)[0] == split
+
+
+_NAMES_WITH = {split: partial(_mentions, split) for split in get_args(Split)}
+
+
 def _is_logged_beside(split: Split, points: Points, scalars: Scalars) -> Mask:
     """Whether each point's logging call also has a name that mentions `split`."""
     start = np.fmax(scalars.before("epoch", points).record, 0)
     end = scalars.after("epoch", points, or_beside=True).record
-    is_beside = np.zeros(len(points), bool)
-    for name in {*scalars.earlier, *scalars.by_name}:
-        if split_name(name)[0] == split:
-            is_beside |= scalars.before(name, points).record > start
-            is_beside |= scalars.after(name, points, or_beside=True).record <= end
-    return is_beside
+    names = _NAMES_WITH[split]
+    is_beside: Mask = scalars.before(names, points).record > start
+    return is_beside | (scalars.after(names, points, or_beside=True).record <= end)
 
 
 def _by_split(series: Series, points: Points, scalars: Scalars) -> Placed:

@@ -5,21 +5,24 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from pipeline import filesystem, limits
 from pipeline.errors import BadFile
+from pipeline.formats.mlflow.metric_files import Row, RunMetrics, in_order_of_time, points_of, row_in
+from pipeline.formats.mlflow.own_metrics import interpreted
 from pipeline.formats.trackers.convention import Clues
-from pipeline.formats.trackers.known import convention_of, declared_summary
-from pipeline.formats.trackers.scalars import Scalars
-from pipeline.reading.columns import clock_seconds, role_of
+from pipeline.formats.trackers.known import convention_of, conventions, declared_summary
+from pipeline.formats.trackers.scalars import Scalars, steps_of
+from pipeline.reading.columns import role_of
 from pipeline.reading.format import Format, Probe
-from pipeline.reading.lines import Line, Lines
-from pipeline.reading.output import EXCERPT_CHARACTERS, Output, points_in
+from pipeline.reading.lines import Lines
+from pipeline.reading.output import EXCERPT_CHARACTERS, Output
 from pipeline.reading.readers import DocumentReader, LineReader
 from pipeline.reading.settings import flatten, yaml_mapping
 from pipeline.reading.source import Source, decode, open_source
-from pipeline.records import Floats, Series, Track
+from pipeline.records import Series, Track
 
 _STATUSES = {"3": "FINISHED", "4": "FAILED", "5": "KILLED"}
 _RUN_FILE = re.compile(
@@ -29,9 +32,7 @@ _COPIED_METRIC = re.compile(r"(?P<run_dir>.*)(?P<id>)/(?P<kind>metrics/)(?P<key>
 _LOGGED_MODEL = re.compile(r"/models/m-[0-9a-f]{32}/")
 _NAME_TAG = "mlflow.runName"
 _METRIC_LINE = re.compile(r"\d{13} [-+.\w]+(?: -?\d+(?: .*)?)?")
-
-Row = tuple[float, float, float, float, float]
-"""Record, line, value, step and milliseconds."""
+_ROWS_REMEMBERED = 8
 
 
 def describe_run(track: Track, status: str, started_ms: object) -> None:
@@ -64,15 +65,6 @@ def _is_description(probe: Probe) -> bool:
     return parts["kind"] in ("meta.yaml", "params/") or parts["kind"] + parts["key"] == f"tags/{_NAME_TAG}"
 
 
-def _row(line: Line) -> Row:
-    """Parses one line. Old ones have no step, and some add a data set's name and digest."""
-    milliseconds, value, *rest = line.text.split()
-    if len(rest) == 2:
-        raise ValueError("four fields")
-    step = int(rest[0]) if rest else 0
-    return line.record, line.number, float(value), float(step), float(int(milliseconds))
-
-
 def _is_whole(tail: str, previous: str) -> bool:
     """Whether the last line is whole. A cut one has fewer fields or a shorter step than the one before."""
     fields, before = tail.split(), previous.split()
@@ -85,6 +77,9 @@ class MetricReader(LineReader):
     """Held back until the second row shows whether step 0 is a step or only the default."""
     has_steps: bool | None = None
     last_line: str = "0 0 0"
+    recent_rows: list[Row] = msgspec.field(default_factory=list)
+    """The last that were added, for a convention to see what came before the next."""
+    convention: str | None = None
 
     def read_lines(self, lines: Lines, out: Output) -> None:
         if lines.is_tail and not _is_whole(lines[0].text, self.last_line):
@@ -93,7 +88,7 @@ class MetricReader(LineReader):
         rows = [self.first_row] if self.first_row else []
         for line in lines:
             try:
-                rows += [_row(line)] if line.text.strip() else []
+                rows += [row_in(line)] if line.text.strip() else []
             except (ValueError, OverflowError):
                 out.reject(line, "it is not `milliseconds value step`; correct or delete the line")
         if self.has_steps is None and len(rows) > 1:
@@ -102,30 +97,43 @@ class MetricReader(LineReader):
             self.first_row = rows[0] if rows else None
         elif rows:
             self.first_row = None
-            self._add(np.array(rows), out)
+            self._add(rows, out)
 
     def close(self, out: Output) -> None:
         if self.first_row:
-            self._add(np.array([self.first_row]), out)
+            self._add([self.first_row], out)
 
-    def _add(self, rows: Floats, out: Output) -> None:
-        value, step, milliseconds = rows[:, 2:].T.copy()
+    def _add(self, rows: list[Row], out: Output) -> None:
+        seen = points_of(self.recent_rows + rows)
         if not self.has_steps:
-            step[step == 0] = np.nan
-        points = replace(points_in(rows[:, :3]), step=step, time=clock_seconds(milliseconds))
+            seen = replace(seen, step=np.where(seen.step == 0, np.nan, steps_of(seen)))
+        self.recent_rows = (self.recent_rows + rows)[-_ROWS_REMEMBERED:]
         parts = _parts_of(out.path)
         key, track = parts["key"], out.track()
         track.has_utc_clock, track.identity = True, parts["id"] or None
-        convention = convention_of(Clues({key}))
-        convention.describe(track, {key: points})
+        run = RunMetrics(parts["run_dir"], {key: in_order_of_time(seen)})
+        if self.convention is None:
+            self.convention = convention_of(_clues(parts["run_dir"], key, run)).framework
+        convention = conventions()[self.convention]
+        # Only a framework's convention needs the other metrics.
+        by_name = run if convention.framework else {key: seen}
+        points = by_name[key][-len(rows) :]
+        convention.describe(track, by_name)
         if role_of(key) == "epoch":
             # The other metrics are in other files, and borrow their epochs from this one by step.
-            out.add(Series("train", key, "epoch"), replace(points, epoch=value))
-        elif self.has_steps is None and step[0] > 0 and (summary := declared_summary(key, "mlflow")):
-            out.add(summary, points)
+            out.add(Series("train", key, "epoch"), replace(points, record=points.line, epoch=points.value))
+        elif self.has_steps is None and rows[0][3] > 0 and (summary := declared_summary(key, "mlflow")):
+            out.add(summary, seen)
         else:
-            for series, placed in convention.interpret(Scalars({key: points}), {key: points}):
-                out.add(series, placed)
+            scalars = Scalars(by_name, tracker="mlflow", path=out.path, track=track)
+            for series, placed in interpreted(convention, scalars, {key: points}, run):
+                out.add(series, replace(placed, record=placed.line))
+
+
+def _clues(run_dir: str, key: str, run: RunMetrics) -> Clues:
+    """Only what is there from the run's first value on, so that it does not matter when a file is read."""
+    telltales = (name for known in conventions().values() for name in known.telltale_names if name in run)
+    return Clues({key, *telltales}, filesystem.names_in(filesystem.join(run_dir, "params")))
 
 
 def _experiment_of(run_dir: str) -> dict[Any, Any]:

@@ -14,6 +14,7 @@ import numpy as np
 from pipeline import filesystem, limits
 from pipeline.errors import BadFile
 from pipeline.formats.mlflow.file_store import describe_run
+from pipeline.formats.mlflow.own_metrics import interpreted
 from pipeline.formats.trackers.convention import Clues
 from pipeline.formats.trackers.known import convention_of
 from pipeline.formats.trackers.scalars import Scalars
@@ -86,7 +87,7 @@ def _private_copy(source: Source) -> Iterator["Connection"]:
             ) from None
 
 
-def _scalars_of(run: str, database: "Connection", out: Output) -> Scalars:
+def _metrics_of(run: str, database: "Connection", out: Output) -> dict[str, Points]:
     rows: defaultdict[str, list[tuple[float | None, ...]]] = defaultdict(list)
     for record, (key, *row) in enumerate(database.execute(_METRICS, (run,)), 1):
         if key is None or any(isinstance(cell, str | bytes) for cell in row):
@@ -102,7 +103,7 @@ def _scalars_of(run: str, database: "Connection", out: Output) -> Scalars:
         value = np.where(np.abs(value) == sys.float_info.max, np.copysign(np.inf, value), value)
         points = Points(records.astype(np.int64), row_ids.astype(np.int64), value)
         by_name[key] = replace(points, step=step if step.any() else None, time=clock_seconds(milliseconds))
-    return Scalars(by_name)
+    return by_name
 
 
 class StoreReader(DocumentReader):
@@ -116,17 +117,18 @@ class StoreReader(DocumentReader):
                     f"it has no table `{missing[0]}`, so it is no MLflow store; add it to `exclude`"
                 )
             for run, name, experiment, status, started_ms in database.execute(_RUNS).fetchall():
-                scalars = _scalars_of(run, database, out)
-                if not scalars.by_name:
+                by_name = _metrics_of(run, database, out)
+                if not by_name:
                     continue
                 track = out.track(run)
                 track.identity, track.label, track.experiment = run, name or run, experiment
                 describe_run(track, status, started_ms)
                 params = database.execute("select key, value from params where run_uuid = ?", (run,))
                 track.params = flatten(dict(params.fetchall()))
-                convention = convention_of(Clues(set(scalars.by_name), track.params))
-                convention.describe(track, scalars.by_name)
-                for series, points in convention.interpret(scalars, scalars.by_name):
+                convention = convention_of(Clues(set(by_name), track.params))
+                convention.describe(track, by_name)
+                scalars = Scalars(by_name, tracker="mlflow", path=out.path, track=track)
+                for series, points in interpreted(convention, scalars, by_name, by_name):
                     out.add(series, points, run)
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
 
+import msgspec
 import numpy as np
 
 from pipeline import filesystem
@@ -31,6 +32,17 @@ _NAMES = {
     **dict.fromkeys(("coco_bbox_mAP", "bbox_mAP"), "mAP50-95"),
     **dict.fromkeys(("coco_bbox_mAP_50", "bbox_mAP_50"), "mAP50"),
 }
+_SEGMENTATION_SCORE = r"aAcc|m(?:IoU|Acc|Dice|Fscore|Precision|Recall)"
+_WITH_SET = (
+    re.compile(r"(?P<set>\d{1,2})_(?P<name>[A-Za-z].*)"),  # A concatenated set's index.
+    re.compile(r"(?P<set>[^/]+)/(?P<name>(?:coco|accuracy|pascal_voc)/.+)"),  # Before an evaluator's prefix.
+    re.compile(rf"(?P<set>.+?)[/_.]+(?P<name>{_SEGMENTATION_SCORE})"),
+    re.compile(rf"(?P<name>{_SEGMENTATION_SCORE})[/_.](?P<set>.+)"),
+)
+_is_score = re.compile(
+    rf"(?:.*[/_.])?(?:{_SEGMENTATION_SCORE}|mAP)(?:[/_.].*)?|(?:\d+_)?(?:IoU|Acc|Dice|Fscore|Precision|Recall)\..+"
+).fullmatch
+_EVALUATION_SETTINGS = re.compile(r"^evaluation = dict\(.*(?:\n .*)*", re.M)
 _AVERAGE_PRECISION = re.compile(r"(?<![a-zA-Z])m?A[PR](?![a-z])")
 _NO_OBJECTS = -1
 _PARAM_SECTIONS_LEFT_OUT = ("work_dir", "launcher", "resume", "log_level", "visualizer", "vis_backends")
@@ -38,17 +50,21 @@ _PARAM_SECTIONS_LEFT_OUT = ("work_dir", "launcher", "resume", "log_level", "visu
 _periodic_checkpoints = checkpoints_named(_POSITION_IN_NAME)
 
 
-def _name(key: str) -> str:
-    """The series' name for a key, with underscores for slashes as in the names of checkpoints."""
+def _name_and_set(key: str) -> tuple[str, str]:
+    """The series' name, with underscores for slashes as in checkpoints' names, and its evaluation set."""
+    dataset = ""
+    if found := next(filter(None, (pattern.fullmatch(key) for pattern in _WITH_SET)), None):
+        key, dataset = found["name"], found["set"]
     spelt = key.replace("/", "_")
-    return _NAMES.get(spelt, spelt)
+    return _NAMES.get(spelt, spelt), dataset
 
 
 @lru_cache(maxsize=4096)
 def mmengine_series(key: str, split: Split) -> Series:
     if key == "time":
         return Series(split, key, "step_time" if split == "train" else "batch_time")
-    return Series(split, key, _name(key), unit="percent" if "accuracy/top" in key else None)
+    name, dataset = (key.replace("/", "_"), "") if split == "train" else _name_and_set(key)
+    return Series(split, key, name, dataset, unit="percent" if "accuracy/top" in key else None)
 
 
 def _is_training(group: Group) -> bool:
@@ -105,16 +121,24 @@ class MMCVReader(_LaunchReader, kw_only=True):
     """`iter` restarts each epoch unless the runner counts iterations. In validation it counts batches."""
 
     counts_iterations: bool = False
+    evaluation_interval: int | None = None
 
     def screen(self, entry: Entry, out: Output) -> bool:
         if isinstance(config := entry.get("config"), str):
             self.counts_iterations = "IterBasedRunner" in config or "total_iters" in config
+            settings = found[0] if (found := _EVALUATION_SETTINGS.search(config)) else ""
+            interval = re.search(r"\binterval=([1-9]\d{0,14})", settings)
+            is_regular = not re.search(r"start=\d|dynamic_intervals|by_epoch=True", settings)
+            self.evaluation_interval = int(interval[1]) if interval and is_regular else None
         return "mode" in entry
 
     def read_groups(self, groups: list[Group], out: Output) -> None:
         _describe(out, filesystem.basename(out.path).partition(".")[0])
+        # The mode of an evaluation is `train` if the logger still holds anything of the last batches.
         masks = [
-            (group, np.array(group.texts["mode"]) == "train") for group in groups if "mode" in group.texts
+            (group, (np.array(group.texts["mode"]) == "train") & (not any(map(_is_score, group.numbers))))
+            for group in groups
+            if "mode" in group.texts
         ]
         training = [group[is_training] for group, is_training in masks]
         others = [group[~is_training] for group, is_training in masks]
@@ -124,10 +148,20 @@ class MMCVReader(_LaunchReader, kw_only=True):
             step, batch = (logged, None) if self.counts_iterations else (None, logged)
             found += _points(group, "train", step, _column(group, "epoch"), batch)
         for group, trained in zip(others, self.follow_training(training, others, "iter"), strict=True):
-            group.numbers.pop("lr", None)
-            step = trained[0] if self.counts_iterations else None
-            found += _points(group, "valid", step, _column(group, "epoch"))
+            step = self._evaluated_step(trained[0], group) if self.counts_iterations else None
+            is_mixed = "loss" in group.numbers and "train" in group.texts["mode"]
+            own = {key: c for key, c in group.numbers.items() if _is_score(key) or not is_mixed}
+            rest = {key: c for key, c in group.numbers.items() if key not in own}
+            own.pop("lr", None)
+            found += _points(replace(group, numbers=own), "valid", step, _column(group, "epoch"))
+            found += _points(replace(group, numbers=rest), "train", step, _column(group, "epoch"))
         add_in_order(found, out)
+
+    def _evaluated_step(self, trained: Floats, group: Group) -> Floats:
+        """Older versions drop the training line of an evaluated iteration, or make one line of the two."""
+        if interval := self.evaluation_interval:
+            return np.ceil(trained / interval) * interval
+        return np.fmax(trained, _column(group, "iter")) if "loss" in group.numbers else trained
 
 
 def _describe(out: Output, launch_name: str) -> None:
@@ -172,7 +206,8 @@ def _find_checkpoints(run: Folder, history: History) -> Iterator[Checkpoint | No
 def _read_settings(run: Folder, track: Track) -> None:
     bests = [best for _, _, best in _best_checkpoints(run)]
     if len({best["metric"] for best in bests}) == 1:
-        track.claim = Claim(_name(bests[0]["metric"]))
+        name, dataset = _name_and_set(bests[0]["metric"])
+        track.claim = Claim(name, dataset or None)
     launches = sorted(run.folders(), key=lambda folder: folder.name, reverse=True)
     trainings = (launch / "vis_data" for launch in (*launches, run))
     logs = next((f for f in trainings if f.files.keys() >= {"config.py", "scalars.json"}), None)
@@ -186,23 +221,34 @@ def _read_settings(run: Folder, track: Track) -> None:
 class MMEngineConvention(Convention):
     precedence = 6
     first_epoch = 1
-    _SCORE = re.compile(r".*/.*|m[A-Z]\w+|aAcc|PSNR|SSIM")
+    _SCORE = re.compile(r".*/.*|m[A-Z]\w+|PSNR|SSIM")
+    _MODE = re.compile(r"(train|val)/(.+)")
 
     def is_shown_by(self, clues: Clues) -> bool:
-        return "/vis_data/" in clues.path
+        is_mmcv = "/tf_logs/" in clues.path and clues.names >= {"learning_rate", "momentum"}
+        return is_mmcv or "/vis_data/" in clues.path
 
     def series(self, name: str, points: Points, scalars: Scalars) -> Series | None:
         # Training and validation log their timings under the same tags.
         if name in ("epoch", "iter", "time", "data_time"):
             return None
-        return mmengine_series(name, "valid" if self._SCORE.fullmatch(name) else "train")
+        if "/vis_data/" in scalars.path:
+            return mmengine_series(
+                name, "valid" if self._SCORE.fullmatch(name) or _is_score(name) else "train"
+            )
+        mode, key = found.groups() if (found := self._MODE.fullmatch(name)) else ("train", name)
+        series = mmengine_series(key, "valid" if mode == "val" or _is_score(key) else "train")
+        return msgspec.structs.replace(series, raw_name=name)
 
     def place(self, series: Series, points: Points, scalars: Scalars) -> Placed:
         step, epoch = steps_of(points), scalars.at_same_step("epoch", points)
-        if series.split == "valid":
+        if series.split == "valid" and "/vis_data/" in scalars.path:
             trained = scalars.before("loss", points).step, scalars.before("epoch", points).value
             step, epoch = validation_position(step, *trained)
         yield series, replace(points, step=step, epoch=epoch)
+
+    def levels_up(self, run_dir: str) -> int:
+        return int(run_dir.endswith("/tf_logs"))
 
     def run_dir(self, path: str) -> str | None:
         return work_dir_of(path) if filesystem.parent(path).endswith("/vis_data") else None

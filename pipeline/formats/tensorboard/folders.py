@@ -7,6 +7,7 @@ from typing import NamedTuple
 from pipeline import filesystem
 from pipeline.formats.trackers.convention import BOARD_FOLDER, HELD_OUT
 from pipeline.formats.trackers.known import conventions
+from pipeline.reading.splits import split_name
 
 _METRIC = r"loss|losses|acc|accuracy|accuracies|error|wer|cer|f1|auc|iou|dice|psnr|ssim|top\d|metrics?"
 _SPLIT = rf"(?:train|training|{HELD_OUT})"
@@ -28,6 +29,19 @@ class Place(NamedTuple):
     is_hparams: bool = False
     """The file is one that `add_hparams` writes, in a folder named after the time."""
     mlflow_run: str | None = None
+
+
+def scalars_folder(path: str, tag: str) -> tuple[str, int] | None:
+    """The split of a folder that `add_scalars` made for this tag, and its run's levels above `place_of`."""
+    folder = filesystem.parent(path)
+    n_known = folder[len(place_of(path).run_dir) :].count("/")
+    # PyTorch joins the tag to the curve's key, and tensorboardX nests them.
+    for start, depth in ((f"/{tag.replace('/', '_')}_", 1), (f"/{tag}/", tag.count("/") + 2)):
+        _, is_found, key = folder.rpartition(start)
+        split, rest = split_name(key)
+        if is_found and split and "/" not in key and (rest == key or rest.lower() in tag.lower()):
+            return (split, depth - n_known) if depth > n_known else None
+    return None
 
 
 @lru_cache(maxsize=256)

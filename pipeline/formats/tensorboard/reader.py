@@ -11,7 +11,7 @@ from pipeline import filesystem, limits
 from pipeline.errors import BadFile
 from pipeline.formats.tensorboard import tfrecords
 from pipeline.formats.tensorboard.events import Events, decode_events
-from pipeline.formats.tensorboard.folders import place_of
+from pipeline.formats.tensorboard.folders import place_of, scalars_folder
 from pipeline.formats.trackers.convention import Clues
 from pipeline.formats.trackers.known import convention_of, conventions
 from pipeline.formats.trackers.scalars import Scalars, last_of, steps_of
@@ -54,6 +54,8 @@ class EventReader(StreamReader):
     last_points: dict[str, tuple[float, float, float]] = msgspec.field(default_factory=dict)
     other_tags: set[str] = msgspec.field(default_factory=set)
     """Those of plugins whose numbers are not scalars."""
+    inner_folder: tuple[str, int] | None = None
+    """As `scalars_folder` gives it, where only the tag shows how deep inside its run the file lies."""
 
     def feed(self, data: bytes, out: Output) -> int:
         if len(data) <= LOOKAHEAD_BYTES:
@@ -103,7 +105,10 @@ class EventReader(StreamReader):
             if tag not in self.other_tags
             for number in [points.record + self.next_record]
         }
-        scalars = Scalars(by_tag, place.label, self.last_points, partial(_horizon, ends, self.next_record))
+        horizon = partial(_horizon, ends, self.next_record)
+        scalars = Scalars(
+            by_tag, place.label, self.last_points, horizon, "tensorboard", out.path, out.track()
+        )
         ready = {tag: p[: p.record.searchsorted(end)] for tag, p in by_tag.items() if p.record[0] < end}
         if not ready:
             return
@@ -112,14 +117,17 @@ class EventReader(StreamReader):
             names, step = scalars.names_by(int(first.record[0])), float(steps_of(first)[0])
             clues = Clues(names, out.track().params, out.path, place.label, step)
             self.convention = convention_of(clues).framework
+            self.inner_folder = scalars_folder(out.path, *names) if len(names) == 1 else None
         convention = conventions()[self.convention]
+        label, depth = self.inner_folder or (place.label, 0)
+        scalars = replace(scalars, folder=label)
         convention.describe(out.track(), ready)
         for series, points in convention.interpret(scalars, ready):
             if place.is_hparams:
                 series, points = _reported_result(series), replace(points, step=None, epoch=None)
             out.add(series, points)
         self.last_points |= {tag: last_of(points) for tag, points in ready.items()}
-        out.track().levels_up = convention.levels_up(place.run_dir)
+        out.track().levels_up = depth or convention.levels_up(place.run_dir)
         out.track().output_dir = convention.output_dir(place.run_dir)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from pipeline.formats.trackers.scalars import Scalars, steps_of
 from pipeline.reading.columns import is_position, names_for, series_named
+from pipeline.reading.splits import split_name, splits_in
 from pipeline.records import Floats, Mask, Points, Series, Track
 
 Placed = Iterator[tuple[Series, Points]]
@@ -42,6 +43,8 @@ class Convention:
     has_fractional_epochs: ClassVar[bool] = False
     logs_once_an_epoch: ClassVar[bool] = False
     """W&B's count of logging calls is then the step."""
+    telltale_names: ClassVar[tuple[str, ...]] = ()
+    """Metrics that every run logs from its start. MLflow's file store looks for them as clues."""
     settings_tags: ClassVar[tuple[str, ...]] = ()
     """TensorBoard text tags that hold parameters as JSON."""
     inner_folders: ClassVar[tuple[str, ...]] = ()
@@ -75,8 +78,11 @@ class Convention:
         """The series that a tag belongs to, or None if it is no metric."""
         if is_position(name):
             return None
+        # `add_scalars` puts a chart's title, such as `train_val_loss`, on the curve of each folder.
+        is_title = len(splits_in(name)) > 1 and "/" not in name and splits_in(scalars.folder)
+        series = series_named(split_name(name)[1] if is_title else name, scalars.folder)
         # A name such as `epoch_loss` does not make the step an epoch.
-        return msgspec.structs.replace(series_named(name, scalars.folder), grain="step")
+        return msgspec.structs.replace(series, raw_name=name, grain="step")
 
     def place(self, series: Series, points: Points, scalars: Scalars) -> Placed:
         """Gives the points their step and epoch, and splits off any that belong to another series."""
@@ -86,7 +92,7 @@ class Convention:
 
     def epochs(self, points: Points, scalars: Scalars) -> Floats | None:
         epochs = None
-        for name in names_for("epoch", [*{*scalars.by_name, *scalars.earlier}]):
+        for name in scalars.epoch_names:
             found = scalars.at_same_step(name, points)
             epochs = found if epochs is None else np.where(np.isnan(epochs), found, epochs)
         return epochs

@@ -4,6 +4,7 @@ import re
 from array import array
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -23,7 +24,7 @@ from pipeline.reading.format import Format, Precision, Probe
 from pipeline.reading.output import Output
 from pipeline.reading.readers import DocumentReader
 from pipeline.reading.settings import flatten, load_json, yaml_mapping
-from pipeline.reading.source import Source
+from pipeline.reading.source import Source, open_source
 from pipeline.records import AFTER_TRAINING, Floats, Integers, Points, Track
 
 _HISTORY, _SUMMARY, _CONFIG, _RUN, _EXIT = 2, 3, 5, 17, 18
@@ -31,6 +32,10 @@ _RUN_FOLDER = re.compile(r"(.*)/(?:latest-run|(?:offline-|dry)?run-\d{8}_\d{6}-(
 _NON_FINITE = ("NaN", "Infinity", "-Infinity")
 _ROWS_AT_ONCE = 4096
 _INTERRUPTED = 255
+_CLOCK_SLACK_S = 30
+
+_Summary = dict[str, tuple[int, float]]
+"""By name, the last record that set it and the value."""
 
 
 def _run_dir(path: str) -> str:
@@ -92,17 +97,49 @@ class _History:
         return column
 
 
-def _training_steps(history: _History, is_resumed: bool, n_damaged: int) -> Floats:
+def _training_steps(history: _History, call_before: float, n_damaged: int) -> Floats:
     """Each row's step. `_step` counts logging calls, so it is used only if jumps show that it was set."""
     calls = history.dense("_step")
     key = next((name for name in names_for("step", history.cells) if name != "_step"), "")
     steps = history.dense(key)
     known = ~np.isnan(steps)
-    is_set = key or (np.diff(calls, prepend=calls[0] if is_resumed else -1) > 1).sum() > n_damaged
+    is_set = key or (np.diff(calls, prepend=call_before) > 1).sum() > n_damaged
     return calls if is_set and (steps[known] == calls[known]).all() else steps
 
 
-def _add_history(history: _History, steps: Floats, out: Output) -> None:
+def _first_launchs_step(path: str) -> float | None:
+    """The first `_step` in the earliest of the run's folders, which may be this one."""
+    if not (own := _RUN_FOLDER.fullmatch(path)):
+        return None
+    ending = filesystem.basename(path).removeprefix("run").removesuffix(".wandb")
+    for name in filesystem.names_in(own[1]):
+        other = f"{own[1]}/{name}/{filesystem.basename(path)}"
+        if not name.endswith(ending):
+            continue
+        with suppress(OSError, ValueError, BadFile), open_source(other, limits.MAX_DOCUMENT_BYTES) as source:
+            for record in map(Message, filter(None, read_records(source.blocks()))):
+                if _HISTORY in record:
+                    return dict(_numbers(_nested(record.child(_HISTORY).children(1)))).get("_step")
+    return None
+
+
+def _carried_over(history: _History, is_resumed: bool, out: Output) -> tuple[bool, float]:
+    """Whether the run resumed, and the `_step` that its first row is compared with to find a jump.
+
+    The run's record is written before the server has said that it resumed, so its own flag is seldom set.
+    """
+    call, time, runtime = (float(history.dense(name)[0]) for name in ("_step", "_timestamp", "_runtime"))
+    if not call > 0:
+        return is_resumed, -1
+    opening, started = _first_launchs_step(out.path), out.track().order
+    if opening is not None and opening < call:
+        # A count of calls starts at 0, so a script whose first launch started later sets its steps.
+        return True, -1 if opening else call
+    is_resumed |= bool(started) and runtime > max(time - started, 0) + _CLOCK_SLACK_S
+    return is_resumed, call if is_resumed else -1
+
+
+def _add_history(history: _History, steps: Floats, summary: _Summary, out: Output) -> None:
     records, times = np.array(history.records), clock_seconds(history.dense("_timestamp"))
     sparse = {name: history.sparse(name) for name in history.cells if not name.startswith("_")}
     convention = convention_of(Clues(set(sparse), out.track().params))
@@ -114,7 +151,14 @@ def _add_history(history: _History, steps: Floats, out: Output) -> None:
             for name, (rows, values) in sparse.items()
         }
         convention.describe(out.track(), by_name)
-        for series, points in convention.interpret(Scalars(by_name), by_name):
+        # Conventions may look at what was put in the summary, at the step of the row that follows it.
+        marks = {
+            name: Points(np.array([record]), np.array([record]), np.array([value]), steps[row : row + 1])
+            for name, (record, value) in summary.items()
+            if (row := records.searchsorted(record)) < len(records)
+        }
+        scalars = Scalars(marks | by_name, tracker="wandb", path=out.path, track=out.track())
+        for series, points in convention.interpret(scalars, by_name):
             out.add(series, points)
     else:
         _add_as_table(sparse, records, steps, times, out)
@@ -160,7 +204,7 @@ class LogReader(DocumentReader):
     def read(self, source: Source, out: Output) -> None:
         track = out.track()
         track.has_utc_clock = True
-        history, summary, is_resumed = _History(), dict[str, tuple[int, float]](), False
+        history, summary, is_resumed = _History(), _Summary(), False
         for number, data in enumerate(read_records(source.blocks()), 1):
             try:
                 if data is None:
@@ -181,12 +225,13 @@ class LogReader(DocumentReader):
             except ValueError as error:
                 out.reject(number, "the record is damaged; restore the file from a copy", str(error))
         if history.records:
-            _add_history(history, _training_steps(history, is_resumed, len(out.rejections)), out)
+            is_resumed, call_before = _carried_over(history, is_resumed, out)
+            _add_history(history, _training_steps(history, call_before, len(out.rejections)), summary, out)
         if not is_resumed:  # Else the summary also holds the last values of earlier folders.
             _add_results(summary, history, out)
 
 
-def _add_results(summary: dict[str, tuple[int, float]], history: _History, out: Output) -> None:
+def _add_results(summary: _Summary, history: _History, out: Output) -> None:
     """Adds the scores that the script put straight into the summary."""
     for name, (record, value) in summary.items():
         is_logged = name in history.cells or name.rpartition(".")[0] in history.cells

@@ -1,0 +1,98 @@
+"""CatBoost's `catboost_info` folder: its tables, its event files and the description of its metrics."""
+
+import re
+
+from pipeline import filesystem
+from pipeline.formats.trackers.convention import Clues, Convention, Placed
+from pipeline.formats.trackers.scalars import Scalars
+from pipeline.reading.format import Format, Probe
+from pipeline.reading.layout import Layout
+from pipeline.reading.output import Output
+from pipeline.reading.readers import DocumentReader
+from pipeline.reading.source import Source, decode
+from pipeline.reading.table_rows import Rows
+from pipeline.reading.table_shape import Shape, column_names
+from pipeline.reading.tables import TableReader
+from pipeline.records import Claim, Points, Series, Split
+
+# `test` is the evaluation set, on which it stops early and chooses the trees to keep.
+_TABLES: dict[str, Split] = {"learn_error.tsv": "train", "test_error.tsv": "valid", "time_left.tsv": "train"}
+# Other writers put a time and a host after this name.
+_EVENT_FILE = re.compile(r"(?P<run_dir>.*)/(?P<set>learn|test\d*)/events\.out\.tfevents")
+_OF_EARLIER_SET = re.compile(r"(.+):(\d+)")
+_FIRST_SCORE = re.compile(r'"test_metrics":\[\{"best_value":"(Min|Max)","name":"([^"]+)"')
+_DESCRIPTION_BYTES = 64 * 1024
+_MILLISECONDS = {"Passed": "elapsed_time", "Remaining": "remaining_time"}
+
+
+def _series(key: str, split: Split) -> Series:
+    """The metrics of each evaluation set but the last, which is selected on, end in the set's index."""
+    if earlier := _OF_EARLIER_SET.fullmatch(key):
+        return Series(split, key, earlier[1], f"eval_set_{earlier[2]}")
+    return Series(split, key, _MILLISECONDS.get(key, key))
+
+
+class CatboostReader(TableReader):
+    def read_rows(self, rows: Rows, shape: Shape, out: Output) -> None:
+        split, (step_name, *names) = _TABLES[filesystem.basename(out.path)], rows.numbers
+        out.track().identity = filesystem.basename(filesystem.parent(out.path))
+        for name in names:
+            series, column = _series(name, split), rows.numbers[name]
+            values = column.values / 1000 if name in _MILLISECONDS else column.values
+            out.add(
+                series, Points(rows.record, rows.line, values, rows.numbers[step_name].values)[column.filled]
+            )
+            # `eval_metric` comes first.
+            if split == "valid" and not series.dataset and not out.track().claim:
+                out.track().claim = Claim(series.name, "")
+
+
+class DescriptionReader(DocumentReader):
+    """Reads the start of `catboost_training.json`. The rest repeats the tables."""
+
+    def read(self, source: Source, out: Output) -> None:
+        out.track().identity = filesystem.basename(filesystem.parent(out.path))
+        if score := _FIRST_SCORE.search(decode(next(source.blocks(0, _DESCRIPTION_BYTES), b""))):
+            out.track().claim = Claim(score[2], "", "min" if score[1] == "Min" else "max")
+
+
+class CatboostConvention(Convention):
+    precedence = 13
+
+    def is_shown_by(self, clues: Clues) -> bool:
+        return self.run_dir(clues.path) is not None
+
+    def run_dir(self, path: str) -> str | None:
+        return found["run_dir"] if (found := _EVENT_FILE.fullmatch(path)) else None
+
+    def series(self, name: str, points: Points, scalars: Scalars) -> Series | None:
+        is_training = filesystem.parent(scalars.path).endswith("/learn")
+        return _series(name, "train" if is_training else "valid")
+
+    def place(self, series: Series, points: Points, scalars: Scalars) -> Placed:
+        yield series, points
+
+
+def _is_table(probe: Probe) -> bool:
+    return probe.name in _TABLES and column_names(probe)[:1] == ["iter"]
+
+
+FORMATS = [
+    Format(
+        name="catboost",
+        description="CatBoost's learn_error.tsv, test_error.tsv or time_left.tsv",
+        framework="catboost",
+        recognise=_is_table,
+        reader=CatboostReader,
+        convention=CatboostConvention,
+        layout=Layout(first_step=0),
+    ),
+    Format(
+        name="catboost-description",
+        description="The metric that CatBoost selects on, from catboost_training.json",
+        framework="catboost",
+        recognise=lambda probe: b'"learn_metrics":[' in probe.head and b'"meta":{' in probe.head[:20],
+        reader=DescriptionReader,
+        is_companion=True,
+    ),
+]

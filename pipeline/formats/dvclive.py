@@ -1,0 +1,63 @@
+"""DVCLive's folder, which has a table for each metric. The table's path is the metric's name."""
+
+import re
+
+from msgspec.structs import replace
+
+from pipeline import filesystem
+from pipeline.reading.columns import clock_seconds, role_of, series_named
+from pipeline.reading.format import Format, Probe
+from pipeline.reading.output import Output
+from pipeline.reading.table_rows import Rows
+from pipeline.reading.table_shape import Shape, shape_of
+from pipeline.reading.tables import TableReader
+from pipeline.records import Points, Series
+
+# Before version 1.0 the folder was `scalars`.
+_METRIC_FILE = re.compile(r"(?P<run_dir>.*)/(?:plots/metrics|scalars)/(?P<key>.+)\.tsv", re.DOTALL)
+# Its logger for Lightning files `train_loss_epoch` under `train/epoch/loss`.
+_LEVEL_FOLDER = re.compile(r"([^/]+)/(step|epoch)/(.+)")
+
+
+def _parts_of(path: str) -> re.Match[str]:
+    """Call it only on the path of a file that was recognised."""
+    parts = _METRIC_FILE.fullmatch(path)
+    assert parts
+    return parts
+
+
+def _recognise(probe: Probe) -> bool:
+    if not (_METRIC_FILE.fullmatch(probe.path) and (shape := shape_of(probe))):
+        return False
+    return [name for name in shape.names if name != "timestamp"] == ["step", probe.name.removesuffix(".tsv")]
+
+
+class DvcliveReader(TableReader):
+    def read_rows(self, rows: Rows, shape: Shape, out: Output) -> None:
+        parts, track = _parts_of(out.path), out.track()
+        track.identity, track.has_utc_clock = filesystem.basename(parts["run_dir"]), True
+        key, column = parts["key"], rows.numbers.get(shape.names[-1])
+        if column is None or "step" not in rows.numbers:
+            return
+        time = clock_seconds(rows.numbers["timestamp"].values) if "timestamp" in rows.numbers else None
+        points = Points(rows.record, rows.line, column.values, rows.numbers["step"].values, time=time)
+        if role_of(key) == "epoch":
+            # The other metrics are in other files, and borrow their epochs from this one by step.
+            track.has_fractional_epochs |= bool((column.values[column.filled] % 1).any())
+            dated = Points(rows.record, rows.line, column.values, points.step, column.values, time=time)
+            out.add(Series("train", key, "epoch"), dated[column.filled])
+        else:
+            series = series_named(_LEVEL_FOLDER.sub(r"\1/\3_\2", key))
+            out.add(replace(series, raw_name=key), points[column.filled])
+
+
+FORMATS = [
+    Format(
+        name="dvclive",
+        description="One metric of a run in DVCLive's folder",
+        recognise=_recognise,
+        reader=DvcliveReader,
+        run_dir=lambda path: _parts_of(path)["run_dir"],
+        has_any_axis=True,
+    )
+]
