@@ -7,5 +7,5 @@ SAMPLES = {
     name: sample
     for file in sorted(Path(__file__).parent.glob("*.py"))
     if file.stem != "everything"
-    for name, sample in import_module(f"tests.samples.{file.stem}").SAMPLES.items()
+    for name, sample in getattr(import_module(f"tests.samples.{file.stem}"), "SAMPLES", {}).items()
 }
