@@ -47,6 +47,9 @@ class Series(msgspec.Struct, frozen=True):
         """True for what is logged only once training has ended."""
         return self.is_summary or self.variant == AFTER_TRAINING
 
+    is_teacher_forced: bool = False
+    """Each token was predicted from the true ones before it, so the score is not that of a decoding."""
+
 
 @dataclass(frozen=True, slots=True)
 class Points:

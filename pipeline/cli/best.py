@@ -3,11 +3,18 @@
 import click
 
 from pipeline.cli.options import dataset_option, format_option, location_options
-from pipeline.cli.printing import print_lines, print_result, warn
+from pipeline.cli.printing import note, print_lines, print_result, warn
 from pipeline.config import load_config
 from pipeline.errors import EpochalError
 from pipeline.markup import listed, printable
-from pipeline.queries.lookups import best_checkpoints, find_run, require_known, tested_only
+from pipeline.queries.lookups import (
+    averages_on_disk,
+    best_checkpoints,
+    chosen_on_all_sets,
+    find_run,
+    require_known,
+    tested_only,
+)
 from pipeline.queries.published import Record, published
 
 COLUMNS = (
@@ -54,6 +61,10 @@ def best(
         unvalidated = tested_only(connection, run_id)
         require_known(connection, "best_checkpoints", names)
         result = best_checkpoints(connection, {**names, "run_id": run_id}, top or 1, usable=paths or not top)
+        averages, joint = averages_on_disk(connection, run_id), chosen_on_all_sets(connection)
+    by_run = result.grouped("run_id")
+    if run_id and not by_run:
+        _name_averages(by_run, averages, is_in_output=False)
     if unvalidated:
         remedy = (
             f"{listed(unvalidated)}: there are test scores and no validation, so nothing is selected. "
@@ -68,24 +79,55 @@ def best(
             f"{run_id} has no validation {score} to choose by; `epochal show` says what it has."
         )
     if paths:
-        _print_paths(result.grouped("run_id"), top or 1)
-        return
-    is_selection = not top and output_format == "table"
-    print_result(result, output_format, [name for name in COLUMNS if not (is_selection and name == "rank")])
-    if top and top > config.checkpoints.top:
-        warn(f"Only the top {config.checkpoints.top} are ranked in full; raise `[checkpoints] top`.")
-    if not top and (beaten := [row["run_id"] for row in result.records if row["rank"] > 1]):
-        warn(f"A better evaluation has no checkpoint on disk in {listed(beaten)}; --top 5 shows it.")
+        _print_paths(by_run, top, averages)
+    else:
+        is_selection = not top and output_format == "table"
+        print_result(result, output_format, [n for n in COLUMNS if not (is_selection and n == "rank")])
+        _name_averages(by_run, averages, is_in_output=output_format == "table")
+        if top and any(len(rows) < top for rows in by_run.values()) and top > config.checkpoints.top:
+            warn(f"Only the top {config.checkpoints.top} are sure to be ranked; raise `[checkpoints] top`.")
+        if not top and (beaten := [row["run_id"] for row in result.records if row["rank"] > 1]):
+            warn(f"A better evaluation has no checkpoint on disk in {listed(beaten)}; --top 5 shows it.")
+    named = [run for run in joint if run in by_run and by_run[run][0]["is_primary"]]
+    if named and dataset is None:
+        note(f"Ranked by the mean over all validation sets, as the trainer does: {listed(named)}.")
 
 
-def _print_paths(by_run: dict[str, list[Record]], top: int) -> None:
+def _is_on_disk(checkpoints: list[Record]) -> bool:
+    return any(row["checkpoint_status"] == "on_disk" for row in checkpoints)
+
+
+def _name_averages(
+    by_run: dict[str, list[Record]], averages: dict[str, list[str]], is_in_output: bool
+) -> None:
+    for run_id, paths in averages.items():
+        is_gone = run_id in by_run and not _is_on_disk(by_run[run_id])
+        opening = "has no such snapshot on disk, but has" if is_gone else "also has"
+        for path in paths:
+            text = f"{run_id} {opening} an average: {path}"
+            if is_in_output:
+                print_lines([printable(text)])
+            else:
+                note(text)
+
+
+def _print_paths(by_run: dict[str, list[Record]], top: int | None, averages: dict[str, list[str]]) -> None:
     found: list[str] = []
     for run_id, checkpoints in by_run.items():
         paths = dict.fromkeys(row["checkpoint_path"] for row in checkpoints if row["checkpoint_path"])
-        if paths and checkpoints[0]["checkpoint_status"] != "on_disk":
+        own_averages = [] if _is_on_disk(checkpoints) else averages.get(run_id, [])
+        if len(own_averages) == 1 and not top:
+            warn(
+                f"No evaluated snapshot of {run_id} is on disk; this is its average, which was not validated."
+            )
+            found += own_averages
+            continue
+        if paths and not _is_on_disk(checkpoints):
             warn(f"None of the best checkpoints of {run_id} is on disk; these are names from its log.")
-        if len(paths) < top:
-            warn(f"{run_id} has {len(paths)} of the {top} asked for among its ranked checkpoints.")
+        if own_averages:
+            note(f"{run_id} has these averages on disk: {listed(own_averages)}.")
+        if len(paths) < (top or 1):
+            warn(f"{run_id} has {len(paths)} of the {top or 1} asked for among its evaluated checkpoints.")
         found += paths
     if not found:
         raise EpochalError("No checkpoint path is known; without --paths, `epochal best` gives the step.")

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
 
@@ -9,6 +10,7 @@ import numpy as np
 
 from pipeline.formats.trackers.convention import Clues, Convention, Placed, parted
 from pipeline.formats.trackers.scalars import Scalars, steps_of
+from pipeline.reading.averages import Average, Traces
 from pipeline.reading.console import ConsoleReader, clock, console_format
 from pipeline.reading.endings import note_finished
 from pipeline.reading.layout import Folder, Layout, checkpoints_named
@@ -17,7 +19,7 @@ from pipeline.reading.lookalikes import prints
 from pipeline.reading.output import Output
 from pipeline.reading.pairs import count, pairs, quantity
 from pipeline.reading.settings import flatten, load_settings
-from pipeline.records import Claim, Grain, Points, Series, Split, Track
+from pipeline.records import Claim, Grain, Points, Series, Split, Track, Unit
 
 _PROGRESS = re.compile(r"(?<!\d)(\d{1,8})epoch:train:\d+-(\d{1,15})batch:(?:\d+num_updates:)? ")
 _RESULTS = re.compile(r"(?<!\d)(\d{1,8})epoch results: (?=\[)")
@@ -33,6 +35,10 @@ _FINISHED = ("The training was finished", "[Early stopping]", "The training has 
 _ROTATION = re.compile(r"\.(\d{1,8})\.log$")
 _DEFINING = re.compile(r"config|output_dir|seed|train_data_path_and_name_and_type|\w+_conf|batch_\w+")
 _FRACTION = re.compile(r"(acc|cer|wer)(_.*)?")
+# The attention decoder's scores. Those of CTC and of a transducer are decoded, and say so in their names.
+_TEACHER_FORCED = re.compile(r"(asr_|mt_)?(cer|wer|bleu)")
+_AVERAGE = re.compile(r"(\w+)\.([\w.]+)\.ave_(\d{1,6})best(?:\.till(\d{1,8})epoch)?")
+_USUAL_AVERAGE = 10
 _NAMES = {"optim0_lr0": "lr", "lr_0": "lr", "train_time": "step_time"}
 _SPLITS: dict[str, Split] = {"train": "train", "valid": "valid"}
 # Vocabularies, and where this launch happened to run.
@@ -42,7 +48,9 @@ _NOT_PARAMS = re.compile(r"\w*token_list|dist_\w+|local_rank|required")
 @lru_cache(maxsize=1024)
 def espnet_series(key: str, split: Split, grain: Grain) -> Series:
     name = {"train": "epoch_time", "valid": "runtime"}[split] if key == "time" else _NAMES.get(key, key)
-    return Series(split, key, name, grain=grain, unit="fraction" if _FRACTION.fullmatch(key) else None)
+    unit: Unit | None = "fraction" if _FRACTION.fullmatch(key) else None
+    is_teacher_forced = bool(_TEACHER_FORCED.fullmatch(key))
+    return Series(split, key, name, grain=grain, unit=unit, is_teacher_forced=is_teacher_forced)
 
 
 def _in_seconds(duration: re.Match[str]) -> str:
@@ -145,6 +153,20 @@ def _read_settings(run: Folder, track: Track) -> None:
                 track.claim = Claim(name, direction="min" if direction == "min" else "max")
 
 
+def _find_averages(traces: Traces) -> Iterator[Average]:
+    """It averages the best by each criterion. With no criteria known, or one on training, that may be any."""
+    counts = re.findall(r"\d{1,6}", traces.params.get("keep_nbest_models", "")) or [_USUAL_AVERAGE]
+    criteria = re.findall(r"(train|valid)\W+([\w/]+)", traces.params.get("best_model_criterion", ""))
+    wanted = [(split, name, max(map(int, counts)), "") for split, name in criteria]
+    wanted += (found for name in (*traces.averages, *traces.variants) for found in _AVERAGE.findall(name))
+    for split, name, n, last_epoch in wanted:
+        yield Average(
+            int(n) if split == "valid" else None, "best", name, int(last_epoch) if last_epoch else None
+        )
+    if not wanted:
+        yield Average(None)
+
+
 class Espnet2Convention(Convention):
     precedence = 8
     first_epoch = 1
@@ -184,6 +206,7 @@ FORMATS = [
             ),
             read_settings=_read_settings,
             selects_on=("acc", "loss"),
+            find_averages=_find_averages,
         ),
     )
 ]

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from pipeline.formats.trackers.convention import BOARD_FOLDER, HELD_OUT, Clues, Convention
 from pipeline.formats.trackers.scalars import Scalars
+from pipeline.reading.averages import Average, Traces, averages_by_name
 from pipeline.reading.console import ConsoleReader, clock, console_format
 from pipeline.reading.endings import note_finished
 from pipeline.reading.layout import Folder, History, Layout, checkpoints_named
@@ -44,6 +45,8 @@ _NAMES = {"wall": "elapsed_time", "best": "best_loss"}
 # Numbers have six significant digits, so larger counts of updates are rounded.
 _LARGEST_EXACT_STEP = 1_000_000
 _PLACES = ("", "checkpoints")
+_KINDS_OF_NAME = (r"^checkpoint\d", r"^checkpoint_\d", r"^checkpoint\.best_")
+_USUAL_AVERAGE = 10
 _SCORED_NAME = re.compile(r"checkpoint\.best_(\w+)_(-?\d+\.\d{2,3})\d*\.pt")
 
 
@@ -236,6 +239,13 @@ def _read_settings(run: Folder, track: Track) -> None:
     _apply_settings(track)
 
 
+def _find_averages(traces: Traces) -> Iterator[Average]:
+    """Its script takes the latest of one kind of name, and its recipes at most ten."""
+    for average in list(averages_by_name(traces)) or [Average(_USUAL_AVERAGE)]:
+        kinds = _KINDS_OF_NAME if average.takes == "latest" else ("",)
+        yield from (average._replace(name_pattern=kind) for kind in kinds)
+
+
 class FairseqConvention(Convention):
     precedence = 9
     inner_folders = (rf"{BOARD_FOLDER}/((?:{HELD_OUT})[-_][^/]+)", r"(train_inner|valid\d)")
@@ -258,6 +268,11 @@ FORMATS = [
         recognise=prints(_SIGNATURE, b"num_updates"),
         reader=FairseqReader,
         convention=FairseqConvention,
-        layout=Layout(find_checkpoints=_find_checkpoints, read_settings=_read_settings, selects_on=("loss",)),
+        layout=Layout(
+            find_checkpoints=_find_checkpoints,
+            read_settings=_read_settings,
+            selects_on=("loss",),
+            find_averages=_find_averages,
+        ),
     )
 ]

@@ -1,6 +1,7 @@
 """k2 icefall's training logs, and the summaries that its decoding scripts write."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
@@ -11,6 +12,7 @@ from msgspec import field
 from pipeline import filesystem
 from pipeline.formats.trackers.convention import Clues, Convention, Placed
 from pipeline.formats.trackers.scalars import Scalars, steps_of
+from pipeline.reading.averages import Average, Traces
 from pipeline.reading.console import ConsoleReader, clock, console_dir, console_format
 from pipeline.reading.endings import note_finished
 from pipeline.reading.format import Format, Probe, outside
@@ -46,6 +48,8 @@ _DEFINING = re.compile(
     r"(?!(start_\w+|num_epochs|num_workers|tensorboard|\w+_interval|save_every_n|keep_last_k|inf_check)$).*"
 )
 _MAX_SETTINGS_LINES = 2000
+_AVERAGE = re.compile(r"(epoch|iter)-(\d{1,9})[-_]avg-(\d{1,6})")
+_USUAL_AVERAGE = 15
 
 _SUMMARY_HEADER = re.compile(r"settings\s+([WCP]ER)", re.IGNORECASE)
 _SUMMARY_NAME = re.compile(r"(?:[wcp]er-summary-)?(?P<set>.*?)(?:-(?P<model>(?:epoch|iter)-\d.*))?")
@@ -237,6 +241,24 @@ def _summary_dir(path: str) -> str:
     return outside(outside(filesystem.parent(path), _METHOD_FOLDER), _METHOD_FOLDER)
 
 
+def _find_averages(traces: Traces) -> Iterator[Average]:
+    """`epoch-18-avg-15` loads epochs 4 to 18 or, from the running average in each, 3 and 18.
+
+    Not every recipe's names say which it was, so both are allowed for.
+    """
+    decoded = (name for folder in traces.run.folders() for name in folder.matching("*-decode-*"))
+    found = [
+        match for name in (*traces.averages, *traces.variants, *decoded) if (match := _AVERAGE.search(name))
+    ]
+    for unit, last, n in (match.groups() for match in found):
+        if unit == "epoch":
+            yield Average(int(n) + 1, last_epoch=int(last), name_pattern="^epoch-")
+        else:
+            yield Average(int(n) + 1, last_step=int(last), name_pattern="^checkpoint-")
+    if not found:
+        yield Average(_USUAL_AVERAGE + 1, name_pattern="^epoch-")
+
+
 class IcefallConvention(Convention):
     precedence = 7
 
@@ -280,6 +302,7 @@ FORMATS = [
                 r"(?:epoch|iter)-\d+[-_](?P<average>avg-\d+)\.pt",
             ),
             selects_on=("loss",),
+            find_averages=_find_averages,
         ),
     ),
     Format(

@@ -12,6 +12,7 @@ from pipeline import filesystem
 from pipeline.errors import BadFile
 from pipeline.formats.trackers.convention import Clues, Convention, Placed
 from pipeline.formats.trackers.scalars import Scalars
+from pipeline.reading.averages import Average, Traces
 from pipeline.reading.console import ConsoleReader, clock, console_format
 from pipeline.reading.endings import note_finished
 from pipeline.reading.layout import Evaluation, Folder, History, Layout
@@ -162,6 +163,12 @@ def _read_settings(run: Folder, track: Track) -> None:
     track.planned_epochs = count(settings.get("number_of_epochs"))
 
 
+def _find_averages(traces: Traces) -> Iterator[Average]:
+    """Recipes that average keep `avg_checkpoints` saves, and then take all that they find."""
+    if traces.averages or "avg_checkpoints" in traces.params:
+        yield Average(None)
+
+
 class SpeechBrainConvention(Convention):
     """Its steps are a counter for each tag, which starts again with every process."""
 
@@ -200,7 +207,12 @@ FORMATS = [
         ),
         reader=SpeechbrainReader,
         convention=SpeechBrainConvention,
-        layout=Layout(find_checkpoints=_find_checkpoints, read_settings=_read_settings, selects_on=("loss",)),
+        layout=Layout(
+            find_checkpoints=_find_checkpoints,
+            read_settings=_read_settings,
+            selects_on=("loss",),
+            find_averages=_find_averages,
+        ),
     ),
     console_format(
         name="speechbrain-console",

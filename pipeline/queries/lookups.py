@@ -112,15 +112,32 @@ def best_checkpoints(connection: Connection, filters: Filters, top: int, *, usab
 
     With `usable`, a run that has weights on disk gives only those, however low they rank.
     """
+    rank = "rank" if filters.get("dataset") is None else "dataset_rank"
     sql = f"""
-        select * exclude (is_default_metric, is_default_dataset, usable_rank)
-        from {ranking("checkpoint_choices")}
-        where {_matching(filters)} and {"usable_rank" if usable else "rank"} <= $top
+        select * exclude (is_default_metric, is_default_dataset, dataset_rank, usable_rank)
+            replace ({rank} as rank)
+        from {ranking("checkpoint_choices")} as choices
+        where {_matching(filters)} and (usable_rank is not null or not $usable)
             and {"true" if filters.get("metric") is not None else "is_default_metric"}
             and {"true" if filters.get("dataset") is not None else "is_default_dataset"}
-        order by run_id, rank
+        qualify row_number() over (partition by run_id order by choices.{rank}) <= $top
+        order by run_id, choices.{rank}
     """
-    return fetch(connection, sql, top=top)
+    return fetch(connection, sql, top=top, usable=usable)
+
+
+def chosen_on_all_sets(connection: Connection) -> list[str]:
+    """The runs whose checkpoint is chosen on all their validation sets together."""
+    selected = fetch(connection, "from derived.ranked_evaluations where is_selected order by run_id")
+    # A warehouse that an earlier release wrote has no such column.
+    return [row["run_id"] for row in selected.records if row.get("mean_over_sets") is not None]
+
+
+def averages_on_disk(connection: Connection, run_id: str | None) -> dict[str, list[str]]:
+    """Their paths, by run."""
+    wanted = _matching({"run_id": run_id, "kind": "average", "checkpoint_status": "on_disk"})
+    sql = f"select run_id, list(checkpoint_path order by checkpoint_path) from checkpoints where {wanted}"
+    return dict(rows(connection, f"{sql} group by run_id order by run_id"))
 
 
 def param_effects(connection: Connection, filters: Filters) -> Result:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from pipeline import filesystem, limits
 from pipeline.filesystem import FileInfo
+from pipeline.reading.averages import FindAverages, averages_by_name
 from pipeline.reading.source import decode, open_source
 from pipeline.records import Checkpoint, Track
 
@@ -169,3 +170,7 @@ class Layout:
     """Where each launch opens a numbered folder, that number for such a folder."""
     resumes: Callable[[Training, Sequence[Training]], Training | None] = lambda later, earlier: None
     """Which of the trainings in the folders beside it a launch carries on, if that is certain."""
+    selects_on_all_sets: bool = False
+    """The trainer selects on the mean, or the sum, of its metric over all validation sets."""
+    find_averages: FindAverages = averages_by_name
+    """The averages of its snapshots that were made, or that its recipe would make."""

@@ -33,6 +33,7 @@ class RunRow(RunEntry, kw_only=True):
     framework_metric: str | None
     first_step: int
     loss_weight: str | None
+    selects_on_all_sets: bool
     label: str
     tags: tuple[str, ...]
     note: str | None
@@ -58,6 +59,7 @@ class SeriesRow(Struct, kw_only=True):
     divisor: float
     is_unit_in_doubt: bool
     may_be_cer: bool
+    is_teacher_forced: bool
     source_path: str
     file_id: int
     track_key: str
@@ -86,6 +88,17 @@ class CheckpointRow(Struct):
     epoch: int | None
     size_bytes: int | None
     is_abandoned: bool
+
+
+class AverageRow(Struct):
+    run_id: str
+    number: int
+    n_snapshots: int | None
+    takes: str
+    metric: str | None
+    last_epoch: int | None
+    last_step: int | None
+    name_pattern: str
 
 
 class RejectionRow(Struct):
@@ -125,5 +138,6 @@ class RunRows:
     """Lazy, so that a run larger than memory streams through."""
     restarts: list[RestartRow]
     checkpoints: list[CheckpointRow]
+    averages: list[AverageRow]
     params: dict[str, str]
     rejections: list[RejectionRow]

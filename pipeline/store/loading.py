@@ -13,7 +13,7 @@ from pipeline.store.write_points import POINT_TABLES, point_table, table_for
 POINTS_PER_INSERT = 960_000
 # One insert leaves cores idle while it starts and commits.
 INSERTS_AT_ONCE = 3
-_RUN_TABLES = ("series", "runs", "restarts", "checkpoints", "params", "rejections")
+_RUN_TABLES = ("series", "runs", "restarts", "checkpoints", "averages", "params", "rejections")
 
 
 def _ids(connection: Connection, column: str, table: str, run_ids: Collection[str]) -> list[int]:
@@ -85,6 +85,7 @@ class Loader:
         self._records["runs"].append(run.run)
         self._records["restarts"] += run.restarts
         self._records["checkpoints"] += run.checkpoints
+        self._records["averages"] += run.averages
         self._records["rejections"] += run.rejections
         self._records["params"] += [{"run_id": run_id, "name": n, "value": v} for n, v in run.params.items()]
 

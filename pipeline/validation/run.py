@@ -5,12 +5,13 @@ from collections.abc import Sequence
 
 import msgspec
 
+from pipeline.reading.averages import Average, Traces
 from pipeline.reading.layout import Folder
 from pipeline.reading.settings import BadSettings
 from pipeline.records import Checkpoint, Claim, Track
 from pipeline.state.catalog import RunEntry, TrackEntry
 from pipeline.state.containment import contained
-from pipeline.state.rows import CheckpointRow, RestartRow, RunRows
+from pipeline.state.rows import AverageRow, CheckpointRow, RestartRow, RunRows
 from pipeline.validation import facts
 from pipeline.validation.attempts.leading_curve import Attempt
 from pipeline.validation.checkpoint_owners import owned_by
@@ -57,6 +58,7 @@ class RunValidation:
                 CheckpointRow(run.run_id, c.path, c.kind, c.step, c.epoch, c.size_bytes, is_abandoned)
                 for c, is_abandoned in saved
             ],
+            averages=self._averages(folders, said, [checkpoint for checkpoint, _ in saved]),
             params=said.params | knowledge.config.settings_for(run.run_id).params,
             rejections=self._curves.rejections,
         )
@@ -65,6 +67,19 @@ class RunValidation:
         with contained(self._warnings, self._run.run_id, "it is loaded without the checkpoints on disk"):
             return owned_by(self.tracks, rivals, found_in(folders, self._layout, self._all_series))
         return []
+
+    def _averages(self, folders: Sequence[Folder], said: Track, saved: list[Checkpoint]) -> list[AverageRow]:
+        """Only a run with snapshots on disk has any to spare."""
+        if not any(c.kind == "snapshot" and c.size_bytes is not None for c in saved):
+            return []
+        names = sorted(c.name for c in saved if c.kind == "average")
+        variants = sorted({series.curve.variant for series in self._all_series} - {""})
+        run_id, found = self._run.run_id, [Average(None)]
+        with contained(self._warnings, run_id, "none of its checkpoints is called prunable"):
+            traces = (Traces(folder, said.params, names, variants) for folder in folders)
+            found = [average for each in traces for average in self._layout.find_averages(each)]
+        named = (a._replace(metric=a.metric and self._knowledge.names.metric_name(a.metric)) for a in found)
+        return [AverageRow(run_id, number, *average) for number, average in enumerate(dict.fromkeys(named))]
 
     def _settings_beside(self, folders: Sequence[Folder]) -> Track:
         """What the settings files say, or else what they said when they were last there."""

@@ -50,6 +50,7 @@ def run_row(
         trainer_best_raw_value=claim.raw_value,
         trainer_best_step=claim.step,
         framework_metric=next((metric for metric in selects_on if metric in validated), None),
+        selects_on_all_sets=layout.selects_on_all_sets,
         first_step=layout.first_step,
         loss_weight=layout.loss_weight and metric_name(layout.loss_weight),
         label=run_label(tracks, knowledge.formats),

@@ -17,4 +17,5 @@ select
     ranked_evaluations.is_selected,
 from derived.ranked_evaluations
 inner join staged.curves on ranked_evaluations.curve_id = curves.curve_id
-where curves.is_own
+inner join ingested.settings on settings.name = 'top_checkpoints'
+where curves.is_own and (ranked_evaluations.rank <= settings.value or ranked_evaluations.is_selected)

@@ -36,6 +36,7 @@ entries as (
             curves.split || ' ' || curves.metric,
             ' on ' || nullif(curves.dataset, ''),
             ' [' || nullif(curves.variant, '') || ']',
+            if(curves.is_teacher_forced, ' (teacher-forced)', ''),
             if(regexp_matches(curves.metric, 'loss|(^|_)nll'), ' (' || runs.framework || ')', '')
         ) as title,
         -- Twelve digits, so that converting a unit cannot break a tie.
@@ -140,6 +141,7 @@ select
         end,
         if(has_other_data, 'the settings name different data, here ' || array_to_string(own_settings, ', '), null),
         guess,
+        if(is_teacher_forced, 'each token was predicted from the true ones before it, so decoding differs', null),
         if(may_be_cer, 'this WER may be a CER', null),
         if(is_unit_in_doubt, 'the unit was inferred, and both percent and fraction fit', null)
     ), '') as caveat, -- Why the row has no rank, or why to be careful with it; else NULL.

@@ -1,5 +1,6 @@
--- Snapshots on disk that are neither in `best_checkpoints` by any metric, nor the trainer's best, nor the
--- latest. Any that cannot be placed in its run is left out. Epochal never deletes them.
+-- Snapshots on disk that nothing is known to need. It spares those in `best_checkpoints` by any metric, the trainer's
+-- best, the latest, any that cannot be placed in its run, and any that an average or a recorded score used or would
+-- use. A run that selects no checkpoint on disk, is running or rests on a guess has none. Epochal never deletes them.
 -- grain: checkpoint
 -- kind: view
 with snapshots as (
@@ -7,19 +8,27 @@ with snapshots as (
         *,
         step = max(step) filter (not is_abandoned) over run
         or (step is null and epoch = max(epoch) filter (not is_abandoned) over run) as is_latest,
+        -- A score's variant may name the weights, with or without their suffix unless that leaves only a number.
+        '(^|\D)' || regexp_escape(regexp_replace(parse_filename(checkpoint_path), '^(\D.*)\.[a-z]+$', '\1'))
+        || '(\D|$)' as name_pattern,
     from ingested.checkpoints
     where kind = 'snapshot' and size_bytes is not null and (step is not null or epoch is not null)
     window run as (partition by run_id)
 ),
 
--- Where no evaluation matches any checkpoint, the best could be any of them.
 judged as (
-    select run_id
-    from derived.key_curves
-    where primary_curve_id is null
+    select best.run_id
+    from main.best_checkpoints as best
+    inner join derived.run_states on best.run_id = run_states.run_id
+    anti join ingested.tracks on best.run_id = tracks.run_id and tracks.is_guess
+    where best.is_selected and best.checkpoint_status = 'on_disk' and run_states.status != 'running'
+),
+
+recorded as (
+    select run_id, step, epoch, variant from staged.evaluation_points
+    where variant != ''
     union
-    select run_id
-    from derived.saved_evaluations
+    select run_id, step, epoch, '' as variant from derived.scores
 )
 
 select
@@ -37,6 +46,15 @@ anti join main.best_checkpoints as best
         snapshots.run_id = best.run_id
         and not snapshots.is_abandoned
         and coalesce(snapshots.step = best.step, snapshots.epoch = best.epoch)
+anti join derived.averaged_snapshots as averaged
+    on snapshots.run_id = averaged.run_id and snapshots.checkpoint_path = averaged.checkpoint_path
+anti join recorded
+    on
+        snapshots.run_id = recorded.run_id
+        and (
+            coalesce(snapshots.step = recorded.step, snapshots.epoch = recorded.epoch)
+            or regexp_matches(recorded.variant, snapshots.name_pattern)
+        )
 where
     snapshots.is_latest is not true
     and (snapshots.step = runs.trainer_best_step) is not true

@@ -15,3 +15,22 @@ where fate = 'superseded';
 
 alter table ingested.runs add column named_dataset varchar; -- The configured name of its validation set.
 alter table ingested.restarts add column is_afresh boolean default false; -- It starts from the beginning.
+
+alter table ingested.runs add column selects_on_all_sets boolean; -- Its trainer selects on all validation sets together.
+alter table ingested.series add column is_teacher_forced boolean default false; -- Scored without decoding.
+
+-- The averages of a run's snapshots that were made, or that its framework's recipe would make.
+create table ingested.averages (
+    run_id varchar not null, -- The run.
+    number integer not null, -- Tells apart the averages of a run.
+    n_snapshots integer, -- How many it takes; NULL if that is unknown, so that it may need any.
+    takes varchar not null, -- The `best` or the `latest`.
+    metric varchar, -- The validation metric that `best` goes by; NULL for the primary one.
+    last_epoch integer, -- It looks at no snapshot of a later epoch.
+    last_step bigint, -- It looks at no snapshot of a later step.
+    name_pattern varchar not null, -- It looks only at snapshots whose name holds a match of this.
+);
+
+-- Until a run is refreshed, nothing says what its averages need.
+insert into ingested.averages by name
+select distinct run_id, 0 as number, 'latest' as takes, '' as name_pattern from ingested.checkpoints;

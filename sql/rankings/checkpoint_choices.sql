@@ -1,11 +1,9 @@
 -- The order in which `epochal best` offers checkpoints, by whichever metric and dataset are asked for.
--- grain: row of `best_checkpoints`
+-- grain: ranked evaluation
 -- kind: view
 with preferences as (
     select
-        curves.run_id,
-        curves.dataset,
-        curves.metric,
+        curves.*,
         curves.metric = key_curves.primary_metric as is_default_metric, -- It counts when no metric is asked for.
         row_number() over (
             partition by curves.run_id, curves.metric
@@ -17,14 +15,31 @@ with preferences as (
 )
 
 select
-    best.*,
+    ranked.run_id,
+    preferences.dataset,
+    preferences.metric,
+    ranked.rank,
+    preferences.direction,
+    ranked.value,
+    ranked.step,
+    ranked.epoch,
+    ranked.checkpoint_path,
+    ranked.checkpoint_status,
+    ranked.is_primary,
+    ranked.is_selected,
     preferences.is_default_metric,
     preferences.is_default_dataset,
+    -- Its rank on this dataset alone, which differs where all sets are ranked together. Those are held whole.
+    if(
+        count(*) over curve = max(ranked.rank) over curve,
+        row_number() over (curve order by if(preferences.direction = 'min', ranked.value, -ranked.value), ranked.seq),
+        ranked.rank
+    ) as dataset_rank,
     case
-        when best.checkpoint_status = 'on_disk' then count(*) filter (best.checkpoint_status = 'on_disk') over so_far
-        when not bool_or(best.checkpoint_status = 'on_disk') over curve then best.rank
+        when ranked.checkpoint_status = 'on_disk'
+            then count(*) filter (ranked.checkpoint_status = 'on_disk') over so_far
+        when not bool_or(ranked.checkpoint_status = 'on_disk') over curve then ranked.rank
     end as usable_rank, -- Its rank among the rows with weights on disk, or among all if none has; else NULL.
-from main.best_checkpoints as best
-inner join preferences
-    on best.run_id = preferences.run_id and best.dataset = preferences.dataset and best.metric = preferences.metric
-window curve as (partition by best.run_id, best.dataset, best.metric), so_far as (curve order by best.rank)
+from derived.ranked_evaluations as ranked
+inner join preferences on ranked.curve_id = preferences.curve_id
+window curve as (partition by ranked.curve_id), so_far as (curve order by ranked.rank)

@@ -14,6 +14,7 @@ with totals as (
         arg_min(series.direction, series.series_id) as direction,
         bool_or(series.is_unit_in_doubt) as is_unit_in_doubt,
         bool_or(series.may_be_cer) as may_be_cer,
+        bool_or(series.is_teacher_forced) as is_teacher_forced,
         min(series.series_id) as logging_order, -- Lower for the curves that the run logged first.
         count(*) as n_series, -- Series that the curve is joined from.
         sum(series_totals.n_loaded)::bigint as n_points, -- Points in the curve, and so its last `seq`.

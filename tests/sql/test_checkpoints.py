@@ -1,6 +1,6 @@
 """Which weights an evaluation measured, which are best, and which can go."""
 
-from tests.support.sql import INF, NAN
+from tests.support.sql import INF, NAN, ago
 
 
 def selected(store, columns="step"):
@@ -190,5 +190,67 @@ def test_prunable_checkpoints_are_neither_best_nor_latest(store):
     assert store.rows("select checkpoint_path, size_bytes from prunable_checkpoints order by 1") == [
         ("/a/100", 100),
         ("/a/900", 1000),
-        ("/v/1", 1000),
     ]
+
+
+def falling_then_rising(store, run_id, **fields):
+    """Eight snapshots, named by their step. From the best down: 300, 400, 200, 500, 600, 700, 800, 100."""
+    store.setting("top_checkpoints", 1)
+    store.run(run_id, **fields)
+    store.valid(run_id, "loss", [0.9, 0.3, 0.1, 0.2, 0.4, 0.5, 0.6, 0.7])
+    for step in range(100, 900, 100):
+        store.checkpoint(run_id, f"/{run_id}/step_{step}.pt", step=step)
+
+
+def prunable(store):
+    return dict(store.rows("select run_id, list(step order by step) from prunable_checkpoints group by all"))
+
+
+def test_nothing_is_prunable_while_a_run_goes_on_or_rests_on_a_guess(store):
+    falling_then_rising(store, "ended")
+    falling_then_rising(store, "running", modified_at=ago(5), last_grown_at=ago(5))
+    falling_then_rising(store, "guessed")
+    track = {"file_id": 1, "track_key": "", "home": "", "description": ""}
+    store.insert("tracks", *(track | {"run_id": r, "is_guess": r == "guessed"} for r in ("ended", "guessed")))
+    assert prunable(store) == {"ended": [100, 200, 400, 500, 600, 700]}
+
+
+def test_what_an_average_or_a_score_needs_is_not_prunable(store):
+    averages = {
+        "best": {"n_snapshots": 4, "takes": "best"},
+        "best until": {"n_snapshots": 2, "takes": "best", "last_step": 350},
+        "latest until": {"n_snapshots": 2, "takes": "latest", "last_step": 650},
+        "other names": {"n_snapshots": 9, "takes": "latest", "name_pattern": "^epoch"},
+        "unknown size": {"n_snapshots": None, "takes": "best"},
+        "unknown metric": {"n_snapshots": 1, "takes": "best", "metric": "f1"},
+    }
+    for run_id, fields in averages.items():
+        falling_then_rising(store, run_id)
+        store.insert("averages", {"run_id": run_id, "number": 0, "name_pattern": ""} | fields)
+    store.checkpoint("best", "/best/step_900.pt", step=900, is_abandoned=True)
+    falling_then_rising(store, "scored")
+    store.curve("scored", "test", "wer", [5.0], steps=None, variant="attention step_500.pt_chunk16")
+    store.curve("scored", "test", "wer", [5.0], steps=[600], variant="benchmark")
+    store.curve("scored", "test", "wer", [5.0], steps=None, variant="step_1000")
+    assert prunable(store) == {
+        "best": [100, 600, 700],
+        "best until": [100, 400, 500, 600, 700],
+        "latest until": [100, 200, 400, 700],
+        "other names": [100, 200, 400, 500, 600, 700],
+        "scored": [100, 200, 400, 700],
+    }
+
+
+def test_sets_are_ranked_together_where_the_trainer_does_so(store):
+    for run_id, is_joint, dataset in [("joint", True, None), ("first", False, None), ("told", True, "a")]:
+        store.run(run_id, selects_on_all_sets=is_joint, configured_dataset=dataset)
+        store.valid(run_id, "wer", [30.0, 20.0, 22.0, 21.0], dataset="a")
+        store.valid(run_id, "wer", [50.0, 45.0, 35.0], dataset="b")
+    assert store.rows("select run_id, step, rank from best_checkpoints where is_selected order by 1") == [
+        ("first", 200, 1),
+        ("joint", 300, 1),
+        ("told", 200, 1),
+    ]
+    order = "select step, dataset_rank from derived.checkpoint_choices where run_id = 'joint' and is_primary"
+    # The last step has been validated on one set only so far.
+    assert store.rows(f"{order} order by rank") == [(300, 3), (200, 1), (100, 4), (400, 2)]

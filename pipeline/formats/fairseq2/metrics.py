@@ -289,6 +289,7 @@ FORMATS = [
             find_checkpoints=checkpoints_named(r"step_(?P<step>\d{1,15})", within=("checkpoints",)),
             read_settings=_read_settings,
             selects_on=("wer", "chrf", "loss"),
+            selects_on_all_sets=True,
             loss_weight="n_examples",  # Its records average windows of unequal size.
         ),
     )

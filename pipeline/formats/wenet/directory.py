@@ -6,6 +6,7 @@ from typing import Any
 
 from pipeline import filesystem, limits
 from pipeline.errors import BadFile
+from pipeline.formats.wenet.averages import find_averages
 from pipeline.formats.wenet.curves import add_result
 from pipeline.reading.cells import cell_time
 from pipeline.reading.format import Format, Probe
@@ -65,7 +66,12 @@ def _read_settings(run: Folder, track: Track) -> None:
         track.outcome = "finished"
 
 
-LAYOUT = Layout(find_checkpoints=_find_checkpoints, read_settings=_read_settings, selects_on=("loss",))
+LAYOUT = Layout(
+    find_checkpoints=_find_checkpoints,
+    read_settings=_read_settings,
+    selects_on=("loss",),
+    find_averages=find_averages,
+)
 
 
 class SidecarReader(DocumentReader):
