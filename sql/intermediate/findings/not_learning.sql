@@ -69,7 +69,7 @@ select
         when has_fallen_back
             then
                 printf(
-                    ', reached %.5g at %s, and has fallen back to %.5g. What it had gained is lost; see what happened there.',
+                    ', reached %.5g at %s, and has fallen back to %.5g. See what happened after that.',
                     best_value, best_place, last_level
                 )
         else printf(
