@@ -23,7 +23,7 @@ settings as (
     inner join derived.classed_params as params on members.run_id = params.run_id
     where
         params.role = 'setting'
-        and not regexp_matches(params.value, '^(/|\.\.?/|~/|[A-Za-z]:\\|\w+://)')
+        and not regexp_matches(params.value, '^(/|\.\.?/|~/|[A-Za-z]:[/\\]|\w+://)')
         -- A model's name on a hub is a choice like any other, and `drop_path` is a rate.
         and (
             params.numeric_value is not null
@@ -82,6 +82,7 @@ select
     case
         when is_binned and low != max(numeric_value) over level
             then printf('%.4g to %.4g', low, max(numeric_value) over level)
+        when is_binned then printf('%.4g', low)
         else min(value) over level
     end as value, -- As written, or `LOW to HIGH` for a bin. NULL for the runs that lack the parameter.
     dense_rank() over (partition by experiment, name order by level_key) as level_id, -- Numbers a parameter's values.

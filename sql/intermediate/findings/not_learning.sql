@@ -32,10 +32,20 @@ levels as (
     group by points.run_id
 ),
 
+fitting as (
+    select run_id
+    from derived.loss_windows
+    where has_scale
+    group by run_id
+    having arg_max(mean_value, nth_window) < 0.95 * arg_min(mean_value, nth_window)
+),
+
 judged as (
     select
         standings.*,
         levels.* exclude (levels.run_id),
+        -- Training gets on, and the first evaluation measured weights that had been trained already.
+        fitting.run_id is not null and levels.n_values <= standings.n_evaluations as may_have_learnt_early,
         -- What there was to gain: from 0.98, an accuracy can gain only 0.02.
         case
             when standings.sign = -1 and levels.first_value between 0.5 and 1 then 1 - levels.first_value
@@ -54,6 +64,7 @@ judged as (
     from derived.primary_standings as standings
     cross join derived.thresholds
     left join levels on standings.run_id = levels.run_id
+    left join fitting on standings.run_id = fitting.run_id
 )
 
 select
@@ -61,6 +72,9 @@ select
     case
         when coalesce(n_values, 0) < 4 or last_level is null then 'It takes four finite validation results.'
         when unseen_share > 0.5 and not is_all_wrong then 'The validation results begin late in the training.'
+        -- This is how early stopping ends a model that converges within its first epoch.
+        when may_have_learnt_early and primary_metric = 'loss' and n_values < 8 and is_at_start and not has_fallen_back
+            then 'It takes eight validation losses, or one from before training, to tell this from quick convergence.'
     end as excuse, -- Why it is not checked.
     'warning' as severity, -- How much it matters.
     case when excuse is null and has_fallen_back then best_step end as step, -- The step that it is about.
@@ -72,6 +86,12 @@ select
                     ', reached %.5g at %s, and has fallen back to %.5g. See what happened after that.',
                     best_value, best_place, last_level
                 )
+        when may_have_learnt_early and not is_all_wrong
+            then printf(
+                ' and is at %.5g after %d evaluations, while the training loss falls. '
+                || 'It learnt all that it could before the first one, or it only memorises.',
+                last_level, n_values
+            )
         else printf(
             ' and is at %.5g after %d evaluations. Check the learning rate, the labels and what is frozen.',
             last_level, n_values
