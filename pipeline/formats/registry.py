@@ -133,7 +133,8 @@ def recognise(source: Source, probe: Probe, formats: Sequence[Format]) -> Format
     if found or probe.is_whole or probe.is_binary:
         return found
     # Console logs can open with megabytes of model printouts and warnings.
-    wanted = (Specificity.CONFIGURED,) if _is_data(probe) else (Specificity.CONFIGURED, Specificity.CONSOLE)
+    consoles = () if _is_data(probe) else (Specificity.CONSOLE, Specificity.LAST_RESORT)
+    wanted = (Specificity.CONFIGURED, *consoles)
     candidates = [f for f in formats if f.specificity in wanted]
     if not candidates:
         return None

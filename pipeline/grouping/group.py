@@ -53,8 +53,8 @@ class Grouping:
         self._restore_faulty()
 
     def runs(self) -> list[Tracks]:
-        """The tracks of each run that has points. Those of one format are in written order."""
-        return [_by_format(run) for run in self._distinct() if _has_points(run) and not _is_discarded(run)]
+        """The tracks of each run that has points or an error. Those of one format are in written order."""
+        return [_by_format(run) for run in self._distinct() if _is_training(run) and not _is_discarded(run)]
 
     def _distinct(self) -> list[Tracks]:
         return list({id(run): run for run in map(self._runs.__getitem__, self._places)}.values())
@@ -137,8 +137,8 @@ def _representatives(run: Tracks) -> Tracks:
     return [entry for same in ends for entry in same]
 
 
-def _has_points(run: Tracks) -> bool:
-    return any(entry.outline.n_points for entry in run)
+def _is_training(run: Tracks) -> bool:
+    return any(entry.outline.n_points or entry.is_failed_launch for entry in run)
 
 
 def _is_discarded(run: Tracks) -> bool:

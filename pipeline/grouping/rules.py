@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from pipeline.grouping import candidates, evidence, fresh_starts
+from pipeline.grouping import candidates, evidence, failed_launches, fresh_starts
 from pipeline.grouping.evidence import Pair, Surroundings, Tracks
 from pipeline.grouping.resumes import resumed_launches
 
@@ -41,6 +41,7 @@ RULES: tuple[Apart | Join, ...] = (
     Apart("each has its own directory", evidence.have_own_directories),
     Apart("a fresh start with other settings", fresh_starts.has_other_settings),
     Apart("a fresh start after a finished training", fresh_starts.follows_finished_training),
+    Apart("a launch that died, and no attempt at the other", failed_launches.belongs_elsewhere),
     Apart("different histories", evidence.hold_other_histories),
     Join("a copy of the same log", evidence.is_copy),
     Apart("a fresh start after the earlier log left the disk", fresh_starts.follows_purged_training),

@@ -193,7 +193,7 @@ class Ledger:
             if rejections := parsed.reading.rejections:
                 first = rejections[0]
                 file.status, file.reason = "failed", f"no record is usable; line {first.line}: {first.reason}"
-            elif not log_format.may_be_empty:
+            elif not (log_format.may_be_empty or any(e.track.outcome == "crashed" for e in entries)):
                 file.status, file.reason = "unrecognised", _NO_POINTS.format(log_format.name)
 
     def _is_linked(self, entry: TrackEntry) -> bool:

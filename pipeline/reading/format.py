@@ -54,6 +54,7 @@ def outside(folder: str, inner_name: re.Pattern[str]) -> str:
 class Specificity(IntEnum):
     """Formats are tried from the highest down, and the first to recognise a file reads it."""
 
+    LAST_RESORT = -1
     GENERIC = 1
     CONSOLE = 2
     STRUCTURED = 3

@@ -1,5 +1,6 @@
 """What the warehouse remembers about files, the trainings in them, and runs."""
 
+import os
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -96,6 +97,16 @@ class TrackEntry:
     @property
     def is_present(self) -> bool:
         return self.file.presence == "present"
+
+    @property
+    def stem(self) -> str:
+        """Its path without the last suffix, which a job's `.out` and `.err` share."""
+        return os.path.splitext(self.file.source_path)[0]
+
+    @property
+    def is_failed_launch(self) -> bool:
+        """It died before it logged a value. Ranks other than the first often log none anyway."""
+        return self.track.outcome == "crashed" and not (self.outline.n_points or self.track.rank)
 
     @property
     def track(self) -> Track:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from msgspec.structs import asdict, replace
 
+from pipeline.filesystem import MEANINGFUL_GAP_S
 from pipeline.metrics.positions import distance
 from pipeline.reading.endings import is_aftermath
 from pipeline.reading.format import Format
@@ -51,6 +52,8 @@ def ending(tracks: Sequence[TrackEntry], formats: Mapping[str, Format]) -> Track
         is_result_file = log_format.is_companion and not entry.identity
         if is_result_file and entry.file.modified_at < newest - STALE_RESULTS_S:
             continue
+        if entry.is_failed_launch and not log_format.is_companion and _was_relaunched(entry, tracks):
+            continue
         if entry.outline.has_training and not entry.track.rank and not log_format.is_companion:
             is_passed = (distance(entry.outline.end, end) or 0) > _stride(entry)
             witnesses[entry.format] = [] if is_passed else [entry]
@@ -61,6 +64,16 @@ def ending(tracks: Sequence[TrackEntry], formats: Mapping[str, Format]) -> Track
     return next(
         finished, min(reversed(said), key=lambda entry: is_aftermath(entry.track.error), default=None)
     )
+
+
+def _was_relaunched(dead: TrackEntry, tracks: Sequence[TrackEntry]) -> bool:
+    """Unless it is clearly the newest log, or another stream of the newest."""
+    logs = (entry for entry in tracks if entry.outline.has_training)
+    if (newest := max(logs, key=lambda entry: entry.file.modified_at, default=None)) is None:
+        return False
+    gap = dead.file.modified_at - newest.file.modified_at
+    is_its_stream = dead.is_present and dead.stem == newest.stem
+    return gap < -STALE_RESULTS_S if is_its_stream else gap <= MEANINGFUL_GAP_S
 
 
 def _stride(entry: TrackEntry) -> float:

@@ -15,7 +15,7 @@ with launches as (
 
 relaunched as (
     select training_curve_id as curve_id from derived.key_curves
-    where run_id in (select launches.run_id from launches where launches.logged_at is not null)
+    where run_id in (select launches.run_id from launches)
 ),
 
 records as (

@@ -83,6 +83,9 @@ class WenetReader(LineReader):
         for series, points in training_curves({}, launch.waiting):
             out.add(series, points, launch.key(out))
         launch.waiting = []
+        if launch.failure.outcome and not out.tracks:
+            track, failure = launch.track(out), launch.failure
+            track.outcome, track.error, track.error_line = failure.outcome, failure.error, failure.error_line
         if launch.is_complete and launch.track(out).outcome is None:
             note_finished(launch.track(out))
 
@@ -246,6 +249,8 @@ class WenetReader(LineReader):
             if block.first_row < end_row:
                 last_progress = max(block.progress, default=None)
                 note_ending(launch.track(out), block.lines, last_progress, block.first_row, end_row)
+        elif block.first_row < end_row:
+            note_ending(launch.failure, block.lines, None, block.first_row, end_row)
         block.first_row, block.openings = end_row, [launch.opening]
         block.other_redraws, block.batches, block.progress = [], [], []
 

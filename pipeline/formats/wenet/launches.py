@@ -32,6 +32,8 @@ class Launch(msgspec.Struct):
     """Known in 1.x only, whose lines read `Batch number/total` and not `Batch epoch/number`."""
     waiting: list[Batch] = []
     """Lines of a rank other than 0, held back in case a lower one follows."""
+    failure: Track = msgspec.field(default_factory=lambda: Track(""))
+    """Holds the error of a launch that has no track yet."""
 
     def key(self, out: Output) -> str:
         if self.track_key is None:

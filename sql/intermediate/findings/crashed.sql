@@ -4,7 +4,8 @@
 with runs as (
     select
         *,
-        regexp_matches(error, '\b(Terminated|SIGTERM|signal:? 15|15 death signal|Killed|CANCELLED|job killed)\b') as was_killed,
+        regexp_matches(error, '\b(Terminated|SIGTERM|signal:? 15|15 death signal|Killed|CANCELLED|job killed)\b')
+            as was_killed,
     from ingested.runs
 )
 
@@ -15,12 +16,16 @@ select
     'error' as severity, -- How much it matters.
     case when excuse is null then run_spans.last_step end as step, -- The step that it is about.
     concat(
-        if(was_killed, 'The run was killed', 'The run crashed'),
+        if(runs.was_killed, 'The run was killed', 'The run crashed'),
         ' after step ' || run_spans.last_step,
         ': ' || rtrim(runs.error, '.'),
         ' (' || runs.error_path || coalesce(':' || runs.error_line, '') || ')',
-        if(was_killed, '. See what stopped it', '. Mend the cause'),
-        ' and resume from the latest checkpoint.'
+        if(runs.was_killed, '. See what stopped it', '. Mend the cause'),
+        if(
+            run_spans.last_step is null and run_spans.n_epochs is null,
+            ' and launch it again.',
+            ' and resume from the latest checkpoint.'
+        )
     ) as message, -- The numbers, and what to do.
 from runs
 inner join derived.run_states on runs.run_id = run_states.run_id

@@ -14,7 +14,9 @@ with rivals as (
         and curves.curve_id != key_curves.primary_curve_id
         -- Parts of a loss, halves of a trade-off and scores of one class or size are expected to disagree.
         and (curves.metric = 'loss' or not curves.is_loss)
-        and not regexp_matches(curves.metric, '(^|_)(precision|recall|sensitivity|specificity|class(es|wise)?)[0-9]*(_|$)|_[sml]$')
+        and not regexp_matches(
+            curves.metric, '(^|_)(precision|recall|sensitivity|specificity|class(es|wise)?)[0-9]*(_|$)|_[sml]$'
+        )
 ),
 
 compared as (
