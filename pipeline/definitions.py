@@ -5,9 +5,12 @@ import os
 
 import dagster as dg
 
-from pipeline.orchestration.wiring import ROOTS_VARIABLE, build_definitions
+from pipeline.orchestration.names import Names
+from pipeline.orchestration.refresher import locate
+from pipeline.orchestration.wiring import DIRECTORY_VARIABLE, ROOTS_VARIABLE, definitions_for
 
+_roots = json.loads(os.environ.get(ROOTS_VARIABLE, "[]"))
 defs = dg.Definitions.merge(
-    build_definitions(roots=json.loads(os.environ.get(ROOTS_VARIABLE, "[]"))),
+    definitions_for(*locate(None, None, _roots, os.environ.get(DIRECTORY_VARIABLE, ".")), Names()),
     dg.Definitions(executor=dg.in_process_executor),
 )

@@ -1,9 +1,10 @@
 -- The best run of each board that can be shipped and has no error among its findings.
 select
-    board,
-    run_id,
-    value,
-    checkpoint_path,
+    shortlist.board,
+    shortlist.run_id,
+    shortlist.value,
+    shortlist.checkpoint_path,
 from custom.shortlist
-where is_shippable and run_id not in (select findings.run_id from findings where findings.severity = 'error')
-qualify row_number() over (partition by board order by rank, run_id) = 1
+anti join findings on shortlist.run_id = findings.run_id and findings.severity = 'error'
+where shortlist.is_shippable
+qualify row_number() over (partition by shortlist.board order by shortlist.rank, shortlist.run_id) = 1

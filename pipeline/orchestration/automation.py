@@ -1,19 +1,22 @@
 """Starts refreshes unasked: when something changes, after a failure, and by the clock."""
 
-import hashlib
+import os
 import time
+from collections.abc import Sequence
 from datetime import timedelta
 from itertools import pairwise, takewhile
 
 import dagster as dg
-import msgspec
 from croniter import CroniterError, croniter
 
 from pipeline.config import Config
 from pipeline.errors import EpochalError, UsageError
 from pipeline.orchestration.history import KEPT_RUNS, delete_old_runs, fail_dead_runs, is_own_history
-from pipeline.orchestration.refresher import JOB, Refresher
+from pipeline.orchestration.names import JOB, RESOURCE, Names
+from pipeline.orchestration.refresher import Refresher, refresher_in
 from pipeline.refresh import roots_digest
+from pipeline.state.digests import digest
+from pipeline.store.models.custom_record import custom_digest
 
 SENSOR_INTERVAL_S = 30
 MAX_DOUBLINGS = 6
@@ -22,36 +25,46 @@ _NO_ROOTS = "No roots are set; add `roots` to the configuration, or start `epoch
 _UNFINISHED = [dg.DagsterRunStatus.QUEUED, dg.DagsterRunStatus.STARTING, dg.DagsterRunStatus.STARTED]
 
 
-@dg.sensor(
-    job_name=JOB, minimum_interval_seconds=SENSOR_INTERVAL_S, default_status=dg.DefaultSensorStatus.RUNNING
-)
-def logs_changed(
-    context: dg.SensorEvaluationContext, refresher: dg.ResourceParam[Refresher]
-) -> dg.RunRequest | dg.SkipReason:
-    """Refreshes when the logs or the configuration have changed, and tries again after a failure."""
-    config = refresher.load_config()
-    if is_own_history(context.instance, config):
-        delete_old_runs(context.instance, KEPT_RUNS)
-    if obstacle := _obstacle(context.instance, config):
-        return obstacle
-    digest = _digest(config)
-    if digest == context.cursor and not _is_retry_due(context.instance):
-        return dg.SkipReason("Nothing has changed.")
-    context.update_cursor(digest)
-    # No run key: Dagster never uses one twice, which would rule out the retry.
-    return dg.RunRequest()
+def build_sensor(names: Names) -> dg.SensorDefinition:
+    @dg.sensor(
+        name=names.of("logs_changed"),
+        job_name=names.of(JOB),
+        minimum_interval_seconds=SENSOR_INTERVAL_S,
+        default_status=dg.DefaultSensorStatus.RUNNING,
+        required_resource_keys={names.of(RESOURCE)},
+    )
+    def logs_changed(context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.SkipReason:
+        """Refreshes when the logs, models or configuration have changed, and tries again after a failure."""
+        config = _config_or_mistake(refresher_in(context.resources, names))
+        if isinstance(config, Config) and is_own_history(context.instance, config):
+            delete_old_runs(context.instance, KEPT_RUNS)
+        if obstacle := _obstacle(context.instance, names, config):
+            return obstacle
+        latest = context.instance.get_run_records(dg.RunsFilter(job_name=names.of(JOB)), limit=MAX_DOUBLINGS)
+        seen = _digest(config)
+        if seen == context.cursor and not _is_retry_due(latest) and not _is_warehouse_lost(latest, config):
+            return dg.SkipReason("Nothing has changed.")
+        context.update_cursor(seen)
+        # No run key: Dagster never uses one twice, which would rule out the retry.
+        return dg.RunRequest()
+
+    return logs_changed
 
 
-def build_schedule(cron: str) -> dg.ScheduleDefinition:
-    def scheduled_refresh(
-        context: dg.ScheduleEvaluationContext, refresher: dg.ResourceParam[Refresher]
-    ) -> dg.RunRequest | dg.SkipReason:
-        """Refreshes even when nothing has changed, so that stale assets mean trouble."""
-        return _obstacle(context.instance, refresher.load_config()) or dg.RunRequest()
+def build_schedule(cron: str, names: Names) -> dg.ScheduleDefinition:
+    def scheduled_refresh(context: dg.ScheduleEvaluationContext) -> dg.RunRequest | dg.SkipReason:
+        """Refreshes even when nothing has changed, so that a stale `last_refresh` means trouble."""
+        config = _config_or_mistake(refresher_in(context.resources, names))
+        return _obstacle(context.instance, names, config) or dg.RunRequest()
 
     try:
-        schedule = dg.schedule(cron, job_name=JOB, default_status=dg.DefaultScheduleStatus.RUNNING)
-        return schedule(scheduled_refresh)
+        return dg.schedule(
+            cron,
+            name=names.of("scheduled_refresh"),
+            job_name=names.of(JOB),
+            default_status=dg.DefaultScheduleStatus.RUNNING,
+            required_resource_keys={names.of(RESOURCE)},
+        )(scheduled_refresh)
     except dg.DagsterInvalidDefinitionError:
         raise _bad_cron(cron) from None
 
@@ -72,25 +85,39 @@ def _bad_cron(cron: str) -> UsageError:
     return UsageError(f"[schedule] cron = {cron!r} is not valid; give five fields, such as '*/15 * * * *'.")
 
 
-def _obstacle(instance: dg.DagsterInstance, config: Config) -> dg.SkipReason | None:
+def _config_or_mistake(refresher: Refresher) -> Config | str:
+    """A mistake starts a run too, which fails with the sentence where people look."""
+    try:
+        return refresher.load_config()
+    except UsageError as error:
+        return str(error)
+
+
+def _obstacle(instance: dg.DagsterInstance, names: Names, config: Config | str) -> dg.SkipReason | None:
     fail_dead_runs(instance)
-    if instance.get_runs(dg.RunsFilter(job_name=JOB, statuses=_UNFINISHED), limit=1):
+    if instance.get_run_records(dg.RunsFilter(job_name=names.of(JOB), statuses=_UNFINISHED), limit=1):
         return dg.SkipReason(_BUSY)
-    return None if config.roots else dg.SkipReason(_NO_ROOTS)
+    return dg.SkipReason(_NO_ROOTS) if isinstance(config, Config) and not config.roots else None
 
 
-def _digest(config: Config) -> str:
+def _digest(config: Config | str) -> str:
+    if isinstance(config, str):
+        return digest(config)
     try:
         roots = roots_digest(config)
     except EpochalError as error:
-        # A root that has gone is a change too. The run that follows fails, where people look.
+        # A root that has gone is a change too.
         roots = str(error)
-    return hashlib.sha256(msgspec.json.encode([roots, config])).hexdigest()
+    return digest(roots, config, custom_digest(config.models.paths))
 
 
-def _is_retry_due(instance: dg.DagsterInstance) -> bool:
+def _is_warehouse_lost(latest: Sequence[dg.RunRecord], config: Config | str) -> bool:
+    was_built = bool(latest) and latest[0].dagster_run.is_success
+    return was_built and isinstance(config, Config) and not os.path.exists(config.warehouse.path)
+
+
+def _is_retry_due(latest: Sequence[dg.RunRecord]) -> bool:
     """Whether to try a failed run again. The wait doubles each time, from a minute to about half an hour."""
-    latest = instance.get_run_records(dg.RunsFilter(job_name=JOB), limit=MAX_DOUBLINGS)
     failures = list(takewhile(lambda record: record.dagster_run.is_failure, latest))
     if not failures:
         return False

@@ -52,7 +52,7 @@ def fail_dead_runs(instance: dg.DagsterInstance) -> None:
 
 def delete_old_runs(instance: dg.DagsterInstance, n_kept: int) -> None:
     """Deletes finished runs beyond the newest few: live logs start a refresh every minute, for months."""
-    runs = instance.get_runs(limit=n_kept + 20)
+    runs = [record.dagster_run for record in instance.get_run_records(limit=n_kept + 20)]
     for run in runs[n_kept:]:
         if run.is_finished:
             instance.delete_run(run.run_id)

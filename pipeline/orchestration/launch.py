@@ -10,29 +10,44 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
+from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 
 import dagster as dg
 import psutil
 
 from pipeline.config import Config, load_config
-from pipeline.errors import EpochalError
-from pipeline.orchestration.assets import STEP, RefreshOptions
+from pipeline.errors import EpochalError, UsageError
+from pipeline.orchestration.automation import longest_gap
 from pipeline.orchestration.history import is_alive, prepare_history
-from pipeline.orchestration.refresher import JOB, Refresher
-from pipeline.orchestration.wiring import ROOTS_VARIABLE, definitions_for
+from pipeline.orchestration.names import JOB, STEP, Names
+from pipeline.orchestration.refresher import Refresher, locate
+from pipeline.orchestration.steps import RefreshOptions
+from pipeline.orchestration.wiring import DIRECTORY_VARIABLE, ROOTS_VARIABLE, definitions_for
+from pipeline.state.digests import digest
 from pipeline.state.tally import Refresh
+from pipeline.store.models.custom_record import custom_digest
 
 HOST = "127.0.0.1"
 _POLL_S = 0.5
 _GRACE_S = 10
+_RELOAD_S = 120
 
 
 def run_job(config: Config, config_file: Path | None, full_refresh: bool) -> Refresh:
     """Runs one refresh as a recorded Dagster job. It returns and raises what `refresh` does."""
-    refresher = Refresher(lambda: config)
-    job = definitions_for(refresher).resolve_job_def(JOB)
+    tallies = []
+
+    class AsGiven(Refresher):
+        def load_config(self) -> Config:
+            return config
+
+        def note_refresh(self, tally: Refresh) -> None:
+            tallies.append(tally)
+
+    refresher = AsGiven(**locate(config_file, config.warehouse.path, config.roots)[0].model_dump())
+    job = definitions_for(refresher, config, Names()).resolve_job_def(JOB)
     # Whoever waits at a terminal has chosen a lock timeout, which retries would multiply.
     options = RefreshOptions(full_refresh=full_refresh, retries=0)
     run_config = dg.RunConfig(ops={STEP: options}, loggers={"console": {"config": {"log_level": "CRITICAL"}}})
@@ -44,14 +59,14 @@ def run_job(config: Config, config_file: Path | None, full_refresh: bool) -> Ref
             raise failure.__cause__ or failure from None
         except dg.DagsterExecutionInterruptedError:
             raise KeyboardInterrupt from None
-    assert refresher.tally is not None
-    return refresher.tally
+    return tallies[-1]
 
 
 def serve_ui(config: Config, config_file: Path | None, port: int) -> None:
     """Runs the UI and its daemon until Ctrl-C, SIGTERM or SIGHUP, then ends every process it started."""
     # A mistake such as a bad cron expression is a sentence here, and a traceback in a child.
-    definitions_for(Refresher(lambda: config))
+    refresher, _ = locate(config_file, config.warehouse.path, _pinned_roots(config, config_file))
+    definitions_for(refresher, config, Names())
     _require_free(port)
     history = prepare_history(config)
     log = history / "ui.log"
@@ -67,7 +82,7 @@ def serve_ui(config: Config, config_file: Path | None, port: int) -> None:
         )
         with _family_of(server) as family:
             print(f"Starting Dagster; its log is {log}", file=sys.stderr)
-            is_announced = False
+            is_announced, loaded = False, _shape(refresher)
             while not stop.wait(_POLL_S):
                 if server.poll() is not None:
                     raise EpochalError(f"Dagster stopped by itself; the cause is at the end of {log}.")
@@ -75,17 +90,42 @@ def serve_ui(config: Config, config_file: Path | None, port: int) -> None:
                 if not is_announced and _is_listening(port):
                     print(f"Open http://{HOST}:{port}/asset-groups (Ctrl-C stops it)", flush=True)
                     is_announced = True
+                if is_announced and (shape := _shape(refresher)) not in (None, loaded) and _reload(port):
+                    loaded = shape
+
+
+def _shape(refresher: Refresher) -> str | None:
+    """Changes with whatever the definitions are made from. None while the configuration has a mistake."""
+    try:
+        config = refresher.load_config()
+        longest_gap(config.schedule.cron)
+    except UsageError:
+        return None
+    return digest(config.roots, config.schedule, custom_digest(config.models.paths))
+
+
+def _reload(port: int) -> bool:
+    """Does what the UI's Reload definitions does, so that a new model or schedule shows by itself."""
+    query = json.dumps({"query": "mutation { reloadWorkspace { __typename } }"})
+    with suppress(OSError, HTTPException), closing(HTTPConnection(HOST, port, timeout=_RELOAD_S)) as ui:
+        ui.request("POST", "/graphql", query, {"Content-Type": "application/json"})
+        return bool(ui.getresponse().read())
+    return False
+
+
+def _pinned_roots(config: Config, config_file: Path | None) -> tuple[str, ...]:
+    """Only roots given as arguments are pinned, so that edits to the file take effect."""
+    return () if config.roots == load_config(config_file).roots else config.roots
 
 
 def _environment(config: Config, config_file: Path | None, history: Path) -> dict[str, str]:
-    # Only roots given as arguments are pinned, so that edits to the file take effect.
-    pinned_roots = () if config.roots == load_config(config_file).roots else config.roots
     return os.environ | {
         "DAGSTER_HOME": str(history),
         "DAGSTER_DISABLE_TELEMETRY": "1",
         "EPOCHAL_CONFIG": str(config_file or ""),
         "EPOCHAL_WAREHOUSE": config.warehouse.path,
-        ROOTS_VARIABLE: json.dumps(pinned_roots),
+        ROOTS_VARIABLE: json.dumps(_pinned_roots(config, config_file)),
+        DIRECTORY_VARIABLE: os.getcwd(),
     }
 
 

@@ -5,12 +5,13 @@ from typing import Any
 
 import dagster as dg
 
-from pipeline.markup import listed, printable, value_text
-from pipeline.queries.previews import N_ANSWER_ROWS, Chart, preview, training_chart, validation_chart
-from pipeline.queries.published import Result
+from pipeline.markup import listed, markdown_text, printable, value_text
+from pipeline.queries.previews import N_ANSWER_ROWS, preview, training_chart, validation_chart, winners
+from pipeline.queries.published import Record, Result
 from pipeline.report.sketch import curves_svg
 from pipeline.state.tally import Refresh
 from pipeline.store.connection import Connection, rows, scalar
+from pipeline.store.models import names
 from pipeline.store.models.files import Table
 
 Metadata = dict[str, Any]
@@ -24,33 +25,77 @@ _CHARTS = {
 }
 
 
-def table_pages(connection: Connection, tables: list[Table]) -> dict[str, Metadata]:
-    charts = {draw: draw(connection) for draw in {_CHARTS.get(table.name) for table in tables} if draw}
-    shown_on = {name: charts.get(draw) for name, draw in _CHARTS.items()}
-    return {table.name: _table_page(connection, table, shown_on.get(table.name)) for table in tables}
+def table_pages(connection: Connection, tables: list[Table], tally: Refresh | None) -> dict[str, Metadata]:
+    drawn = {draw: draw(connection) for draw in {_CHARTS.get(table.name) for table in tables} if draw}
+    displaced, pages = names.displaced(connection), {}
+    for table in tables:
+        page: Metadata = {}
+        if table.name in ("main.leaderboard", "main.best_checkpoints"):
+            page["winners"] = dg.MetadataValue.md(_winners_text(winners(connection)))
+        if table.name in _CHARTS and (chart := drawn[_CHARTS[table.name]]):
+            image = b64encode(curves_svg(*chart).encode()).decode()
+            page["chart"] = dg.MetadataValue.md(f"![Curves](data:image/svg+xml;base64,{image})")
+        stored = displaced.get(table.name, table.name)
+        pages[table.name] = (
+            page | _rows(connection, table, stored, tally) | _schema(connection, table, stored)
+        )
+    return pages
 
 
-def _table_page(connection: Connection, table: Table, chart: Chart | None) -> Metadata:
-    page: Metadata = {}
-    if chart:
-        image = b64encode(curves_svg(*chart).encode()).decode()
-        page["chart"] = dg.MetadataValue.md(f"![Curves](data:image/svg+xml;base64,{image})")
+def _rows(connection: Connection, table: Table, stored: str, tally: Refresh | None) -> Metadata:
     # A rule's severity and message do not hold for a run that it could not check.
-    first_rows = preview(connection, table.name, "excuse is null" if "excuse" in table.columns else "true")
-    page["preview"] = shown(first_rows)
+    where = "excuse is null" if "excuse" in table.columns else "true"
+    name = table.name if table.name.startswith("main.") else stored
+    first, extent = preview(connection, name, tally.new_runs if tally else (), where)
+    page: Metadata = {"shown": extent, "preview": shown(first)}
     if table.name == "main.leaderboard":
-        page["caveats"] = shown(_caveats(first_rows))
+        page["caveats"] = shown(_caveats(first))
+    if table.name == "main.ingestions" and first.records:
+        # As numbers, which the UI plots over time.
+        latest = first.records[0]
+        head = {column: value for column, value in latest.items() if column != "started_at"}
+        page = head | (refresh_page(tally) if tally and tally.is_published else {}) | page
+    return page
+
+
+def _schema(connection: Connection, table: Table, stored: str) -> Metadata:
+    sql = """
+        select column_name, lower(data_type), comment from duckdb_columns()
+        where database_name = current_database() and schema_name || '.' || table_name = ?
+        order by column_index
+    """
     columns = [
-        dg.TableColumn(name, type_name.lower(), table.columns.get(name))
-        for name, type_name, *_ in rows(connection, f"describe {table.name}")
+        dg.TableColumn(name, type_name, table.columns.get(name, comment))
+        for name, type_name, comment in rows(connection, sql, [stored])
     ]
-    return page | {
-        "dagster/row_count": scalar(connection, f"select count(*) from {table.name}"),
+    return {
+        "dagster/row_count": scalar(connection, f"select count(*) from {stored}"),
         "dagster/column_schema": dg.TableSchema(columns),
-    }
+    } | ({} if stored == table.name else {"dagster/table_name": stored})
+
+
+def _winners_text(entries: list[Record]) -> str:
+    """A list, since a table would cut the paths short."""
+    lines = []
+    for entry in entries[:N_ANSWER_ROWS]:
+        board, run_id, value = (markdown_text(entry[column]) for column in ("board", "run_id", "value"))
+        lines.append(f"- **{board}**: {run_id}, with {value}")
+        # A test score may be of other weights than those selected, such as an average.
+        source = entry["selected"] if entry["is_primary"] and entry["selected"] else entry
+        if source["checkpoint_path"]:
+            status = source.get("checkpoint_status", "on_disk")
+            scored = (
+                "" if source["value"] == entry["value"] else f", which scored {value_text(source['value'])}"
+            )
+            gone = "" if status == "on_disk" else f" ({status})"
+            lines[-1] += f"  \n  {markdown_text(source['checkpoint_path'])}{scored}{gone}"
+    if len(entries) > N_ANSWER_ROWS:
+        lines.append(f"- and {len(entries) - N_ANSWER_ROWS} more; see `epochal leaderboard`")
+    return "\n".join(lines) or "No run is ranked."
 
 
 def refresh_page(tally: Refresh) -> Metadata:
+    """Its counts and its duration are in `ingestions`, if it changed anything."""
     changes = {
         "new_runs": tally.new_runs,
         "changed_runs": tally.changed_runs,
@@ -58,15 +103,8 @@ def refresh_page(tally: Refresh) -> Metadata:
         "missing_runs": tally.missing_runs,
         "warnings": tally.warnings,
     }
-    return {
-        "is_published": tally.is_published,
-        "n_files_parsed": tally.n_files_parsed,
-        "n_points_loaded": tally.n_points_loaded,
-        "n_rejected": tally.n_rejected,
-        "n_failed_files": tally.n_failed_files,
-        "duration_s": round(tally.duration_s, 2),
-        **{label: printable(listed(items, N_ANSWER_ROWS)) for label, items in changes.items() if items},
-    }
+    texts = {label: printable(listed(items, N_ANSWER_ROWS)) for label, items in changes.items() if items}
+    return {"is_published": tally.is_published, **texts}
 
 
 def shown(result: Result) -> dg.TableMetadataValue | str:

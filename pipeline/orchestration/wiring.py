@@ -1,48 +1,51 @@
-"""Puts the assets, jobs, sensor and schedule together."""
+"""Puts the assets, the job, the sensor and the schedule together."""
 
-import os
 from collections.abc import Sequence
-from functools import partial
 
 import dagster as dg
 
-from pipeline.config import config_path, load_config
-from pipeline.orchestration.assets import STEP, RefreshOptions, build_table_assets, report
-from pipeline.orchestration.automation import build_schedule, logs_changed, longest_gap
-from pipeline.orchestration.graph import LOGS
-from pipeline.orchestration.refresher import JOB, Refresher
+from pipeline.config import Config
+from pipeline.orchestration.assets import build_report_asset, build_table_assets
+from pipeline.orchestration.automation import build_schedule, build_sensor, longest_gap
+from pipeline.orchestration.graph import Graph
+from pipeline.orchestration.names import JOB, RESOURCE, STEP, Names
+from pipeline.orchestration.refresher import AnyPath, Refresher, locate
+from pipeline.orchestration.steps import RefreshOptions
 
-ROOTS_VARIABLE = "EPOCHAL_UI_ROOTS"
-"""How `epochal ui ROOT...` hands its arguments to Dagster's processes, as a JSON list."""
+ROOTS_VARIABLE, DIRECTORY_VARIABLE = "EPOCHAL_UI_ROOTS", "EPOCHAL_UI_DIRECTORY"
+"""How `epochal ui` hands Dagster's processes its arguments, as a JSON list, and where it was started."""
 
 
 def build_definitions(
-    config: str | os.PathLike[str] | None = None,
+    config: AnyPath | None = None,
     *,
-    warehouse: str | os.PathLike[str] | None = None,
-    roots: Sequence[str | os.PathLike[str]] = (),
+    warehouse: AnyPath | None = None,
+    roots: Sequence[AnyPath] = (),
+    key_prefix: str | Sequence[str] = (),
 ) -> dg.Definitions:
-    """Definitions for any Dagster deployment. The arguments mean what the command line's do."""
-    return definitions_for(
-        Refresher(partial(load_config, config_path(config), warehouse=warehouse, roots=roots))
-    )
+    """Definitions for any Dagster deployment. The first three arguments mean what the command line's do.
+
+    `key_prefix` goes before every asset key, and before the name of the job and of all that belongs to it.
+    """
+    parts = [key_prefix] if isinstance(key_prefix, str) else key_prefix or ()
+    return definitions_for(*locate(config, warehouse, roots), Names(tuple(filter(None, parts))))
 
 
-def definitions_for(refresher: Refresher) -> dg.Definitions:
-    cron = refresher.load_config().schedule.cron
-    schedule = build_schedule(cron)
-    tables = build_table_assets(longest_gap(cron))
+def definitions_for(refresher: Refresher, config: Config, names: Names) -> dg.Definitions:
+    schedule = build_schedule(config.schedule.cron, names)
+    graph = Graph(names, config, longest_gap(config.schedule.cron))
+    tables, report = build_table_assets(graph), build_report_asset(names)
     job = dg.define_asset_job(
-        JOB,
+        names.of(JOB),
         selection=[tables, report],
-        description="Updates the warehouse and the report. The Launchpad offers `full_refresh`.",
-        config=dg.RunConfig(ops={STEP: RefreshOptions()}),
+        description="Updates the warehouse and the report. For `full_refresh`, shift-click Materialize all.",
+        config=dg.RunConfig(ops={names.of(STEP): RefreshOptions()}),
         executor_def=dg.in_process_executor,
     )
     return dg.Definitions(
-        assets=[LOGS, tables, report],
+        assets=[graph.logs, tables, report],
         jobs=[job],
-        sensors=[logs_changed],
+        sensors=[build_sensor(names)],
         schedules=[schedule],
-        resources={"refresher": refresher},
+        resources={names.of(RESOURCE): refresher},
     )

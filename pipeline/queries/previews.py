@@ -1,10 +1,14 @@
 """Small views of the published tables: their first rows, and the curves of the leading runs."""
 
+import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
+from pipeline.markup import counted
 from pipeline.queries.curves import thinned_curves
 from pipeline.queries.lookups import FINDINGS_ORDER, standings
-from pipeline.queries.published import Result, fetch
+from pipeline.queries.published import Record, Result, fetch
+from pipeline.store.bookkeeping import count_runs
 from pipeline.store.connection import Connection, rows, scalar
 
 N_ROWS = 5
@@ -21,27 +25,51 @@ _BAD_INPUT = {
         select source_path, reason from source_files where status = 'failed' and not is_missing order by 1
     """,
 }
-# The tables that people open for an answer show the rows and columns that give it.
+# 0 for the winners of the boards that runs are selected or tested on, then the new runs, then the others.
+_NOTABILITY = """
+    case
+        when run_id in (select run_id from leaderboard where rank = 1 and (is_primary or split = 'test'))
+            then 0
+        when list_contains($new::varchar[], run_id) then 1
+        else 2
+    end
+"""
+_NOTABLE_FIRST = "the winners and the new runs first"
+# The tables that people open for an answer show the rows and columns that give it, and say which rows.
 _ANSWERS = {
-    "main.runs": """
-        select run_id, framework, status, last_step, primary_metric, best_value
-        from runs order by last_activity_at desc, run_id
-    """,
-    "main.best_checkpoints": """
+    "main.runs": (
+        f"""
+        select run_id, framework, if(is_missing, 'missing (' || status || ')', status) as status, last_step,
+            primary_metric, best_value
+        from runs order by {_NOTABILITY}, last_activity_at desc, run_id
+        """,
+        f"runs, {_NOTABLE_FIRST}",
+    ),
+    "main.best_checkpoints": (
+        f"""
         select run_id, metric, value, step, epoch, checkpoint_status,
             parse_filename(checkpoint_path) as checkpoint
-        from best_checkpoints where is_selected order by run_id
-    """,
-    "main.findings": f"""
+        from best_checkpoints join (select run_id, last_activity_at from runs) using (run_id)
+        where is_selected order by {_NOTABILITY}, last_activity_at desc, run_id
+        """,
+        f"selected checkpoints, {_NOTABLE_FIRST}",
+    ),
+    "main.findings": (
+        f"""
         select run_id, severity, finding, message from findings where severity != 'not_checked'
         order by {FINDINGS_ORDER}
-    """,
-    "main.source_files": """
+        """,
+        "findings, the gravest first",
+    ),
+    "main.source_files": (
+        """
         select source_path, format, status, n_points, reason from source_files
         order by list_position(['failed', 'unrecognised'], status), modified_at desc, source_path
-    """,
-    "main.rejected_records": _BAD_INPUT["rejected_records"],
-    "main.ingestions": "from ingestions order by started_at desc",
+        """,
+        "files, first those that were not read",
+    ),
+    "main.rejected_records": (_BAD_INPUT["rejected_records"], "records in files that are on disk"),
+    "main.ingestions": ("from ingestions order by started_at desc", "refreshes, the latest first"),
 }
 _STANDINGS = {
     "main.leaderboard": ["board", "rank", "run_id", "value", "last_value", "step"],
@@ -55,13 +83,58 @@ class Chart(NamedTuple):
     x_label: str
 
 
-def preview(connection: Connection, table: str, where: str = "true") -> Result:
-    if table in _ANSWERS:
-        return fetch(connection, f"{_ANSWERS[table]} limit {N_ANSWER_ROWS}")
+class Preview(NamedTuple):
+    rows: Result
+    extent: str
+    """How many of the rows these are, and which."""
+
+
+def preview(connection: Connection, table: str, new_runs: Sequence[str] = (), where: str = "true") -> Preview:
     if table in _STANDINGS:
-        leaders = standings(connection, {}, groups=table == "main.group_leaderboard", primary=True, top=10)
-        return Result(_STANDINGS[table], leaders.records[:N_ANSWER_ROWS])
-    return fetch(connection, f"from {table} where {where} limit {N_ROWS}")
+        return _standings_preview(connection, table, set(new_runs))
+    sql, subject = _ANSWERS.get(table, (f"from {table} where {where}", "rows"))
+    new = {"new": list(new_runs)} if "$new" in sql else {}
+    first = fetch(connection, f"{sql} limit {N_ANSWER_ROWS if table in _ANSWERS else N_ROWS}", **new)
+    (counts,) = fetch(connection, f"select count(*) as n_rows from ({sql})", **new).records
+    return Preview(first, f"{len(first.records)} of {counts['n_rows']:,} {subject}")
+
+
+def _standings_preview(connection: Connection, table: str, new_runs: set[str]) -> Preview:
+    entries = standings(connection, {}, groups=table == "main.group_leaderboard").records
+    main = {entry["board"] for entry in _winners(connection)}
+
+    def notability(index: int) -> tuple[bool, bool, bool, float]:
+        entry = entries[index]
+        rank = entry["rank"] or math.inf
+        return entry["board"] not in main, rank != 1, entry.get("run_id") not in new_runs, rank
+
+    chosen = [entries[index] for index in sorted(sorted(range(len(entries)), key=notability)[:N_ANSWER_ROWS])]
+    n_shown, n_boards = (len({entry["board"] for entry in found}) for found in (chosen, entries))
+    extent = f"{len(chosen)} of {len(entries):,} rows, from {n_shown} of {counted(n_boards, 'board')}"
+    return Preview(
+        Result(_STANDINGS[table], chosen), f"{extent}: those that runs are selected or tested on first"
+    )
+
+
+def _winners(connection: Connection) -> list[Record]:
+    """The first on each board that runs are selected or tested on."""
+    primary = standings(connection, {}, primary=True, top=1).records
+    tested = standings(connection, {"split": "test"}, top=1).records
+    return list({entry["board"]: entry for entry in [*primary, *tested]}.values())
+
+
+def winners(connection: Connection) -> list[Record]:
+    """Each with `selected`: the checkpoint to ship, which need not be the one that set the record."""
+    selected = fetch(connection, "from best_checkpoints where is_selected").grouped("run_id")
+    ranked = (entry for entry in _winners(connection) if entry["rank"])
+    return [entry | {"selected": selected.get(entry["run_id"], [None])[0]} for entry in ranked]
+
+
+def empty_roots(connection: Connection, roots: Sequence[str]) -> Result:
+    """The roots under which no run has a log on disk."""
+    counts = {root: count_runs(connection, root) for root in roots}
+    found = [{"root": root, "n_missing_runs": n} for root, (n, n_missing) in counts.items() if n == n_missing]
+    return Result(["root", "n_missing_runs"], found)
 
 
 def bad_input(connection: Connection, table: str) -> tuple[int, Result]:
@@ -79,15 +152,23 @@ def validation_chart(connection: Connection) -> Chart | None:
     first = entries[0]
     leaders = [entry["run_id"] for entry in entries if entry["board"] == first["board"]]
     return _chart(
-        connection, f"Leaders on {first['board']}", leaders, "valid", first["metric"], first["dataset"]
+        connection, f"Leaders on {first['board']}", leaders, first["split"], first["metric"], first["dataset"]
     )
 
 
 def training_chart(connection: Connection) -> Chart | None:
-    latest = rows(connection, f"select run_id from runs order by last_activity_at desc, 1 limit {N_CURVES}")
-    return _chart(
-        connection, "Training loss of the latest runs", [run_id for (run_id,) in latest], "train", "loss"
-    )
+    """The latest run with its own kind, since other tasks and frameworks have losses on other scales."""
+    sql = f"""
+        select run_id, experiment, framework from runs
+        qualify (experiment, task, framework) is not distinct from first_value((experiment, task, framework))
+            over (order by last_activity_at desc, run_id)
+        order by last_activity_at desc, run_id limit {N_CURVES}
+    """
+    latest = rows(connection, sql)
+    if not latest:
+        return None
+    title = f"Training loss of the latest runs in {latest[0][1] or 'the root'} ({latest[0][2]})"
+    return _chart(connection, title, [run_id for run_id, *_ in latest], "train", "loss")
 
 
 def _chart(

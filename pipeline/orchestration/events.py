@@ -1,0 +1,144 @@
+"""Tells Dagster what the published warehouse holds: the tables that it has not yet seen, and the checks."""
+
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+import dagster as dg
+
+from pipeline.config import Config
+from pipeline.orchestration.graph import LAST_REFRESH, REPORT, Graph
+from pipeline.orchestration.names import JOB
+from pipeline.orchestration.pages import Metadata, refresh_page, shown, table_pages
+from pipeline.queries.previews import bad_input, empty_roots
+from pipeline.queries.published import Result, published
+from pipeline.queries.versions import data_versions
+from pipeline.state.tally import CheckResult, Refresh
+from pipeline.store.connection import Connection
+from pipeline.store.models.checks import run_checks
+from pipeline.store.models.custom_record import custom_outcomes
+
+Event = dg.MaterializeResult[None] | dg.AssetMaterialization | dg.AssetCheckResult
+_DATA_VERSION, _CODE_VERSION = "dagster/data_version", "dagster/code_version"
+
+
+def report_path(config: Config) -> Path:
+    warehouse = Path(config.warehouse.path)
+    return warehouse.with_name(f"{warehouse.stem}-report.html")
+
+
+def published_events(
+    context: dg.OpExecutionContext,
+    graph: Graph,
+    config: Config,
+    tally: Refresh | None,
+    rebuilt: Collection[str],
+) -> list[Event]:
+    """A list, so that the file is not held while Dagster stores them. No `tally` means no refresh."""
+    with published(config.warehouse.path) as connection:
+        versions = data_versions(connection, graph.tables.values())
+        due = _due(context, graph, config, versions) | versions.keys() & rebuilt
+        pages = table_pages(connection, [t for name, t in graph.tables.items() if name in due], tally)
+        checks = [
+            *gate_results(graph, (tally and tally.checks) or run_checks(connection, None)),
+            *_warnings(connection, graph, config, tally),
+            *_custom_results(connection, graph),
+        ]
+    events = [
+        _materialization(context, graph.specs[name], page, versions[name]) for name, page in pages.items()
+    ]
+    if tally:
+        version = versions["ingested.ingestions"]
+        events.append(_materialization(context, graph.specs[LAST_REFRESH], refresh_page(tally), version))
+    return [*events, *selected(context, checks)]
+
+
+def gate_results(graph: Graph, checks: list[CheckResult]) -> Iterator[dg.AssetCheckResult]:
+    # A warehouse that another release built may have other checks.
+    for check in (check for check in checks if check.name in graph.checks):
+        sample = Result(list(check.sample[0]) if check.sample else [], check.sample)
+        yield _result(graph.checks[check.name], check.n_bad_rows, sample, dg.AssetCheckSeverity.ERROR)
+
+
+def selected(context: dg.OpExecutionContext, results: Collection[dg.AssetCheckResult]) -> list[Event]:
+    keys = {(key.asset_key, key.name) for key in context.selected_asset_check_keys}
+    return [result for result in results if (result.asset_key, result.check_name) in keys]
+
+
+def _due(context: dg.OpExecutionContext, graph: Graph, config: Config, versions: dict[str, str]) -> set[str]:
+    """The tables that differ from what Dagster last recorded, whoever refreshed them, and what reads them."""
+    keys = {name: graph.names.key(name) for name in (*versions, REPORT)}
+    entries = {
+        r.asset_entry.asset_key: r.asset_entry for r in context.instance.get_asset_records([*keys.values()])
+    }
+    latest = {name: entries[key].last_materialization for name, key in keys.items() if key in entries}
+    due: set[str] = set()
+    for name, version in versions.items():
+        event, spec = latest.get(name), graph.specs[name]
+        tags = (event and event.asset_materialization and event.asset_materialization.tags) or {}
+        is_known = (tags.get(_DATA_VERSION), tags.get(_CODE_VERSION)) == (version, spec.code_version)
+        if not is_known or {dep.asset_key for dep in spec.deps} & {keys[other] for other in due}:
+            due.add(name)
+    # Dagster skips a step if any one of its inputs is left out, so ours are reported together. That is also
+    # the only way to have the job write a report that is lost, or whose last writing failed.
+    report, runs = latest.get(REPORT), latest.get("main.runs")
+    has_report = report and runs and report.timestamp >= runs.timestamp and report_path(config).exists()
+    owes_report = (
+        context.job_name == graph.names.of(JOB) and not context.run.asset_selection and not has_report
+    )
+    if owes_report or any(not name.startswith("custom.") for name in due):
+        return set(versions)
+    return due
+
+
+def _materialization(
+    context: dg.OpExecutionContext, spec: dg.AssetSpec, page: Metadata, version: str
+) -> Event:
+    if spec.key in context.selected_asset_keys:
+        return dg.MaterializeResult(asset_key=spec.key, metadata=page, data_version=dg.DataVersion(version))
+    # The tables are published together, so those that were not asked for have changed all the same.
+    tags = {_DATA_VERSION: version} | ({_CODE_VERSION: spec.code_version} if spec.code_version else {})
+    return dg.AssetMaterialization(spec.key, metadata=page, tags=tags)
+
+
+def _warnings(
+    connection: Connection, graph: Graph, config: Config, tally: Refresh | None
+) -> Iterator[dg.AssetCheckResult]:
+    roots = empty_roots(connection, config.roots)
+    found = {
+        "no_rejected_records": bad_input(connection, "rejected_records"),
+        "no_failed_files": bad_input(connection, "source_files"),
+        "roots_have_logs": (len(roots.records), roots),
+    }
+    if tally:
+        found["no_warnings"] = (
+            len(tally.warnings),
+            Result(["warning"], [{"warning": w} for w in tally.warnings]),
+        )
+    for name, (n_rows, sample) in found.items():
+        yield _result(graph.checks[name], n_rows, sample, dg.AssetCheckSeverity.WARN)
+
+
+def _custom_results(connection: Connection, graph: Graph) -> Iterator[dg.AssetCheckResult]:
+    for outcome in custom_outcomes(connection):
+        if spec := graph.custom_checks.get(outcome.file):
+            metadata: Metadata = {"file": dg.MetadataValue.path(outcome.file)}
+            if outcome.problem:
+                metadata["problem"] = outcome.problem
+            if outcome.sample:
+                sample = Result(list(outcome.sample[0]), outcome.sample)
+                metadata |= {"n_rows": outcome.n_bad_rows, "first_rows": shown(sample)}
+            yield dg.AssetCheckResult(
+                asset_key=spec.asset_key, check_name=spec.name, passed=not outcome.problem, metadata=metadata
+            )
+
+
+def _result(
+    spec: dg.AssetCheckSpec, n_rows: int, sample: Result, severity: dg.AssetCheckSeverity
+) -> dg.AssetCheckResult:
+    return dg.AssetCheckResult(
+        asset_key=spec.asset_key,
+        check_name=spec.name,
+        passed=not n_rows,
+        severity=severity,
+        metadata={"n_rows": n_rows, "first_rows": shown(sample)},
+    )
