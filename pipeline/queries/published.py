@@ -2,26 +2,22 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import duckdb
 
 from pipeline.errors import EpochalError, UsageError
-from pipeline.store.connection import Connection, attached, literal, rows
+from pipeline.store.connection import Connection, attached, literal
 from pipeline.store.migrations import format_version
+from pipeline.store.models.names import prefer_our_tables, prefer_users_tables
+from pipeline.store.user_sql import calls_only_readers, one_reading_query
 
 Record = dict[str, Any]
 Relation = duckdb.DuckDBPyRelation
-# DuckDB's table functions that are known only to read. Any other, such as one that runs SQL given as
-# text or one that a later DuckDB adds, could write a file.
-_READER = re.compile(
-    r"(read|parquet|duckdb|pragma|pg|icu)_\w+|glob|sniff_csv|json_each|json_tree|range|generate_series"
-    r"|unnest|repeat|repeat_row|summary|histogram|histogram_values"
-)
+Parameters = Sequence[object] | Mapping[str, object]
 
 
 class Result(NamedTuple):
@@ -46,6 +42,7 @@ def published(path: str) -> Iterator[Connection]:
                 raise EpochalError(
                     f"{path} holds no Epochal warehouse; check --warehouse, or ingest into it."
                 )
+            prefer_our_tables(connection)
             yield connection
         except duckdb.InterruptException:
             raise KeyboardInterrupt from None
@@ -60,48 +57,18 @@ def fetch(connection: Connection, sql: str, **parameters: object) -> Result:
     return Result(columns, [dict(zip(columns, row, strict=True)) for row in cursor.fetchall()])
 
 
-def read_only_query(connection: Connection, sql: str, saved_to: Path | None = None) -> Relation:
+def read_only_query(
+    connection: Connection, sql: str, saved_to: Path | None = None, parameters: Parameters | None = None
+) -> Relation:
     """A user's query, or the whole of a table that is just named. Its result may be written to `saved_to`."""
     if re.fullmatch(r"\s*\w+(\.\w+)?\s*", sql):
         sql = f"from {sql}"
-    statements = connection.extract_statements(sql)
-    if len(statements) != 1:
-        raise UsageError(f"Give one query, not {len(statements)}.")
-    query = statements[0].query
-    if not _only_reads(connection, query):
-        raise UsageError("Only a query that reads is allowed; use --output to save its result.")
-    if not _calls_only_readers(connection, query):
+    query = one_reading_query(connection, sql, "use --output to save its result")
+    prefer_users_tables(connection)
+    if not calls_only_readers(connection, query):
         # DuckDB cannot forbid writing alone, so such a query reads no files either.
         connection.execute(f"set allowed_paths = [{literal(str(saved_to)) if saved_to else ''}]")
         connection.execute("set enable_external_access = false")
     # Table functions such as enable_logging() would write files through a setting.
     connection.execute("set lock_configuration = true")
-    return connection.sql(query)
-
-
-def _only_reads(connection: Connection, query: str) -> bool:
-    """A read-only attachment protects the tables, but not files, which even a SELECT can COPY to."""
-    (statement,) = connection.extract_statements(re.sub(r"(?i)^\s*explain(\s+analy[sz]e)?\b", "", query))
-    encoded = query.encode().lower()
-    keywords = (start for start, kind in duckdb.tokenize(query) if kind == duckdb.token_type.keyword)
-    # A PIVOT is several statements to DuckDB.
-    return statement.type.name in ("SELECT", "MULTI") and not any(
-        encoded.startswith(b"copy", start) for start in keywords
-    )
-
-
-def _calls_only_readers(connection: Connection, query: str) -> bool:
-    """Whether nothing that stands before a bracket could name one of DuckDB's other table functions."""
-    encoded, called = query.encode(), set[str]()
-    tokens = [token for token in duckdb.tokenize(query) if token[1] != duckdb.token_type.comment]
-    for (start, kind), (end, _) in pairwise(tokens):
-        if encoded.startswith(b"(", end):
-            name = encoded[start:end].decode().lower()
-            # Escapes can spell any name.
-            if kind == duckdb.token_type.string_const or "\\" in name:
-                return False
-            called.update(re.findall(r"\w+", name))
-    if not called:
-        return True
-    found = "select function_name from duckdb_functions() where internal and function_type like 'table%'"
-    return all(_READER.fullmatch(name) for (name,) in rows(connection, found) if name in called)
+    return connection.sql(query, params=parameters)

@@ -40,7 +40,9 @@ def load_runs(work: Workspace, plan: Plan) -> None:
                 rows = set_aside(item.run, item.tracks, work.knowledge)
                 work.contexts.record(asked, item.run, item.tracks, rows)
                 loader.add(rows)
-            if item.run.run_id in reread or not has_same_result(item.old, item.run):
+            # A full refresh reads every file again, but the signature tells whether it held the same bytes.
+            is_same = item.run.run_id not in reread or (item.old and item.old.signature == item.run.signature)
+            if not (is_same and has_same_result(item.old, item.run)):
                 _report(item, work.tally)
         loader.finish()
 

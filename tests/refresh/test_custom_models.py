@@ -6,6 +6,8 @@ import duckdb
 import pytest
 
 import pipeline
+from pipeline.queries.lookups import standings
+from pipeline.queries.published import published
 from pipeline.refresh import forget
 from tests.support.lab import Lab
 
@@ -114,6 +116,8 @@ def test_a_users_own_tables_keep_their_names_until_they_give_them_up(lab):
     assert ["epochal_custom.n." in warnings[0], "epochal_main.leaderboard." in warnings[1]] == [True, True]
     assert lab.query("from leaderboard, custom.n, custom.notes, custom.twice") == [("mine",) * 3 + (4,)]
     assert pipeline.query("leaderboard", lab.warehouse).to_numpy().tolist() == [["mine"]]
+    with published(str(lab.warehouse)) as connection:
+        assert [entry["run_id"] for entry in standings(connection, {}).records] == ["b", "a"]
 
     with duckdb.connect(lab.warehouse) as client:
         client.execute("alter table leaderboard rename to mine; drop view custom.n")

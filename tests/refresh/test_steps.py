@@ -31,3 +31,13 @@ def test_a_refresh_that_is_overtaken_between_steps_starts_again(lab):
     assert lab.refresh().new_runs == ["a", "b"]
     assert not refresh_step(lab.config(), Step.PUBLISH, "slow").tally.is_published
     assert lab.column("select run_id from runs order by 1") == ["a", "b"]
+
+
+def test_a_full_refresh_of_the_same_logs_changes_no_run(lab):
+    for name in "ab":
+        lab.write(f"{name}/metrics.jsonl", [{"step": 1, "val_loss": 0.5}])
+    lab.refresh()
+    assert lab.refresh(full_refresh=True).changed_runs == []
+    lab.write("b/metrics.jsonl", [{"step": 1, "val_loss": 0.5}, {"step": 2, "val_loss": 0.4}])
+    assert lab.refresh(full_refresh=True).changed_runs == ["b"]
+    assert lab.column("select n_runs_changed from ingestions order by started_at") == [2, 0, 1]
