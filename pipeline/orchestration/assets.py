@@ -10,7 +10,7 @@ from pipeline.orchestration import steps
 from pipeline.orchestration.events import Event
 from pipeline.orchestration.graph import REPORT, Graph
 from pipeline.orchestration.names import RESOURCE, STEP, Names
-from pipeline.orchestration.steps import RefreshOptions
+from pipeline.orchestration.steps import RefreshOptions as RefreshOptions
 from pipeline.refresh.steps import Step
 
 _OPS = {

@@ -12,8 +12,8 @@ from croniter import CroniterError, croniter
 from pipeline.config import Config
 from pipeline.errors import EpochalError, UsageError
 from pipeline.orchestration.history import KEPT_RUNS, delete_old_runs, fail_dead_runs, is_own_history
-from pipeline.orchestration.names import JOB, RESOURCE, Names
-from pipeline.orchestration.refresher import Refresher, refresher_in
+from pipeline.orchestration.names import JOB, Names
+from pipeline.orchestration.refresher import Refresher
 from pipeline.refresh import roots_digest
 from pipeline.state.digests import digest
 from pipeline.store.models.custom_record import custom_digest
@@ -25,17 +25,16 @@ _NO_ROOTS = "No roots are set; add `roots` to the configuration, or start `epoch
 _UNFINISHED = [dg.DagsterRunStatus.QUEUED, dg.DagsterRunStatus.STARTING, dg.DagsterRunStatus.STARTED]
 
 
-def build_sensor(names: Names) -> dg.SensorDefinition:
+def build_sensor(refresher: Refresher, names: Names) -> dg.SensorDefinition:
     @dg.sensor(
         name=names.of("logs_changed"),
         job_name=names.of(JOB),
         minimum_interval_seconds=SENSOR_INTERVAL_S,
         default_status=dg.DefaultSensorStatus.RUNNING,
-        required_resource_keys={names.of(RESOURCE)},
     )
     def logs_changed(context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.SkipReason:
         """Refreshes when the logs, models or configuration have changed, and tries again after a failure."""
-        config = _config_or_mistake(refresher_in(context.resources, names))
+        config = _config_or_mistake(refresher)
         if isinstance(config, Config) and is_own_history(context.instance, config):
             delete_old_runs(context.instance, KEPT_RUNS)
         if obstacle := _obstacle(context.instance, names, config):
@@ -51,10 +50,10 @@ def build_sensor(names: Names) -> dg.SensorDefinition:
     return logs_changed
 
 
-def build_schedule(cron: str, names: Names) -> dg.ScheduleDefinition:
+def build_schedule(cron: str, refresher: Refresher, names: Names) -> dg.ScheduleDefinition:
     def scheduled_refresh(context: dg.ScheduleEvaluationContext) -> dg.RunRequest | dg.SkipReason:
         """Refreshes even when nothing has changed, so that a stale `last_refresh` means trouble."""
-        config = _config_or_mistake(refresher_in(context.resources, names))
+        config = _config_or_mistake(refresher)
         return _obstacle(context.instance, names, config) or dg.RunRequest()
 
     try:
@@ -63,7 +62,6 @@ def build_schedule(cron: str, names: Names) -> dg.ScheduleDefinition:
             name=names.of("scheduled_refresh"),
             job_name=names.of(JOB),
             default_status=dg.DefaultScheduleStatus.RUNNING,
-            required_resource_keys={names.of(RESOURCE)},
         )(scheduled_refresh)
     except dg.DagsterInvalidDefinitionError:
         raise _bad_cron(cron) from None

@@ -9,7 +9,6 @@ from pydantic import Field
 
 from pipeline.config import DEFAULT_CONFIG, DEFAULT_WAREHOUSE, Config, config_path, load_config
 from pipeline.errors import UsageError
-from pipeline.orchestration.names import RESOURCE, Names
 from pipeline.state.tally import Refresh
 
 AnyPath = str | os.PathLike[str]
@@ -58,9 +57,3 @@ def locate(
         overrides=[name for name, given in (("warehouse", warehouse), ("roots", roots)) if given],
     )
     return refresher, settings
-
-
-def refresher_in(resources: object, names: Names) -> Refresher:
-    """Its key depends on the prefix, so it cannot be asked for as a parameter."""
-    refresher: Refresher = getattr(resources, names.of(RESOURCE))
-    return refresher

@@ -14,8 +14,8 @@ from pipeline.markup import counted, printable
 from pipeline.orchestration.events import Event, gate_results, published_events, report_path, selected
 from pipeline.orchestration.graph import LAST_REFRESH, Graph
 from pipeline.orchestration.history import is_own_history, record_process
-from pipeline.orchestration.names import JOB, Names
-from pipeline.orchestration.refresher import refresher_in
+from pipeline.orchestration.names import JOB, RESOURCE, Names
+from pipeline.orchestration.refresher import Refresher
 from pipeline.refresh import rebuild_models, refresh_step
 from pipeline.refresh.steps import Step, Underway
 from pipeline.report import write_report
@@ -62,7 +62,7 @@ def publish(context: dg.OpExecutionContext, options: RefreshOptions, graph: Grap
             if _reads_logs(context, options, graph):
                 underway = _advance(context, options, config, Step.PUBLISH)
                 tally, rebuilt = underway.tally, list(graph.tables) if options.full_refresh else []
-                refresher_in(context.resources, graph.names).note_refresh(tally)
+                _refresher(context, graph.names).note_refresh(tally)
                 context.log.info(_summary(underway, Step.PUBLISH))
                 for warning in tally.warnings:
                     context.log.warning(printable(warning))
@@ -100,11 +100,17 @@ def _explained(context: dg.OpExecutionContext, retries: int) -> Iterator[None]:
         raise dg.Failure(printable(str(error)), allow_retries=False) from error
 
 
+def _refresher(context: dg.OpExecutionContext, names: Names) -> Refresher:
+    """Its key depends on the prefix, so it cannot be asked for as a parameter."""
+    refresher: Refresher = getattr(context.resources, names.of(RESOURCE))
+    return refresher
+
+
 def _config(context: dg.OpExecutionContext, options: RefreshOptions, names: Names) -> Config:
     for name, least in (("workers", 1), ("retries", 0)):
         if (value := getattr(options, name)) is not None and value < least:
             raise UsageError(f"`{name}: {value}` is too few; give {least} or more, or leave it out.")
-    config = refresher_in(context.resources, names).load_config()
+    config = _refresher(context, names).load_config()
     # Under another executor a step's process ends long before its run does.
     if context.job_name == names.of(JOB) or is_own_history(context.instance, config):
         record_process(context.instance, context.run_id)

@@ -32,7 +32,7 @@ def build_definitions(
 
 
 def definitions_for(refresher: Refresher, config: Config, names: Names) -> dg.Definitions:
-    schedule = build_schedule(config.schedule.cron, names)
+    schedule = build_schedule(config.schedule.cron, refresher, names)
     graph = Graph(names, config, longest_gap(config.schedule.cron))
     tables, report = build_table_assets(graph), build_report_asset(names)
     job = dg.define_asset_job(
@@ -45,7 +45,7 @@ def definitions_for(refresher: Refresher, config: Config, names: Names) -> dg.De
     return dg.Definitions(
         assets=[graph.logs, tables, report],
         jobs=[job],
-        sensors=[build_sensor(names)],
+        sensors=[build_sensor(refresher, names)],
         schedules=[schedule],
         resources={names.of(RESOURCE): refresher},
     )

@@ -6,13 +6,14 @@ import dagster as dg
 import duckdb
 import pytest
 
-from pipeline.orchestration import assets
-from pipeline.orchestration.graph import asset_key, shown_tables
+from pipeline.orchestration import steps
+from pipeline.orchestration.names import Names
 from pipeline.orchestration.wiring import build_definitions
 from pipeline.store.models.files import load_checks, load_models
 
 LEADERBOARD = dg.AssetKey("leaderboard")
 INGESTED = dg.AssetKey(["ingested", "points"])
+STEPS = [f"refresh.{name}" for name in ("discover", "parse", "validate_and_load", "build_and_publish")]
 
 
 @pytest.fixture
@@ -23,9 +24,15 @@ def definitions(lab, train):
 
 
 @pytest.fixture(scope="module")
-def instance():
+def shared_instance():
     with dg.DagsterInstance.ephemeral() as instance:
         yield instance
+
+
+@pytest.fixture
+def instance(shared_instance):
+    shared_instance.wipe_assets(shared_instance.get_asset_keys())
+    return shared_instance
 
 
 @pytest.fixture
@@ -53,6 +60,11 @@ def cells(table, *columns):
     return [tuple(record.data[column] for column in columns) for record in table.records]
 
 
+def versions(result):
+    events = result.get_asset_materialization_events()
+    return {e.asset_key.to_user_string(): e.materialization.tags["dagster/data_version"] for e in events}
+
+
 def checks(result):
     return {check.check_name: check for check in result.get_asset_check_evaluations()}
 
@@ -61,16 +73,20 @@ def failure(result):
     return result.get_step_failure_events()[0].step_failure_data.user_failure_data.description
 
 
-def test_the_graph_follows_the_sql(definitions):
+def test_the_graph_follows_the_sql(lab, definitions):
     dg.Definitions.validate_loadable(definitions)
     specs = {spec.key: spec for spec in definitions.resolve_all_asset_specs()}
-    assert {asset_key(model.name) for model in load_models()} < specs.keys()
+    assert {Names().key(model.name) for model in load_models()} < specs.keys()
     assert all(spec.description for spec in specs.values())
     assert {dep.asset_key.to_user_string() for dep in specs[dg.AssetKey("metrics")].deps} == {
         "staged/points",
         "ingested/runs",
     }
-    assert specs[LEADERBOARD].freshness_policy
+    assert specs[LEADERBOARD].code_version != specs[INGESTED].code_version
+    assert specs[dg.AssetKey("last_refresh")].freshness_policy
+    assert str(lab.root) in specs[dg.AssetKey("training_logs")].description
+    resource = definitions.resources["refresher"]
+    assert (resource.warehouse, resource.roots) == (str(lab.warehouse), [str(lab.root)])
 
 
 def test_lineage_between_groups_runs_one_way(definitions):
@@ -86,7 +102,9 @@ def test_the_job_shows_what_it_published_and_what_it_could_not_use(lab, run):
     result = run()
     assert result.success
     shown, checked = pages(result), checks(result)
-    assert len(shown) == len(shown_tables()) + 1
+    assert {model.name.removeprefix("main.").replace(".", "/") for model in load_models()} < shown.keys()
+    assert [event.step_key for event in result.get_step_success_events()] == [*STEPS, "report"]
+    assert {event.step_key for event in result.get_asset_materialization_events()} == {STEPS[-1], "report"}
     assert shown["metrics"]["dagster/row_count"] == 13
     assert all(column.description for column in shown["runs"]["dagster/column_schema"].columns)
     assert cells(shown["leaderboard"]["preview"], "run_id", "value") == [("a", "0.4"), ("<b>|", "0.5")]
@@ -94,31 +112,104 @@ def test_the_job_shows_what_it_published_and_what_it_could_not_use(lab, run):
     for name in ("leaderboard", "metrics"):
         chart = base64.b64decode(shown[name]["chart"].partition("base64,")[2].rstrip(")")).decode()
         assert chart.count("<polyline") == 2
-    assert shown["ingestions"]["n_points_loaded"] == 13
+    head = shown["ingestions"]
+    assert (head["n_points_loaded"], head["n_rejected"]) == (13, 1)
+    assert (head["duration_s"], head["n_rejected"]) == lab.query(
+        "select duration_s, n_rejected from ingestions"
+    )[0]
     assert (lab.warehouse.parent / "experiments-report.html").stat().st_size == shown["report"]["size_bytes"]
     rejected = checked.pop("no_rejected_records")
     assert (rejected.passed, rejected.severity) == (False, dg.AssetCheckSeverity.WARN)
     log = str(lab.root / "a" / "metrics.jsonl")
     assert cells(rejected.metadata["first_rows"], "source_path", "source_line") == [(log, "4")]
-    assert len(checked) == len(load_checks()) + 1
+    assert len(checked) == len(load_checks()) + 3
     assert all(check.passed for check in checked.values())
 
 
-def test_an_idle_run_still_reports_and_a_full_refresh_reads_again(lab, run):
+def test_only_what_happened_is_reported(lab, train, run):
     lab.refresh()
-    selection = INGESTED, dg.AssetKey("ingestions"), LEADERBOARD
-    idle = run(*selection)
-    assert pages(idle)["ingestions"]["is_published"] is False
-    assert checks(idle)["leaderboard_is_unique"].passed
-    assert pages(run(*selection, full_refresh=True))["ingestions"]["n_files_parsed"] == 2
+    first = versions(run())
+    assert {"leaderboard", "report"} < first.keys(), "Dagster had not seen what the command line made"
+    report = lab.warehouse.with_name("experiments-report.html")
+    written_at = report.stat().st_mtime_ns
+
+    idle = run()
+    assert pages(idle) == {"last_refresh": {"is_published": False}}
+    assert idle.success and checks(idle)["leaderboard_is_unique"].passed
+    assert report.stat().st_mtime_ns == written_at
+
+    lab.append("a/metrics.jsonl", [{"step": 4, "train_loss": 0.3}])
+    unasked = versions(run(dg.AssetKey(["ingested", "params"])))
+    assert (unasked["metrics"] != first["metrics"], unasked["leaderboard"] == first["leaderboard"]) == (
+        True,
+        True,
+    )
+    assert "report" in pages(run()), "the report had fallen behind the tables"
+
+    lab.root.rename(lab.directory / "unmounted")
+    lab.root.mkdir()
+    lost = run(INGESTED, dg.AssetKey("runs"))
+    warning = checks(lost)["roots_have_logs"]
+    assert (warning.passed, warning.severity) == (False, dg.AssetCheckSeverity.WARN)
+    assert cells(pages(lost)["runs"]["preview"], "status") == [("missing (unknown)",)] * 2
 
 
-def test_selecting_one_model_rebuilds_just_that(lab, train, run):
+def test_a_full_refresh_reads_again(lab, run):
+    lab.refresh()
+    assert pages(run(INGESTED, full_refresh=True))["ingestions"]["n_files_parsed"] == 2
+
+
+def test_a_teams_models_are_assets_with_checks(lab, train, instance):
+    train("a", 0.5)
+    lab.configure('[models]\npaths = ["sql"]')
+    files = {
+        "best": "-- The best runs.\nselect run_id, value, -- Its score.\n"
+        "from leaderboard join runs using (run_id)",
+        "wide": "pivot custom.best on run_id using first(value)",
+        "loop": "from custom.loop",
+        "not a name": "select 1",
+        "checks/runs_are_unique": "select run_id from runs",
+    }
+    for name, sql in files.items():
+        lab.write(f"../sql/{name}.sql", sql)
+    definitions = build_definitions(lab.config_file, roots=[lab.root])
+    specs = {spec.key.to_user_string(): spec for spec in definitions.resolve_all_asset_specs()}
+    inputs = {name: {dep.asset_key.to_user_string() for dep in specs[name].deps} for name in specs}
+    assert (inputs["custom/best"], inputs["custom/wide"]) == ({"leaderboard", "runs"}, {"custom/best"})
+    assert specs["custom/best"].description == "The best runs."
+
+    result = definitions.resolve_job_def("ingest").execute_in_process(instance=instance)
+    shown = pages(result)
+    assert cells(shown["custom/wide"]["preview"], "a") == [("0.5",)] and "custom/loop" not in shown
+    assert shown["custom/best"]["dagster/column_schema"].columns[1].description == "Its score."
+    failed = {
+        c.asset_check_key.to_user_string(): c for c in result.get_asset_check_evaluations() if not c.passed
+    }
+    assert set(failed) == {"custom/loop:is_built", "runs:custom_runs_are_unique", "last_refresh:no_warnings"}
+    assert "loop.sql: custom.loop was not built" in failed["custom/loop:is_built"].metadata["problem"].value
+
+    lab.write("../sql/best.sql", "select run_id, 2 * value as value from leaderboard")
+    job = build_definitions(lab.config_file, roots=[lab.root]).resolve_job_def("ingest")
+    assert set(pages(job.execute_in_process(instance=instance))) == {
+        "custom/best",
+        "custom/wide",
+        "last_refresh",
+    }
+
+
+def test_mistakes_fail_the_run_with_a_sentence(lab, run):
+    assert failure(run(INGESTED, workers=0)) == "`workers: 0` is too few; give 1 or more, or leave it out."
+    lab.configure('rootz = ["exp"]')
+    assert "change it to 'roots'" in failure(run(INGESTED))
+    dg.Definitions.validate_loadable(build_definitions(lab.config_file))
+
+
+def test_selecting_one_model_rebuilds_it_and_reads_no_log(lab, train, run):
     lab.refresh()
     train("c", 0.1)
     with duckdb.connect(lab.warehouse) as client:
         client.execute("delete from leaderboard")
-    assert list(pages(run(LEADERBOARD))) == ["leaderboard"]
+    assert pages(run(LEADERBOARD))["leaderboard"]["dagster/row_count"] == 2
     assert lab.column("select run_id from leaderboard order by rank") == ["a", "<b>|"]
 
 
@@ -153,7 +244,7 @@ def test_a_held_lock_is_retried_and_a_missing_root_is_not(lab, run, monkeypatch)
     def n_retries(result):
         return sum(event.is_step_up_for_retry for event in result.all_events)
 
-    monkeypatch.setattr(assets, "FIRST_RETRY_WAIT_S", 0)
+    monkeypatch.setattr(steps, "FIRST_RETRY_WAIT_S", 0)
     lab.configure("[warehouse]\nlock_timeout = 0")
     lab.refresh()
     code = "import duckdb, sys; client = duckdb.connect(sys.argv[1]); print(flush=True); sys.stdin.read()"

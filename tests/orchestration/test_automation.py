@@ -30,7 +30,8 @@ def fires(definitions, instance):
     context = dg.build_sensor_context(
         instance=instance, definitions=definitions, resources=definitions.resources
     )
-    return lambda: isinstance(automation.logs_changed(context), dg.RunRequest)
+    sensor = definitions.resolve_sensor_def("logs_changed")
+    return lambda: isinstance(sensor(context), dg.RunRequest)
 
 
 def add_run(instance, status):
@@ -50,6 +51,9 @@ def test_the_sensor_fires_once_for_each_change(lab, train, fires):
         lambda: train("b", 0.4),
         lambda: lab.write("b/checkpoint-1/model.safetensors", "weights"),
         lambda: lab.configure('roots = ["exp"]\n[checkpoints]\ntop = 3'),
+        lambda: lab.configure("rootz = []"),
+        lambda: lab.configure('roots = ["exp"]\n[models]\npaths = ["sql"]'),
+        lambda: lab.write("../sql/mine.sql", "select 1"),
         lambda: lab.root.rename(lab.directory / "unmounted"),
     ]:
         change()
