@@ -4,13 +4,13 @@
 with launches as (
     select run_id, logged_at from ingested.restarts
     union
-    -- Carrying on in another file is no restart, but may follow a pause too.
+    -- Carrying on in another file is no restart, but may follow a pause too. A file of one record is a sidecar.
     select key_curves.run_id, series_totals.first_logged_at as logged_at
     from derived.key_curves
     inner join staged.curves on key_curves.training_curve_id = curves.curve_id
     inner join ingested.series on curves.curve_id = series.curve_id
     inner join staged.series_totals on series.series_id = series_totals.series_id
-    where series_totals.first_logged_at > curves.first_logged_at
+    where series_totals.first_logged_at > curves.first_logged_at and series_totals.n_loaded > 1
 ),
 
 relaunched as (

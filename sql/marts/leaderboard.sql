@@ -37,7 +37,7 @@ entries as (
             ' on ' || nullif(curves.dataset, ''),
             ' [' || nullif(curves.variant, '') || ']',
             if(curves.is_teacher_forced, ' (teacher-forced)', ''),
-            if(regexp_matches(curves.metric, 'loss|(^|_)nll'), ' (' || runs.framework || ')', '')
+            if(curves.is_loss, ' (' || runs.framework || ')', '')
         ) as title,
         -- Twelve digits, so that converting a unit cannot break a tie.
         printf('%.12g', if(curves.direction = 'min', scores.value, -scores.value))::double as badness,

@@ -76,3 +76,6 @@ def test_the_models_know_the_same_losses(lab):
     assert (
         found == {metric: is_loss(metric) for metric in found} and found["segloss"] > found["gloss_accuracy"]
     )
+    boards = dict(lab.query("select metric, board from leaderboard"))
+    assert boards["gloss_accuracy"] == "valid gloss_accuracy"
+    assert boards["segloss"].startswith("valid segloss (")
