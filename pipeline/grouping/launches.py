@@ -1,5 +1,6 @@
 """Divides a track where its file holds one training after another, so that the rules can judge each."""
 
+import sys
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator
@@ -118,7 +119,7 @@ def _parts(track: Track, chunks: Chunks, cuts: dict[int, bool]) -> Iterator[Part
                 part.setdefault(index, []).append(Chunk(high - low, partial(_rows, chunk, low, high)))
     # A launch's time comes before its first point, and after the last point of the part before it.
     ends = [_last_time(part) for part in divided[:-1]]
-    for number, (start, end) in enumerate(pairwise([*starts, np.inf])):
+    for number, (start, end) in enumerate(pairwise([*starts, sys.maxsize])):
         own = replace(
             track,
             restarts=[restart for restart in track.restarts if start <= restart.record < end],

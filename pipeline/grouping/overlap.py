@@ -25,7 +25,7 @@ class Values(NamedTuple):
     """None where they are rounded fractions, which two formats do not share."""
 
 
-Curves = dict[object, Values]
+Curves = dict[tuple[str, str, str], Values]
 """By split, dataset and metric."""
 
 
@@ -48,9 +48,12 @@ def whole_curves(track: Track, chunks: Chunks) -> Curves:
 
 def over_whole_overlap(at_start: Verdict, these: Curves, those: Curves, is_exact: bool) -> Verdict:
     """Corrects the verdict on their first values. Two files of one format must agree exactly."""
-    verdicts = {
-        _verdict(these[curve], those[curve], at_start, is_exact) for curve in these.keys() & those.keys()
+    found = {key: _verdict(these[key], those[key], at_start, is_exact) for key in these.keys() & those.keys()}
+    # Two formats may disagree on which values are evaluations, so there the training losses decide.
+    of_losses = {
+        verdict for (split, _, metric), verdict in found.items() if split == "train" and "loss" in metric
     }
+    verdicts = set(found.values()) if is_exact or of_losses <= {"unknown"} else of_losses
     if "same_start" in verdicts:
         return "same_start"
     return "same" if "same" in verdicts else at_start

@@ -118,6 +118,26 @@ def test_logs_that_are_moved_apart_take_their_own_values(stage):
     ]
 
 
+@story
+def test_a_stray_score_in_one_format_does_not_split_a_run(stage):
+    rows = [
+        dict(zip(HEADER.strip().split(","), map(float, row.split(",")), strict=True))
+        for row in table(1.81, 9).split()
+    ]
+    stage.write("m.jsonl", [*rows, {"epoch": 10, "val_loss": 7.0}])
+    stage.write("m.csv", HEADER + table(1.81, 9) + "10,,8.0\n")
+    yield
+    assert stage.rows("best_value", "runs") == [1.81]
+
+
+@story
+def test_a_copy_of_wandbs_latest_run_link_is_no_second_run(stage):
+    for folder in ("run-20250101_100000-abcd1234", "latest-run"):
+        stage.write(f"wandb/{folder}/files/output.log", speedrun(3.91))
+    yield
+    assert stage.rows("best_value", "runs") == [3.91]
+
+
 def test_files_blocks_beat_every_rule_also_for_purged_logs(lab):
     lab.write("sweep/slurm-1.out", speedrun(1.5, last=2) + "Killed\n", EPOCH_ZERO)
     lab.write("sweep/slurm-2.out", speedrun(2.5), EPOCH_ZERO + 100)
