@@ -14,6 +14,7 @@ from random import Random
 from typing import Any
 
 import yaml
+from made_up_decodings import manifest, wenet_wer
 
 Files = Iterator[tuple[str, str]]
 WEIGHTS = "A stand-in for model weights.\n"
@@ -230,25 +231,21 @@ def wenet_run(name: str, n_blocks: int, floor: float, hour: float, is_cut_in: in
     yield f"slurm-{job}.out", "".join(lines)
     yield "avg_5.pt", WEIGHTS
     for mode, handicap in (("ctc_greedy_search", 1.09), ("attention_rescoring", 1.0)):
-        yield f"{mode}/wer", wer_file(round(trainer.near(floor * handicap * 590, 0.005)), n_words=52_000)
+        for dataset, folder in (("dev", f"dev/{mode}"), ("test", mode)):
+            yield f"{folder}/wer", wenet_wer(dataset, f"{name} {mode}", floor * handicap * 1.13)
 
 
-def wer_file(n_errors: int, n_words: int) -> str:
-    """Cut down to one utterance and the total."""
-    n_deleted, n_inserted = n_errors // 9, n_errors // 8
-    n_swapped = n_errors - n_deleted - n_inserted
-    counts = f"N={n_words} C={n_words - n_swapped - n_deleted} S={n_swapped} D={n_deleted} I={n_inserted}"
-    return (
-        "\nutt: field-0001\nWER: 20.00 % N=5 C=4 S=1 D=0 I=0\n"
-        "lab: THE RIVER ROSE LAST NIGHT\nrec: THE RIVER ROWS LAST NIGHT\n\n"
-        f"{'=' * 75}\n\nOverall -> {100 * n_errors / n_words:.2f} % {counts}\n\n{'=' * 75}\n"
-    )
+def zero_shot_run() -> Files:
+    """A model that was only evaluated."""
+    for dataset in ("dev", "test"):
+        yield f"{dataset}.json", manifest(dataset, "zero-shot", 25.0)
 
 
 def lab() -> dict[str, str]:
     runs = {
         "conformer/base": wenet_run("base", 12, 19.5, hour=0),
         "conformer/large": wenet_run("large", 18, 17.0, hour=5, is_cut_in=13),
+        "whisper/zero_shot": zero_shot_run(),
         "whisper/base": whisper_run("base", 512, 24.0, overfits=0.15, hour=20),
         "whisper/small": whisper_run("small", 768, 17.6, overfits=1.0, hour=24),
         "wav2vec2/lr5e-04_seed1": fairseq2_run(5e-4, 1, hour=70, diverges_at=4200),

@@ -54,6 +54,10 @@ class Checkpoints(Table, frozen=True):
     top: Annotated[int, msgspec.Meta(ge=1)] = 10
 
 
+class Utterances(Table, frozen=True):
+    text: bool = True
+
+
 Amount = Annotated[float, msgspec.Meta(ge=0)]
 Factor = Annotated[float, msgspec.Meta(gt=1)]
 """How many times higher one value is than another."""
@@ -163,6 +167,7 @@ class Config(Table, frozen=True):
     runs: tuple[RunSettings, ...] = ()
     metrics: dict[str, MetricSettings] = {}
     formats: tuple[PatternFormat, ...] = ()
+    utterances: Utterances = Utterances()
     models: Models = Models()
     files: tuple[FileSettings, ...] = ()
 

@@ -149,6 +149,39 @@ class Claim(msgspec.Struct, frozen=True):
     step: int | None = None
 
 
+class Counts(msgspec.Struct, frozen=True):
+    """What an error rate was worked out from. None where the file does not say."""
+
+    n_utterances: int | None = None
+    n_tokens: int | None = None
+    n_errors: int | None = None
+    n_substitutions: int | None = None
+    n_deletions: int | None = None
+    n_insertions: int | None = None
+
+
+class Decoding(msgspec.Struct, frozen=True):
+    """What a file says about one decoded error rate, apart from its utterances."""
+
+    value: float
+    """In percent, as in its point."""
+    mode: str
+    weights: str
+    counts: Counts = Counts()
+    caveat: str | None = None
+    references_digest: str | None = None
+    """Set if it has utterances. It does not depend on their order, ids or case."""
+    is_summed: bool = False
+    """The file states no total, so the counts are those of its utterances."""
+    is_weighted: bool = False
+    """Its total was aligned with other costs, and so has a few more errors than its utterances."""
+    known_as: str | None = None
+    """Set where the file cannot name its series for sure. It takes that of one that `describes` it."""
+    describes: tuple[str, ...] = ()
+    competes_for: Series | None = None
+    """Set for a point of a grid. The run's lowest point becomes this series."""
+
+
 class Track(msgspec.Struct):
     """What one file says about one training, apart from the points."""
 
@@ -194,6 +227,8 @@ class Track(msgspec.Struct):
     """The text read so far stops inside a traceback that Python prints and carries on from."""
     restarts_after_end: list[int] = []
     """The records at which training went on after the log had said that it finished."""
+    decodings: dict[int, Decoding] = {}
+    """By index into `series`."""
 
 
 class Rejection(msgspec.Struct, frozen=True):

@@ -17,7 +17,7 @@ def test_the_committed_lab_is_what_the_script_writes(tmp_path):
 def test_the_lab_shows_what_its_readme_promises(lab):
     lab.refresh(EXAMPLES / "lab")
     frameworks = lab.query("select framework, count(*) from runs group by all order by all")
-    assert frameworks == [("fairseq2", 7), ("huggingface", 2), ("wenet", 2)]
+    assert frameworks == [("fairseq2", 7), ("huggingface", 2), ("nemo-manifest", 1), ("wenet", 2)]
     assert lab.column("select run_id from runs where n_attempts > 1") == ["conformer/large"]
     assert lab.column("select source_line from rejected_records") == [37]
     diverged = lab.column(

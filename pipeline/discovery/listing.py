@@ -28,9 +28,8 @@ def is_of_interest(name: str) -> bool:
     """False for files such as code and data sets, which the walk passes over without asking their size."""
     if name[0] == ".":
         return False
-    return (
-        name.rpartition(".")[2].lower() not in _NEVER_LOGS or name.endswith(".pth.tar") or "tfevents" in name
-    )
+    is_exempt = name.endswith(".pth.tar") or "tfevents" in name or name == "RESULTS.md"
+    return is_exempt or name.rpartition(".")[2].lower() not in _NEVER_LOGS
 
 
 def is_weights(name: str) -> bool:

@@ -1,4 +1,4 @@
-"""k2 icefall's training logs, and the summaries that its decoding scripts write."""
+"""k2 icefall's training logs."""
 
 import re
 from collections.abc import Iterator
@@ -9,21 +9,18 @@ from typing import Any
 import numpy as np
 from msgspec import field
 
-from pipeline import filesystem
 from pipeline.formats.trackers.convention import Clues, Convention, Placed
 from pipeline.formats.trackers.scalars import Scalars, steps_of
 from pipeline.reading.averages import Average, Traces
 from pipeline.reading.console import ConsoleReader, clock, console_dir, console_format
 from pipeline.reading.endings import note_finished
-from pipeline.reading.format import Format, Probe, outside
+from pipeline.reading.format import outside
 from pipeline.reading.layout import Layout, checkpoints_named
-from pipeline.reading.lines import Line, Lines
+from pipeline.reading.lines import Line
 from pipeline.reading.lookalikes import prints
 from pipeline.reading.output import Output
-from pipeline.reading.pairs import count, number, pairs, printed_settings
-from pipeline.reading.readers import LineReader
-from pipeline.reading.splits import split_name
-from pipeline.records import Checkpoint, Points, Series, Split
+from pipeline.reading.pairs import count, pairs, printed_settings
+from pipeline.records import Checkpoint, Points, Series
 
 _MESSAGE = re.compile(r"\[[\w.-]{1,100}\.py:\d+\] (?:\((\d{1,5})/\d+\) )?")
 _TRAINING = re.compile(r"Epoch (\d{1,8}), batch (\d{1,15}), (?=.{0,200}loss\[|batch avg )")
@@ -50,10 +47,6 @@ _DEFINING = re.compile(
 _MAX_SETTINGS_LINES = 2000
 _AVERAGE = re.compile(r"(epoch|iter)-(\d{1,9})[-_]avg-(\d{1,6})")
 _USUAL_AVERAGE = 15
-
-_SUMMARY_HEADER = re.compile(r"settings\s+([WCP]ER)", re.IGNORECASE)
-_SUMMARY_NAME = re.compile(r"(?:[wcp]er-summary-)?(?P<set>.*?)(?:-(?P<model>(?:epoch|iter)-\d.*))?")
-_METHOD_FOLDER = re.compile(r"(?!exp).*(search|decod|rescor|[1n]best|oracle).*|streaming")
 
 
 @lru_cache(maxsize=1024)
@@ -200,45 +193,8 @@ class IcefallReader(ConsoleReader, kw_only=True):
         return step and step - 1, epoch - 1, None
 
 
-class SummaryReader(LineReader, kw_only=True):
-    """Each row scores one decoding setting. The file's name gives the set and the model."""
-
-    metric: str = ""
-
-    def read_lines(self, lines: Lines, out: Output) -> None:
-        for line in lines:
-            words = line.text.split()
-            if header := _SUMMARY_HEADER.fullmatch(line.text.strip()):
-                self.metric = header[1]
-            elif len(words) == 2 and self.metric and (value := number(words[1])) is not None:
-                out.add_value(self._series(words[0], out.path), line, value)
-            elif words and self.metric and not lines.is_tail:
-                out.reject(line, "the row is not a setting and a score; correct or delete it")
-
-    def _series(self, setting: str, path: str) -> Series:
-        name = _SUMMARY_NAME.fullmatch(filesystem.basename(path).removesuffix(".txt").replace("\n", " "))
-        assert name
-        dataset = name["set"].removesuffix(f"-{setting}")
-        method = filesystem.basename(filesystem.parent(path))
-        is_method_news = _METHOD_FOLDER.fullmatch(method) and method not in setting
-        variant = " ".join(filter(None, (method if is_method_news else "", setting, name["model"])))
-        split: Split = "valid" if split_name(dataset.lower())[0] == "valid" else "test"
-        return Series(split, self.metric, self.metric, dataset, variant, unit="percent")
-
-
-def _is_summary(probe: Probe) -> bool:
-    return b"ER" in probe.head[:200].upper() and any(
-        _SUMMARY_HEADER.fullmatch(line.strip()) for line in probe.first_lines[:2]
-    )
-
-
 def _log_dir(path: str) -> str:
     return outside(console_dir(path), _LOG_FOLDER) if "/log-train" in path else console_dir(path)
-
-
-def _summary_dir(path: str) -> str:
-    """A method's folder may itself lie in `streaming`."""
-    return outside(outside(filesystem.parent(path), _METHOD_FOLDER), _METHOD_FOLDER)
 
 
 def _find_averages(traces: Traces) -> Iterator[Average]:
@@ -304,14 +260,5 @@ FORMATS = [
             selects_on=("loss",),
             find_averages=_find_averages,
         ),
-    ),
-    Format(
-        name="icefall-wer-summary",
-        description="Scores from icefall's decoding (wer-summary-*.txt)",
-        framework="icefall",
-        recognise=_is_summary,
-        reader=SummaryReader,
-        run_dir=_summary_dir,
-        is_companion=True,
     ),
 ]

@@ -36,9 +36,11 @@ def table_pages(connection: Connection, tables: list[Table], tally: Refresh | No
             image = b64encode(curves_svg(*chart).encode()).decode()
             page["chart"] = dg.MetadataValue.md(f"![Curves](data:image/svg+xml;base64,{image})")
         stored = displaced.get(table.name, table.name)
-        pages[table.name] = (
-            page | _rows(connection, table, stored, tally) | _schema(connection, table, stored)
-        )
+        # The first rows or the number of these would compute every pair.
+        if table.table != "decoding_pairs":
+            page |= _rows(connection, table, stored, tally)
+            page["dagster/row_count"] = scalar(connection, f"select count(*) from {stored}")
+        pages[table.name] = page | _schema(connection, table, stored)
     return pages
 
 
@@ -69,7 +71,6 @@ def _schema(connection: Connection, table: Table, stored: str) -> Metadata:
         for name, type_name, comment in rows(connection, sql, [stored])
     ]
     return {
-        "dagster/row_count": scalar(connection, f"select count(*) from {stored}"),
         "dagster/column_schema": dg.TableSchema(columns),
     } | ({} if stored == table.name else {"dagster/table_name": stored})
 

@@ -10,7 +10,7 @@ from pipeline.config import Config
 from pipeline.parsing.executors import cost_in_bytes, executor_for
 from pipeline.parsing.read_file import Job, Reading, read_files
 from pipeline.parsing.transfer import Parcel
-from pipeline.state.spool import Chunk, Spool
+from pipeline.state.spool import Chunk, HeldTable, Spool
 from pipeline.state.tally import Progress
 
 BATCH_BYTES = 12 * limits.MIB
@@ -25,6 +25,7 @@ class Parsed:
     reading: Reading
     chunks: dict[str, dict[int, list[Chunk]]] = field(default_factory=dict)
     """By track key and series index."""
+    utterances: dict[tuple[str, int], HeldTable] = field(default_factory=dict)
 
 
 def _batches(jobs: Sequence[Job]) -> deque[list[Job]]:
@@ -74,6 +75,8 @@ def parse(jobs: Sequence[Job], config: Config, spool: Spool, progress: Progress)
                         parsed.chunks.setdefault(key, {}).setdefault(index, []).append(
                             spool.hold(next(items))
                         )
+                    parsed.utterances = {k: spool.hold_table(t) for k, t in reading.utterances.items()}
+                    reading.utterances = {}
                     if not reading.is_done:
                         paused = Reading(
                             "loaded", format=reading.format, seal=reading.seal, cursor=reading.cursor

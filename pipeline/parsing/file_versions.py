@@ -9,7 +9,7 @@ import msgspec
 
 from pipeline import limits
 from pipeline.discovery.listing import Listing
-from pipeline.filesystem import is_within
+from pipeline.filesystem import is_within, join, parent
 from pipeline.parsing.dispatch import Parsed
 from pipeline.parsing.format_digests import FormatDigests
 from pipeline.parsing.read_file import Earlier, Job
@@ -111,7 +111,10 @@ class Ledger:
     def _fingerprint(self, path: str, format_name: str | None) -> str:
         """One word for the code, then one for the file and for each sibling that its format reads."""
         log_format = self._formats.get(format_name or "")
-        paths = (path + suffix for suffix in ("", *(log_format.also_reads if log_format else ())))
+        paths = [path + suffix for suffix in ("", *(log_format.also_reads if log_format else ()))]
+        if log_format and log_format.read_with:
+            names = filter(log_format.read_with.fullmatch, self._listing.files.get(parent(path), ()))
+            paths += [join(parent(path), name) for name in sorted(names)]
         found = (self._listing.candidates[p][1].fingerprint for p in paths if p in self._listing.candidates)
         return " ".join((self._code.reader(format_name) + self._code.recognisers(path), *found))
 

@@ -4,6 +4,7 @@ import errno
 from dataclasses import dataclass, field
 
 import msgspec
+import pyarrow as pa
 
 from pipeline import filesystem
 from pipeline.config import PatternFormat
@@ -62,6 +63,8 @@ class Reading:
     series: list[tuple[str, int]] = field(default_factory=list)
     """Track key and series index of each of this file's items in the parcel."""
     rejections: list[Rejection] = field(default_factory=list)
+    utterances: dict[tuple[str, int], pa.Table] = field(default_factory=dict)
+    """By track key and series index, until they are spooled."""
 
 
 def read_files(jobs: list[Job], patterns: tuple[PatternFormat, ...]) -> tuple[list[Reading], Parcel]:
@@ -116,7 +119,8 @@ def _read(job: Job, source: Source, patterns: tuple[PatternFormat, ...], reading
             )
             if reading.has_grown and earlier.is_reusable and earlier.format == log_format.name:
                 # A sampled seal can miss an edit, and a large file that changed without growing was edited.
-                if is_same_size and job.size <= WHOLE_UP_TO_BYTES and not log_format.also_reads:
+                is_alone = not (log_format.also_reads or log_format.read_with)
+                if is_same_size and job.size <= WHOLE_UP_TO_BYTES and is_alone:
                     reading.is_unchanged = True
                     return []
                 cursor = None if is_same_size else earlier.cursor
@@ -128,6 +132,7 @@ def _read(job: Job, source: Source, patterns: tuple[PatternFormat, ...], reading
     reading.status, reading.is_done, reading.rejections = "loaded", result.is_done, result.rejections
     reading.tracks = msgspec.msgpack.encode(result.tracks)
     reading.cursor = msgspec.msgpack.encode(result.cursor) if result.cursor else None
+    reading.utterances = result.utterances
     reading.series = [(key, index) for key, index, _ in result.points]
     end = result.cursor.offset if result.cursor and not (result.is_done and source.is_plain) else job.size
     reading.n_bytes = end - (start.offset if start else 0)

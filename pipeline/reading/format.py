@@ -105,3 +105,5 @@ class Format:
     """What its framework means by the scalars that it gives TensorBoard, MLflow or W&B."""
     threaded_files: tuple[str, ...] = ()
     """Globs for the paths of its files, if its reader spends large ones outside the interpreter's lock."""
+    read_with: re.Pattern[str] | None = None
+    """The names of other files in its folder that its reader opens, whose change counts as this file's."""

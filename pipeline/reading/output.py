@@ -5,6 +5,7 @@ from array import array
 from collections.abc import Iterator
 
 import numpy as np
+import pyarrow as pa
 
 from pipeline import limits
 from pipeline.errors import BadFile
@@ -46,6 +47,8 @@ class Output:
         """Without a compression suffix."""
         self.tracks = {} if tracks is None else tracks
         self.rejections: list[Rejection] = []
+        self.utterances: dict[tuple[str, int], pa.Table] = {}
+        """By track key and series index. Only those of a `DocumentReader` are stored."""
         self._framework = framework
         self._indexes = {
             (key, series): i for key, track in self.tracks.items() for i, series in enumerate(track.series)
@@ -87,6 +90,10 @@ class Output:
             rows.fromlist([math.nan if cell is None else cell for cell in row])
         except OverflowError:
             self.reject(line, f"a number for {series.raw_name} is too large; {_REMEDY}")
+
+    def index_of(self, series: Series, track: str = "") -> int:
+        """Where a series that has been added stands in `Track.series`."""
+        return self._indexes[track, series]
 
     def reject(self, line: Line | int, reason: str, excerpt: str = "") -> None:
         """Records an unusable record. The reason gives the cause, then the remedy."""

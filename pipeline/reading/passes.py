@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 import msgspec
+import pyarrow as pa
 
 from pipeline.reading.format import Format
 from pipeline.reading.output import Output
@@ -33,6 +34,7 @@ class Pass:
     rejections: list[Rejection] = field(default_factory=list)
     cursor: Cursor | None = None
     is_done: bool = True
+    utterances: dict[tuple[str, int], pa.Table] = field(default_factory=dict)
 
 
 def read_pass(
@@ -44,7 +46,7 @@ def read_pass(
     out = Output(plain_name(source.path), log_format.framework, tracks)
     if isinstance(reader, DocumentReader):
         reader.read(source, out)
-        return Pass(out.tracks, list(out.drain()), out.rejections)
+        return Pass(out.tracks, list(out.drain()), out.rejections, utterances=out.utterances)
 
     before = cursor or Cursor(0, b"", b"", {}, 0)
     if cursor:

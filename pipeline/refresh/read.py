@@ -6,10 +6,12 @@ from pipeline.grouping import launches
 from pipeline.grouping.moved_runs import follow_moves
 from pipeline.parsing.dispatch import parse
 from pipeline.parsing.file_versions import Changes, Ledger
+from pipeline.refresh.decodings import apply_text_setting
 from pipeline.refresh.outlining import outline_fresh_tracks, outline_stored_tracks
 from pipeline.refresh.workspace import Workspace
 from pipeline.state.digests import Digests, code_digest, digest, with_imports
 from pipeline.store.catalog_tables import describe
+from pipeline.store.decodings import replace_decodings
 from pipeline.store.migrations import read_meta, write_meta
 
 
@@ -25,7 +27,11 @@ def read_changed_files(work: Workspace, full_refresh: bool) -> Changes:
             # It has no stored points, so its file is read again.
             entry.file.fingerprint = ""
             work.catalog.edited.add(entry.file.file_id)
-    ledger.enter(parse(ledger.jobs(full_refresh), work.config, work.spool, work.progress))
+    apply_text_setting(work)
+    parsed = parse(ledger.jobs(full_refresh), work.config, work.spool, work.progress)
+    ledger.enter(parsed)
+    utterances = {path: file.utterances for path, file in parsed.items()}
+    replace_decodings(work.connection, changes.fresh, utterances, work.config.utterances.text)
     outline_fresh_tracks(work, changes)
     if has_new_outlines:
         outline_stored_tracks(work, changes)

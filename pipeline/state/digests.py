@@ -103,6 +103,8 @@ class Digests:
     @staticmethod
     def of(config: Config) -> "Digests":
         return Digests(
-            digest(code_digest(set(_sources())), config.formats, config.metrics, config.files),
+            digest(
+                code_digest(set(_sources())), config.formats, config.utterances, config.metrics, config.files
+            ),
             digest(models_code_digest(), config.findings, config.checkpoints),
         )

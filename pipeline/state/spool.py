@@ -9,6 +9,7 @@ from os import PathLike
 from typing import BinaryIO
 
 import numpy as np
+import pyarrow as pa
 
 from pipeline import limits
 from pipeline.records import Points
@@ -16,6 +17,7 @@ from pipeline.records import Points
 MEMORY_BUDGET_BYTES = 384 * limits.MIB
 CHUNK_POINTS = 1_000_000
 RECENT_POINTS = 1_000_000
+HeldTable = Callable[[], pa.Table]
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,6 +77,17 @@ class Spool:
 
     def close(self) -> None:
         self._file.close()
+
+    def hold_table(self, table: pa.Table) -> HeldTable:
+        """Utterances are large and are wanted only once more, so they always wait on disk."""
+        offset = self._file.seek(0, 2)
+        with pa.ipc.new_stream(self._file, table.schema) as writer:
+            writer.write_table(table)
+        return partial(self._read_table, offset)
+
+    def _read_table(self, offset: int) -> pa.Table:
+        self._file.seek(offset)
+        return pa.ipc.open_stream(self._file).read_all()
 
     def _read(self, offset: int, size: int, types: list[str | None]) -> Points:
         """Validation asks for a run's points several times over, so the latest stay in memory."""

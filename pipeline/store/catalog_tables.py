@@ -8,6 +8,7 @@ from msgspec.msgpack import decode, encode
 from pipeline.state.catalog import Catalog, Description, LogFile, RunEntry, TrackEntry
 from pipeline.state.rows import RejectionRow
 from pipeline.store.connection import Connection, rows
+from pipeline.store.decodings import delete_orphaned_decodings
 from pipeline.store.inserting import among, insert_rows, json_list
 
 _FILE_COLUMNS = [field.name for field in fields(LogFile)]
@@ -54,6 +55,7 @@ def write_catalog(connection: Connection, catalog: Catalog, n_rejections_kept: d
         connection, "ingested.files", [{c: getattr(file, c) for c in _FILE_COLUMNS} for file in files]
     )
     insert_rows(connection, "ingested.tracks", [_track_row(entry) for entry in entries])
+    delete_orphaned_decodings(connection)
 
     own = "select source_line, reason, excerpt from ingested.rejections where file_id = ? and run_id is null"
     rejections = [

@@ -6,13 +6,22 @@ from pathlib import Path
 import duckdb
 
 from pipeline.store.connection import CATALOG, STORAGE, Connection, identifier, literal, rows, scalar
+from pipeline.store.migrations import read_meta, write_meta
 
 MIN_BYTES = 16 << 20
 MAX_WASTED_SHARE = 0.4
+_DEMANDED = "is_compaction_demanded"
+
+
+def demand_compaction(connection: Connection) -> None:
+    """Has this copy rewritten when it is published, so that nothing deleted stays in its free blocks."""
+    write_meta(connection, _DEMANDED, "true")
 
 
 def is_wasteful(connection: Connection) -> bool:
-    """True once a rewrite would pay for itself. Call it after a checkpoint."""
+    """True once a rewrite would pay for itself, or is demanded. Call it after a checkpoint."""
+    if _DEMANDED in read_meta(connection):
+        return True
     [(block_size, n_blocks, n_used)] = rows(
         connection,
         "select block_size, total_blocks, used_blocks from pragma_database_size() where database_name = ?",
@@ -28,6 +37,7 @@ def write_compact_copy(connection: Connection, target: Path) -> bool:
     with suppress(duckdb.Error):
         connection.execute(f"attach {literal(str(target))} as compact (type duckdb, {STORAGE})")
         connection.execute(f"copy from database {CATALOG} to compact")
+        connection.execute("delete from compact.ingested.meta where name = ?", [_DEMANDED])
         connection.execute("checkpoint compact; detach compact")
         return True
     return False

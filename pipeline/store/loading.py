@@ -7,6 +7,7 @@ from typing import Any
 
 from pipeline.state.rows import PointRows, RunRows
 from pipeline.store.connection import CATALOG, Connection, rows, scalar
+from pipeline.store.decodings import delete_orphaned_decodings
 from pipeline.store.inserting import among, insert_arrow, insert_rows, json_list, of_series
 from pipeline.store.write_points import POINT_TABLES, point_table, table_for
 
@@ -52,6 +53,7 @@ def forget_runs(connection: Connection, run_ids: Collection[str]) -> None:
     connection.execute(
         "delete from ingested.tracks where file_id not in (select file_id from ingested.files)"
     )
+    delete_orphaned_decodings(connection)
 
 
 class Loader:

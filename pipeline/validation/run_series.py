@@ -18,6 +18,7 @@ from pipeline.records import Direction, Floats, Grain, Integers, Mask, Points, S
 from pipeline.state.catalog import TrackEntry
 from pipeline.state.spool import Chunk, coalesced
 from pipeline.validation.configured_splits import moved_series
+from pipeline.validation.decodings import renamed_decodings
 from pipeline.validation.epoch_axis import Pace, logged_by_epoch, steps_as_epochs
 from pipeline.validation.knowledge import Knowledge
 
@@ -163,11 +164,12 @@ def series_of(run_id: str, tracks: Sequence[TrackEntry], knowledge: Knowledge) -
     formats, names, settings = knowledge.formats, knowledge.names, knowledge.config.settings_for(run_id)
     all_series, paces = [], logged_by_epoch(tracks, formats)
     moved = moved_series(tracks, settings.splits, names)
+    renamed = renamed_decodings(tracks)
     for order, entry in enumerate(tracks):
         assert entry.chunks is not None
         taken: set[Curve] = set()
         for index, chunks in sorted(entry.chunks.items()):
-            as_read, chunks = entry.track.series[index], coalesced(chunks)
+            as_read, chunks = renamed.get((entry, index), entry.track.series[index]), coalesced(chunks)
             as_read = moved.get(as_read, as_read)
             if pace := paces.get((entry, index)):
                 as_read = replace(as_read, grain="epoch" if as_read.split == "train" else "step")

@@ -34,3 +34,39 @@ create table ingested.averages (
 -- Until a run is refreshed, nothing says what its averages need.
 insert into ingested.averages by name
 select distinct run_id, 0 as number, 'latest' as takes, '' as name_pattern from ingested.checkpoints;
+
+-- What each file version says about each decoding in it. These rows stay while their track does.
+create table ingested.decodings (
+    decoding_id integer not null, -- One decoding in one file version.
+    file_id bigint not null, -- The file.
+    track_key varchar not null, -- Its track.
+    series_index integer not null, -- The series that holds its total as a point.
+    value double not null, -- That total, in percent.
+    mode varchar not null, -- How it was decoded.
+    weights varchar not null, -- The weights as the decoding names them; empty if it does not.
+    n_utterances bigint, -- Utterances that were scored.
+    n_tokens bigint, -- Words, characters or other tokens in the references.
+    n_errors bigint, -- Substitutions, deletions and insertions together.
+    n_substitutions bigint, -- Reference tokens that became others.
+    n_deletions bigint, -- Reference tokens that were left out.
+    n_insertions bigint, -- Tokens that were added.
+    references_digest varchar, -- The same for decodings of the same references, in any order or case; NULL without utterances.
+    is_summed boolean not null, -- The file states no total, so the counts are those of its utterances.
+    is_weighted boolean not null, -- The total was aligned with other costs, and has a few more errors than the utterances.
+    caveat varchar, -- Why to be careful with it.
+);
+
+-- The scored utterances of those decodings.
+create table ingested.utterances (
+    decoding_id integer not null, -- The decoding.
+    utterance_key ubigint not null, -- A hash of its id and reference, on which decodings are paired.
+    utterance_id varchar not null, -- As the file gives it, else its place in the file.
+    reference varchar, -- The tokens that were said, with a space between them; NULL with `[utterances] text = false`.
+    hypothesis varchar, -- The tokens that were recognised, likewise.
+    n_tokens integer not null, -- Tokens in the reference.
+    n_errors integer not null, -- Substitutions, deletions and insertions together.
+    n_substitutions integer, -- Reference tokens that became others.
+    n_deletions integer, -- Reference tokens that were left out.
+    n_insertions integer, -- Tokens that were added.
+    source_line integer not null, -- Its first line in the file.
+);

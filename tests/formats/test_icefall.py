@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from pipeline.formats.icefall import FORMATS
+from pipeline.formats.scoring.icefall import FORMATS as SCORING_FORMATS
 from tests.samples.console import icefall_batch, icefall_epoch, icefall_launch, icefall_line, icefall_log
 from tests.support.reading import read_text
 
@@ -74,7 +74,7 @@ def test_ranks():
 def test_decoding_summaries(name, setting, described):
     score = read_text(f"settings\tWER\n{setting}\t6.25\n", f"exp/{name}").series("WER", unit="percent")
     assert ((score.split, score.dataset, score.variant), score.value) == (described, [6.25])
-    assert FORMATS[1].run_dir(f"/lab/exp-decoder/{name}") == "/lab/exp-decoder"
+    assert SCORING_FORMATS[0].run_dir(f"/lab/exp-decoder/{name}") == "/lab/exp-decoder"
 
 
 def test_validation_without_a_colon():

@@ -91,5 +91,4 @@ LOG = (
 SAMPLES = {
     "wenet-log": lambda: {"train.log": LOG.encode()},
     "wenet-sidecar": lambda: {"epoch_0.yaml": sidecar(0, 4, 65.5).encode(), "epoch_0.pt": b"weights"},
-    "wenet-wer": lambda: {"attention_rescoring/wer": scores().encode()},
 }

@@ -14,6 +14,7 @@ STORED_FAULTS = {
     "rows_have_files": "delete from ingested.files",
     "rows_have_runs": "insert into ingested.params values ('nobody', 'lr', '1')",
     "runs_are_unique": "update ingested.runs set run_key = 'same'",
+    "utterances_add_up": "update ingested.utterances set n_errors = n_errors + 1",
 }
 MODEL_FAULTS = {
     "leaderboard_is_unique": "insert into leaderboard from leaderboard",

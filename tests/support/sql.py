@@ -96,6 +96,18 @@ class Store:
         points = (shared | dict(zip(known, row, strict=True)) for row in zip(*known.values(), strict=True))
         self.insert("displaced_points" if fate else "detailed_points", *points)
 
+    def decoding(self, series_index, utterances):
+        """Gives the series with this index utterances, as pairs of tokens and errors."""
+        n_tokens, n_errors = map(sum, zip(*utterances, strict=True))
+        own = {"decoding_id": series_index}
+        place = {"file_id": 1, "track_key": "", "series_index": series_index, "mode": "greedy", "weights": ""}
+        total = {"value": 100 * n_errors / n_tokens, "n_tokens": n_tokens, "n_errors": n_errors}
+        facts = {"references_digest": "same", "is_summed": False, "is_weighted": False}
+        self.insert("decodings", own | place | total | facts)
+        for key, (tokens, errors) in enumerate(utterances):
+            names = {"utterance_key": key, "utterance_id": key, "source_line": key}
+            self.insert("utterances", own | names | {"n_tokens": tokens, "n_errors": errors})
+
     def checkpoint(self, run_id, path, **fields):
         self.run(run_id)
         defaults = {"kind": "snapshot", "size_bytes": 1000, "is_abandoned": False}
@@ -142,7 +154,8 @@ def fill_with_everything(store):
         store.train(run_id, "n_examples", [5.0, 5.0, 4.0], **positions)
         store.valid(run_id, "loss", losses, **positions)
         store.valid(run_id, "n_examples", [9.0] * 3, **positions)
-        store.curve(run_id, "test", "wer", [20.0 + seed], steps=None, variant="greedy")
+        store.curve(run_id, "test", "wer", [20.0 + seed], steps=None, variant="greedy", series_index=seed + 1)
+        store.decoding(seed + 1, [(50, 10), (50, 10 + seed)])
         store.checkpoint(run_id, f"/exp/{seed}/step_200", step=200)
         store.params(run_id, seed=seed, lr=0.1)
     store.train("lost", "loss", [1.0, NAN])

@@ -2,15 +2,21 @@
 
 import re
 
+import pyarrow as pa
+
 from pipeline import filesystem
+from pipeline.reading.blocks import Blocks
+from pipeline.reading.decodings import add_decoding
 from pipeline.reading.format import Format, Probe
 from pipeline.reading.lines import Lines
 from pipeline.reading.output import Output
 from pipeline.reading.pairs import NUMBER
-from pipeline.reading.readers import LineReader
-from pipeline.records import AFTER_TRAINING, Series
+from pipeline.reading.readers import DocumentReader
+from pipeline.reading.source import Source
+from pipeline.reading.utterances import table_from
+from pipeline.records import AFTER_TRAINING, Counts, Decoding, Series
 
-_COUNTS = r" % N=\d+ C=\d+ S=\d+ D=\d+ I=\d+"
+_COUNTS = r" % N=(\d{1,9}) C=\d+ S=(\d{1,9}) D=(\d{1,9}) I=(\d{1,9})"
 _OVERALL = re.compile(rf"Overall -> ({NUMBER}){_COUNTS}", re.ASCII)
 _SIGNATURE = re.compile(rf"^(?:WER: |Overall -> )\S+{_COUNTS}", re.ASCII | re.MULTILINE)
 _MODE = re.compile(
@@ -20,6 +26,10 @@ _MODE = re.compile(
 _RESULTS_FOLDER = re.compile(r"(?:test|dev|eval|decode)(?:[-_\d].*)?|.*_chunk(?:-?\d|_ctc).*", re.IGNORECASE)
 _FOLDER_OF_SETS = re.compile(rf"(?:test|dev|eval|decode)_(?P<variant>(?:{_MODE.pattern})(?:_chunk-?\d+)?)")
 _DECODING_OPTIONS = re.compile(r"(?:^|_)(?:avg|epoch_|step_|final|chunk(?:-?\d|_ctc)|\d+\.pt)")
+
+_WEIGHTS = re.compile(
+    r"(?<![^ _])(?:(?:avg|epoch|step)_?\d+|final|\d+(?=\.pt))(?:_avg_?\d+)?(?:\.pt)?(?![^ _])"
+)
 
 
 def _run_dir(path: str) -> str:
@@ -51,17 +61,49 @@ def _dataset_and_variant(path: str) -> tuple[str, str]:
     return "" if dataset in ("test", "decode") else dataset, variant
 
 
-class ScoreReader(LineReader):
-    def read_lines(self, lines: Lines, out: Output) -> None:
-        for line in lines.containing(b"Overall ->"):
+def _mode_and_weights(variant: str) -> tuple[str, str]:
+    found = _WEIGHTS.search(variant)
+    if not found:
+        return variant, ""
+    options = variant[: found.start()], variant[found.end() :]
+    return " ".join(filter(None, (part.strip(" _") for part in options))), found[0]
+
+
+def _utterances(lines: Lines, first_row: int, end_row: int) -> pa.Table:
+    blocks = Blocks(lines, "utt: ", "WER: ", _COUNTS, first_row, end_row)
+    n_tokens, n_substitutions, n_deletions, n_insertions = blocks.numbers
+    return table_from(
+        source_line=blocks.line_numbers,
+        utterance_id=blocks.headings,
+        reference=blocks.text("lab:"),
+        hypothesis=blocks.text("rec:"),
+        n_tokens=n_tokens,
+        n_errors=n_substitutions + n_deletions + n_insertions,
+        n_substitutions=n_substitutions,
+        n_deletions=n_deletions,
+        n_insertions=n_insertions,
+    )
+
+
+class ScoreReader(DocumentReader):
+    def read(self, source: Source, out: Output) -> None:
+        data = source.whole()
+        lines = Lines(data, is_tail=not data.endswith(b"\n"))
+        dataset, variant = _dataset_and_variant(out.path)
+        series = Series("test", "Overall", "wer", dataset, variant, unit="percent", may_be_cer=True)
+        start = 0
+        for row in lines.rows_containing(b"Overall ->").tolist():
+            line = lines[row]
             if found := _OVERALL.search(line.text):
-                dataset, variant = _dataset_and_variant(out.path)
-                series = Series("test", "Overall", "wer", dataset, variant, unit="percent", may_be_cer=True)
+                n_tokens, *errors = map(int, found.groups()[-4:])
+                counts = Counts(None, n_tokens, sum(errors), *errors)
                 # With no reference words the script prints 0.00, which is no score.
-                if " N=0 " not in found[0]:
-                    out.add_value(series, line, float(found[1]))
-            elif not lines.is_tail:
+                if n_tokens:
+                    decoding = Decoding(float(found[1]), *_mode_and_weights(variant), counts)
+                    add_decoding(out, series, line.number, decoding, _utterances(lines, start, row))
+            elif not (lines.is_tail and row == len(lines) - 1):
                 out.reject(line, "the overall score is cut or is no number; score the decoding again")
+            start = row
 
 
 def _is_score_file(probe: Probe) -> bool:

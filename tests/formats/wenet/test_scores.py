@@ -2,7 +2,7 @@ import pytest
 
 from pipeline.formats.wenet.scores import FORMATS
 from tests.samples.wenet import LOG, scores
-from tests.support.reading import assert_streams, read_text
+from tests.support.reading import read_text
 
 
 @pytest.mark.parametrize(
@@ -41,8 +41,3 @@ def test_a_damaged_total_is_rejected_and_an_empty_one_is_no_score():
 
 def test_a_training_log_that_quotes_a_score_stays_a_log():
     assert read_text(LOG + scores()).format == "wenet-log"
-
-
-def test_it_streams(tmp_path):
-    (tmp_path / "wer").write_text(scores())
-    assert_streams(tmp_path / "wer")

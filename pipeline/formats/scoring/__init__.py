@@ -1,0 +1,1 @@
+"""What speech toolkits write when they score a decoding, and what benchmark harnesses write."""

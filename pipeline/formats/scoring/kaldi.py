@@ -1,0 +1,125 @@
+"""Kaldi's scoring: a grid of language model weights, its winner, and the winner's utterances."""
+
+import re
+
+from msgspec.structs import replace
+
+from pipeline import filesystem
+from pipeline.formats.scoring.compute_wer import TOTAL, decoded_in, stated_total
+from pipeline.reading.decodings import Decoded, add_decoding, add_summed, line_at, whole_text
+from pipeline.reading.format import Format, Precision, Probe
+from pipeline.reading.output import Output
+from pipeline.reading.readers import DocumentReader
+from pipeline.reading.source import Source
+from pipeline.reading.utterances import Utterance
+
+_FOLDER = r"(?P<folder>.*?)(?:/scoring(?:_kaldi)?)?"
+_GRID_POINT = re.compile(rf"{_FOLDER}/(?P<metric>[wc]er)_(?P<point>\d+(?:_-?[\d.]+)?)", re.DOTALL)
+_WINNER = re.compile(rf"{_FOLDER}/best_(?P<metric>[wc]er)", re.DOTALL)
+_DETAILS = re.compile(rf"{_FOLDER}(?:/(?P<metric>[wc]er)_details)?/per_utt", re.DOTALL)
+_COUNTS = re.compile(r"(\S+) +#csid (\d{1,8}) (\d{1,8}) (\d{1,8}) (\d{1,8}) *")
+_GAP = re.compile(r"(?<!\S)\*\*\*(?!\S)")
+_TUNED = "the language model's weight was tuned on this set"
+
+
+def _place(path: str) -> re.Match[str] | None:
+    return _WINNER.fullmatch(path) or _GRID_POINT.fullmatch(path) or _DETAILS.fullmatch(path)
+
+
+def _is_decoding_folder(folder: str) -> bool:
+    return filesystem.basename(folder).startswith("decode")
+
+
+def _run_dir(path: str) -> str:
+    place = _place(path)
+    folder = place["folder"] if place else filesystem.parent(path)
+    return filesystem.parent(folder) if _is_decoding_folder(folder) else folder
+
+
+def _described(path: str) -> tuple[Decoded, str, str | None]:
+    """What was decoded, the metric, and a caveat."""
+    place = _place(path)
+    assert place
+    folder = place["folder"]
+    decoded = decoded_in(filesystem.basename(folder)) if _is_decoding_folder(folder) else Decoded()
+    return decoded, place["metric"] or "wer", _TUNED if decoded.split == "test" else None
+
+
+class TotalReader(DocumentReader):
+    def read(self, source: Source, out: Output) -> None:
+        text = whole_text(source)
+        found = TOTAL.search(text)
+        assert found
+        decoded, metric, tuned = _described(out.path)
+        value, counts, missing = stated_total(text, found)
+        series = decoded.series("%WER", metric)
+        decoding = decoded.decoding(value, counts, "; ".join(filter(None, (tuned, missing))) or None)
+        if grid := _GRID_POINT.fullmatch(out.path):
+            decoding = replace(decoding, competes_for=series)
+            series = replace(series, variant=f"{series.variant} lmwt_{grid['point']}", is_summary=True)
+        add_decoding(out, series, line_at(text, found.start()), decoding)
+
+
+class DetailsReader(DocumentReader):
+    def read(self, source: Source, out: Output) -> None:
+        lines, utterances = whole_text(source).split("\n"), []
+        for row, line in enumerate(lines):
+            if " #csid " not in line:
+                continue
+            found = _COUNTS.fullmatch(line)
+            sides = [above.split(None, 2) for above in lines[max(row - 3, 0) : max(row - 1, 0)]]
+            if not found or [side[:2] for side in sides] != [[found[1], "ref"], [found[1], "hyp"]]:
+                out.reject(row + 1, "an utterance's lines are damaged; score the decoding again", "#csid")
+                return
+            n_correct, n_substitutions, n_insertions, n_deletions = map(int, found.groups()[1:])
+            reference, hypothesis = (_without_gaps("".join(side[2:])) for side in sides)
+            errors = n_substitutions, n_deletions, n_insertions
+            n_tokens = n_correct + n_substitutions + n_deletions
+            utterances.append(
+                Utterance(row - 2, found[1], reference, hypothesis, n_tokens, sum(errors), *errors)
+            )
+        decoded, metric, tuned = _described(out.path)
+        add_summed(out, decoded.series("#csid", metric), decoded.decoding(caveat=tuned), utterances)
+
+
+def _without_gaps(text: str) -> str:
+    return _GAP.sub("", text) if "***" in text else text
+
+
+def _has_total(name: re.Pattern[str], probe: Probe) -> bool:
+    if b"ER " not in probe.head or "er" not in probe.name or b"\nALIGNMENTS" in probe.head:
+        return False
+    return bool(name.fullmatch(probe.path) and TOTAL.search(probe.text))
+
+
+FORMATS = [
+    Format(
+        name="kaldi-best-wer",
+        description="The winner of Kaldi's scoring grid (scoring_kaldi/best_wer)",
+        framework="kaldi",
+        recognise=lambda probe: _has_total(_WINNER, probe),
+        reader=TotalReader,
+        precision=Precision.AUTHORITATIVE,
+        run_dir=_run_dir,
+        is_companion=True,
+    ),
+    Format(
+        name="kaldi-wer",
+        description="One point of Kaldi's scoring grid (wer_LMWT_PENALTY)",
+        framework="kaldi",
+        recognise=lambda probe: _has_total(_GRID_POINT, probe),
+        reader=TotalReader,
+        run_dir=_run_dir,
+        is_companion=True,
+    ),
+    Format(
+        name="kaldi-per-utt",
+        description="The utterances of Kaldi's best decoding (wer_details/per_utt)",
+        framework="kaldi",
+        recognise=lambda probe: probe.name == "per_utt" and b" #csid " in probe.head,
+        reader=DetailsReader,
+        precision=Precision.ROUNDED,
+        run_dir=_run_dir,
+        is_companion=True,
+    ),
+]
