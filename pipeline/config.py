@@ -132,8 +132,13 @@ class FileSettings(Table, frozen=True):
             raise ValueError(f"give the [[files]] block for '{self.match}' either `run` or `one_run_per`")
 
     def applies_to(self, path: str, root: str) -> bool:
-        under_root = basename(path) if path == root else path.removeprefix(root).lstrip("/")
+        under_root = self.matched_text(path, root)
         return under_root == self.match or fnmatchcase(under_root, self.match)
+
+    @staticmethod
+    def matched_text(path: str, root: str) -> str:
+        """What `match` is a pattern on: the path under the root, or a file's name if it is the root."""
+        return basename(path) if path == root else path.removeprefix(root).lstrip("/")
 
 
 class MetricSettings(Table, frozen=True):

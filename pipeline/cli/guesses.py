@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import click
 
 from pipeline.cli.printing import print_lines, print_prose, print_section
-from pipeline.filesystem import basename
+from pipeline.config import FileSettings
 from pipeline.markup import counted, printable, strict_json
 from pipeline.queries.published import Record
 
@@ -34,7 +34,6 @@ def print_overrules(guesses: Sequence[Record]) -> None:
 
 def files_block(guess: Record) -> list[str]:
     """The lines of TOML that match this one file, whatever its name holds."""
-    path, root = guess["source_path"], guess["root"]
-    under_root = path.removeprefix(root).lstrip("/") or basename(path)
+    under_root = FileSettings.matched_text(guess["source_path"], guess["root"])
     pattern = re.sub(r"[*?[]", r"[\g<0>]", under_root)
     return ["[[files]]", f"match = {strict_json(pattern)}", f'one_run_per = "{guess["one_run_per"]}"']

@@ -51,6 +51,7 @@ better as (
     left join standing on series.curve_id = standing.curve_id
     where
         lost.fate = 'superseded'
+        and lost.is_abandoned
         and lost.step is distinct from 0
         and series.direction is not null
         and (series.split != 'train' or standing.curve_id is not null)
