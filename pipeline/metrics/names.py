@@ -9,7 +9,8 @@ from pipeline.metrics.directions import built_in_direction
 from pipeline.records import Direction, Split
 
 _SYNONYMS = {
-    "loss": "total_loss loss_total losses avg_loss average_loss mean_loss loss_avg loss_mean loss_value",
+    "loss": "total_loss loss_total losses avg_loss average_loss mean_loss loss_avg loss_mean loss_value "
+    "loss_total_loss losses_total_loss losses_total loss_loss losses_loss",
     "wer": "word_error_rate word_error word_err",
     "cer": "character_error_rate char_error_rate char_error",
     "uer": "unit_error_rate",

@@ -53,7 +53,12 @@ def _yaml_loader() -> Any:
     def as_written(loader: Any, node: Any) -> Any:
         return {"true": True, "false": False}.get(node.value.lower(), node.value)
 
+    def ordered_dict(loader: Any, node: Any) -> Any:
+        found = inert(loader, "", node)
+        return dict(*found) if isinstance(found, list) else found
+
     Loader.add_multi_constructor("", inert)
+    Loader.add_constructor("tag:yaml.org,2002:python/object/apply:collections.OrderedDict", ordered_dict)
     # YAML 1.1 would turn `off` and `no` into booleans, and dates into objects.
     for tag in ("bool", "timestamp", "binary", "value"):
         Loader.add_constructor(f"tag:yaml.org,2002:{tag}", as_written)

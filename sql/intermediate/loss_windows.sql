@@ -6,7 +6,9 @@ select
     (
         curve_windows.run_id not in (
             select curves.run_id from staged.curves
-            where curves.split = 'train' and curves.metric = 'reward'
+            where
+                curves.split = 'train'
+                and regexp_matches(curves.metric, '^reward$|ep_rew|episod(e|ic)_(reward|return)|(mean|avg)_reward$')
         )
         and min(curve_windows.min_value) over run >= 0
         and arg_min(curve_windows.mean_value, curve_windows.nth_window) over run > 0

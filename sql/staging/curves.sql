@@ -55,6 +55,8 @@ select
         when totals.split = 'train' or (totals.variant != '' and totals.n_points = 1) then false
         -- Scripts often give a tracker the epoch, counted from 0, as the step.
         when first_points.step = 0 and first_points.follows_a_loss and totals.last_step = totals.n_points - 1 then false
+        -- A framework that has no epochs and numbers its first update 0 scores after that update.
+        when first_points.step = 0 and runs.first_step = 0 and first_points.epoch is null then false
         when first_points.step is not null then first_points.step = 0 and first_points.follows_an_update is not true
         when first_points.logged_epoch = 0 and first_points.epoch = 1 then true
         else coalesce(first_points.epoch < runs.first_epoch, false)

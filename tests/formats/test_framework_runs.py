@@ -61,6 +61,14 @@ def test_catboost_selects_on_its_last_evaluation_set(stage):
 
 
 @story
+def test_catboosts_first_tree_can_win(stage):
+    stage.write("learn_error.tsv", "iter\tRMSE\n0\t2.5\n1\t1.5\n")
+    stage.write("test_error.tsv", "iter\tRMSE\n0\t2.75\n1\t3.5\n")
+    yield
+    assert stage.rows("step, value", "best_checkpoints", "is_selected") == [(0, 2.75)]
+
+
+@story
 def test_ray_has_one_axis(stage):
     write_all(stage, frameworks.ray())
     yield
@@ -70,6 +78,7 @@ def test_ray_has_one_axis(stage):
     assert params(stage) == {"env.size": "-1"}
     logged = ["elapsed_time", "episode_reward_mean", "info_learner_total_loss"]
     assert stage.rows("distinct metric", "metrics") == logged
+    assert stage.rows("finding", "findings", "severity = 'error'") == []
 
 
 @story
@@ -79,6 +88,7 @@ def test_stable_baselines(stage):
     assert stage.selected() == [(40.5, "best_model.zip", "on_disk")]
     saved = stage.rows("step, parse_filename(checkpoint_path)", "checkpoints")
     assert saved == [(2000, "best_model.zip"), (4000, "rl_model_4000_steps.zip")]
+    assert params(stage) == {"algo": "ppo", "seed": "7"}
 
 
 @story
