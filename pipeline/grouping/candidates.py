@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
 from itertools import groupby, pairwise, permutations, takewhile
 
@@ -127,23 +127,32 @@ def _near_first_loss(entry: TrackEntry, others: Tracks) -> Iterator[TrackEntry]:
 
 
 def _scores_beside_checkpoints(entries: Tracks) -> Iterator[tuple[TrackEntry, TrackEntry]]:
-    """Pairs scores that were saved in a directory with no log with the log that printed them."""
-    with_logs = {entry.home for entry in entries if not entry.track.saved_with and entry.outline.has_training}
+    """Pairs a stray log with the scores that it printed, saved in a directory that has no such log."""
+    with_logs = {(e.home, e.format) for e in entries if not e.track.saved_with and e.outline.has_training}
     saved: dict[object, Tracks] = defaultdict(list)
     for entry in entries:
-        if entry.track.saved_with and entry.home not in with_logs and not entry.outline.has_training:
+        if entry.track.saved_with and not entry.outline.has_training:
             for score, _ in _scores(entry):
                 saved[score].append(entry)
-    for log in (entry for entry in entries if saved and not entry.track.saved_with):
+    with_scores = {entry.home for same in saved.values() for entry in same}
+    for log in (entry for entry in entries if saved and entry.home not in with_scores):
+        # One that has followed its output directory is no stray.
+        if log.track.saved_with or not filesystem.is_within(log.file.source_path, log.home):
+            continue
         by_home: dict[str, dict[float, TrackEntry]] = defaultdict(dict)
         for score, value in _scores(log):
             for beside in saved.get(score, ()):
-                by_home[beside.home][value] = beside
-        for found in by_home.values():
-            if len(found) >= LEAST_DISTINCT_VALUES or any(
-                float(f"{v:.{_TELLING_DIGITS}g}") != v for v in found
-            ):
-                yield from ((log, beside) for beside in found.values())
+                if (beside.home, log.format) not in with_logs:
+                    by_home[beside.home][value] = beside
+        proven = [list(found.values()) for found in by_home.values() if _are_beyond_chance(found)]
+        n_shared = [_n_shared_folders(log, besides[0]) for besides in proven]
+        if proven and n_shared.count(max(n_shared)) == 1:
+            yield from ((log, beside) for beside in proven[n_shared.index(max(n_shared))])
+
+
+def _are_beyond_chance(values: Collection[float]) -> bool:
+    is_telling = any(float(f"{value:.{_TELLING_DIGITS}g}") != value for value in values)
+    return is_telling or len(values) >= LEAST_DISTINCT_VALUES
 
 
 def _scores(entry: TrackEntry) -> Iterator[tuple[object, float]]:

@@ -9,7 +9,7 @@ with snapshots as (
         step = max(step) filter (not is_abandoned) over run
         or (step is null and epoch = max(epoch) filter (not is_abandoned) over run) as is_latest,
         -- A score's variant may name the weights, with or without their suffix unless that leaves only a number.
-        '(^|\D)' || regexp_escape(regexp_replace(parse_filename(checkpoint_path), '^(\D.*)\.[a-z]+$', '\1'))
+        '(^|[^a-z0-9])' || regexp_escape(regexp_replace(parse_filename(checkpoint_path), '^(\D.*)\.[a-z]+$', '\1'))
         || '(\D|$)' as name_pattern,
     from ingested.checkpoints
     where kind = 'snapshot' and size_bytes is not null and (step is not null or epoch is not null)

@@ -6,11 +6,14 @@ from datetime import UTC, datetime
 import yaml
 
 from tests.samples.trackers import event_file
-from tests.samples.wenet import scores
 
 START = 1_777_888_800
 UPDATES = 6
 """In an epoch, each of two batches."""
+_COUNTS = "6.25 % N=16 C=15 S=1 D=0 I=0"
+SCORES = (
+    f"\nutt: a1\nWER: {_COUNTS}\nlab: {'GO ' * 16}\nrec: {'GO ' * 15}NO\n\n=====\n\nOverall -> {_COUNTS}\n"
+)
 
 
 class Recipe:
@@ -36,7 +39,7 @@ class Recipe:
             *self.events, start=start
         )
         mode = "test_attention_rescoring" if release == 2 else "attention_rescoring"
-        self.files[f"{self.directory}/{mode}/wer"] = scores()
+        self.files[f"{self.directory}/{mode}/wer"] = SCORES
 
     def _log(self, message, level="INFO"):
         self.now += 1

@@ -118,6 +118,11 @@ def test_two_deepspeed_experiments_in_one_console(stage):
     yield from two_experiments(stage, "deepspeed")
 
 
+@story
+def test_two_experiments_in_a_console_that_names_neither(stage):
+    yield from two_experiments(stage, "deepspeed, whose own lines went elsewhere")
+
+
 def test_validation_tags_of_release_3_0_by_step(tmp_path):
     trained = {"train/train_loss": 9, "train/grad_norm": 1, "train/th_accuracy": 0.25}
     calls = [(4, trained), (5, {"global_step/lr": 0.5, "global_step/loss": 8, "global_step/acc": 0})]
