@@ -147,6 +147,8 @@ class Claim(msgspec.Struct, frozen=True):
     """Used only for a metric whose name does not imply one."""
     raw_value: float | None = None
     step: int | None = None
+    saved_scores: tuple[str, ...] = ()
+    """The metric's values as the names of the kept checkpoints print them."""
 
 
 class Counts(msgspec.Struct, frozen=True):

@@ -18,6 +18,7 @@ from pipeline.validation.checkpoint_owners import owned_by
 from pipeline.validation.checkpoints import found_in, run_checkpoints
 from pipeline.validation.curves import Curves
 from pipeline.validation.knowledge import Knowledge
+from pipeline.validation.monitored_scores import adopt_monitored
 from pipeline.validation.run_row import run_row
 from pipeline.validation.run_series import series_of
 
@@ -47,6 +48,7 @@ class RunValidation:
         )
         ranked = sorted(self.tracks, key=lambda entry: knowledge.formats[entry.format].precision)
         said = facts.combined(beside, [entry.track for entry in ranked])
+        said.claim = adopt_monitored(said.claim, self._all_series, knowledge.names)
         self._adopt_direction(said.claim)
         saved = run_checkpoints(self.tracks, self._all_series, attempts, self._on_disk(folders, rivals))
         ending = facts.ending(self.tracks, knowledge.formats)

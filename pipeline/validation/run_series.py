@@ -20,6 +20,7 @@ from pipeline.state.spool import Chunk, coalesced
 from pipeline.validation.configured_splits import moved_series
 from pipeline.validation.decodings import renamed_decodings
 from pipeline.validation.epoch_axis import Pace, logged_by_epoch, steps_as_epochs
+from pipeline.validation.evaluation_sets import series_by_set
 from pipeline.validation.knowledge import Knowledge
 
 
@@ -165,12 +166,16 @@ def series_of(run_id: str, tracks: Sequence[TrackEntry], knowledge: Knowledge) -
     all_series, paces = [], logged_by_epoch(tracks, formats)
     moved = moved_series(tracks, settings.splits, names)
     renamed = renamed_decodings(tracks)
+    configured = [*knowledge.config.metrics, *filter(None, [settings.primary_metric])]
+    by_set = series_by_set(tracks, names, set(map(names.metric_name, configured)))
     for order, entry in enumerate(tracks):
         assert entry.chunks is not None
         taken: set[Curve] = set()
         for index, chunks in sorted(entry.chunks.items()):
             as_read, chunks = renamed.get((entry, index), entry.track.series[index]), coalesced(chunks)
-            as_read = moved.get(as_read, as_read)
+            in_set, as_read = by_set.get(as_read), moved.get(as_read, as_read)
+            if in_set:
+                as_read = replace(as_read, name=in_set.name, dataset=in_set.dataset)
             if pace := paces.get((entry, index)):
                 as_read = replace(as_read, grain="epoch" if as_read.split == "train" else "step")
                 chunks = [Chunk.of(steps_as_epochs(chunk.load(), pace)) for chunk in chunks]

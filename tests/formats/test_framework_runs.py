@@ -188,6 +188,65 @@ def test_the_trainers_model_card_and_results(stage):
     assert stage.rows("variant, value", "metrics", "split = 'valid'") == [("after_training", 0.5)]
 
 
+@story
+def test_lightning_checkpoints_named_after_a_score_with_no_split(stage):
+    def run(name, saved, is_on_training_row=False):
+        rows = []
+        for epoch, (loss, score) in enumerate(zip(stage.values(4), (0.5, 0.75, 0.25, 0.625), strict=True)):
+            place = {"epoch": epoch, "step": 10 * epoch + 9}
+            rows += [place | {"train_loss": loss}, place | {"glimmer": score}]
+            rows[-1] |= {"train_loss_epoch": loss} if is_on_training_row else {}
+        stage.write(f"{name}/version_0/metrics.csv", table(rows))
+        write_all(stage, {f"{name}/version_0/checkpoints/{file}.ckpt": b"weights" for file in saved})
+
+    run("highest", ["epoch=1-glimmer=0.750", "epoch=3-glimmer=0.625"])
+    run("lowest", ["glimmer=0.25"])
+    run("neither", ["epoch=3-glimmer=0.625"])
+    run("trained", ["epoch=1-glimmer=0.75"], is_on_training_row=True)
+    yield
+    assert stage.selected() == [
+        (0.25, "glimmer=0.25.ckpt", "on_disk"),
+        (0.75, "epoch=1-glimmer=0.750.ckpt", "on_disk"),
+    ]
+    splits = stage.rows("any_value(split)", "metrics", "metric = 'glimmer' group by run_id", "run_id")
+    assert splits == ["valid", "valid", "valid", "train"]
+
+
+@story
+def test_sets_in_a_scripts_own_names(stage):
+    expected = {
+        "val/night/wer": ("night", "wer"),
+        "val/fog/wer": ("fog", "wer"),
+        "cer/val/night": ("night", "cer"),
+        "cer/val/fog": ("fog", "cer"),
+        "val1/bleu": ("1", "bleu"),
+        "val2/bleu": ("2", "bleu"),
+        "val_ppl_0": ("0", "perplexity"),
+        "val_ppl_1": ("1", "perplexity"),
+        "dev_clean_mse": ("clean", "mse"),
+        "dev_other_mse": ("other", "mse"),
+        # Parts of the model, ways of averaging, classes and the k of top-k are no sets.
+        "val/encoder/loss": ("", "encoder_loss"),
+        "val/decoder/loss": ("", "decoder_loss"),
+        "val/macro/f1": ("", "macro_f1"),
+        "val/micro/f1": ("", "micro_f1"),
+        "val/iou/cat": ("", "iou_cat"),
+        "val/iou/dog": ("", "iou_dog"),
+        "val_recall_1": ("", "recall_1"),
+        "val_recall_5": ("", "recall_5"),
+    }
+    rows = [
+        {"step": step, "losses/train.total_loss": loss, "train/encoder/loss": 1}
+        | dict.fromkeys(expected, 0.5)
+        for step, loss in enumerate(stage.values(2), 1)
+    ]
+    stage.write("metrics.jsonl", rows)
+    yield
+    found = stage.rows("distinct raw_name, dataset, metric", "metrics", "split = 'valid'")
+    assert {raw_name: (dataset, metric) for raw_name, dataset, metric in found} == expected
+    assert curve(stage, "train", "loss", "step") == [1, 2]
+
+
 @pytest.mark.parametrize("name", ["detectron2", "dvclive", "catboost", "ray-progress", "ray-results"])
 def test_it_streams(tmp_path, name):
     assert_streams(write(tmp_path, frameworks.SAMPLES[name]()), n_cuts=6)

@@ -16,6 +16,7 @@ _EPOCH = re.compile(r"(?<![a-z])epoch[=_-]?(\d{1,8})(?!\d)")
 _STEP = re.compile(r"(?<![a-z])step[=_-]?(\d{1,15})(?!\d)")
 _SCORE = re.compile(rf"([A-Za-z][\w/@]*)=(-?{DECIMAL})")
 _LAST = re.compile(r"last(?:-v\d+)?\.ckpt")
+_OF_TRAINING = re.compile(r"loss(_step|_epoch)?|lr|learning_rate|epoch|(global_)?step|consumed_samples")
 _ONE_SAVE_SECONDS = 120
 _read_parameters = settings_files("config.yaml", "hparams.yaml")
 
@@ -38,6 +39,7 @@ def _evaluation_of(
             return found
     candidates = [e for e in candidates if e.step != 0 or len(candidates) == 1]
     scores = [value for metric, value in _SCORE.findall(name) if "valid" in splits_in(metric)]
+    scores = scores or [value for metric, value in _SCORE.findall(name) if _is_scored(metric, candidates)]
     if step is None:
         matching = scored_as(scores, candidates)
         return matching[0] if len(matching) == 1 else None
@@ -46,6 +48,10 @@ def _evaluation_of(
         is_epochs_end = (logged_step + 1) % (epoch + 1) == 0
         return candidates[0] if is_epochs_end and step > logged_step else None
     return None
+
+
+def _is_scored(metric: str, evaluations: list[Evaluation]) -> bool:
+    return any(metric in evaluation.raw_values for evaluation in evaluations)
 
 
 def _position(name: str, logged: list[Evaluation]) -> tuple[int | None, int | None]:
@@ -89,10 +95,17 @@ def _is_own_save(last: Checkpoint, others: list[Checkpoint]) -> bool:
 
 def _read_settings(run: Folder, track: Track) -> None:
     # Nothing records what ModelCheckpoint monitored, but a lone score in its names shows it.
-    metrics = {metric for name in _saved_names(run / "checkpoints") for metric, _ in _SCORE.findall(name)}
-    scores = [series for series in map(series_named, metrics) if series.split == "valid"]
+    saved: dict[str, list[str]] = {}
+    for name in _saved_names(run / "checkpoints"):
+        for metric, value in _SCORE.findall(name):
+            # NeMo's `-last` file is named by its score too, but was not kept for it.
+            saved.setdefault(metric, []).extend(() if name.endswith("-last.ckpt") else [value])
+    scores = [metric for metric in saved if series_named(metric).split == "valid"] or [
+        metric for metric in saved if not (splits_in(metric) or _OF_TRAINING.fullmatch(metric))
+    ]
     if len(scores) == 1:
-        track.claim = Claim(scores[0].name, scores[0].dataset or None)
+        series = series_named(scores[0])
+        track.claim = Claim(series.name, series.dataset or None, saved_scores=tuple(saved[scores[0]]))
     _read_parameters(run, track)
 
 
