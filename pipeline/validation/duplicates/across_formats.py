@@ -82,12 +82,18 @@ def _winners(chunks: Sequence[RunChunk], positions: Floats) -> Integers:
     """The last live point of each position and turn, in their order. Unknown positions are all distinct."""
     if all(chunk.turns is None for chunk in chunks):
         order = np.argsort(positions, kind="stable")
-        return order[np.append(np.diff(positions[order]) != 0, True)]
-    turns = np.concatenate(
-        [(np.zeros(c.size, np.int32) if c.turns is None else c.turns)[c.having(Fate.LIVE)] for c in chunks]
-    )
-    order = np.lexsort((turns, positions))
-    return order[np.append((np.diff(positions[order]) != 0) | (np.diff(turns[order]) != 0), True)]
+        is_last = np.diff(positions[order]) != 0
+    else:
+        turns = np.concatenate([_live_turns(chunk) for chunk in chunks])
+        order = np.lexsort((turns, positions))
+        is_last = (np.diff(positions[order]) != 0) | (np.diff(turns[order]) != 0)
+    winners: Integers = order[np.append(is_last, True)]
+    return winners
+
+
+def _live_turns(chunk: RunChunk) -> Integers:
+    is_live = chunk.having(Fate.LIVE)
+    return np.zeros(is_live.sum(), np.int64) if chunk.turns is None else chunk.turns[is_live].astype(np.int64)
 
 
 def _why_outranked(chunks: Sequence[RunChunk]) -> str:

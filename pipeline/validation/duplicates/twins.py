@@ -30,7 +30,7 @@ class _Rows(NamedTuple):
 
     @staticmethod
     def concat(parts: Sequence["_Rows"]) -> "_Rows":
-        return _Rows(*map(np.concatenate, zip(*parts, strict=True)))  # type: ignore[arg-type]
+        return _Rows(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 Place = Callable[[_Rows], Floats]
