@@ -7,6 +7,7 @@ import numpy as np
 
 from pipeline.grouping.agreement import LEAST_DISTINCT_VALUES, Verdict
 from pipeline.grouping.outlines import Chunks, curve_of, telling_series
+from pipeline.metrics.directions import is_loss
 from pipeline.metrics.positions import agree, epoch_positions, is_complete
 from pipeline.records import Floats, Mask, Track, joined_column
 
@@ -51,7 +52,7 @@ def over_whole_overlap(at_start: Verdict, these: Curves, those: Curves, is_exact
     found = {key: _verdict(these[key], those[key], at_start, is_exact) for key in these.keys() & those.keys()}
     # Two formats may disagree on which values are evaluations, so there the training losses decide.
     of_losses = {
-        verdict for (split, _, metric), verdict in found.items() if split == "train" and "loss" in metric
+        verdict for (split, _, metric), verdict in found.items() if split == "train" and is_loss(metric)
     }
     verdicts = set(found.values()) if is_exact or of_losses <= {"unknown"} else of_losses
     if "same_start" in verdicts:
@@ -108,9 +109,15 @@ def _each_offset(n_values: np.ndarray) -> Iterator[tuple[np.ndarray, int]]:
         yield np.flatnonzero(n_values > offset), offset
 
 
+def _without_repeats(values: Floats) -> Floats:
+    """A resume may log its checkpoint's evaluation again."""
+    kept: Floats = values[np.append(True, values[1:] != values[:-1])]
+    return kept
+
+
 def _ends_in(one: Values, other: Values, is_exact: bool) -> bool:
-    last = one.values[-LEAST_DISTINCT_VALUES:]
-    starts = np.arange(len(other.values) - len(last) + 1)
+    last, values = _without_repeats(one.values)[-LEAST_DISTINCT_VALUES:], _without_repeats(other.values)
+    starts = np.arange(len(values) - len(last) + 1)
     for offset, value in enumerate(last):
-        starts = starts[_equal(other.values[starts + offset], np.full(len(starts), value), is_exact)]
+        starts = starts[_equal(values[starts + offset], np.full(len(starts), value), is_exact)]
     return len(starts) > 0

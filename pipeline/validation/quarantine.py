@@ -21,6 +21,7 @@ def set_aside(run: RunEntry, tracks: Sequence[TrackEntry], knowledge: Knowledge)
         series=_rejected_series(run.run_id, tracks, knowledge),
         restarts=[],
         checkpoints=[],
+        averages=[],
         params={},
         rejections=[RejectionRow.of(entry.file.file_id, run.run_id, _REJECTION) for entry in tracks],
     )
