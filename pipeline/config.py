@@ -39,6 +39,7 @@ class Warehouse(Table, frozen=True):
 
 class Schedule(Table, frozen=True):
     cron: str = "*/15 * * * *"
+    poll_seconds: Annotated[int, msgspec.Meta(ge=1)] = 30
 
 
 class Ingest(Table, frozen=True):

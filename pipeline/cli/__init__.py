@@ -41,6 +41,8 @@ class Commands(click.Group):
                 ctx.fail(f"There is no command '{printable(cmd_name)}'; did you mean '{close}'?")
             return None
         command: click.Command = getattr(import_module(f"{__name__}.{cmd_name}"), cmd_name)
+        if ctx.resilient_parsing:
+            import_module(f"{__name__}.completion").complete_runs(command)
         return command
 
     def invoke(self, ctx: click.Context) -> None:

@@ -59,6 +59,8 @@ def ingest(full_refresh: bool, strict: bool, dagster: bool, config_file: str | N
     _warn_of_problems(tally)
     _print_changes(tally)
     _print_leaders(config.warehouse.path)
+    if strict and tally.n_custom_problems:
+        raise EpochalError("--strict allows none of your models or checks to fail; the rest is published.")
     if strict and (tally.n_rejected or tally.n_failed_files):
         raise EpochalError(
             f"--strict allows no bad input, but found {_bad_input(tally)}; the rest is published."

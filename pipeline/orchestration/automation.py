@@ -18,18 +18,18 @@ from pipeline.refresh import roots_digest
 from pipeline.state.digests import digest
 from pipeline.store.models.custom_record import custom_digest
 
-SENSOR_INTERVAL_S = 30
+FIRST_WAIT_S = 60
 MAX_DOUBLINGS = 6
 _BUSY = "A refresh is already queued or running."
 _NO_ROOTS = "No roots are set; add `roots` to the configuration, or start `epochal ui ROOT`."
 _UNFINISHED = [dg.DagsterRunStatus.QUEUED, dg.DagsterRunStatus.STARTING, dg.DagsterRunStatus.STARTED]
 
 
-def build_sensor(refresher: Refresher, names: Names) -> dg.SensorDefinition:
+def build_sensor(interval_s: int, refresher: Refresher, names: Names) -> dg.SensorDefinition:
     @dg.sensor(
         name=names.of("logs_changed"),
         job_name=names.of(JOB),
-        minimum_interval_seconds=SENSOR_INTERVAL_S,
+        minimum_interval_seconds=interval_s,
         default_status=dg.DefaultSensorStatus.RUNNING,
     )
     def logs_changed(context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.SkipReason:
@@ -119,4 +119,4 @@ def _is_retry_due(latest: Sequence[dg.RunRecord]) -> bool:
     failures = list(takewhile(lambda record: record.dagster_run.is_failure, latest))
     if not failures:
         return False
-    return bool(time.time() - failures[0].update_timestamp.timestamp() >= SENSOR_INTERVAL_S << len(failures))
+    return bool(time.time() - failures[0].update_timestamp.timestamp() >= FIRST_WAIT_S << len(failures) - 1)

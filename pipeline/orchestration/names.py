@@ -18,4 +18,4 @@ class Names:
 
     def of(self, name: str) -> str:
         """For a job, op, sensor, schedule, resource or group."""
-        return re.sub(r"\W", "_", "_".join([*self.prefix, name]))
+        return "_".join([*(re.sub(r"(?a)\W", "_", part) for part in self.prefix), name])

@@ -5,7 +5,7 @@ from typing import Any
 
 import dagster as dg
 
-from pipeline.markup import listed, markdown_text, printable, value_text
+from pipeline.markup import listed, printable, value_text
 from pipeline.queries.previews import N_ANSWER_ROWS, preview, training_chart, validation_chart, winners
 from pipeline.queries.published import Record, Result
 from pipeline.report.sketch import curves_svg
@@ -16,6 +16,8 @@ from pipeline.store.models.files import Table
 
 Metadata = dict[str, Any]
 
+N_WINNERS = 10
+_PROSE = ("message", "reason")
 _CHARTS = {
     "main.leaderboard": validation_chart,
     "main.best_checkpoints": validation_chart,
@@ -31,7 +33,7 @@ def table_pages(connection: Connection, tables: list[Table], tally: Refresh | No
     for table in tables:
         page: Metadata = {}
         if table.name in ("main.leaderboard", "main.best_checkpoints"):
-            page["winners"] = dg.MetadataValue.md(_winners_text(winners(connection)))
+            page |= _winners(winners(connection))
         if table.name in _CHARTS and (chart := drawn[_CHARTS[table.name]]):
             image = b64encode(curves_svg(*chart).encode()).decode()
             page["chart"] = dg.MetadataValue.md(f"![Curves](data:image/svg+xml;base64,{image})")
@@ -75,24 +77,22 @@ def _schema(connection: Connection, table: Table, stored: str) -> Metadata:
     } | ({} if stored == table.name else {"dagster/table_name": stored})
 
 
-def _winners_text(entries: list[Record]) -> str:
-    """A list, since a table would cut the paths short."""
-    lines = []
-    for entry in entries[:N_ANSWER_ROWS]:
-        board, run_id, value = (markdown_text(entry[column]) for column in ("board", "run_id", "value"))
-        lines.append(f"- **{board}**: {run_id}, with {value}")
+def _winners(entries: list[Record]) -> Metadata:
+    """An entry for each board, and one for its winner's weights, since a table would cut the path short."""
+    page: Metadata = {}
+    for entry in entries[:N_WINNERS]:
+        board = printable(entry["board"])
+        page[f"{board}: winner"] = f"{printable(entry['run_id'])}, with {value_text(entry['value'])}"
         # A test score may be of other weights than those selected, such as an average.
         source = entry["selected"] if entry["is_primary"] and entry["selected"] else entry
         if source["checkpoint_path"]:
-            status = source.get("checkpoint_status", "on_disk")
-            scored = (
-                "" if source["value"] == entry["value"] else f", which scored {value_text(source['value'])}"
-            )
-            gone = "" if status == "on_disk" else f" ({status})"
-            lines[-1] += f"  \n  {markdown_text(source['checkpoint_path'])}{scored}{gone}"
-    if len(entries) > N_ANSWER_ROWS:
-        lines.append(f"- and {len(entries) - N_ANSWER_ROWS} more; see `epochal leaderboard`")
-    return "\n".join(lines) or "No run is ranked."
+            notes = [f"scored {value_text(source['value'])}"] * (source["value"] != entry["value"])
+            notes += {source.get("checkpoint_status", "on_disk")} - {"on_disk"}
+            label = ", ".join([f"{board}: checkpoint", *notes])
+            page[label] = dg.MetadataValue.path(printable(source["checkpoint_path"]))
+    if len(entries) > N_WINNERS:
+        page["other winners"] = f"{len(entries) - N_WINNERS} more; see `epochal leaderboard`"
+    return page
 
 
 def refresh_page(tally: Refresh) -> Metadata:
@@ -110,10 +110,20 @@ def refresh_page(tally: Refresh) -> Metadata:
 
 def shown(result: Result) -> dg.TableMetadataValue | str:
     """The rows as a table for the UI. Every value is text, because the UI cannot show a NaN."""
-    records = [
-        dg.TableRecord({name: value_text(row[name]) for name in result.columns}) for row in result.records
-    ]
-    return dg.MetadataValue.table(records) if records else "No rows."
+    texts = [{name: value_text(row[name]) for name in result.columns} for row in result.records]
+    if prose := next((name for name in _PROSE if name in result.columns), None):
+        texts = [{prose: _as_one_text(row, prose)} for row in texts]
+    return dg.MetadataValue.table(list(map(dg.TableRecord, texts))) if texts else "No rows."
+
+
+def _as_one_text(row: dict[str, str], prose: str) -> str:
+    """Beside other columns, the UI would squeeze a sentence to a word a line."""
+    sentence, excerpt = row.pop(prose), row.pop("excerpt", "")
+    if line := row.pop("source_line", ""):
+        row["source_path"] = f"{row.get('source_path', '')}:{line}"
+    if n_points := row.get("n_points"):
+        row["n_points"] = f"{n_points} points"
+    return " | ".join(filter(None, [", ".join(filter(None, row.values())), sentence, excerpt]))
 
 
 def _caveats(standings: Result) -> Result:

@@ -45,7 +45,7 @@ def definitions_for(refresher: Refresher, config: Config, names: Names) -> dg.De
     return dg.Definitions(
         assets=[graph.logs, tables, report],
         jobs=[job],
-        sensors=[build_sensor(refresher, names)],
+        sensors=[build_sensor(config.schedule.poll_seconds, refresher, names)],
         schedules=[schedule],
         resources={names.of(RESOURCE): refresher},
     )

@@ -39,7 +39,7 @@ _NOTABLE_FIRST = "the winners and the new runs first"
 _ANSWERS = {
     "main.runs": (
         f"""
-        select run_id, framework, if(is_missing, 'missing (' || status || ')', status) as status, last_step,
+        select run_id, if(is_missing, 'missing (' || status || ')', status) as status,
             primary_metric, best_value
         from runs order by {_NOTABILITY}, last_activity_at desc, run_id
         """,
@@ -47,8 +47,9 @@ _ANSWERS = {
     ),
     "main.best_checkpoints": (
         f"""
-        select run_id, metric, value, step, epoch, checkpoint_status,
-            parse_filename(checkpoint_path) as checkpoint
+        select run_id, metric, value,
+            concat_ws(', ', parse_filename(checkpoint_path), nullif(checkpoint_status, 'on_disk'))
+                as checkpoint
         from best_checkpoints join (select run_id, last_activity_at from runs) using (run_id)
         where is_selected order by {_NOTABILITY}, last_activity_at desc, run_id
         """,
@@ -72,7 +73,7 @@ _ANSWERS = {
     "main.ingestions": ("from ingestions order by started_at desc", "refreshes, the latest first"),
 }
 _STANDINGS = {
-    "main.leaderboard": ["board", "rank", "run_id", "value", "last_value", "step"],
+    "main.leaderboard": ["board", "rank", "run_id", "value"],
     "main.group_leaderboard": ["board", "rank", "run_group", "n_runs", "mean_value", "ci95_low", "ci95_high"],
 }
 
@@ -111,9 +112,7 @@ def _standings_preview(connection: Connection, table: str, new_runs: set[str]) -
     chosen = [entries[index] for index in sorted(sorted(range(len(entries)), key=notability)[:N_ANSWER_ROWS])]
     n_shown, n_boards = (len({entry["board"] for entry in found}) for found in (chosen, entries))
     extent = f"{len(chosen)} of {len(entries):,} rows, from {n_shown} of {counted(n_boards, 'board')}"
-    return Preview(
-        Result(_STANDINGS[table], chosen), f"{extent}: those that runs are selected or tested on first"
-    )
+    return Preview(Result(_STANDINGS[table], chosen), f"{extent}, primary and test boards first")
 
 
 def _winners(connection: Connection) -> list[Record]:

@@ -121,7 +121,7 @@ def test_the_job_shows_what_it_published_and_what_it_could_not_use(lab, run):
     rejected = checked.pop("no_rejected_records")
     assert (rejected.passed, rejected.severity) == (False, dg.AssetCheckSeverity.WARN)
     log = str(lab.root / "a" / "metrics.jsonl")
-    assert cells(rejected.metadata["first_rows"], "source_path", "source_line") == [(log, "4")]
+    assert cells(rejected.metadata["first_rows"], "reason")[0][0].startswith(f"{log}:4 | the line is not")
     assert len(checked) == len(load_checks()) + 3
     assert all(check.passed for check in checked.values())
 
@@ -236,7 +236,8 @@ def test_strict_fails_after_publishing(lab, run):
     )
     result = run(INGESTED, dg.AssetKey("source_files"), strict=True)
     assert "strict" in failure(result)
-    assert cells(checks(result)["no_failed_files"].metadata["first_rows"], "source_path") == [(str(pointer),)]
+    ((reason,),) = cells(checks(result)["no_failed_files"].metadata["first_rows"], "reason")
+    assert reason.startswith(f"{pointer} | ")
     assert lab.scalar("select count(*) from runs") == 2
 
 
