@@ -75,8 +75,8 @@ class SpeechbrainReader(ConsoleReader, kw_only=True):
         """`log.txt` is written in the experiment's folder, whatever that was called at the time."""
         is_in_folder = filesystem.basename(out.path) == "log.txt"
         # Launches may spell one folder in several ways, so only its name and seed tell it from another.
-        name = "" if is_in_folder else "/".join(re.split(r"[/\\]+", folder.rstrip("/\\"))[-2:])
-        track = self.launch(out, line, {"output_folder": name}, _FOLDER)
+        name = "/".join(re.split(r"[/\\]+", folder.rstrip("/\\"))[-2:])
+        track = self.launch(out, line, {} if is_in_folder else {"output_folder": name}, _FOLDER)
         track.params["output_folder"] = folder
         track.output_dir = None if is_in_folder else folder
         if not track.series and (time := clock(line.text)):

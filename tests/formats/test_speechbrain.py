@@ -83,7 +83,8 @@ def test_log_txt_stays_with_its_train_log_however_launches_name_the_folder(stage
     )
     stage.write("results/kept/1/log.txt", log)
     stage.write("results/kept/1/train_log.txt", speechbrain_log())
-    stage.write("results/kept/1/slurm-3.out", speechbrain_log("speechbrain.utils.train_logger - "))
+    opening = "speechbrain.core - Experiment folder: results/kept/1\n"
+    stage.write("slurm-3.out", opening + speechbrain_log("speechbrain.utils.train_logger - "))
     stage.write("results/other/1/train_log.txt", "epoch: 1 - train loss: 7.75 - valid loss: 6.25\n")
     yield
     assert stage.rows("run_id, n_attempts", "runs") == [
