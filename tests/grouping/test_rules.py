@@ -52,6 +52,13 @@ def crashed(path, **facts):
     return log(path, CONSOLE, FIRST[:3], outcome="crashed", **facts)
 
 
+def died(path):
+    entry = log(path, "failed-launch", outcome="crashed")
+    entry.description, entry.chunks = Description(entry.track, outline_of(entry.track, {})), {}
+    entry.first_loss = None
+    return entry
+
+
 def resumed(path, format="table", **facts):
     return log(path, format, SECOND, start=50, **facts)
 
@@ -70,6 +77,7 @@ def lightning_launches(directory):
 
 
 CASES = {
+    "a launch that died, and no attempt at the other": lambda _: (log("a/x.log", CONSOLE), died("a/y.log")),
     "a [[files]] block": lambda _: (log("one/a/m.csv"), log("one/b/m.csv", values=SECOND)),
     "[[files]] blocks keep them apart": lambda _: (log("each/1.csv"), resumed("each/2.csv")),
     "a fresh start after a finished training": lambda _: (
