@@ -5,6 +5,7 @@ import re
 from pipeline import filesystem
 from pipeline.formats.trackers.convention import Clues, Convention, Placed
 from pipeline.formats.trackers.scalars import Scalars
+from pipeline.reading.columns import names_for
 from pipeline.reading.format import Format, Probe
 from pipeline.reading.layout import Layout
 from pipeline.reading.output import Output
@@ -34,13 +35,13 @@ def _series(key: str, split: Split) -> Series:
 
 class CatboostReader(TableReader):
     def read_rows(self, rows: Rows, shape: Shape, out: Output) -> None:
-        split, (step_name, *names) = _TABLES[filesystem.basename(out.path)], rows.numbers
+        split, steps = _TABLES[filesystem.basename(out.path)], names_for("step", rows.numbers)
         out.track().identity = filesystem.basename(filesystem.parent(out.path))
-        for name in names:
+        for name in (name for name in rows.numbers if steps and name not in steps):
             series, column = _series(name, split), rows.numbers[name]
             values = column.values / 1000 if name in _MILLISECONDS else column.values
             out.add(
-                series, Points(rows.record, rows.line, values, rows.numbers[step_name].values)[column.filled]
+                series, Points(rows.record, rows.line, values, rows.numbers[steps[0]].values)[column.filled]
             )
             # `eval_metric` comes first.
             if split == "valid" and not series.dataset and not out.track().claim:
@@ -74,7 +75,7 @@ class CatboostConvention(Convention):
 
 
 def _is_table(probe: Probe) -> bool:
-    return probe.name in _TABLES and column_names(probe)[:1] == ["iter"]
+    return probe.name in _TABLES and "iter" in column_names(probe)
 
 
 FORMATS = [

@@ -81,9 +81,10 @@ class Detectron2Convention(Convention):
 
 def _recognise(probe: Probe) -> bool:
     entries = entries_if(probe, b'"total_loss"')
-    # It sorts its keys, which tells its lines from those of a script that has the same ones.
+    # A script may have the same keys, but does not also estimate the time left or sort them.
     return any(
-        entry.keys() >= {*_OWN_KEYS, "iteration"} and list(entry) == sorted(entry) for entry in entries
+        entry.keys() >= {*_OWN_KEYS, "iteration"} and ("eta_seconds" in entry or list(entry) == sorted(entry))
+        for entry in entries
     )
 
 

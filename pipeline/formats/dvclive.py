@@ -5,11 +5,11 @@ import re
 from msgspec.structs import replace
 
 from pipeline import filesystem
-from pipeline.reading.columns import clock_seconds, role_of, series_named
+from pipeline.reading.columns import clock_seconds, folded, role_of, series_named
 from pipeline.reading.format import Format, Probe
 from pipeline.reading.output import Output
 from pipeline.reading.table_rows import Rows
-from pipeline.reading.table_shape import Shape, shape_of
+from pipeline.reading.table_shape import Shape, column_names
 from pipeline.reading.tables import TableReader
 from pipeline.records import Points, Series
 
@@ -27,20 +27,19 @@ def _parts_of(path: str) -> re.Match[str]:
 
 
 def _recognise(probe: Probe) -> bool:
-    if not (_METRIC_FILE.fullmatch(probe.path) and (shape := shape_of(probe))):
-        return False
-    return [name for name in shape.names if name != "timestamp"] == ["step", probe.name.removesuffix(".tsv")]
+    is_placed_so = _METRIC_FILE.fullmatch(probe.path) is not None
+    return is_placed_so and {"step", folded(probe.name.removesuffix(".tsv"))} <= set(column_names(probe))
 
 
 class DvcliveReader(TableReader):
     def read_rows(self, rows: Rows, shape: Shape, out: Output) -> None:
         parts, track = _parts_of(out.path), out.track()
         track.identity, track.has_utc_clock = filesystem.basename(parts["run_dir"]), True
-        key, column = parts["key"], rows.numbers.get(shape.names[-1])
-        if column is None or "step" not in rows.numbers:
+        key, columns = parts["key"], {folded(name): column for name, column in rows.numbers.items()}
+        if "step" not in columns or (column := columns.get(folded(key.rpartition("/")[2]))) is None:
             return
-        time = clock_seconds(rows.numbers["timestamp"].values) if "timestamp" in rows.numbers else None
-        points = Points(rows.record, rows.line, column.values, rows.numbers["step"].values, time=time)
+        time = clock_seconds(columns["timestamp"].values) if "timestamp" in columns else None
+        points = Points(rows.record, rows.line, column.values, columns["step"].values, time=time)
         if role_of(key) == "epoch":
             # The other metrics are in other files, and borrow their epochs from this one by step.
             track.has_fractional_epochs |= bool((column.values[column.filled] % 1).any())

@@ -9,10 +9,10 @@ from msgspec.structs import replace
 
 from pipeline.formats.trackers.convention import Clues, Convention, Placed
 from pipeline.formats.trackers.scalars import Scalars
-from pipeline.reading.columns import Column, clock_seconds, is_position, series_named
+from pipeline.reading.columns import Column, clock_seconds, folded, is_position, series_named
 from pipeline.reading.entries import Entry, Group, add_in_order, having
 from pipeline.reading.format import Format, Probe
-from pipeline.reading.json_lines import JsonLinesReader
+from pipeline.reading.json_lines import JsonLinesReader, entries_if
 from pipeline.reading.layout import Layout, checkpoints_named
 from pipeline.reading.output import Output
 from pipeline.reading.settings import flatten, settings_files
@@ -22,6 +22,7 @@ from pipeline.reading.tables import TableReader
 from pipeline.records import Checkpoint, Floats, Integers, Points, Series
 
 _ITERATION, _TIMESTEPS, _CHECKPOINT = "training_iteration", "timesteps_total", "checkpoint_dir_name"
+_OWN_KEYS = {_ITERATION, "time_total_s"}
 _TAG_PREFIX = "ray/tune/"
 _NO_METRIC = re.compile(
     r"config/.*|(.*/)?hist_stats/.*|.*\]|\w+_since_restore|date|pid|done"
@@ -33,22 +34,30 @@ _NAMES = {"time_total_s": "elapsed_time", "time_this_iter_s": "iteration_time"}
 @lru_cache(maxsize=4096)
 def _series(raw_name: str) -> Series | None:
     key = raw_name.removeprefix(_TAG_PREFIX)
-    if _NO_METRIC.fullmatch(key) or is_position(key) or key in (_TIMESTEPS, "timestamp"):
+    if _NO_METRIC.fullmatch(folded(key)) or is_position(key) or folded(key) in (_TIMESTEPS, "timestamp"):
         return None
     series = series_named(key)
-    return replace(series, raw_name=raw_name, name=_NAMES.get(key, series.name), grain="step")
+    return replace(series, raw_name=raw_name, name=_NAMES.get(folded(key), series.name), grain="step")
+
+
+def _values(key: str, columns: Mapping[str, Column]) -> Floats:
+    """NaN throughout if there is no such column."""
+    found = (column.values for name, column in columns.items() if folded(name) == key)
+    return next(found, np.full(len(next(iter(columns.values())).values), np.nan))
 
 
 def _steps(columns: Mapping[str, Column]) -> Floats:
     """The axis that Ray gives TensorBoard: the environment's steps if it counts them, else the results."""
-    timesteps = columns[_TIMESTEPS].values if _TIMESTEPS in columns else np.zeros(1)
-    return np.where(timesteps > 0, timesteps, columns[_ITERATION].values)
+    timesteps = _values(_TIMESTEPS, columns)
+    return np.where(timesteps > 0, timesteps, _values(_ITERATION, columns))
 
 
 def _results(records: Integers, lines: Integers, columns: Mapping[str, Column]) -> Placed:
-    step = _steps(columns)
-    epoch = columns["epoch"].values if "epoch" in columns else None
-    time = clock_seconds(columns["timestamp"].values) if "timestamp" in columns else None
+    step, epoch, time = (
+        _steps(columns),
+        _values("epoch", columns),
+        clock_seconds(_values("timestamp", columns)),
+    )
     for key, column in columns.items():
         if series := _series(key):
             yield series, Points(records, lines, column.values, step, epoch, time=time)[column.filled]
@@ -66,11 +75,9 @@ def _note_saves(names: list[str], steps: Floats, records: Integers, out: Output)
 
 class ProgressReader(TableReader):
     def text_names(self, shape: Shape) -> list[str]:
-        return [name for name in shape.names if name == _CHECKPOINT or _NO_METRIC.fullmatch(name)]
+        return [name for name in shape.names if name == _CHECKPOINT or _NO_METRIC.fullmatch(folded(name))]
 
     def read_rows(self, rows: Rows, shape: Shape, out: Output) -> None:
-        if _ITERATION not in rows.numbers:
-            return
         settings = {name: str(cells[-1]) for name, cells in rows.texts.items() if name.startswith("config/")}
         out.track().params |= flatten(
             {name[len("config/") :].replace("/", "."): v for name, v in settings.items()}
@@ -114,8 +121,7 @@ class RayConvention(Convention):
 
 
 def _is_results(probe: Probe) -> bool:
-    keys = (f'"{key}": '.encode() for key in (_ITERATION, "time_total_s"))
-    return probe.head.startswith(b'{"') and all(key in probe.head.partition(b"\n")[0] for key in keys)
+    return any(entry.keys() >= _OWN_KEYS for entry in entries_if(probe, b'"time_total_s"'))
 
 
 FORMATS = [
@@ -123,7 +129,7 @@ FORMATS = [
         name="ray-progress",
         description="A Ray Tune or RLlib trial's progress.csv",
         framework="ray",
-        recognise=lambda probe: {_ITERATION, "time_total_s"} <= set(column_names(probe)),
+        recognise=lambda probe: _OWN_KEYS.issubset(column_names(probe)),
         reader=ProgressReader,
         convention=RayConvention,
         layout=Layout(
