@@ -96,15 +96,16 @@ class _RemoteFile(io.RawIOBase):
 def names_in(directory: str, *, is_deep: bool = False) -> list[str]:
     """Its entries, or with `is_deep` the paths of all files below it. Empty if there is no such directory."""
     if is_url(directory):
-        protocol, _, start = directory.partition("://")
+        remote = backend(directory.partition("://")[0])
         try:
-            paths = backend(protocol).find(directory, maxdepth=None if is_deep else 1, withdirs=not is_deep)
+            paths = remote.find(directory, maxdepth=None if is_deep else 1, withdirs=not is_deep)
         except Exception as error:
             kind = type(error).__name__
             raise PassingError(
                 f"Cannot list {directory} ({kind}); check the network and try again."
             ) from None
-        return sorted(filter(None, (path.strip("/")[len(start.strip("/")) + 1 :] for path in paths)))
+        start = remote._strip_protocol(directory).rstrip("/") + "/"
+        return sorted(filter(None, (path.removeprefix(start) for path in paths if path.startswith(start))))
     if is_deep:
         below = (join(folder, name) for folder, _, names in os.walk(directory) for name in names)
         return sorted(path[len(directory) + 1 :] for path in below)

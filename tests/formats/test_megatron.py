@@ -31,3 +31,19 @@ def test_a_fork_and_a_damaged_line():
     read = read_text(forked + megatron_iteration(20, 8.5).replace("8.500", "8.5?0"))
     assert read.series("lm-loss", name="loss").value == [9.5]
     assert [rejection.line for rejection in read.rejections] == [2]
+
+
+def test_a_relaunch_with_nothing_left_to_train_replaces_no_validation():
+    launch = "------ arguments ------\n  seed .......... 1\n------ end of arguments ------\n"
+    trained = " iteration  8/  8 | elapsed time per iteration (ms): 1.0 | lm loss: 7.0E+00 |\n"
+
+    def scored(index, ending, loss):
+        return f" validation-{index} loss at iteration 8{ending} | lm loss value: {loss} |\n"
+
+    closing = " on validation set"
+    found = read_text(
+        launch + trained + scored(0, "", 4) + scored(1, closing, 5) + launch + scored(0, closing, 3)
+    )
+    assert found.series("lm loss value", dataset="validation-0", variant="").value == [4]
+    assert found.series("lm loss value", dataset="validation-0", variant="after_training").value == [3]
+    assert found.series("lm loss value", dataset="validation-1", variant="").value == [5]

@@ -3,8 +3,12 @@
 import sqlite3
 from contextlib import closing
 
+import numpy as np
 import pytest
 
+from pipeline import filesystem
+from pipeline.formats.trackers.scalars import Scalars
+from pipeline.records import Points
 from tests.samples.trackers import (
     EVENT_FILE,
     MLFLOW_RUN,
@@ -173,6 +177,25 @@ def test_lightnings_early_stopping_repeats_nothing(store, tmp_path):
 def test_a_metric_file_that_needs_its_neighbours_streams(tmp_path):
     files = metric_files(trl_calls("", "eval_"), ["logging_first_step"], tmp_path)
     assert_streams(next(path for path in files if path.name == "eval_math_loss"))
+
+
+def test_a_remote_store_is_listed_like_a_local_one(tmp_path):
+    metric_files([(0, yolo_epoch(0.5, "metrics/mAP50B"))], ["imgsz"], tmp_path)
+    remote, local = f"memory://{tmp_path.name}", str(tmp_path / MLFLOW_RUN)
+    filesystem.backend("memory").put(local, remote, recursive=True)
+    for run_dir in (remote, local):
+        assert filesystem.names_in(run_dir) == ["metrics", "params"]
+        assert filesystem.names_in(f"{run_dir}/metrics", is_deep=True)[:2] == ["lr/pg0", "metrics/mAP50B"]
+        assert filesystem.names_in(f"{run_dir}/tags") == []
+
+
+def test_the_names_are_not_gone_through_again_for_each_tag():
+    asked = []
+    points = Points(np.arange(3), np.arange(3), np.ones(3), np.arange(3.0))
+    scalars = Scalars({f"layer{i}": points for i in range(50)})
+    for own in scalars.by_name.values():
+        scalars.before(asked.append, own)
+    assert len(asked) == 50
 
 
 def test_megatrons_closing_validation_and_test_are_logged_as_validation():
