@@ -1,0 +1,1 @@
+"""Consoles and tables of no known format, read by their labels."""

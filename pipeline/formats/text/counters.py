@@ -1,0 +1,207 @@
+"""Decides which numbers are the epoch, the step and the batch, from their labels and from how they move."""
+
+from bisect import bisect_right
+from collections.abc import Iterable
+from dataclasses import replace
+from itertools import pairwise
+
+from pipeline.formats.text.fields import Field
+from pipeline.formats.text.kinds import Kind, in_order
+from pipeline.formats.text.words import is_echo, is_loss, words_in
+
+_MOST_UNNAMED_EPOCHS = 2000
+
+Family = list[tuple[Kind, Field]]
+"""One counter, in all the kinds of line that print it."""
+
+
+class Counter:
+    """The values that a counter takes through the sample."""
+
+    def __init__(self, family: Iterable[tuple[Kind, Field]]) -> None:
+        by_place = {place: n for kind, number in family for place, n in kind.by_place(number).items()}
+        self.places = sorted(by_place)
+        self.values = [by_place[place] for place in self.places]
+        self.n_rises = sum(a < b for a, b in pairwise(self.values))
+        self.drops = [self.places[n] for n, (a, b) in enumerate(pairwise(self.values), 1) if a > b]
+
+    @staticmethod
+    def of(role: str, kinds: list[Kind]) -> "Counter":
+        return Counter((kind, kind.at[role]) for kind in kinds if role in kind.at)
+
+    def at(self, place: int, is_next: bool = False) -> float | None:
+        n = bisect_right(self.places, place) - (not is_next)
+        return self.values[n] if 0 <= n < len(self.values) else None
+
+
+def place_kinds(kinds: list[Kind]) -> list[Kind]:
+    """Fills in `at` and `takes`, and leaves out the lines that report on single batches of an evaluation."""
+    valued = [kind for kind in kinds if kind.values]
+    headings = [kind for kind in kinds if not kind.values and kind.counters and not is_echo(kind.words)]
+    for kind in valued:
+        if epoch := kind.counter("epoch"):
+            kind.at["epoch"] = epoch
+    _choose_heading("epoch", headings, valued)
+    if not any("epoch" in kind.at for kind in kinds):
+        _find_unnamed_epochs(valued)
+    epochs = Counter.of("epoch", kinds)
+    dropped = set[Kind]()
+    for family in _families(valued):
+        role = _role(family, epochs, kinds)
+        for kind, number in family:
+            if role == "evaluation":
+                dropped.add(kind)
+            elif role:
+                kind.at.setdefault(role, number)
+    kinds = [kind for kind in kinds if kind not in dropped]
+    if not epochs.places and any(not kind.at for kind in valued if kind not in dropped):
+        _choose_heading("step", headings, valued)
+    for kind in valued:
+        if "step" in kind.at:
+            kind.at.pop("batch", None)
+        if epochs.places and "epoch" not in kind.at:
+            kind.takes.append("next epoch" if _precedes_its_epoch(kind, epochs, valued) else "epoch")
+    _choose_runs(kinds)
+    return kinds
+
+
+def _choose_heading(role: str, headings: list[Kind], valued: list[Kind]) -> None:
+    """Takes the counter from the wording that names most of its values, such as `Epoch 3/50`."""
+    families: dict[object, Family] = {}
+    for kind in headings:
+        if number := kind.counter(role):
+            opening = words_in(kind.words[: kind.words.find(number.label)] + number.label)
+            families.setdefault((opening, number.total is None), []).append((kind, number))
+    first_value = min((kind.places[0] for kind in valued if kind.measures), default=0)
+    own = set(Counter.of(role, valued).values)
+
+    def merit(family: Family) -> tuple[float, ...]:
+        counter = Counter(family)
+        n_values = len(set(counter.values))
+        is_sound = counter.n_rises > len(counter.drops) or (
+            n_values == 1 and counter.values[0] <= 1 and counter.places[0] < first_value
+        )
+        return n_values * is_sound, -counter.places[0]
+
+    best = max(families.values(), key=merit, default=None)
+    if best and merit(best)[0] >= max(1, len(own) / 2):
+        for kind, number in best:
+            kind.at[role] = number
+
+
+def _families(valued: list[Kind]) -> list[Family]:
+    families: dict[object, Family] = {}
+    for kind in valued:
+        counters = [n for n in kind.counters if n.role in ("step", "batch", "count") and n not in kind.at.values()]
+        for nth, number in enumerate(counters):
+            key = words_in(number.label), nth, number.total is None, kind.is_evaluation, kind.is_bar, *kind.at
+            families.setdefault(key, []).append((kind, number))
+    return sorted(families.values(), key=lambda family: family[0][1].role == "count")
+
+
+def _find_unnamed_epochs(valued: list[Kind]) -> None:
+    """As in `[3, 200] loss: 0.5`, or a counter that goes up by one with every evaluation."""
+    for family in _families(valued):
+        kind, number = family[0]
+        counter = Counter(family)
+        if number.role != "count" or number is not kind.counters[0] or kind.is_bar:
+            continue
+        strides = [b - a for a, b in pairwise(counter.values) if b >= a]
+        if not strides or counter.values[0] > 1 or 10 * sum(n > 1 for n in strides[:200]) > len(strides[:200]):
+            continue
+        is_scored = any(value.split != "train" for value in kind.measures)
+        is_outer = len(kind.counters) > 1 and 0 in strides and len(Counter([(kind, kind.counters[1])]).drops) >= counter.n_rises > 0
+        is_outer |= len(kind.counters) > 1 and not counter.n_rises and len(kind.places) > 2
+        has_training = any(other.is_training and other is not kind and other.counters for other in valued)
+        if is_outer or (is_scored and not has_training and max(counter.values) <= _MOST_UNNAMED_EPOCHS and not counter.drops[1:]):
+            for member, epoch in family:
+                member.at["epoch"] = epoch
+
+
+def _role(family: Family, epochs: Counter, kinds: list[Kind]) -> str | None:
+    """`step`, `batch`, `epoch`, `evaluation` for the batches of one, or None for any other number."""
+    counter, (kind, number) = Counter(family), family[0]
+    in_epochs = [epochs.at(place, "next epoch" in kind.takes) for place in counter.places]
+    if number.role == "count" and in_epochs == counter.values and counter.n_rises:
+        return "epoch"
+    moves = list(zip(pairwise(counter.values), pairwise(in_epochs), strict=True))
+    n_rises_within = sum(a < b for (a, b), (then, now) in moves if then == now)
+    onward = [a < b for (a, b), (then, now) in moves if then is not None and now is not None and then < now]
+    restarts = 2 * sum(onward) < len(onward) or (not epochs.places and len(counter.drops) > 1)
+    if kind.is_bar:
+        if epochs.places and (restarts or not onward):
+            return "bar_length" if number.total is not None else None
+        if counter.drops or not counter.n_rises or kind.is_evaluation:
+            return "evaluation" if number.total is not None else None
+    if kind.is_evaluation and number.role != "epoch" and _counts_evaluated_batches(counter, epochs, restarts, kinds):
+        return "evaluation"
+    if len(counter.values) == 1:
+        return "step" if number.role == "step" and not epochs.places else None
+    if counter.n_rises <= len(counter.drops) and not (restarts and n_rises_within):
+        return None
+    if not epochs.places:
+        return None if counter.drops and _carries_on(counter, family) else "step"
+    if restarts or (not onward and (number.role != "step" or number.total is not None)):
+        return "batch" if n_rises_within else None
+    return "step" if number.role != "count" or n_rises_within else None
+
+
+def _counts_evaluated_batches(counter: Counter, epochs: Counter, restarts: bool, kinds: list[Kind]) -> bool:
+    """Whether it rises with no training in between."""
+    training = sorted(place for kind in kinds if kind.is_training for place in kind.places)
+    if not training:
+        return False
+    stands = [(bisect_right(training, place), epochs.at(place)) for place in counter.places]
+    moves = zip(pairwise(counter.values), pairwise(stands), strict=True)
+    n_idle_rises = sum(a < b and then == now for (a, b), (then, now) in moves)
+    return n_idle_rises > 0 and (restarts or not epochs.n_rises) and 2 * n_idle_rises > counter.n_rises
+
+
+def _carries_on(counter: Counter, family: Family) -> bool:
+    """Whether the loss carries on where the counter drops, which shows epochs that no line names."""
+    losses = Counter((k, v) for k, _ in family for v in k.values[:1] if is_loss(v.name) and v.split == "train")
+    if family[0][1].role == "batch" or not losses.places:
+        return family[0][1].role != "step"
+    opening, lowest = losses.values[0], min(losses.values)
+    after = [losses.at(place) or 0 for place in counter.drops]
+    is_from_start = all((counter.at(place) or 0) <= counter.values[0] for place in counter.drops)
+    return is_from_start and 2 * sum(loss < (opening + lowest) / 2 for loss in after) > len(after)
+
+
+def _precedes_its_epoch(kind: Kind, epochs: Counter, valued: list[Kind]) -> bool:
+    """Whether the epoch is named after the line. An evaluation before any training belongs to no epoch."""
+    first = epochs.places[0]
+    if kind.places[0] > first or len(kind.places) < 2:
+        return False
+    has_trained = any(other.is_training and other.places[0] < first < other.places[-1] for other in valued)
+    return has_trained or kind.places[-1] < epochs.places[-1]
+
+
+def _choose_runs(kinds: list[Kind]) -> None:
+    """Takes a fold or seed for the run's name if training starts again whenever it changes."""
+    position = Counter.of("epoch", kinds)
+    position = position if position.places else Counter.of("step", kinds)
+    families: dict[object, Family] = {}
+    for kind in kinds:
+        if (number := kind.counter("run")) and not is_echo(kind.words):
+            families.setdefault((words_in(number.label), bool(kind.values)), []).append((kind, number))
+    for family in families.values():
+        runs = Counter(family)
+        names = [runs.at(place) for place in position.places]
+        changes = [place for place, (a, b) in zip(position.places[1:], pairwise(names), strict=True) if a != b]
+        if changes and changes == position.drops and names[0] is not None:
+            for kind, number in family:
+                kind.at["run"] = replace(number, total=None)
+            return
+
+
+def laps_of(kinds: list[Kind]) -> dict[int, int]:
+    """By place: a number that rises whenever a counter changes or a heading is printed."""
+    counters = {k: [(r, k.by_place(n)) for r, n in k.at.items() if r in ("epoch", "step", "batch")] for k in kinds}
+    laps, lap, last = {}, 0, dict[str, float]()
+    for place, kind in in_order(kinds):
+        for role, by_place in counters[kind]:
+            lap += last.get(role) != by_place[place] or not kind.values
+            last[role] = by_place[place]
+        laps[place] = lap
+    return laps

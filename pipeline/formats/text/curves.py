@@ -1,0 +1,260 @@
+"""Gathers the values of all kinds of line into curves, and decides which of them are real ones."""
+
+import math
+import re
+from bisect import bisect_right
+from collections import Counter as Tally
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import pairwise
+from statistics import median
+from typing import Literal
+
+from pipeline.formats.text.counters import Counter, laps_of
+from pipeline.formats.text.fields import Field
+from pipeline.formats.text.kinds import Kind
+from pipeline.formats.text.words import direction_of, is_loss, metric_of, name_in, words_in
+
+_FEWEST_UNPLACED_POINTS = 8
+
+
+@dataclass(eq=False)
+class Curve:
+    members: list[tuple[Kind, Field]]
+    name: str
+    label: str
+    dataset: str = ""
+    per: Literal["epoch", "run"] | None = None
+    keep: Literal["all", "first", "last"] = "all"
+    doubt: str = ""
+    laps: set[int] = field(default_factory=set)
+
+    @property
+    def kind(self) -> Kind:
+        return self.members[0][0]
+
+    @property
+    def value(self) -> Field:
+        return self.members[0][1]
+
+    @cached_property
+    def points(self) -> Counter:
+        return Counter(self.members)
+
+    @property
+    def has_counter(self) -> bool:
+        return any("step" in kind.at or "batch" in kind.at for kind, _ in self.members)
+
+    def trend(self) -> int:
+        """1 if it ends clearly higher than it starts, -1 if clearly lower, and otherwise 0."""
+        values = [value for value in self.points.values if math.isfinite(value)]
+        n = max(len(values) // 5, 1)
+        if len(values) < 3:
+            return 0
+        start, end = median(values[:n]), median(values[-n:])
+        return (end > start + abs(start) / 20) - (end < start - abs(start) / 10)
+
+
+class Course:
+    """Where training stood at each line of the sample."""
+
+    def __init__(self, kinds: list[Kind]) -> None:
+        self.laps = laps_of(kinds)
+        self.epochs, self.steps = Counter.of("epoch", kinds), Counter.of("step", kinds)
+        self.batches = Counter.of("batch", kinds)
+        self.position = self.epochs if self.epochs.places else self.steps
+        self.training = sorted(p for kind in kinds if kind.is_training and kind.places[1:] for p in kind.places)
+
+    def epoch_of(self, place: int) -> object:
+        return bisect_right(self.epochs.drops, place), self.epochs.at(place)
+
+    def is_closing(self, place: int) -> bool:
+        """Whether no training follows, but for one that starts again."""
+        ahead = (c.at(place, is_next=True) for c in (self.epochs, self.steps))
+        now = self.epochs.at(place), self.steps.at(place)
+        if self.position.places:
+            return all(b is None or (a is not None and b <= a) for a, b in zip(now, ahead, strict=True))
+        return bool(self.training) and place >= self.training[-1]
+
+
+def curves_of(kinds: list[Kind]) -> list[Curve]:
+    """Empty unless the lines show a training."""
+    course = Course(kinds)
+    curves = [curve for curve in _gathered(kinds, course) if _is_curve(curve, course)]
+    for curve in curves:
+        _name_by_trend(curve)
+        _pace(curve, course)
+    curves = _told_apart(curves, course)
+    return curves if _shows_training(curves, course) else []
+
+
+def _wording(kind: Kind, value: Field) -> tuple[object, ...]:
+    return words_in(value.heading), *sorted(set(kind.at) - {"run", "bar_length"}), kind.is_bar
+
+
+def _gathered(kinds: list[Kind], course: Course) -> list[Curve]:
+    """Values with one label are one curve, unless differently worded lines give them at the same places."""
+    by_label: dict[object, list[Curve]] = {}
+    for kind in sorted(kinds, key=lambda kind: -len(kind.places)):
+        laps, labels = {course.laps[place] for place in kind.places}, Tally[object]()
+        for value in kind.values:
+            label = value.split, words_in(value.label), value.name
+            labels[label] += 1
+            same = by_label.setdefault((label, labels[label]), [])
+            curve = next((curve for curve in same if _continues(curve, kind, value, laps)), None)
+            if curve is None:
+                same.append(curve := Curve([], value.name, " ".join(value.label.split()), doubt=value.doubt))
+            curve.members.append((kind, value))
+            curve.laps |= laps
+    return [curve for same in by_label.values() for curve in same]
+
+
+def _continues(curve: Curve, kind: Kind, value: Field, laps: set[int]) -> bool:
+    if kind.is_bar != curve.kind.is_bar:
+        return False
+    if _wording(kind, value) == _wording(curve.kind, curve.value):
+        labels, others = ({words_in(v.label) for v in k.values} for k in (kind, curve.kind))
+        if labels <= others or others <= labels or kind.is_bar:
+            return True
+    has_counter = "step" in kind.at or "batch" in kind.at
+    is_alike = has_counter == curve.has_counter and (bool(kind.at) or len(laps) > 1)
+    return is_alike and 10 * len(laps & curve.laps) < len(laps)
+
+
+def _is_curve(curve: Curve, course: Course) -> bool:
+    """Settings and closing summaries are none. A closing score on the test set is kept, as the run's."""
+    kind, value, places = curve.kind, curve.value, curve.points.places
+    is_placed = bool(kind.at.keys() - {"run"})
+    if not (value.is_measure or kind.measures or is_placed or curve.name == "lr"):
+        return False
+    is_single = len(set(course.position.values)) == 1
+    if not (is_placed or is_single) and all(map(course.is_closing, places)):
+        curve.per, curve.keep = "run", "all"
+        return value.is_measure and value.split == "test" and bool(curve.name)
+    if len(places) == 1:
+        is_started = is_placed or (course.position.at(places[0]) is not None and is_single)
+        return is_started and bool(kind.measures) and (is_single or value.split != "train")
+    varies = any(len(set(k.shape.numbers(v.at))) > 1 for k, _ in curve.members for v in k.values)
+    n_launches = len(course.position.drops) + 1
+    return is_placed or varies or len(curve.members) > 1 or len(curve.laps) > 2 * n_launches
+
+
+def _name_by_trend(curve: Curve) -> None:
+    """A value that is labelled only with its split is a loss if it falls."""
+    if not curve.name:
+        is_falling = curve.trend() < 0 and curve.value.last == curve.value.at
+        curve.name = "loss" if is_falling else "value"
+        curve.doubt = curve.doubt or ("" if is_falling else "its label does not say what it measures")
+    elif curve.value.split != "train" and re.search("smooth|running|moving", curve.name):
+        curve.doubt = "it is averaged over several evaluations"
+
+
+def _pace(curve: Curve, course: Course) -> None:
+    """Decides how many of its values count at one place, and which counters it takes from other lines."""
+    if curve.per:
+        return
+    places, values, is_training = curve.points.places, curve.points.values, curve.value.split == "train"
+    laps = [course.laps[place] for place in places]
+    repeats = [n for n in range(1, len(places)) if laps[n] == laps[n - 1]]
+    n_differing = sum(values[n] != values[n - 1] for n in repeats)
+    if any(kind.is_bar for kind, _ in curve.members):
+        curve.keep = "last"
+    elif course.position.places and not curve.has_counter and (3 * n_differing < len(set(laps)) or not n_differing):
+        curve.keep = "first" if n_differing <= 2 * len(course.position.drops) + 2 else "all"
+    elif curve.has_counter and repeats and not n_differing:
+        curve.keep = "first"
+    elif not is_training and curve.value.is_measure:
+        trained = [bisect_right(course.training, place) for place in places]
+        n_idle = sum(trained[n] == trained[n - 1] for n in repeats)
+        if (course.training or course.position.places) and 3 * n_idle >= len(places):
+            curve.doubt = "it is given several times with no training in between, and nothing tells them apart"
+    if curve.has_counter:
+        return
+    if curve.keep != "all":
+        places = [place for place, (a, b) in zip(places, pairwise([-1, *laps]), strict=True) if a != b]
+    n_epochs = len({course.epoch_of(place) for place in places})
+    is_frequent = not course.epochs.places or 2 * len(places) >= 3 * n_epochs + 2
+    if not is_frequent:
+        curve.per = "epoch" if is_training else None
+    elif 2 * len(set(laps)) > len(places):
+        role = "step" if course.steps.places else "batch" if course.batches.places else None
+        for kind, _ in curve.members:
+            if role and role not in kind.takes:
+                kind.takes.append(role)
+
+
+def _told_apart(curves: list[Curve], course: Course) -> list[Curve]:
+    """No two curves may be one metric. A copy is left out, and any other gets its line's own words."""
+    same: dict[object, list[Curve]] = {}
+    for curve in sorted(curves, key=lambda c: (c.kind.is_bar, bool(c.doubt), -len(c.points.places))):
+        same.setdefault((curve.value.split, metric_of(curve.name), curve.per), []).append(curve)
+    kept = []
+    for first, *others in same.values():
+        rivals = [first]
+        for curve in others:
+            if not curve.kind.is_bar and not any(_is_copy(curve, rival) for rival in rivals[:5]):
+                rivals.append(curve)
+        words = [dict.fromkeys(words_in(f"{c.value.heading} {c.label}")) for c in rivals]
+        common = set(words[0]).intersection(*words)
+        own = [" ".join(w for w in found if w not in common and (name_in(w) or w.isdigit())) for found in words]
+        for n, curve in enumerate(rivals if len(rivals) > 1 else ()):
+            is_named = bool(own[n]) and own.count(own[n]) == 1
+            if curve.value.split != "train" and is_named:
+                curve.dataset = own[n].replace(" ", "_")
+                if "validation_0" in curve.value.label:
+                    curve.doubt = "XGBoost's first evaluation set is usually the training set"
+            elif n and (is_named or not own[0] or curve.value.split == "train" or own[n] in own[:n]):
+                curve.name = f"{curve.name} {own[n] if is_named else n + 1}"
+                curve.label = f"{curve.label} ({n + 1})"
+                if curve.value.split != "train":
+                    curve.doubt = "another line gives other values under the same name"
+        kept += rivals
+    return sorted(kept, key=lambda curve: (curve.points.places[0], curve.value.at))
+
+
+def _is_copy(curve: Curve, other: Curve) -> bool:
+    """Whether its values are the other's, perhaps rounded or as percentages."""
+    n_equal = 0
+    for place, value in zip(curve.points.places, curve.points.values, strict=True):
+        near = (other.points.at(place), other.points.at(place, is_next=True))
+        scaled = (found * scale for found in near if found is not None for scale in (1, 100, 0.01))
+        n_equal += any(math.isclose(value, found, rel_tol=1e-3, abs_tol=6e-5) for found in scaled)
+    return 10 * n_equal >= 9 * len(curve.points.places)
+
+
+def _shows_training(curves: list[Curve], course: Course) -> bool:
+    """An evaluation's dump also repeats scores, but counts no epochs, and has no loss that falls."""
+    measures = [c for c in curves if direction_of(c.name) or c.name == "value" and c.kind.at]
+    measures = [curve for curve in measures if curve.per != "run" and len(set(curve.points.values)) > 1]
+    if not measures:
+        return False
+    is_named = any(n.role == "epoch" for c in curves for n in c.kind.at.values()) or any(
+        "epoch" not in curve.kind.at and curve.kind.takes for curve in measures
+    )
+    if course.epochs.n_rises and is_named:
+        return True
+    training = [curve for curve in measures if curve.value.split == "train"]
+    says_so = any(c.name == "lr" or "train" in f"{c.label} {c.value.heading}".lower() for c in curves)
+    has_both = 0 < len(training) < len(measures)
+    if course.position.n_rises or course.batches.n_rises:
+        is_losing = any(is_loss(curve.name) or "reward" in curve.name for curve in training)
+        is_stepped = any(n.role in ("step", "epoch") for c in measures for n in c.kind.at.values())
+        if says_so or has_both or (is_stepped and (is_losing or not training)):
+            return True
+    elif has_both and says_so and len(training[0].points.places) > 2:
+        return True
+    return any(
+        len(curve.points.places) >= _FEWEST_UNPLACED_POINTS
+        and curve.trend() == (-1 if direction_of(curve.name) == "min" else 1)
+        and (is_loss(curve.name) or course.position.n_rises > 0)
+        and _is_steady(curve)
+        for curve in measures
+    )
+
+
+def _is_steady(curve: Curve) -> bool:
+    """Whether nearly all of its last values are past the middle of its first, as chance would not have it."""
+    values, trend = curve.points.values, curve.trend()
+    n = max(len(values) // 5, 3)
+    start = median(values[:n])
+    return 10 * sum((value - start) * trend > 0 for value in values[-2 * n :]) >= 18 * n

@@ -1,0 +1,231 @@
+"""Says what each number of one shape is, from the words round it."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from pipeline.formats.text.shapes import Shape
+from pipeline.formats.text.words import (
+    counter_in,
+    direction_of,
+    is_echo,
+    is_timing,
+    is_unit,
+    name_in,
+    split_in,
+    words_in,
+)
+from pipeline.records import Split
+
+_LOGGER = re.compile(
+    r".{0,120}?\b(?:INFO|DEBUG|WARNING|WARN|CRITICAL)\b(?::[\w.]+:(?=\S)|\] ?\[[\w.]+\]| +(?:[-|] )?\w+\.[\w.:]+ )?"
+    r"|\[[^\]]*\d:\d\d:\d\d[\d,.]* [\w.]+\]"
+)
+_WRAPPER = re.compile(r"(?:tf\.Tensor|[Tt]ensor|array|np\.float\d\d)\(\[*$")
+_DELIMITER = re.compile(r"""[,;|:=\t\[\]{}<>*!~│，：；、]|\s-+\s|--+|\.\s|\s{4,}|\((?![^()]*\))|^[^(]*?\)""")
+_HARD_END = re.compile(r"[,;|，；│][\s\[(]*$")
+_SUFFIX = re.compile(r"\s*%?\s*(?:\((\w+)(?: set)?\)|on (?:the )?(\w+)(?: set| data)?\b(?!\s*[:=]))")
+_OF = re.compile(r"\s*(?:/|of|out of|\||\]/\[)\s*")
+_ARROW = re.compile(r"\s*%?\s*(?:-+>|→|=+>)\s*")
+_COCO = re.compile(r"Average (\w+) .*IoU=(\S+) *\| *area= *(\w+) *\| *maxDets= *(\d+)")
+_OPAQUE = ("date", "clock", "bar", "path")
+ROUNDED = "it is the rounded copy of the ratio before it"
+
+
+@dataclass
+class Field:
+    """One number of a shape."""
+
+    at: int
+    last: int
+    """Its last token, which may be a percent sign or the divisor of a ratio."""
+    label: str = ""
+    heading: str = ""
+    """The words before it on the line that label no number."""
+    role: str = "value"
+    """Or what it counts: `epoch`, `step`, `batch`, `run`, or `count` where no word says."""
+    total: int | None = None
+    """The token of the 50 in `3/50`."""
+    name: str = ""
+    split: Split | None = None
+    doubt: str = ""
+
+    @property
+    def is_measure(self) -> bool:
+        """Whether it says how good the model is."""
+        return self.role == "value" and (not self.name or direction_of(self.name) is not None)
+
+
+def body_start(shape: Shape) -> int:
+    """Where the line's own words start, after a logger's clock, name and level."""
+    found = _LOGGER.match(shape.text)
+    return found.end() if found else 0
+
+
+def text_between(shape: Shape, start: int, end: int) -> str:
+    """With a bar for each clock, path and the like."""
+    text = shape.text[start:end]
+    for token in reversed(shape.tokens):
+        if token.kind in _OPAQUE and start <= token.start < end:
+            text = f"{text[: token.start - start]}|{text[token.end - start :]}"
+    return text
+
+
+def _phrases(gap: str) -> list[str]:
+    if found := _COCO.search(gap):
+        return [gap[found.start() : gap.rindex("]") + 1]]
+    pieces = (piece.strip(" '\"#-.$`/_&+%") for piece in _DELIMITER.split(_WRAPPER.sub("", gap)))
+    return [piece for piece in pieces if any(character.isalpha() for character in piece)]
+
+
+def _without_unit(gap: str) -> tuple[str, bool]:
+    """The gap after a number without that number's unit, and whether it had one."""
+    found = re.match(r"( ?)([A-Za-zµ]+)(/\w+)?", gap)
+    if found and (is_unit(found[2]) or (found[3] and found[3] in ("/s", "/sec")) or (not found[1] and len(found[2]) < 3)):
+        is_label = found[1] and re.fullmatch(r"\s*[:=]\s*", gap[found.end() :])
+        return (gap, False) if is_label else (gap[found.end() :], found[2].lower() not in ("db", "th"))
+    return gap, False
+
+
+def fields_of(shape: Shape) -> list[Field]:
+    """The counters and values of a line that labels its numbers. Echoes, timings and the rest are left out."""
+    return list(_named(shape, list(_labelled(shape))))
+
+
+def _labelled(shape: Shape) -> Iterator[Field]:
+    """Every number that may mean something, with its label and role."""
+    start, tokens = body_start(shape), shape.tokens
+    places = [at for at in shape.number_places if tokens[at].start >= start]
+    ends = [start, *(tokens[at].end for at in places)]
+    starts = [*(tokens[at].start for at in places), len(shape.text)]
+    gaps = [text_between(shape, *bounds) for bounds in zip(ends, starts, strict=True)]
+    has_unit = [False] * len(places)
+    for n in range(len(places)):
+        gaps[n + 1], has_unit[n] = _without_unit(gaps[n + 1])
+    n, left_over = 0, ""
+    while n < len(places):
+        at, phrases = places[n], _phrases(gaps[n])
+        label = phrases.pop() if phrases else ""
+        if _HARD_END.search(gaps[n]) and not (direction_of(name_in(label)) or counter_in(label)):
+            phrases, label = [*phrases, label], ""
+        field = Field(at, at + (shape.spelling(at + 1) == "%"), label, " | ".join(filter(None, phrases)))
+        joined = 1
+        while n + joined < len(places) and _OF.fullmatch(gaps[n + joined].lstrip("%")):
+            if "|" in gaps[n + joined] and not (counter_in(label) and gaps[n + joined] == "|"):
+                break
+            joined += 1
+        group, after = places[n : n + joined], gaps[n + joined]
+        n += joined
+        if _ARROW.fullmatch(after) and n < len(places) and not shape.is_whole(at):
+            field.heading += " previous"
+        if _is_counter(shape, field, after, is_last=n == len(places)):
+            field.total = group[1] if joined > 1 else None
+            has_measure = direction_of(name_in(f"{left_over} {label}".rpartition(" ")[0]))
+            left_over = f"{left_over} {label}".strip() if has_measure else ""
+            if not has_unit[n - 1]:
+                yield field
+            continue
+        if left_over and not direction_of(name_in(label)):
+            field.label = f"{left_over} {label}".strip()
+        elif not label and (trailing := _phrases(after)) and re.match(r"%? \w", after):
+            is_taken = len(trailing) == 1 and n < len(places) and not _HARD_END.search(after)
+            field.label = "" if is_taken or not direction_of(name_in(trailing[0])) else trailing[0]
+        left_over = ""
+        if (suffix := _SUFFIX.match(after)) and split_in(suffix[1] or suffix[2]) and not split_in(gaps[0]):
+            field.label, gaps[n] = f"{field.label} {suffix[0].strip('% ')}", after[suffix.end() :]
+        if has_unit[n - 1]:
+            field.role = "timing"
+        if joined == 2 and "/" not in field.label + field.heading and direction_of(name_in(field.label)):
+            is_ratio = all(value.is_integer() for place in group for value in shape.numbers(place))
+            if is_ratio and n < len(places) and re.fullmatch(r"\s*[=(\[,]\s*", after):
+                last = places[n] + (shape.spelling(places[n] + 1) == "%")
+                if after.strip() == "=" or last > places[n]:
+                    printed, n = replace(field, at=places[n], last=last), n + 1
+                    if shape.is_whole(printed.at):
+                        yield replace(field, last=group[1])
+                        printed = replace(printed, label=f"{field.label} rounded", heading="", doubt=ROUNDED)
+                    yield printed
+                    continue
+            if is_ratio:
+                yield replace(field, last=group[1])
+                continue
+        yield from _parted(shape, field, group) if joined > 1 else [field]
+
+
+def _is_counter(shape: Shape, field: Field, after: str, is_last: bool) -> bool:
+    """Sets the role of a field that is one."""
+    role, is_whole = counter_in(field.label), shape.is_whole(field.at)
+    is_bare_epoch = role == "epoch" and not name_in(field.label) and len(field.label) > 2
+    if field.last > field.at or not (is_whole or (is_bare_epoch and not direction_of(name_in(field.heading)))):
+        return False
+    if role is None and (following := re.match(r" ?-?(?:th )?([^\W\d_]+)", after)):
+        is_next_label = not is_last and re.fullmatch(r"[\s:=\[(#]*", after[following.end() :])
+        role = None if is_next_label or len(following[1]) < 2 <= len(field.label) else counter_in(following[1])
+    is_amid_phrase = re.search(r"\b(the|on|over|of)$", field.label)
+    if role is None and direction_of(name_in(field.label)) and not is_amid_phrase:
+        return False
+    field.role = role or "count"
+    return True
+
+
+def _parted(shape: Shape, field: Field, group: list[int]) -> Iterator[Field]:
+    """Gives each of `1.2/3.4` its part of `MAE/RMSE` or `train/val loss`."""
+    for text in (field.label, *field.heading.split(" | ")):
+        if (found := re.search(r"[\w@-]+(?: ?/ ?[\w@-]+)+", text)) and found[0].count("/") == len(group) - 1:
+            for at, part in zip(group, found[0].split("/"), strict=True):
+                label = field.label.replace(found[0], part.strip()) if text is field.label else f"{field.label} {part}"
+                heading = field.heading.replace(found[0], "")
+                yield replace(field, at=at, last=at + (shape.spelling(at + 1) == "%"), label=label, heading=heading)
+            return
+    yield replace(field, doubt="it is the first of several numbers under one label")
+
+
+def _named(shape: Shape, fields: list[Field]) -> Iterator[Field]:
+    """A split, a name or an echo that is given once holds for what follows on the line."""
+    split: Split | None = None
+    headings, shared_name, names = list[str](), "", set[str]()
+    is_line_echo = is_after_echo = False
+    for field in fields:
+        words = f"{field.heading} | {field.label}"
+        name = _coco_name(field.label) or name_in(field.label)
+        split = split_in(field.label) or split_in(field.heading) or split
+        headings += filter(None, [field.heading])
+        is_line_echo |= is_echo(words) and not names and field.role != "timing" and not is_timing(field.label)
+        is_line_echo &= not {"current", "cur"} & set(words_in(words))
+        if is_line_echo or (is_echo(words) and not _coco_name(field.label)) or field.role == "timing":
+            is_after_echo |= is_echo(words)
+            continue
+        if field.role != "value":
+            if field.role != "count" or not names:
+                if not is_after_echo:
+                    yield replace(field, split=split)
+            continue
+        if direction_of(above := name_in(field.heading.rpartition("|")[2] or field.heading)):
+            shared_name = above
+        is_named_above = bool(shared_name) and (not name or (not direction_of(name) and bool(above)))
+        if not name and (split_in(field.label) or (field.label and above)):
+            name = shared_name
+        elif not name or is_timing(field.label) or len(name.split()) > 6:
+            continue
+        elif is_named_above and above == shared_name and name != "lr":
+            name = f"{shared_name} {name}"
+        elif direction_of(name):
+            shared_name = name if split_in(field.label) and field.last == field.at else ""
+        if (is_after_echo and name in names) or _has_decimal_comma(shape, field):
+            continue
+        names.add(name)
+        own = "train" if name == "lr" else "valid" if _coco_name(field.label) and not split else split
+        yield replace(field, name=name, split=own, heading=" | ".join(headings))
+
+
+def _coco_name(label: str) -> str:
+    if not (found := _COCO.match(label)):
+        return ""
+    overlap = found[2].replace("0.", "").replace(":", "_")
+    area = "" if found[3] == "all" else found[3]
+    return f"map{overlap} {area}".strip() if found[1] == "Precision" else f"mar{found[4]} {area}".strip()
+
+
+def _has_decimal_comma(shape: Shape, field: Field) -> bool:
+    rest = shape.text[shape.tokens[field.at].end :]
+    return bool(re.match(r",\d+(?![\d.])", rest)) and shape.is_whole(field.at)

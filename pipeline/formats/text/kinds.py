@@ -1,0 +1,220 @@
+"""Turns shapes into kinds of line: a shape with the meaning that its place in the log gives it."""
+
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from pipeline.formats.text.fields import Field, body_start, fields_of, text_between
+from pipeline.formats.text.shapes import Shape
+from pipeline.formats.text.tables import Heading
+from pipeline.formats.text.words import is_echo, is_loss, split_in, words_in
+from pipeline.records import Split
+
+_MAX_WORDS_OF_ANNOUNCEMENT = 12
+_NO_SPLIT = "nothing says which split it was measured on"
+
+
+@dataclass(eq=False)
+class Kind:
+    shape: Shape
+    values: list[Field]
+    counters: list[Field]
+    opens: str = ""
+    within: str = ""
+    expression: str = ""
+    """Set where it is not the shape's own."""
+    takes: list[str] = field(default_factory=list)
+    """The counters that it takes from other lines."""
+    at: dict[str, Field] = field(default_factory=dict)
+    """Those of its own counters that give its position, by role."""
+
+    @cached_property
+    def places(self) -> list[int]:
+        return list(self.shape.lines)
+
+    @cached_property
+    def words(self) -> str:
+        return text_between(self.shape, body_start(self.shape), len(self.shape.text))
+
+    @cached_property
+    def is_bar(self) -> bool:
+        has_pace = any(pace in self.shape.text for pace in ("s/step", "s/sample", "s/epoch", "it/s", "s/it"))
+        has_count = any(counter.total is not None for counter in self.counters)
+        return any(token.kind == "bar" for token in self.shape.tokens) or (has_pace and has_count and self._opens_with_count)
+
+    @property
+    def _opens_with_count(self) -> bool:
+        return self.counters[0].at == 0
+
+    @property
+    def measures(self) -> list[Field]:
+        return [value for value in self.values if value.is_measure]
+
+    @property
+    def is_evaluation(self) -> bool:
+        return bool(self.measures) and all(value.split in ("valid", "test") for value in self.measures)
+
+    @property
+    def is_training(self) -> bool:
+        return bool(self.measures) and not self.is_evaluation
+
+    def counter(self, *roles: str) -> Field | None:
+        return next((counter for counter in self.counters if counter.role in roles), None)
+
+    def by_place(self, number: Field) -> dict[int, float]:
+        return dict(zip(self.places, self.shape.numbers(number.at), strict=True))
+
+    def part(self, places: list[int], within: str) -> "Kind":
+        """Those of its lines that stand in one section."""
+        shape = Shape(self.shape.text, self.shape.tokens, {place: self.shape.lines[place] for place in places})
+        values, counters = ([replace(f) for f in fields] for fields in (self.values, self.counters))
+        return Kind(shape, values, counters, within=within)
+
+
+def in_order(kinds: list[Kind]) -> list[tuple[int, Kind]]:
+    return sorted(((place, kind) for kind in kinds for place in kind.places), key=lambda line: line[0])
+
+
+def kinds_of(shapes: list[Shape]) -> list[Kind]:
+    kinds = _with_tables([_kind(shape, fields_of(shape)) for shape in shapes])
+    kinds = _with_splits(kinds)
+    return sorted(kinds, key=lambda kind: kind.places[0])
+
+
+def _kind(shape: Shape, fields: list[Field]) -> Kind:
+    values = [found for found in fields if found.role == "value"]
+    return Kind(shape, values, [found for found in fields if found.role != "value"])
+
+
+def _with_tables(kinds: list[Kind]) -> list[Kind]:
+    """Gives the lines that label no value of their own the labels of the last heading, where they fit."""
+    headings = {kind: found for kind in kinds if not kind.values and (found := Heading.of(kind.shape))}
+    if not headings:
+        return kinds
+    rows: dict[tuple[Kind, Heading], list[int]] = {}
+    fields: dict[tuple[Kind, Heading], list[Field] | None] = {}
+    above: list[Heading] = []
+    for place, kind in in_order(kinds):
+        if kind in headings:
+            above = [headings[kind], *(other for other in above[:3] if other != headings[kind])]
+        elif not kind.measures or all(not value.name for value in kind.values):
+            for heading in above:
+                if (kind, heading) not in fields:
+                    fields[kind, heading] = heading.fields(kind.shape)
+                if fields[kind, heading] is not None:
+                    rows.setdefault((kind, heading), []).append(place)
+                    break
+    # Headings open sections only where one shape of row stands under several.
+    is_shared = len({kind for kind, _ in rows}) < len(rows)
+    names = {heading: f"table {n}" for n, heading in enumerate(dict.fromkeys(h for _, h in rows), 1)}
+    tabled = []
+    for (kind, heading), places in rows.items():
+        shape = kind.part(places, "").shape
+        tabled.append(_kind(shape, heading.fields(shape) or []))
+        tabled[-1].within = names[heading] if is_shared or len(names) == 1 else ""
+    for kind, heading in headings.items():
+        if heading in names:
+            kind.opens, kind.expression, kind.counters = names[heading], heading.expression, []
+    in_tables = {kind for kind, _ in rows}
+    return [kind for kind in kinds if kind not in in_tables] + tabled
+
+
+def _announced(kind: Kind) -> Split | None:
+    """The split that the lines after this one are about, if they do not say."""
+    if kind.measures:
+        return kind.measures[-1].split
+    is_announcement = len(kind.places) > 1 and len(words_in(kind.words)) <= _MAX_WORDS_OF_ANNOUNCEMENT
+    return split_in(kind.words) if is_announcement and not (kind.opens or is_echo(kind.words)) else None
+
+
+def _votes(kinds: list[Kind], unsplit: set[Kind]) -> dict[Kind, list[Split | None]]:
+    """For each line that names no split, the one that was named last in its epoch."""
+    announced = {kind: _announced(kind) for kind in kinds}
+    epochs = {k: k.by_place(epoch) for k in kinds if (epoch := k.counter("epoch")) and not is_echo(k.words)}
+    counts = {k: k.by_place(count) for k in unsplit if (count := k.counter("step", "batch", "count"))}
+    votes: dict[Kind, list[Split | None]] = {kind: [] for kind in unsplit}
+    split: Split | None = None
+    is_heading, epoch_now, last = False, None, dict[Kind, float]()
+    for place, kind in in_order(kinds):
+        if kind in epochs and epochs[kind][place] != epoch_now:
+            split, epoch_now, last = None, epochs[kind][place], {}
+        if kind in counts:
+            goes_on = counts[kind][place] > last.get(kind, float("inf"))
+            split = votes[kind][-1] if goes_on else split if is_heading else None
+            last[kind] = counts[kind][place]
+        if kind in unsplit:
+            votes[kind].append(split)
+            is_heading = False
+        if announced[kind]:
+            split, is_heading = announced[kind], not kind.measures
+    return votes
+
+
+def _with_splits(kinds: list[Kind]) -> list[Kind]:
+    unsplit = {kind for kind in kinds if any(value.split is None for value in kind.measures)}
+    votes = _votes(kinds, unsplit)
+    openers = {k: split for k in kinds if k not in unsplit and not k.within and (split := _announced(k))}
+    openers |= {k: "train" for k in kinds if not (k.values or k.opens or k in openers) and k.counter("epoch")}
+    has_tables, settled = any(kind.opens for kind in kinds), []
+    for kind in kinds:
+        if kind not in unsplit:
+            settled.append(kind)
+            continue
+        tally = Counter(vote or "train" for vote in votes[kind]).most_common()
+        is_mixed = len(tally) > 1 and tally[1][1] > 1 and not _is_surely_training(kind)
+        if is_mixed and not has_tables and (parts := _sections(kind, votes[kind], openers)):
+            settled += parts
+            continue
+        doubt = _NO_SPLIT if is_mixed and 5 * tally[1][1] > len(kind.places) else ""
+        _settle(kind, tally[0][0], doubt, is_said=2 * votes[kind].count(None) < len(kind.places))
+        settled.append(kind)
+    _recover_training(settled, unsplit)
+    for kind in settled:
+        if not kind.measures:
+            for value in kind.values:
+                value.split = value.split or "train"
+    return settled
+
+
+def _is_surely_training(kind: Kind) -> bool:
+    return any(value.name == "lr" or value.split in ("valid", "test") for value in kind.values)
+
+
+def _settle(kind: Kind, split: Split, doubt: str, is_said: bool) -> None:
+    if _is_surely_training(kind):
+        split, doubt = "train", ""
+    elif not is_said and not kind.counter("step", "batch") and not any(is_loss(v.name) for v in kind.values):
+        doubt = _NO_SPLIT
+    for value in kind.values:
+        if value.split is None:
+            value.split, value.doubt = split, value.doubt or (doubt if value.is_measure else "")
+
+
+def _sections(kind: Kind, votes: list[Split | None], openers: dict[Kind, Split]) -> list[Kind]:
+    """The kind divided by the last line that named a split, if that agrees with the votes."""
+    places: dict[Split, list[int]] = {}
+    section: Split | None = None
+    seen = []
+    for place, other in in_order([kind, *openers]):
+        if other is not kind:
+            section = openers[other]
+        else:
+            seen.append(section)
+            if section:
+                places.setdefault(section, []).append(place)
+    if 10 * sum(split != (vote or "train") for split, vote in zip(seen, votes, strict=True)) > len(votes):
+        return []
+    for opener, split in openers.items():
+        opener.opens = split
+    parts = [kind.part(found, split) for split, found in places.items()]
+    for part, split in zip(parts, places, strict=True):
+        _settle(part, split, "", is_said=True)
+    return parts
+
+
+def _recover_training(kinds: list[Kind], unsplit: set[Kind]) -> None:
+    """A log's only loss with no split is its training loss, even if it follows an evaluation's line."""
+    if not any(kind.is_training for kind in kinds):
+        for kind in (kind for kind in kinds if kind in unsplit and any(is_loss(v.name) for v in kind.values)):
+            for value in kind.values:
+                value.split, value.doubt = "train", _NO_SPLIT

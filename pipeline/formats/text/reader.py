@@ -1,0 +1,64 @@
+"""The format `text`: it learns a pattern from the file, and reads the file by it."""
+
+import re
+
+from pipeline.config import PatternFormat
+from pipeline.formats.text.learning import NAME, pattern_for
+from pipeline.formats.text.sampling import blocks_surveyed
+from pipeline.reading.console import console_dir
+from pipeline.reading.format import Format, Precision, Probe, Specificity
+from pipeline.reading.lookalikes import is_code_or_prose
+from pipeline.reading.output import Output
+from pipeline.reading.pattern_reader import PatternReader
+from pipeline.reading.source import Source
+
+_NEEDLES = (
+    *(b"loss", b"acc", b"epoch", b"train", b"val", b"step", b"iter", b"reward", b"cost", b"test"),
+    *("训练".encode(), "损失".encode()),
+)
+_DECIMAL = re.compile(rb"\.\d|\d%")
+_DATA_SUFFIXES = (".json", ".jsonl", ".ndjson", ".xml", ".svg")
+
+
+class TextReader(PatternReader, kw_only=True):
+    pattern: PatternFormat = PatternFormat(NAME, ())
+    surveyed_size: int = -1
+
+    def survey(self, source: Source) -> bool:
+        if source.size == self.surveyed_size:
+            return False
+        before, self.surveyed_size = self.pattern, source.size
+        self.pattern = pattern_for(blocks_surveyed(source), source.size)
+        return self.pattern != before
+
+
+def read_console_text(data: bytes, out: Output) -> bool:
+    """Reads text that is all at hand, such as a notebook's output. False if it shows no training."""
+    reader = TextReader(pattern=pattern_for([data], len(data)))
+    if reader.pattern.lines:
+        reader.finish(data[reader.feed(data, out) :], out)
+    return bool(reader.pattern.lines)
+
+
+def _recognise(probe: Probe) -> bool:
+    name = probe.name.lower()
+    if probe.is_binary or is_code_or_prose(probe) or name.endswith(_DATA_SUFFIXES) or name.startswith("readme"):
+        return False
+    lowered = probe.head.lower()
+    if not (any(needle in lowered for needle in _NEEDLES) and _DECIMAL.search(lowered)):
+        return False
+    end = max(probe.head.rfind(b"\n"), probe.head.rfind(b"\r")) + 1
+    return bool(pattern_for([probe.head[:end], probe.head[end:]], len(probe.head)).lines)
+
+
+FORMATS = [
+    Format(
+        name=NAME,
+        description="A console or table of no known format, read by its labels",
+        recognise=_recognise,
+        reader=TextReader,
+        specificity=Specificity.GUESSED,
+        precision=Precision.ROUNDED,
+        run_dir=console_dir,
+    )
+]

@@ -1,0 +1,94 @@
+"""Labels the cells of a table's rows by the heading above them."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from pipeline.formats.text.fields import Field, body_start
+from pipeline.formats.text.shapes import Shape
+from pipeline.formats.text.words import counter_in, direction_of, is_echo, is_timing, name_in, split_in
+
+_CELLS = tuple(
+    re.compile(cell)
+    for cell in (r"[^|│┃]+", r"[^\t]+", r"[^,]+", r"[^;]+", r"\S+(?: \S+)*", r"\S+", r"(?i:(?:train|val|test)\w* )?\S+")
+)
+# Ultralytics and YOLOv5 head their validation scores so, and sum up the classes in a row named `all`.
+_DETECTOR_SCORES = re.compile(r"\s*(Class +Images|classes +top1_acc)")
+
+
+def _cells(shape: Shape, cell: re.Pattern[str]) -> list[tuple[int, int]]:
+    """The bounds of the cells, which end where a progress bar starts."""
+    start = body_start(shape)
+    start = next((t.start for t in shape.tokens if t.start >= start and t.kind != "mark"), start)
+    bar = re.search(r":\s+\d+%", shape.text)
+    end = min((token.start for token in shape.tokens if token.kind == "bar"), default=len(shape.text))
+    end = min(end, bar.start()) if bar else end
+    return [found.span() for found in cell.finditer(shape.text[:end].rstrip(": |│┃\t,;"), start)]
+
+
+@dataclass(frozen=True)
+class Heading:
+    names: tuple[tuple[str, ...], ...]
+    """As each way of parting cells gives them."""
+    expression: str
+    is_of_detector: bool
+
+    @staticmethod
+    def of(shape: Shape) -> "Heading | None":
+        names = tuple(tuple(shape.text[a:b].strip() for a, b in _cells(shape, cell)) for cell in _CELLS)
+        if not any(len(cells) > 1 and any(direction_of(name_in(name)) for name in cells) for cells in names):
+            return None
+        cells = _cells(shape, _CELLS[-1])
+        if any(cells[0][0] <= shape.tokens[at].start < cells[-1][1] for at in shape.number_places):
+            return None
+        n_tokens = sum(token.start < cells[-1][1] for token in shape.tokens)
+        return Heading(names, shape.expression({}, n_tokens), bool(_DETECTOR_SCORES.match(shape.text)))
+
+    def fields(self, row: Shape) -> list[Field] | None:
+        """None if the line is no row of this table."""
+        for names, cell in zip(self.names, _CELLS, strict=True):
+            for parting in (cell, _CELLS[-2]):
+                cells = _cells(row, parting)
+                if len(cells) == len(names) > 1 and (fields := self._labelled(row, names, cells)) is not None:
+                    return fields
+        return None
+
+    def _labelled(self, row: Shape, names: tuple[str, ...], cells: list[tuple[int, int]]) -> list[Field] | None:
+        numbers, words = list[Field](), list[str]()
+        for name, (start, end) in zip(names, cells, strict=True):
+            inside = [at for at, token in enumerate(row.tokens) if start <= token.start < end]
+            kinds = [row.tokens[at].kind for at in inside]
+            if "word" in kinds and ("number" not in kinds or kinds.index("word") < kinds.index("number")):
+                words.append(row.text[start:end].strip())
+                if "number" in kinds:
+                    return None
+            elif "number" in kinds and "word" not in kinds:
+                at = inside[kinds.index("number")]
+                total = at + 2 if row.spelling(at + 1) == "/" and at + 2 in row.number_places else None
+                numbers.append(Field(at, at + (row.spelling(at + 1) == "%"), name, total=total))
+        if len(words) > len(numbers) or not numbers:
+            return None
+        # Any other word names a class or a model, and its row is no point of the training's curves.
+        if any(word != "all" and word not in ("True", "False", "None") and not split_in(word) for word in words):
+            return []
+        split = "valid" if self.is_of_detector else split_in(" ".join(words))
+        return [replace(field, split=field.split or split) for field in _meant(row, numbers)]
+
+
+def _meant(row: Shape, numbers: list[Field]) -> Iterator[Field]:
+    head = ""
+    for field in numbers:
+        # In `Box(P  R  mAP50)  Mask(P  R  mAP50)`, the word before a bracket heads several columns.
+        if (opening := re.fullmatch(r"(\w+)\((\w+)", field.label)) is not None:
+            head, field.label = "" if opening[1] == "Box" else f"{opening[1]} ", opening[2]
+        label = field.label if "(" in field.label else field.label.removesuffix(")")
+        is_whole = all(value.is_integer() for value in row.numbers(field.at))
+        if is_echo(label) or is_timing(label):
+            continue
+        if (role := counter_in(label)) and is_whole:
+            yield replace(field, role=role)
+        elif (name := name_in(label)) and (direction_of(name) or not row.is_whole(field.at)):
+            name = {"map at 5": "map50", "map at 5 95": "map50_95"}.get(name, name)
+            yield replace(field, label=head + label, name=head + name, split=split_in(label))
+        elif split_in(label) and not name:
+            yield replace(field, split=split_in(label))

@@ -1,0 +1,124 @@
+"""What the words on a line of a home-made log mean."""
+
+import re
+from functools import lru_cache
+
+from pipeline.metrics.directions import built_in_direction
+from pipeline.metrics.names import Vocabulary, snake_case
+from pipeline.reading.splits import SPLIT_WORDS
+from pipeline.records import Direction, Split
+
+_SPLITS: dict[str, Split] = {
+    **{word: split for word, split in SPLIT_WORDS.items() if word not in ("predict", "cv")},
+    **dict.fromkeys(("tra", "trainset", "trains"), "train"),
+    **dict.fromkeys(("validating", "vali", "va", "vld", "valset", "validset", "devset", "devel"), "valid"),
+    **dict.fromkeys(("evaluating", "evaluate", "development", "validaton", "valida"), "valid"),
+    **dict.fromkeys(("tst", "te", "testset"), "test"),
+}
+_COUNTERS = {
+    **dict.fromkeys(("epoch", "epochs", "ep", "epo", "epoc", "eph", "e", "round", "epoca"), "epoch"),
+    **dict.fromkeys(("step", "steps", "iter", "iters", "iteration", "iterations", "it", "itr", "ite"), "step"),
+    **dict.fromkeys(("update", "updates", "episode", "episodes", "timestep", "timesteps", "s", "i"), "step"),
+    **dict.fromkeys(("batch", "batches", "minibatch", "b", "instance"), "batch"),
+    **dict.fromkeys(("fold", "seed", "run", "trial", "repeat"), "run"),
+}
+_AFTER_COUNTERS = ("num", "no", "number", "idx", "id", "index", "count")
+_NO_COUNTERS = frozenset(("per", "max", "n", "of", "last", "next", "warmup", "skipped", "every", "each", "time"))
+_FILLERS = frozenset(
+    "avg average averaged ave mean the current cur curr is was of on in at for with and after this set data "
+    "dataset epoch ep step iter iteration batch finished done end ended completed complete results result "
+    "metrics metric summary phase stage now got get model network net output images samples examples per s "
+    "value rate overall info".split()
+)
+_UNITS = frozenset("s ms us sec secs second seconds m min mins minutes h hours it mb gb mib gib db".split())
+_ECHO = re.compile(
+    r"\b(best|max|maximum|min|minimum|highest|lowest|improv\w*|previous|prev|far|sav(e|ed|ing)|decreased|"
+    r"increased|patience|early|earlystopping|final|restor\w+|load(ed|ing)?|reducing|better|exceed|record|"
+    r"namespace|args|arguments|config|std|target(?! \w))\b"
+)
+_TIMING = re.compile(r"\b(times?|eta|elapsed|took|takes|speed|duration|mem|memory|remain\w*|secs?|ms|ips)\b")
+_TRANSLATIONS = {
+    **{"训练": "train", "验证": "valid", "测试": "test", "评估": "eval", "损失": "loss", "平均": "avg"},
+    **{"准确率": "accuracy", "正确率": "accuracy", "精度": "accuracy", "学习率": "lr", "轮": "epoch"},
+    **{"最佳": "best", "最好": "best", "最优": "best", "最高": "best", "集": "", "上的": "", "值": ""},
+    **{"trl": "train loss", "tel": "val loss", "tloss": "train loss", "vloss": "val loss"},
+    **{"vacc": "val acc", "bestacc": "best acc", "globalstep": "step"},
+}
+_TRANSLATED = re.compile("|".join(rf"\b{w}\b" if w.isascii() else w for w in _TRANSLATIONS))
+_GLUED_SPLIT = re.compile(r"\b(train|valid|val|eval|dev|test)(?=loss|acc|[wc]er|err|auc|f1|\d\b)")
+_SHORT_NAMES = {
+    **{"cost": "loss", "ls": "loss", "p": "precision", "pre": "precision", "prec": "precision"},
+    **{"r": "recall", "rec": "recall", "f": "f1", "accu": "accuracy", "accur": "accuracy", "box p": "precision"},
+    **{"learning": "lr", "prec at 1": "accuracy", "prec at 5": "top5 accuracy", "iou": "iou"},
+}
+_NAMES = Vocabulary({})
+
+
+@lru_cache(maxsize=8192)
+def words_in(text: str) -> tuple[str, ...]:
+    """In lower case and in English."""
+    if not any(character.isalnum() for character in text):
+        return ()
+    spaced = _GLUED_SPLIT.sub(r"\1 ", snake_case(text).replace("_", " "))
+    return tuple(_TRANSLATED.sub(lambda found: f" {_TRANSLATIONS[found[0]]} ", spaced).split())
+
+
+def split_in(text: str) -> Split | None:
+    """The last split that the text names. `Evaluating the training set` names the training split."""
+    named = [word for word in words_in(text) if word in _SPLITS]
+    sets = [word for word in named if not word.startswith("eval")] or named
+    if sets[-1:] == ["training"] and len(sets) > 1:
+        sets.pop()
+    return _SPLITS[sets[-1]] if sets else None
+
+
+def counter_in(label: str) -> str | None:
+    """What a whole number after this label counts: `epoch`, `step`, `batch` or `run`."""
+    words = [word for word in words_in(label) if word not in _SPLITS]
+    if len(words) > 1 and words[-1] in _AFTER_COUNTERS:
+        words.pop()
+    if not words or (len(words[-1]) == 1 and len(words) > 1) or re.search(r"(?i)\b(ms|s|sec)/\w+$", label):
+        return None
+    if len(words) > 1 and words[-2] in _NO_COUNTERS and (words[-2] != "of" or words[0] in ("number", "num")):
+        return None
+    return None if words[-2:] == ["total", "epochs"] else _COUNTERS.get(words[-1])
+
+
+@lru_cache(maxsize=8192)
+def name_in(label: str) -> str:
+    """The quantity that a label names, without its split or words that say nothing. It may be empty."""
+    whole = " ".join(word for word in words_in(label) if word not in _SPLITS)
+    if whole and metric_of(whole) != snake_case(whole) and (direction_of(whole) or metric_of(whole) == "lr"):
+        return whole
+    if "learning rate" in whole:
+        return "lr"
+    words = [word for word in whole.split() if word not in _FILLERS or f"{word} " in ("mean ", "rate ")]
+    name = " ".join(words).removeprefix("rate")
+    name = name if re.match("mean (iou|ap|abs|squ|dice|rew|ret|rank)", name) else name.removeprefix("mean")
+    name = name.strip()
+    return _SHORT_NAMES.get(name, name)
+
+
+def metric_of(name: str) -> str:
+    return _NAMES.metric_name(name)
+
+
+def direction_of(name: str) -> Direction | None:
+    return built_in_direction(metric_of(name)) if name else None
+
+
+def is_loss(name: str) -> bool:
+    return "loss" in name and direction_of(name) == "min"
+
+
+def is_echo(text: str) -> bool:
+    """Whether the words introduce a value that was logged before, or a setting."""
+    return bool(_ECHO.search(" ".join(words_in(text))))
+
+
+def is_timing(label: str) -> bool:
+    return bool(_TIMING.search(" ".join(words_in(label))))
+
+
+def is_unit(word: str) -> bool:
+    return word.lower() in _UNITS
