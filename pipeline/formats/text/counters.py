@@ -9,7 +9,6 @@ from pipeline.formats.text.fields import Field
 from pipeline.formats.text.kinds import Kind, in_order
 from pipeline.formats.text.words import is_echo, is_loss, words_in
 
-_MOST_UNNAMED_EPOCHS = 2000
 
 Family = list[tuple[Kind, Field]]
 """One counter, in all the kinds of line that print it."""
@@ -79,7 +78,10 @@ def _choose_heading(role: str, headings: list[Kind], valued: list[Kind]) -> None
         counter = Counter(family)
         n_values = len(set(counter.values))
         is_sound = counter.n_rises > len(counter.drops) or (
-            n_values == 1 and counter.values[0] <= 1 and counter.places[0] < first_value
+            n_values == 1
+            and counter.values[0] <= 1
+            and counter.places[0] < first_value
+            and "_" not in family[0][1].label
         )
         return n_values * is_sound, -counter.places[0]
 
@@ -92,8 +94,17 @@ def _choose_heading(role: str, headings: list[Kind], valued: list[Kind]) -> None
 def _families(valued: list[Kind]) -> list[Family]:
     families: dict[object, Family] = {}
     for kind in valued:
-        counters = [n for n in kind.counters if n.role in ("step", "batch", "count") and n not in kind.at.values()]
+        counters = [
+            n for n in kind.counters if n.role in ("step", "batch", "count") and n not in kind.at.values()
+        ]
         for nth, number in enumerate(counters):
+            if (
+                number.label
+                and number.role == "count"
+                and kind.places[2:]
+                and len(set(kind.shape.numbers(number.at))) == 1
+            ):
+                continue
             key = words_in(number.label), nth, number.total is None, kind.is_evaluation, kind.is_bar, *kind.at
             families.setdefault(key, []).append((kind, number))
     return sorted(families.values(), key=lambda family: family[0][1].role == "count")
@@ -107,13 +118,22 @@ def _find_unnamed_epochs(valued: list[Kind]) -> None:
         if number.role != "count" or number is not kind.counters[0] or kind.is_bar:
             continue
         strides = [b - a for a, b in pairwise(counter.values) if b >= a]
-        if not strides or counter.values[0] > 1 or 10 * sum(n > 1 for n in strides[:200]) > len(strides[:200]):
+        if (
+            not strides
+            or counter.values[0] > 1
+            or 10 * sum(n > 1 for n in strides[:200]) > len(strides[:200])
+        ):
             continue
         is_scored = any(value.split != "train" for value in kind.measures)
-        is_outer = len(kind.counters) > 1 and 0 in strides and len(Counter([(kind, kind.counters[1])]).drops) >= counter.n_rises > 0
+        is_outer = (
+            len(kind.counters) > 1
+            and 0 in strides
+            and len(Counter([(kind, kind.counters[1])]).drops) >= counter.n_rises > 0
+        )
         is_outer |= len(kind.counters) > 1 and not counter.n_rises and len(kind.places) > 2
         has_training = any(other.is_training and other is not kind and other.counters for other in valued)
-        if is_outer or (is_scored and not has_training and max(counter.values) <= _MOST_UNNAMED_EPOCHS and not counter.drops[1:]):
+        is_round = is_scored and not has_training and (kind.is_training or not counter.drops[1:])
+        if is_outer or is_round:
             for member, epoch in family:
                 member.at["epoch"] = epoch
 
@@ -133,7 +153,11 @@ def _role(family: Family, epochs: Counter, kinds: list[Kind]) -> str | None:
             return "bar_length" if number.total is not None else None
         if counter.drops or not counter.n_rises or kind.is_evaluation:
             return "evaluation" if number.total is not None else None
-    if kind.is_evaluation and number.role != "epoch" and _counts_evaluated_batches(counter, epochs, restarts, kinds):
+    if (
+        kind.is_evaluation
+        and number.role != "epoch"
+        and _counts_evaluated_batches(counter, epochs, restarts, kinds)
+    ):
         return "evaluation"
     if len(counter.values) == 1:
         return "step" if number.role == "step" and not epochs.places else None
@@ -159,7 +183,9 @@ def _counts_evaluated_batches(counter: Counter, epochs: Counter, restarts: bool,
 
 def _carries_on(counter: Counter, family: Family) -> bool:
     """Whether the loss carries on where the counter drops, which shows epochs that no line names."""
-    losses = Counter((k, v) for k, _ in family for v in k.values[:1] if is_loss(v.name) and v.split == "train")
+    losses = Counter(
+        (k, v) for k, _ in family for v in k.values[:1] if is_loss(v.name) and v.split == "train"
+    )
     if family[0][1].role == "batch" or not losses.places:
         return family[0][1].role != "step"
     opening, lowest = losses.values[0], min(losses.values)
@@ -188,7 +214,9 @@ def _choose_runs(kinds: list[Kind]) -> None:
     for family in families.values():
         runs = Counter(family)
         names = [runs.at(place) for place in position.places]
-        changes = [place for place, (a, b) in zip(position.places[1:], pairwise(names), strict=True) if a != b]
+        changes = [
+            place for place, (a, b) in zip(position.places[1:], pairwise(names), strict=True) if a != b
+        ]
         if changes and changes == position.drops and names[0] is not None:
             for kind, number in family:
                 kind.at["run"] = replace(number, total=None)
@@ -197,7 +225,9 @@ def _choose_runs(kinds: list[Kind]) -> None:
 
 def laps_of(kinds: list[Kind]) -> dict[int, int]:
     """By place: a number that rises whenever a counter changes or a heading is printed."""
-    counters = {k: [(r, k.by_place(n)) for r, n in k.at.items() if r in ("epoch", "step", "batch")] for k in kinds}
+    counters = {
+        k: [(r, k.by_place(n)) for r, n in k.at.items() if r in ("epoch", "step", "batch")] for k in kinds
+    }
     laps, lap, last = {}, 0, dict[str, float]()
     for place, kind in in_order(kinds):
         for role, by_place in counters[kind]:

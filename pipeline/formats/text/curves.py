@@ -45,6 +45,10 @@ class Curve:
     def has_counter(self) -> bool:
         return any("step" in kind.at or "batch" in kind.at for kind, _ in self.members)
 
+    @property
+    def n_decimals(self) -> int:
+        return len(self.kind.shape.spelling(self.value.at).partition(".")[2])
+
     def trend(self) -> int:
         """1 if it ends clearly higher than it starts, -1 if clearly lower, and otherwise 0."""
         values = [value for value in self.points.values if math.isfinite(value)]
@@ -63,7 +67,9 @@ class Course:
         self.epochs, self.steps = Counter.of("epoch", kinds), Counter.of("step", kinds)
         self.batches = Counter.of("batch", kinds)
         self.position = self.epochs if self.epochs.places else self.steps
-        self.training = sorted(p for kind in kinds if kind.is_training and kind.places[1:] for p in kind.places)
+        self.training = sorted(
+            p for kind in kinds if kind.is_training and kind.places[1:] for p in kind.places
+        )
 
     def epoch_of(self, place: int) -> object:
         return bisect_right(self.epochs.drops, place), self.epochs.at(place)
@@ -159,7 +165,11 @@ def _pace(curve: Curve, course: Course) -> None:
     n_differing = sum(values[n] != values[n - 1] for n in repeats)
     if any(kind.is_bar for kind, _ in curve.members):
         curve.keep = "last"
-    elif course.position.places and not curve.has_counter and (3 * n_differing < len(set(laps)) or not n_differing):
+    elif (
+        course.position.places
+        and not curve.has_counter
+        and (3 * n_differing < len(set(laps)) or not n_differing)
+    ):
         curve.keep = "first" if n_differing <= 2 * len(course.position.drops) + 2 else "all"
     elif curve.has_counter and repeats and not n_differing:
         curve.keep = "first"
@@ -167,7 +177,9 @@ def _pace(curve: Curve, course: Course) -> None:
         trained = [bisect_right(course.training, place) for place in places]
         n_idle = sum(trained[n] == trained[n - 1] for n in repeats)
         if (course.training or course.position.places) and 3 * n_idle >= len(places):
-            curve.doubt = "it is given several times with no training in between, and nothing tells them apart"
+            curve.doubt = (
+                "it is given several times with no training in between, and nothing tells them apart"
+            )
     if curve.has_counter:
         return
     if curve.keep != "all":
@@ -186,7 +198,9 @@ def _pace(curve: Curve, course: Course) -> None:
 def _told_apart(curves: list[Curve], course: Course) -> list[Curve]:
     """No two curves may be one metric. A copy is left out, and any other gets its line's own words."""
     same: dict[object, list[Curve]] = {}
-    for curve in sorted(curves, key=lambda c: (c.kind.is_bar, bool(c.doubt), -len(c.points.places))):
+    for curve in sorted(
+        curves, key=lambda c: (c.kind.is_bar, bool(c.doubt), -len(c.points.places), -c.n_decimals)
+    ):
         same.setdefault((curve.value.split, metric_of(curve.name), curve.per), []).append(curve)
     kept = []
     for first, *others in same.values():
@@ -196,7 +210,9 @@ def _told_apart(curves: list[Curve], course: Course) -> list[Curve]:
                 rivals.append(curve)
         words = [dict.fromkeys(words_in(f"{c.value.heading} {c.label}")) for c in rivals]
         common = set(words[0]).intersection(*words)
-        own = [" ".join(w for w in found if w not in common and (name_in(w) or w.isdigit())) for found in words]
+        own = [
+            " ".join(w for w in found if w not in common and (name_in(w) or w.isdigit())) for found in words
+        ]
         for n, curve in enumerate(rivals if len(rivals) > 1 else ()):
             is_named = bool(own[n]) and own.count(own[n]) == 1
             if curve.value.split != "train" and is_named:
@@ -214,11 +230,11 @@ def _told_apart(curves: list[Curve], course: Course) -> list[Curve]:
 
 def _is_copy(curve: Curve, other: Curve) -> bool:
     """Whether its values are the other's, perhaps rounded or as percentages."""
-    n_equal = 0
+    n_equal, rounding = 0, 0.6 / 10 ** max(min(curve.n_decimals, other.n_decimals), 2)
     for place, value in zip(curve.points.places, curve.points.values, strict=True):
         near = (other.points.at(place), other.points.at(place, is_next=True))
         scaled = (found * scale for found in near if found is not None for scale in (1, 100, 0.01))
-        n_equal += any(math.isclose(value, found, rel_tol=1e-3, abs_tol=6e-5) for found in scaled)
+        n_equal += any(math.isclose(value, found, rel_tol=1e-5, abs_tol=rounding) for found in scaled)
     return 10 * n_equal >= 9 * len(curve.points.places)
 
 

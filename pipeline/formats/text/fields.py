@@ -18,8 +18,12 @@ from pipeline.formats.text.words import (
 from pipeline.records import Split
 
 _LOGGER = re.compile(
-    r".{0,120}?\b(?:INFO|DEBUG|WARNING|WARN|CRITICAL)\b(?::[\w.]+:(?=\S)|\] ?\[[\w.]+\]| +(?:[-|] )?\w+\.[\w.:]+ )?"
-    r"|\[[^\]]*\d:\d\d:\d\d[\d,.]* [\w.]+\]"
+    r".{0,120}?\b(?:INFO|DEBUG|WARNING|WARN|CRITICAL)\b(?:: copypaste:|:[\w.]+:(?=\S)|\] ?\[[\w.]+\]| +(?:[-|] )?\w+\.[\w.:]+ )?"
+    r"|\[[^\]]*\d:\d\d:\d\d[\d,.]* [\w.]+\]|[IWE]\d{4} \S+ +\d+ \S+\]"
+)
+# Printed models and settings are full of numbers with labels.
+_DUMP = re.compile(
+    r"\b[A-Z]\w+\((?:[^()=]*, )?\w+=|(?:(?:batch_size|num_workers|workers|momentum|weight_decay|optimizer|seed|device)\W.*){3}"
 )
 _WRAPPER = re.compile(r"(?:tf\.Tensor|[Tt]ensor|array|np\.float\d\d)\(\[*$")
 _DELIMITER = re.compile(r"""[,;|:=\t\[\]{}<>*!~│，：；、]|\s-+\s|--+|\.\s|\s{4,}|\((?![^()]*\))|^[^(]*?\)""")
@@ -81,7 +85,9 @@ def _phrases(gap: str) -> list[str]:
 def _without_unit(gap: str) -> tuple[str, bool]:
     """The gap after a number without that number's unit, and whether it had one."""
     found = re.match(r"( ?)([A-Za-zµ]+)(/\w+)?", gap)
-    if found and (is_unit(found[2]) or (found[3] and found[3] in ("/s", "/sec")) or (not found[1] and len(found[2]) < 3)):
+    if found and (
+        is_unit(found[2]) or (found[3] and found[3] in ("/s", "/sec")) or (not found[1] and len(found[2]) < 3)
+    ):
         is_label = found[1] and re.fullmatch(r"\s*[:=]\s*", gap[found.end() :])
         return (gap, False) if is_label else (gap[found.end() :], found[2].lower() not in ("db", "th"))
     return gap, False
@@ -89,7 +95,8 @@ def _without_unit(gap: str) -> tuple[str, bool]:
 
 def fields_of(shape: Shape) -> list[Field]:
     """The counters and values of a line that labels its numbers. Echoes, timings and the rest are left out."""
-    return list(_named(shape, list(_labelled(shape))))
+    is_dump = len(shape.lines) < 3 or "loss" not in shape.text.lower()
+    return [] if is_dump and _DUMP.search(shape.text) else list(_named(shape, list(_labelled(shape))))
 
 
 def _labelled(shape: Shape) -> Iterator[Field]:
@@ -103,6 +110,7 @@ def _labelled(shape: Shape) -> Iterator[Field]:
     for n in range(len(places)):
         gaps[n + 1], has_unit[n] = _without_unit(gaps[n + 1])
     n, left_over = 0, ""
+    labels_follow = _labels_follow(shape, places, gaps)
     while n < len(places):
         at, phrases = places[n], _phrases(gaps[n])
         label = phrases.pop() if phrases else ""
@@ -127,9 +135,8 @@ def _labelled(shape: Shape) -> Iterator[Field]:
             continue
         if left_over and not direction_of(name_in(label)):
             field.label = f"{left_over} {label}".strip()
-        elif not label and (trailing := _phrases(after)) and re.match(r"%? \w", after):
-            is_taken = len(trailing) == 1 and n < len(places) and not _HARD_END.search(after)
-            field.label = "" if is_taken or not direction_of(name_in(trailing[0])) else trailing[0]
+        elif labels_follow:
+            field.label, field.heading = (*_phrases(after), "")[0], ""
         left_over = ""
         if (suffix := _SUFFIX.match(after)) and split_in(suffix[1] or suffix[2]) and not split_in(gaps[0]):
             field.label, gaps[n] = f"{field.label} {suffix[0].strip('% ')}", after[suffix.end() :]
@@ -152,18 +159,34 @@ def _labelled(shape: Shape) -> Iterator[Field]:
         yield from _parted(shape, field, group) if joined > 1 else [field]
 
 
+def _labels_follow(shape: Shape, places: list[int], gaps: list[str]) -> bool:
+    """Whether the line is worded like `0.98 loss, 94% accuracy`."""
+    decimals = [n for n, at in enumerate(places) if not shape.is_whole(at)]
+    if not decimals or not all(re.match(r"%? \w", gaps[n + 1]) for n in decimals[:1]):
+        return False
+    before, after = (["", *_phrases(gaps[decimals[0]])][-1], [*_phrases(gaps[decimals[0] + 1]), ""][0])
+    is_closed = len(decimals) == 1 or bool(re.search("[,;|]", gaps[decimals[0] + 1]))
+    return not before and is_closed and bool(direction_of(name_in(after)))
+
+
 def _is_counter(shape: Shape, field: Field, after: str, is_last: bool) -> bool:
     """Sets the role of a field that is one."""
     role, is_whole = counter_in(field.label), shape.is_whole(field.at)
     is_bare_epoch = role == "epoch" and not name_in(field.label) and len(field.label) > 2
-    if field.last > field.at or not (is_whole or (is_bare_epoch and not direction_of(name_in(field.heading)))):
+    if field.last > field.at or not (
+        is_whole or (is_bare_epoch and not direction_of(name_in(field.heading)))
+    ):
         return False
     if role is None and (following := re.match(r" ?-?(?:th )?([^\W\d_]+)", after)):
         is_next_label = not is_last and re.fullmatch(r"[\s:=\[(#]*", after[following.end() :])
-        role = None if is_next_label or len(following[1]) < 2 <= len(field.label) else counter_in(following[1])
+        role = (
+            None if is_next_label or len(following[1]) < 2 <= len(field.label) else counter_in(following[1])
+        )
     is_amid_phrase = re.search(r"\b(the|on|over|of)$", field.label)
     if role is None and direction_of(name_in(field.label)) and not is_amid_phrase:
         return False
+    if field.label.lower().endswith(("epochs", "steps", "iters")) and len(set(shape.numbers(field.at))) == 1:
+        role = role if _OF.fullmatch(after) or shape.spelling(field.at + 1) == "/" else "setting"
     field.role = role or "count"
     return True
 
@@ -173,9 +196,15 @@ def _parted(shape: Shape, field: Field, group: list[int]) -> Iterator[Field]:
     for text in (field.label, *field.heading.split(" | ")):
         if (found := re.search(r"[\w@-]+(?: ?/ ?[\w@-]+)+", text)) and found[0].count("/") == len(group) - 1:
             for at, part in zip(group, found[0].split("/"), strict=True):
-                label = field.label.replace(found[0], part.strip()) if text is field.label else f"{field.label} {part}"
+                label = (
+                    field.label.replace(found[0], part.strip())
+                    if text is field.label
+                    else f"{field.label} {part}"
+                )
                 heading = field.heading.replace(found[0], "")
-                yield replace(field, at=at, last=at + (shape.spelling(at + 1) == "%"), label=label, heading=heading)
+                yield replace(
+                    field, at=at, last=at + (shape.spelling(at + 1) == "%"), label=label, heading=heading
+                )
             return
     yield replace(field, doubt="it is the first of several numbers under one label")
 
@@ -203,7 +232,9 @@ def _named(shape: Shape, fields: list[Field]) -> Iterator[Field]:
         if direction_of(above := name_in(field.heading.rpartition("|")[2] or field.heading)):
             shared_name = above
         is_named_above = bool(shared_name) and (not name or (not direction_of(name) and bool(above)))
-        if not name and (split_in(field.label) or (field.label and above)):
+        if name == "total" and not shared_name:
+            name = ""
+        elif not name and (split_in(field.label) or (field.label and above)):
             name = shared_name
         elif not name or is_timing(field.label) or len(name.split()) > 6:
             continue

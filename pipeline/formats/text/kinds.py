@@ -40,7 +40,9 @@ class Kind:
     def is_bar(self) -> bool:
         has_pace = any(pace in self.shape.text for pace in ("s/step", "s/sample", "s/epoch", "it/s", "s/it"))
         has_count = any(counter.total is not None for counter in self.counters)
-        return any(token.kind == "bar" for token in self.shape.tokens) or (has_pace and has_count and self._opens_with_count)
+        return any(token.kind == "bar" for token in self.shape.tokens) or (
+            has_pace and has_count and self._opens_with_count
+        )
 
     @property
     def _opens_with_count(self) -> bool:
@@ -66,7 +68,9 @@ class Kind:
 
     def part(self, places: list[int], within: str) -> "Kind":
         """Those of its lines that stand in one section."""
-        shape = Shape(self.shape.text, self.shape.tokens, {place: self.shape.lines[place] for place in places})
+        shape = Shape(
+            self.shape.text, self.shape.tokens, {place: self.shape.lines[place] for place in places}
+        )
         values, counters = ([replace(f) for f in fields] for fields in (self.values, self.counters))
         return Kind(shape, values, counters, within=within)
 
@@ -88,7 +92,11 @@ def _kind(shape: Shape, fields: list[Field]) -> Kind:
 
 def _with_tables(kinds: list[Kind]) -> list[Kind]:
     """Gives the lines that label no value of their own the labels of the last heading, where they fit."""
-    headings = {kind: found for kind in kinds if not kind.values and (found := Heading.of(kind.shape))}
+    headings = {
+        kind: found
+        for kind in kinds
+        if (kind.is_bar or not kind.values) and (found := Heading.of(kind.shape))
+    }
     if not headings:
         return kinds
     rows: dict[tuple[Kind, Heading], list[int]] = {}
@@ -114,7 +122,12 @@ def _with_tables(kinds: list[Kind]) -> list[Kind]:
         tabled[-1].within = names[heading] if is_shared or len(names) == 1 else ""
     for kind, heading in headings.items():
         if heading in names:
-            kind.opens, kind.expression, kind.counters = names[heading], heading.expression, []
+            kind.opens, kind.expression, kind.counters, kind.values = (
+                names[heading],
+                heading.expression,
+                [],
+                [],
+            )
     in_tables = {kind for kind, _ in rows}
     return [kind for kind in kinds if kind not in in_tables] + tabled
 

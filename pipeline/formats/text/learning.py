@@ -57,7 +57,9 @@ def _line(kind: Kind, curves: list[tuple[Field, Curve]], epochs: Counter) -> Lin
             group += "_"
         groups[value.at] = group, value.last
         values.append(
-            LineValue(group, curve.label, curve.name, value.split, curve.dataset, curve.per, curve.keep, curve.doubt)
+            LineValue(
+                group, curve.label, curve.name, value.split, curve.dataset, curve.per, curve.keep, curve.doubt
+            )
         )
     return LinePattern(
         kind.expression or kind.shape.expression(groups),

@@ -7,6 +7,7 @@ from pipeline.formats.text.learning import NAME, pattern_for
 from pipeline.formats.text.sampling import blocks_surveyed
 from pipeline.reading.console import console_dir
 from pipeline.reading.format import Format, Precision, Probe, Specificity
+from pipeline.reading.lines import Lines
 from pipeline.reading.lookalikes import is_code_or_prose
 from pipeline.reading.output import Output
 from pipeline.reading.pattern_reader import PatternReader
@@ -23,6 +24,11 @@ _DATA_SUFFIXES = (".json", ".jsonl", ".ndjson", ".xml", ".svg")
 class TextReader(PatternReader, kw_only=True):
     pattern: PatternFormat = PatternFormat(NAME, ())
     surveyed_size: int = -1
+
+    def read_lines(self, lines: Lines, out: Output) -> None:
+        super().read_lines(lines, out)
+        for track in out.tracks.values():
+            track.is_guess = True
 
     def survey(self, source: Source) -> bool:
         if source.size == self.surveyed_size:
@@ -42,7 +48,12 @@ def read_console_text(data: bytes, out: Output) -> bool:
 
 def _recognise(probe: Probe) -> bool:
     name = probe.name.lower()
-    if probe.is_binary or is_code_or_prose(probe) or name.endswith(_DATA_SUFFIXES) or name.startswith("readme"):
+    if (
+        probe.is_binary
+        or is_code_or_prose(probe)
+        or name.endswith(_DATA_SUFFIXES)
+        or name.startswith("readme")
+    ):
         return False
     lowered = probe.head.lower()
     if not (any(needle in lowered for needle in _NEEDLES) and _DECIMAL.search(lowered)):

@@ -64,7 +64,11 @@ class Shape:
         parts, before = [r"^\s*"], None
         for at, token in enumerate(self.tokens[:n_tokens]):
             if before and (before.end < token.start or {before.kind, token.kind} != {"mark"}):
-                is_apart = before.end < token.start and not {before.kind, token.kind} & {"mark", "sign", "bar"}
+                is_apart = before.end < token.start and not {before.kind, token.kind} & {
+                    "mark",
+                    "sign",
+                    "bar",
+                }
                 parts.append(r"\s+" if is_apart else r"\s*")
             parts.append(f"(?P<{groups[at][0]}>" if at in groups else "")
             spelt = re.sub(r"([.^$*+?{}\[\]\\|()])", r"\\\1", self.spelling(at))
@@ -84,7 +88,9 @@ def _tokenised(mask: bytes) -> tuple[tuple[Token, ...], tuple[object, ...], tupl
         is_glued = before is not None and before.end == token.start
         # The expression allows blanks anywhere but between marks, and needs them between words.
         matters = before is not None and len({before.kind == "mark", token.kind == "mark"}) == 1
-        key.append((text[token.start : token.end] if token.kind in _LITERAL else token.kind, is_glued and matters))
+        key.append(
+            (text[token.start : token.end] if token.kind in _LITERAL else token.kind, is_glued and matters)
+        )
     with_digits = (slice(t.start, t.end) for t in tokens if t.kind == "word" and "0" in text[t.start : t.end])
     return tokens, (repr(key),), tuple(with_digits)
 

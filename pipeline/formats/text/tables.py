@@ -10,10 +10,19 @@ from pipeline.formats.text.words import counter_in, direction_of, is_echo, is_ti
 
 _CELLS = tuple(
     re.compile(cell)
-    for cell in (r"[^|│┃]+", r"[^\t]+", r"[^,]+", r"[^;]+", r"\S+(?: \S+)*", r"\S+", r"(?i:(?:train|val|test)\w* )?\S+")
+    for cell in (
+        r"[^|│┃]+",
+        r"[^\t]+",
+        r"[^,]+",
+        r"[^;]+",
+        r"\S+(?: \S+)*",
+        r"\S+",
+        r"(?i:(?:train|val|test)\w* )?\S+",
+    )
 )
-# Ultralytics and YOLOv5 head their validation scores so, and sum up the classes in a row named `all`.
-_DETECTOR_SCORES = re.compile(r"\s*(Class +Images|classes +top1_acc)")
+# Ultralytics, YOLOv5 and Detectron2 head their validation scores so.
+_DETECTOR_SCORES = re.compile(r"\s*(Class +Images|classes +top1_acc)|.*\bAP\W+AP50\b")
+_YOLOV5_LOSSES = {"box": "box loss", "obj": "obj loss", "cls": "cls loss", "total": "loss"}
 
 
 def _cells(shape: Shape, cell: re.Pattern[str]) -> list[tuple[int, int]]:
@@ -36,6 +45,10 @@ class Heading:
     @staticmethod
     def of(shape: Shape) -> "Heading | None":
         names = tuple(tuple(shape.text[a:b].strip() for a, b in _cells(shape, cell)) for cell in _CELLS)
+        if "gpu_mem" in names[-1]:
+            names = (tuple(_YOLOV5_LOSSES.get(name, name) for name in names[-2]),) * len(names)
+        if any(re.search(r"=|:$", name) for name in names[-1][:-1]):
+            return None
         if not any(len(cells) > 1 and any(direction_of(name_in(name)) for name in cells) for cells in names):
             return None
         cells = _cells(shape, _CELLS[-1])
@@ -53,7 +66,9 @@ class Heading:
                     return fields
         return None
 
-    def _labelled(self, row: Shape, names: tuple[str, ...], cells: list[tuple[int, int]]) -> list[Field] | None:
+    def _labelled(
+        self, row: Shape, names: tuple[str, ...], cells: list[tuple[int, int]]
+    ) -> list[Field] | None:
         numbers, words = list[Field](), list[str]()
         for name, (start, end) in zip(names, cells, strict=True):
             inside = [at for at, token in enumerate(row.tokens) if start <= token.start < end]
@@ -69,7 +84,9 @@ class Heading:
         if len(words) > len(numbers) or not numbers:
             return None
         # Any other word names a class or a model, and its row is no point of the training's curves.
-        if any(word != "all" and word not in ("True", "False", "None") and not split_in(word) for word in words):
+        if any(
+            word != "all" and word not in ("True", "False", "None") and not split_in(word) for word in words
+        ):
             return []
         split = "valid" if self.is_of_detector else split_in(" ".join(words))
         return [replace(field, split=field.split or split) for field in _meant(row, numbers)]

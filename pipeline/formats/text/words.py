@@ -17,22 +17,26 @@ _SPLITS: dict[str, Split] = {
 }
 _COUNTERS = {
     **dict.fromkeys(("epoch", "epochs", "ep", "epo", "epoc", "eph", "e", "round", "epoca"), "epoch"),
-    **dict.fromkeys(("step", "steps", "iter", "iters", "iteration", "iterations", "it", "itr", "ite"), "step"),
+    **dict.fromkeys(
+        ("step", "steps", "iter", "iters", "iteration", "iterations", "it", "itr", "ite"), "step"
+    ),
     **dict.fromkeys(("update", "updates", "episode", "episodes", "timestep", "timesteps", "s", "i"), "step"),
     **dict.fromkeys(("batch", "batches", "minibatch", "b", "instance"), "batch"),
     **dict.fromkeys(("fold", "seed", "run", "trial", "repeat"), "run"),
 }
 _AFTER_COUNTERS = ("num", "no", "number", "idx", "id", "index", "count")
-_NO_COUNTERS = frozenset(("per", "max", "n", "of", "last", "next", "warmup", "skipped", "every", "each", "time"))
+_NO_COUNTERS = frozenset(
+    ("per", "max", "n", "of", "last", "next", "warmup", "skipped", "every", "each", "time")
+)
 _FILLERS = frozenset(
     "avg average averaged ave mean the current cur curr is was of on in at for with and after this set data "
     "dataset epoch ep step iter iteration batch finished done end ended completed complete results result "
     "metrics metric summary phase stage now got get model network net output images samples examples per s "
-    "value rate overall info".split()
+    "value rate overall info so far".split()
 )
 _UNITS = frozenset("s ms us sec secs second seconds m min mins minutes h hours it mb gb mib gib db".split())
 _ECHO = re.compile(
-    r"\b(best|max|maximum|min|minimum|highest|lowest|improv\w*|previous|prev|far|sav(e|ed|ing)|decreased|"
+    r"\b(best|max|maximum|min|minimum|highest|lowest|improv\w*|previous|prev|sav(e|ed|ing)|decreased|"
     r"increased|patience|early|earlystopping|final|restor\w+|load(ed|ing)?|reducing|better|exceed|record|"
     r"namespace|args|arguments|config|std|target(?! \w))\b"
 )
@@ -42,14 +46,21 @@ _TRANSLATIONS = {
     **{"准确率": "accuracy", "正确率": "accuracy", "精度": "accuracy", "学习率": "lr", "轮": "epoch"},
     **{"最佳": "best", "最好": "best", "最优": "best", "最高": "best", "集": "", "上的": "", "值": ""},
     **{"trl": "train loss", "tel": "val loss", "tloss": "train loss", "vloss": "val loss"},
-    **{"vacc": "val acc", "bestacc": "best acc", "globalstep": "step"},
+    **{"vacc": "val acc", "cur metric": "valid", "bestacc": "best acc", "globalstep": "step"},
 }
 _TRANSLATED = re.compile("|".join(rf"\b{w}\b" if w.isascii() else w for w in _TRANSLATIONS))
 _GLUED_SPLIT = re.compile(r"\b(train|valid|val|eval|dev|test)(?=loss|acc|[wc]er|err|auc|f1|\d\b)")
 _SHORT_NAMES = {
     **{"cost": "loss", "ls": "loss", "p": "precision", "pre": "precision", "prec": "precision"},
-    **{"r": "recall", "rec": "recall", "f": "f1", "accu": "accuracy", "accur": "accuracy", "box p": "precision"},
-    **{"learning": "lr", "prec at 1": "accuracy", "prec at 5": "top5 accuracy", "iou": "iou"},
+    **{
+        "r": "recall",
+        "rec": "recall",
+        "f": "f1",
+        "accu": "accuracy",
+        "accur": "accuracy",
+        "box p": "precision",
+    },
+    **{"hmean": "f1", "learning": "lr", "prec at 1": "accuracy", "prec at 5": "top5 accuracy"},
 }
 _NAMES = Vocabulary({})
 
@@ -65,7 +76,8 @@ def words_in(text: str) -> tuple[str, ...]:
 
 def split_in(text: str) -> Split | None:
     """The last split that the text names. `Evaluating the training set` names the training split."""
-    named = [word for word in words_in(text) if word in _SPLITS]
+    outside = re.sub(r"\(.*?\)", " ", text)
+    named = [w for w in words_in(outside) if w in _SPLITS] or [w for w in words_in(text) if w in _SPLITS]
     sets = [word for word in named if not word.startswith("eval")] or named
     if sets[-1:] == ["training"] and len(sets) > 1:
         sets.pop()
