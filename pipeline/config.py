@@ -18,6 +18,10 @@ from pipeline.filesystem import basename, is_url
 DEFAULT_CONFIG = "epochal.toml"
 DEFAULT_WAREHOUSE = "warehouse/experiments.duckdb"
 POSITION_GROUPS = ("step", "epoch", "time")
+LINE_GROUPS = frozenset(
+    (*POSITION_GROUPS, "batch_in_epoch", "planned_epochs", "last_epoch", "planned_steps")
+) | {"run_number", "bar_length"}
+"""The groups of a pattern that are no metric."""
 # The groups of a `[[runs]]` pattern that set the key of their name. Any other is a parameter.
 SETTING_GROUPS = ("task", "experiment", "group", "dataset")
 SplitName = Literal["train", "valid", "test"]
@@ -148,16 +152,35 @@ class MetricSettings(Table, frozen=True):
     split: SplitName | None = None
 
 
+class LineValue(Table, frozen=True):
+    """What one group of a pattern means, where its name does not say. See docs/text-logs.md."""
+
+    group: str
+    logged_as: str = ""
+    metric: str = ""
+    split: SplitName | None = None
+    dataset: str = ""
+    per: Literal["epoch", "run"] | None = None
+    keep: Literal["all", "first", "last"] = "all"
+    doubt: str = ""
+
+
 class LinePattern(Table, frozen=True):
     regex: str
     split: SplitName = "train"
     dataset: str = ""
+    values: tuple[LineValue, ...] = ()
+    takes: tuple[Literal["epoch", "next epoch", "step", "batch"], ...] | None = None
+    opens: str = ""
+    within: str = ""
 
 
 class PatternFormat(Table, frozen=True):
     name: str
     lines: tuple[LinePattern, ...]
     files: str = "*"
+    is_exclusive: bool = False
+    run_name: str = "run"
 
 
 class Config(Table, frozen=True):
@@ -299,7 +322,10 @@ def _check_pattern(pattern: PatternFormat) -> None:
             raise ValueError(
                 f"format '{pattern.name}': {line.regex!r} is not a valid regex: {error}"
             ) from None
-        if not groups.keys() - set(POSITION_GROUPS):
+        if unknown := [value.group for value in line.values if value.group not in groups]:
+            raise ValueError(f"format '{pattern.name}': {line.regex!r} has no group '{unknown[0]}'")
+        is_heading = line.opens or (groups and any(other.takes for other in pattern.lines))
+        if not (groups.keys() - set(POSITION_GROUPS) or is_heading):
             raise ValueError(
                 f"format '{pattern.name}': {line.regex!r} captures no metric; add a group like (?P<loss>\\S+)"
             )

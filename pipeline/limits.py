@@ -17,3 +17,5 @@ DECOMPRESSION_ALLOWANCE_BYTES = 64 * MIB
 MAX_LINES_PER_COMPRESSED_BYTE = 10
 DECOMPRESSION_ALLOWANCE_LINES = 1_000_000
 MAX_REJECTIONS = 100_000
+# Of processor time, beyond a millisecond for each line that a pattern is tried on.
+MAX_SEARCH_SECONDS = 2.0

@@ -49,6 +49,8 @@ class Series(msgspec.Struct, frozen=True):
 
     is_teacher_forced: bool = False
     """Each token was predicted from the true ones before it, so the score is not that of a decoding."""
+    doubt: str = ""
+    """Why its meaning or split is unclear. It then has no direction, and so is not ranked."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -231,6 +233,8 @@ class Track(msgspec.Struct):
     """The records at which training went on after the log had said that it finished."""
     decodings: dict[int, Decoding] = {}
     """By index into `series`."""
+    is_guess: bool = False
+    """What its values mean was worked out from their labels."""
 
 
 class Rejection(msgspec.Struct, frozen=True):

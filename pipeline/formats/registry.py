@@ -129,14 +129,18 @@ def _is_data(probe: Probe) -> bool:
 
 
 def recognise(source: Source, probe: Probe, formats: Sequence[Format]) -> Format | None:
-    found = next((f for f in formats if f.recognise(probe)), None)
-    if found or probe.is_whole or probe.is_binary:
+    def first_of(looks: list[Probe], *wanted: Specificity) -> Format | None:
+        return next((f for f in formats if f.specificity in wanted and any(map(f.recognise, looks))), None)
+
+    if found := next((f for f in formats if f.specificity > Specificity.GUESSED and f.recognise(probe)), None):
         return found
+    if probe.is_whole or probe.is_binary:
+        return first_of([probe], Specificity.GUESSED)
     # Console logs can open with megabytes of model printouts and warnings.
-    consoles = () if _is_data(probe) else (Specificity.CONSOLE, Specificity.LAST_RESORT)
-    wanted = (Specificity.CONFIGURED, *consoles)
-    candidates = [f for f in formats if f.specificity in wanted]
-    if not candidates:
-        return None
-    probe = _second_look(source)
-    return next((f for f in candidates if f.recognise(probe)), None)
+    if not _is_data(probe):
+        longer = _second_look(source)
+        known = first_of([longer], Specificity.CONFIGURED, Specificity.CONSOLE)
+        return known or first_of([probe, longer], Specificity.GUESSED)
+    if any(f.specificity == Specificity.CONFIGURED for f in formats):
+        found = first_of([_second_look(source)], Specificity.CONFIGURED)
+    return found or first_of([probe], Specificity.GUESSED)

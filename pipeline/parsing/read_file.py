@@ -129,6 +129,8 @@ def _read(job: Job, source: Source, patterns: tuple[PatternFormat, ...], reading
     assert reading.format
     start = msgspec.msgpack.decode(cursor, type=Cursor) if cursor else None
     result = read_pass(source, formats[reading.format], start)
+    if result.has_started_over:
+        reading.is_resumed, start = False, None
     reading.status, reading.is_done, reading.rejections = "loaded", result.is_done, result.rejections
     reading.tracks = msgspec.msgpack.encode(result.tracks)
     reading.cursor = msgspec.msgpack.encode(result.cursor) if result.cursor else None

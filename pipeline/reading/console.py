@@ -55,6 +55,12 @@ def clock(text: str) -> float | None:
     return seconds
 
 
+def clock_places(text: str) -> tuple[int, int, int] | None:
+    """Where the text that `clock` reads starts, where its seconds start, and where they end."""
+    found = _CLOCK.search(text, 0, PREFIX_CHARACTERS)
+    return (found.start(), found.start("s"), max(found.end("s"), found.end("fraction"))) if found else None
+
+
 def iso_seconds(text: str) -> float:
     """A quicker `clock` for text that is one ISO 8601 time. Raises ValueError for any other."""
     time = datetime.fromisoformat(text)

@@ -55,6 +55,8 @@ class Specificity(IntEnum):
     """Formats are tried from the highest down, and the first to recognise a file reads it."""
 
     LAST_RESORT = -1
+    GUESSED = 0
+    """Tried only after every other format has had both its looks."""
     GENERIC = 1
     CONSOLE = 2
     STRUCTURED = 3

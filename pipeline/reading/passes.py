@@ -1,6 +1,6 @@
 """Drives a reader over a file, from its start or from where an earlier pass stopped."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import msgspec
 import pyarrow as pa
@@ -34,6 +34,8 @@ class Pass:
     rejections: list[Rejection] = field(default_factory=list)
     cursor: Cursor | None = None
     is_done: bool = True
+    has_started_over: bool = False
+    """Later lines changed what earlier ones meant, so the passes before this one are void."""
     utterances: dict[tuple[str, int], pa.Table] = field(default_factory=dict)
 
 
@@ -51,6 +53,8 @@ def read_pass(
     before = cursor or Cursor(0, b"", b"", {}, 0)
     if cursor:
         reader = msgspec.msgpack.decode(cursor.reader, type=type(reader))
+    if reader.survey(source) and cursor:
+        return replace(read_pass(source, log_format, None, block_bytes), has_started_over=True)
     result = Pass(out.tracks, rejections=out.rejections)
     offset, rest, n_held = before.offset, b"", 0
     for block in source.blocks(offset, block_bytes):

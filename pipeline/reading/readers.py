@@ -22,6 +22,10 @@ class DocumentReader(msgspec.Struct):
 
 
 class StreamReader(msgspec.Struct):
+    def survey(self, source: Source) -> bool:
+        """Looks over the file before each pass. True if what was read before must be read again."""
+        return False
+
     def feed(self, data: bytes, out: Output) -> int:
         """Reads the whole records at the start of `data`, and returns how many bytes they took.
 

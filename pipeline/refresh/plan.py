@@ -122,7 +122,8 @@ def _is_current(item: PlannedRun, work: Workspace) -> bool:
 def _record_membership(
     catalog: Catalog, decisions: dict[TrackEntry, Decision], run_ids: dict[TrackEntry, str]
 ) -> None:
-    for entry, decision in decisions.items():
+    for entry, grouped in decisions.items():
+        decision = grouped._replace(is_guess=grouped.is_guess or entry.track.is_guess)
         if (entry.run_id, entry.joined_by, entry.is_guess) != (run_ids.get(entry), *decision):
             entry.run_id, (entry.joined_by, entry.is_guess) = run_ids.get(entry), decision
             catalog.edited.add(entry.file.file_id)

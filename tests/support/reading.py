@@ -78,6 +78,8 @@ def read(path, patterns=(), grown_from=None, block_bytes=1 << 23):
         while True:
             with open_source(str(path), visible) as source:
                 result = read_pass(source, log_format, cursor, block_bytes)
+            if result.has_started_over:
+                parts, rejections = {}, []
             for key, index, points in result.points:
                 parts.setdefault((key, index), []).append(points)
             rejections += result.rejections
