@@ -132,7 +132,9 @@ def recognise(source: Source, probe: Probe, formats: Sequence[Format]) -> Format
     def first_of(looks: list[Probe], *wanted: Specificity) -> Format | None:
         return next((f for f in formats if f.specificity in wanted and any(map(f.recognise, looks))), None)
 
-    if found := next((f for f in formats if f.specificity > Specificity.GUESSED and f.recognise(probe)), None):
+    if found := next(
+        (f for f in formats if f.specificity > Specificity.GUESSED and f.recognise(probe)), None
+    ):
         return found
     if probe.is_whole or probe.is_binary:
         return first_of([probe], Specificity.GUESSED)

@@ -33,6 +33,7 @@ def moved_series(
             split=split,
             dataset=series.dataset or (series.split if series.split in crowded else ""),
             grain=series.grain if split == "train" else "step",
+            doubt="",
         )
         for series, split in moving.items()
     }

@@ -180,7 +180,8 @@ def series_of(run_id: str, tracks: Sequence[TrackEntry], knowledge: Knowledge) -
                 as_read = replace(as_read, grain="epoch" if as_read.split == "train" else "step")
                 chunks = [Chunk.of(steps_as_epochs(chunk.load(), pace)) for chunk in chunks]
             curve = _free_curve(as_read, names, settings, taken)
-            direction = None if as_read.is_summary else names.direction(curve.metric)
+            is_unclear = bool(as_read.doubt) and not names.has_configured_direction(curve.metric)
+            direction = None if as_read.is_summary or is_unclear else names.direction(curve.metric)
             series = RunSeries(entry, index, as_read, curve, formats[entry.format], order, direction, pace)
             series.chunks = [RunChunk(series, chunk.size, chunk.load) for chunk in chunks]
             all_series.append(series)
