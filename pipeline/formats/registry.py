@@ -129,20 +129,25 @@ def _is_data(probe: Probe) -> bool:
 
 
 def recognise(source: Source, probe: Probe, formats: Sequence[Format]) -> Format | None:
-    def first_of(looks: list[Probe], *wanted: Specificity) -> Format | None:
-        return next((f for f in formats if f.specificity in wanted and any(map(f.recognise, looks))), None)
-
-    if found := next(
-        (f for f in formats if f.specificity > Specificity.GUESSED and f.recognise(probe)), None
-    ):
+    known = [f for f in formats if f.specificity > Specificity.GUESSED]
+    if found := _first_to_recognise(probe, known):
         return found
+    guessing = [f for f in formats if f.specificity == Specificity.GUESSED]
+    last = [f for f in formats if f.specificity < Specificity.GUESSED]
     if probe.is_whole or probe.is_binary:
-        return first_of([probe], Specificity.GUESSED)
+        return _first_to_recognise(probe, guessing + last)
+    configured = [f for f in known if f.specificity == Specificity.CONFIGURED]
+    if _is_data(probe):
+        found = _first_to_recognise(_second_look(source), configured) if configured else None
+        return found or _first_to_recognise(probe, guessing)
     # Console logs can open with megabytes of model printouts and warnings.
-    if not _is_data(probe):
-        longer = _second_look(source)
-        known = first_of([longer], Specificity.CONFIGURED, Specificity.CONSOLE)
-        return known or first_of([probe, longer], Specificity.GUESSED)
-    if any(f.specificity == Specificity.CONFIGURED for f in formats):
-        found = first_of([_second_look(source)], Specificity.CONFIGURED)
-    return found or first_of([probe], Specificity.GUESSED)
+    longer, consoles = _second_look(source), [f for f in known if f.specificity == Specificity.CONSOLE]
+    return (
+        _first_to_recognise(longer, configured + consoles)
+        or _first_to_recognise(probe, guessing)
+        or _first_to_recognise(longer, guessing + last)
+    )
+
+
+def _first_to_recognise(probe: Probe, formats: Sequence[Format]) -> Format | None:
+    return next((f for f in formats if f.recognise(probe)), None)
