@@ -37,7 +37,7 @@ _DEFINING = re.compile(r"config|output_dir|seed|train_data_path_and_name_and_typ
 _FRACTION = re.compile(r"(acc|cer|wer)(_.*)?")
 # The attention decoder's scores. Those of CTC and of a transducer are decoded, and say so in their names.
 _TEACHER_FORCED = re.compile(r"(asr_|mt_)?(cer|wer|bleu)")
-_AVERAGE = re.compile(r"(\w+)\.([\w.]+)\.ave_(\d{1,6})best(?:\.till(\d{1,8})epoch)?")
+_AVERAGE = re.compile(r"(train|valid)\.([\w.]+)\.ave_(\d{1,6})best(?:\.till(\d{1,8})epoch)?")
 _USUAL_AVERAGE = 10
 _NAMES = {"optim0_lr0": "lr", "lr_0": "lr", "train_time": "step_time"}
 _SPLITS: dict[str, Split] = {"train": "train", "valid": "valid"}

@@ -101,13 +101,13 @@ class SidecarReader(DocumentReader):
             if isinstance(value, bool) or not isinstance(value, int | float):
                 out.reject(line, f"{name} is not a number; correct or delete the line")
             else:
-                add_result(out, line, name, value, **place)
+                add_result(out, line, name, value, "", **place)
         rates = saved["lrs"] if isinstance(saved.get("lrs"), list) else [saved.get("lr")]
         for index, rate in enumerate(map(number, map(str, rates))):
             if rate is not None:
                 name = f"lr_{index}" if index else "lr"
                 series = Series("train", name, name, grain="step" if is_midway else "epoch")
-                out.add_value(series, _line_number(text, r"^lrs?:"), rate, **place)
+                out.add_value(series, _line_number(text, r"^lrs?:"), rate, track="", **place)
 
 
 def _line_number(text: str, pattern: str) -> int:
