@@ -13,7 +13,7 @@ _SKIPPED_DIRECTORY = re.compile(
     r"|__pycache__|__MACOSX|node_modules|site-packages"
 )
 _NOT_LOG_SUFFIXES = """
-    py pyc pyi ipynb sh bash pl c cc cpp cu h hpp rs go java js ts css html so o a md rst tex pdf toml
+    py pyc pyi sh bash pl c cc cpp cu h hpp rs go java js ts css html so o a md rst tex pdf toml
     wav flac mp3 ogg opus m4a sph mp4 avi mkv webm png jpg jpeg gif bmp tif tiff webp svg
     npy npz ark scp fst parquet arrow tfrecord zip tar tgz whl duckdb wal lock swp"""
 _WEIGHT_SUFFIXES = "pt pth ckpt bin safetensors distcp h5 hdf5 keras nemo msgpack onnx pkl pickle tar"

@@ -21,7 +21,7 @@ class FormatDigests:
         conventions = code_of(*(declaring[f.name] for f in formats.values() if f.convention))
         self._own: dict[str | None, str] = {None: code_digest(shared)}
         for name, module in declaring.items():
-            own = code_of(module)
+            own = code_of(*declaring.values()) if formats[name].uses_other_formats else code_of(module)
             self._own[name] = code_digest(shared | own | (conventions if registry.__name__ in own else set()))
         self._installed = digest(list(self._own.items()))
         for pattern in configured:

@@ -109,3 +109,5 @@ class Format:
     """Globs for the paths of its files, if its reader spends large ones outside the interpreter's lock."""
     read_with: re.Pattern[str] | None = None
     """The names of other files in its folder that its reader opens, whose change counts as this file's."""
+    uses_other_formats: bool = False
+    """Its reader hands text to other formats, so a change to any of them has its files read again."""

@@ -24,6 +24,10 @@ _ESCAPE = re.compile(r"\\(?:\\|ud[89ab]\w\w\\ud[c-f]\w\w|(ud[89a-f]\w\w))", re.I
 _SECRET = re.compile(r"(^|[._-])((hub|hf|auth|access|api)[_-]?(token|key)|password|secret(_\w+)?)$", re.I)
 
 
+def without_lone_surrogates(json_text: str) -> str:
+    return _ESCAPE.sub(lambda found: "\ufffd" if found[1] else found[0], json_text)
+
+
 def load_json(data: bytes | str) -> Any:
     """Accepts the bare NaN and Infinity that Python writes. Raises ValueError on anything else."""
     try:
@@ -31,7 +35,7 @@ def load_json(data: bytes | str) -> Any:
             return msgspec.json.decode(data)
         except (msgspec.DecodeError, UnicodeError):
             text = decode(data) if isinstance(data, bytes) else data
-            return json.loads(_ESCAPE.sub(lambda found: "\ufffd" if found[1] else found[0], text))
+            return json.loads(without_lone_surrogates(text))
     except RecursionError:
         raise ValueError(TOO_DEEP) from None
 

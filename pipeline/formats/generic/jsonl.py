@@ -40,6 +40,11 @@ def _is_quality(key: str) -> bool:
     return looks_like_metrics(f"{key}: 0.5")
 
 
+def is_about_a_sample(entry: Entry) -> bool:
+    """Whether it holds an example's text or a prediction, as data does and a log does not."""
+    return any(_SAMPLE_KEY.fullmatch(key) and isinstance(entry[key], str | list) for key in entry)
+
+
 def _unwrap(entry: Entry) -> None:
     """Lifts values out of `{"metrics": {...}}`, and out of `{"name": "loss", "value": 0.5}`."""
     for wrapper in _WRAPPERS:
@@ -181,7 +186,7 @@ def _recognise(probe: Probe) -> bool:
         except BadFile:
             continue
         if any(map(is_position, numbers)):
-            if any(_SAMPLE_KEY.fullmatch(key) and isinstance(entry[key], str | list) for key in entry):
+            if is_about_a_sample(entry):
                 return False
             placed.append({key: value for key, value in numbers.items() if role_of(key) is None})
     # One object alone is a result or a checkpoint's note, and a few among much text are a console's.

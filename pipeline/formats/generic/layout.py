@@ -50,6 +50,8 @@ def find_numbered_checkpoints(run: Folder, history: History) -> list[Checkpoint]
     are_steps = len(steps) == len(evaluations) > 1 and steps[0] <= 1 and steps[-1] - steps[0] < len(steps)
     logged = steps if are_steps else [e.epoch for e in evaluations if e.epoch is not None]
     shift = int(0 in logged and 0 not in named and {1, max(logged) + 1} <= named)
+    if 1 in logged and 0 not in logged and max(logged) not in named and {0, max(logged) - 1} <= named:
+        shift = -1
 
     def placed(checkpoint: Checkpoint) -> Checkpoint:
         if checkpoint.step is not None or checkpoint.epoch is None:
