@@ -20,15 +20,15 @@ class Reading(NamedTuple):
     n_points: int
 
 
-def refresh(root: Path, warehouse: Path) -> Reading:
+def refresh(root: Path, warehouse: Path, table: str = "metrics") -> Reading:
     cost, _ = run(EPOCHAL, "ingest", root, "--strict", "--warehouse", warehouse)
-    _, rows = query(warehouse, "sql", "select count(*) as n from metrics")
+    _, rows = query(warehouse, "sql", f"select count(*) as n from {table}")
     return Reading(cost, int(rows[0]["n"]))
 
 
-def cold_ingest(root: Path, warehouse: Path) -> Reading:
+def cold_ingest(root: Path, warehouse: Path, table: str = "metrics") -> Reading:
     warehouse.unlink(missing_ok=True)
-    return refresh(root, warehouse)
+    return refresh(root, warehouse, table)
 
 
 def query(warehouse: Path, *arguments: str) -> tuple[Cost, list[dict[str, str]]]:
@@ -36,9 +36,9 @@ def query(warehouse: Path, *arguments: str) -> tuple[Cost, list[dict[str, str]]]
     return cost, json.loads(output)
 
 
-def pandas_baseline(root: Path, database: Path) -> Reading:
+def pandas_baseline(root: Path, database: Path, script: str = "pandas_baseline.py") -> Reading:
     database.unlink(missing_ok=True)
-    cost, output = run(sys.executable, Path(__file__).with_name("pandas_baseline.py"), root, database)
+    cost, output = run(sys.executable, Path(__file__).with_name(script), root, database)
     return Reading(cost, int(output.split()[-1]))
 
 

@@ -4,9 +4,10 @@ import shutil
 import sys
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
-from benchmarks import event_files, json_logs, wenet_logs
+from benchmarks import event_files, json_logs, wenet_logs, wer_files
 
 Files = Iterable[tuple[str, Iterable[bytes]]]
 """Paths, each with its content in pieces."""
@@ -46,6 +47,21 @@ class Corpora:
                 yield f"{run}/config.json", [b'{"model_type": "whisper", "d_model": %d}\n' % (64 << seed % 4)]
 
         return self._kept("small-runs", files)
+
+    def decodings(self) -> Path:
+        """Runs with two sets decoded in two modes each. Where runs would be too few, the sets get smaller."""
+        n_runs = max(2, self._scaled(50))
+        size = max(50, round(wer_files.N_UTTERANCES * self.scale * 50 / n_runs))
+
+        def files() -> Files:
+            modes = ("attention_rescoring", "ctc_greedy_search")
+            for seed, dataset, mode in product(range(n_runs), ("dev", "test"), modes):
+                yield (
+                    f"run_{seed:04}/{dataset}/{mode}/wer",
+                    wer_files.wer_file(dataset, f"{seed} {mode}", size),
+                )
+
+        return self._kept("decodings", files)
 
     def console_log(self, megabytes: int) -> Path:
         """One log of about that size."""

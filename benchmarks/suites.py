@@ -12,6 +12,11 @@ from benchmarks.corpora import Corpora
 from benchmarks.measure import BenchmarkFailed, Cost, read_bytes, typical
 
 CURVE = "select step, value from metrics where run_id = 'run_0000' and split = 'train' and metric = 'loss'"
+PAIR = (
+    "select n_utterances, difference, p_value from decoding_pairs where dataset = 'dev' "
+    "and run_id = 'run_0000' and other_run_id = 'run_0001' "
+    "and variant = 'attention_rescoring' and other_variant = variant"
+)
 
 
 @dataclass(frozen=True)
@@ -153,6 +158,29 @@ def small_runs(bench: Bench) -> Iterator[Row]:
     yield _share_of_cold("Small runs, nothing changed", unchanged, cold, "at most 5%", reading)
 
 
+def decodings(bench: Bench) -> Iterator[Row]:
+    """Cold ingest of 200 decodings of 10,000 utterances, against a pandas script; then one paired test."""
+    root = bench.corpora.decodings()
+    reading = read_bytes(root)
+
+    def one_pair() -> Reading:
+        cost, rows = contenders.query(bench.warehouse, "sql", PAIR)
+        if len(rows) != 1:
+            raise BenchmarkFailed(f"The query for one pair gave {len(rows)} rows.")
+        return Reading(cost, int(rows[0]["n_utterances"]))
+
+    ours, theirs, pair = bench.in_turn(
+        partial(cold_ingest, root, bench.warehouse, "utterances"),
+        partial(contenders.pandas_baseline, root, bench.other_warehouse, "pandas_decodings.py"),
+        one_pair,
+    )
+    _expect_equal((ours, theirs))
+    result = f"{theirs.cost.seconds / ours.cost.seconds:.2f}x faster"
+    work, target = "Cold ingest of decodings, by utterance", "1.5x, under 1.5 GB"
+    yield Row(work, "pandas script", ours.cost, theirs.cost, result, target, ours.n_points, *reading)
+    yield _share_of_cold("One pair's significance", pair, ours, "under 1 s", read_bytes(bench.warehouse))
+
+
 def many_points(bench: Bench) -> Iterator[Row]:
     """Ingest of 100 million scalars (5 GB) against 10 million, then queries on both."""
     row, n_small = _tenfold(
@@ -180,5 +208,5 @@ def huge_log(bench: Bench) -> Iterator[Row]:
     yield _tenfold(bench, "One console log of ten times the size", large, small)[0]
 
 
-USUAL = (text, incremental, events, tbparse, small_runs)
+USUAL = (text, incremental, events, tbparse, small_runs, decodings)
 LARGE = (many_points, huge_log)

@@ -26,7 +26,8 @@ def _alignments(dataset: str, system: str, error_rate: float) -> Iterator[tuple[
         alignment: Alignment = []
         for word in " ".join(map(speech.choice, _PHRASES)).split():
             ease, kind = speech.random(), speech.random()
-            if (own.random() if own.random() < 0.15 else ease) >= error_rate / 100:
+            own_ease, is_own = own.random(), own.random() < 0.15
+            if (own_ease if is_own else ease) >= error_rate / 100:
                 alignment.append((word, word))
             elif kind < 0.12:
                 alignment += [(word, word), ("", "UH")]

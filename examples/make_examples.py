@@ -232,7 +232,7 @@ def wenet_run(name: str, n_blocks: int, floor: float, hour: float, is_cut_in: in
     yield "avg_5.pt", WEIGHTS
     for mode, handicap in (("ctc_greedy_search", 1.09), ("attention_rescoring", 1.0)):
         for dataset, folder in (("dev", f"dev/{mode}"), ("test", mode)):
-            yield f"{folder}/wer", wenet_wer(dataset, f"{name} {mode}", floor * handicap * 1.13)
+            yield f"{folder}/wer", wenet_wer(dataset, name, floor * handicap * 1.13)
 
 
 def zero_shot_run() -> Files:

@@ -22,6 +22,8 @@ COMMANDS = (
     "leaderboard",
     "best",
     "compare",
+    "table",
+    "errors",
     "sweep",
     "sql",
     "inspect",

@@ -7,6 +7,7 @@ from pipeline.cli.printing import note, print_lines, print_result, warn
 from pipeline.config import load_config
 from pipeline.errors import EpochalError
 from pipeline.markup import listed, printable
+from pipeline.queries.benchmarks import best_by_benchmark
 from pipeline.queries.lookups import (
     averages_on_disk,
     best_checkpoints,
@@ -58,9 +59,19 @@ def best(
     config = load_config(config_file, warehouse=warehouse)
     with published(config.warehouse.path) as connection:
         run_id = None if name is None else find_run(connection, name)
-        unvalidated = tested_only(connection, run_id)
-        require_known(connection, "best_checkpoints", names)
-        result = best_checkpoints(connection, {**names, "run_id": run_id}, top or 1, usable=paths or not top)
+        usable, unvalidated = paths or not top, []
+        result = (
+            best_by_benchmark(connection, run_id, dataset, metric, top or 1, usable=usable)
+            if dataset
+            else None
+        )
+        if result and result.records:
+            scored = listed(sorted({f"{row['metric']} [{row['variant']}]" for row in result.records}))
+            note(f"Chosen by {scored} on {dataset}, so that score is no longer a fair test of these weights.")
+        else:
+            unvalidated = tested_only(connection, run_id)
+            require_known(connection, "best_checkpoints", names)
+            result = best_checkpoints(connection, {**names, "run_id": run_id}, top or 1, usable=usable)
         averages, joint = averages_on_disk(connection, run_id), chosen_on_all_sets(connection)
     by_run = result.grouped("run_id")
     if run_id and not by_run:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import click
 
+from pipeline.cli.decoding_sections import Section, decoding_sections
 from pipeline.cli.options import format_option, location_options, open_warehouse
 from pipeline.cli.printing import print_lines, print_rows, warn
 from pipeline.cli.tables import field_lines, table_lines, terminal_width
@@ -14,8 +15,6 @@ from pipeline.queries.lookups import find_run, rows_of
 from pipeline.queries.published import Record, Result
 
 FACTS = {"status": "status", "step": "steps", "epoch": "complete epochs"}
-Section = list[list[object]]
-"""Rows of a name and then one value for each run."""
 
 
 @click.command()
@@ -35,7 +34,8 @@ def compare(
     """Set runs' results beside the parameters that differ.
 
     So that a longer run does not win by default, results are also given within an equal budget: the length
-    of the shortest run, unless you set one.
+    of the shortest run, unless you set one. Decodings are tested against those of the first run, or a lone
+    run's modes against each other.
     """
     if step and epoch:
         raise click.UsageError("Give --step or --epoch, not both.")
@@ -52,6 +52,7 @@ def compare(
             _check_budget(runs, budget)
             within = comparison.scores_within(connection, run_ids, budget)
             sections[f"result by {budget.unit} {budget.limit}"] = _side_by_side(within, run_ids)
+        sections |= decoding_sections(connection, run_ids)
         sections["parameter"] = _side_by_side(comparison.differing_params(connection, run_ids), run_ids)
         unknown = [
             run_id for run_id in run_ids if not rows_of(connection, "params", {"run_id": run_id}).records

@@ -2,4 +2,4 @@
 -- when asked, so filter it to the pairs that you want.
 -- grain: ordered pair of decodings that share utterances
 -- kind: view
-select * exclude (decoding_id, other_decoding_id) from derived.decoding_pairs
+select * exclude (decoding_id, other_decoding_id, is_against_best) from derived.decoding_pairs

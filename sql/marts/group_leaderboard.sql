@@ -20,7 +20,10 @@ with totals as (
                 then stddev_samp(leaderboard.value order by leaderboard.value) filter (abs(leaderboard.value) < 1e140)
         end as stddev_value,
         list(leaderboard.run_id order by leaderboard.run_id) as run_ids,
-        string_agg(leaderboard.caveat, '; ') filter (leaderboard.value is not null) as run_caveats,
+        -- A paired test is about two runs, and says nothing of their groups.
+        string_agg(nullif(trim(
+            regexp_replace(leaderboard.caveat, '(^|; )it cannot be told from the best', ''), '; '
+        ), ''), '; ') filter (leaderboard.value is not null) as run_caveats,
     from main.leaderboard
     inner join derived.run_groups on leaderboard.run_id = run_groups.run_id
     group by all

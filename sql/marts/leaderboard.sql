@@ -7,6 +7,11 @@ with scores as (
     select * from derived.training_scores
 ),
 
+against_best as (
+    select * from derived.decoding_pairs
+    where is_against_best
+),
+
 entries as (
     select
         runs.experiment,
@@ -15,6 +20,11 @@ entries as (
         curves.*,
         scores.* exclude (scores.run_id, scores.curve_id),
         sizes.n_logged,
+        decodings.n_tokens,
+        decodings.references_digest,
+        decodings.caveat as decoding_caveat,
+        against_best.p_value,
+        against_best.is_significant,
         -- A configured dataset is the user's word that the sets are the same.
         if(curves.dataset = runs.named_dataset, null, evaluation_data.data_names) as data_names,
         if(curves.dataset = runs.named_dataset, null, evaluation_data.settings) as data_settings,
@@ -22,6 +32,7 @@ entries as (
         list_distinct([
             'group ' || run_groups.run_group,
             'data ' || evaluation_data.data_names::varchar,
+            'references ' || decodings.references_digest,
             'size ' || sizes.n_logged,
             'sweep ' || run_recipes.sweep_recipe || runs.experiment
         ]) as signs,
@@ -48,6 +59,8 @@ entries as (
     inner join derived.run_groups on curves.run_id = run_groups.run_id
     left join derived.run_recipes on curves.run_id = run_recipes.run_id
     left join derived.evaluation_data on curves.run_id = evaluation_data.run_id and curves.split = evaluation_data.split
+    left join derived.decodings on curves.curve_id = decodings.curve_id
+    left join against_best on decodings.decoding_id = against_best.decoding_id
     left join derived.evaluation_sizes as sizes
         on
             curves.run_id = sizes.run_id
@@ -62,7 +75,10 @@ ranked as (
         *,
         min(direction) over titled != max(direction) over titled as has_both_directions,
         count(*) over titled > 1 as has_rivals,
-        min(n_logged) over titled != max(n_logged) over titled as has_unequal_sets,
+        min(n_logged) over titled != max(n_logged) over titled
+        or min(n_tokens) over titled != max(n_tokens) over titled as has_unequal_sets,
+        min(references_digest) over titled != max(references_digest) over titled as has_other_references,
+        count(references_digest) over titled = count(*) over titled as has_all_references,
         min(data_names) over titled != max(data_names) over titled as has_other_data,
         list_has_any(signs, first_value(signs) over (titled order by badness nulls last, run_id)) as is_like_leader,
         rank() over ordered as rank,
@@ -135,16 +151,24 @@ select
             else 'not ranked: no finite value after the baseline'
         end,
         case
+            when has_other_references then 'the evaluation sets have different references, so they are not the same'
             when has_unequal_sets then 'the evaluation sets differ in size, so they are not the same'
             when has_rivals and dataset = '' and not is_set_known
                 then 'the evaluation sets are not known to be the same'
         end,
-        if(has_other_data, 'the settings name different data, here ' || array_to_string(own_settings, ', '), null),
+        case
+            when has_other_data and not has_all_references
+                then 'the settings name different data, here ' || array_to_string(own_settings, ', ')
+        end,
+        if(not is_significant and rank > 1, 'it cannot be told from the best', null),
+        decoding_caveat,
         guess,
         if(is_teacher_forced, 'each token was predicted from the true ones before it, so decoding differs', null),
         if(may_be_cer, 'this WER may be a CER', null),
         if(is_unit_in_doubt, 'the unit was inferred, and both percent and fraction fit', null)
     ), '') as caveat, -- Why the row has no rank, or why to be careful with it; else NULL.
     is_primary, -- Of the run's primary metric and dataset.
+    p_value, -- Of the paired test against the best on the board; NULL for that one, and without utterances.
+    not is_significant as is_like_best, -- That test cannot tell it from the best; NULL where there is no test.
 from compared
 order by board, badness, run_id

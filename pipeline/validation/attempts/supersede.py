@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import astuple
 
-from pipeline.metrics.positions import at_or_past, distance
+from pipeline.metrics.positions import agree, at_or_past, distance
 from pipeline.state.catalog import Mark
 from pipeline.validation.attempts.across_formats import echoes
 from pipeline.validation.attempts.leading_curve import Attempt, Moment, OneFormat
@@ -50,6 +50,17 @@ def rewritten_file(formats: Sequence[OneFormat]) -> Iterator[Detection]:
             latest[key] = series
 
 
+def decoded_again(formats: Sequence[OneFormat]) -> Iterator[Detection]:
+    """Of several files about one decoding, those that are gone give way to a different rate on disk."""
+    scored = [s for own in formats for s in own.all_series if s.index in s.entry.track.decodings]
+    for same in by_curve(scored):
+        rates = {series: np.array([series.entry.track.decodings[series.index].value]) for series in same}
+        current = [rate for series, rate in rates.items() if series.entry.is_present]
+        for series in (series for series in same if current and not series.entry.is_present):
+            if not any(agree(rates[series], rate).all() for rate in current):
+                yield Detection([Abandoned(chunk, np.ones(chunk.size, bool)) for chunk in series.chunks])
+
+
 def restart_in_leading_curve(formats: Sequence[OneFormat]) -> Iterator[Detection]:
     for own in (own for own in formats if own.attempts):
         yield Detection(Timeline(own.attempts).abandoned(own.all_series, own.leads), own.attempts)
@@ -82,6 +93,7 @@ DETECTORS: dict[str, Callable[[Sequence[OneFormat]], Iterator[Detection]]] = {
     "a file with no clock goes back in its own positions": restart_in_unclocked_file,
     "it lies past the present end of training": past_end_of_training,
     "its file was overwritten": rewritten_file,
+    "another file gives a later score for its decoding": decoded_again,
     "the training position goes back": restart_in_leading_curve,
     "the log opens with a resume, after the checkpoints were saved": resume_after_checkpoints,
     "another format shows that it was abandoned": abandoned_in_another_format,

@@ -1,7 +1,15 @@
 -- Paired tests between decodings of the same utterances. Only the pairs that a query asks for are computed.
 -- grain: ordered pair of decodings that share utterances
 -- kind: view
-with pairs as (
+with named as (
+    select
+        *,
+        list(dataset) over (partition by run_id, variant, metric) as datasets,
+    from derived.decodings
+    where decoding_id is not null
+),
+
+pairs as (
     select
         one.run_id,
         one.variant,
@@ -12,12 +20,22 @@ with pairs as (
         one.metric,
         one.decoding_id,
         other.decoding_id as other_decoding_id, -- The stored decoding that it is compared with.
-    from derived.decodings as one
-    inner join derived.decodings as other
+        -- The other leads its board.
+        board_leaders.leader_id = other.decoding_id as is_against_best,
+    from named as one
+    left join derived.board_leaders on one.curve_id = board_leaders.curve_id
+    inner join named as other
         on
             one.metric = other.metric
             and one.decoding_id != other.decoding_id
-            and (one.dataset = other.dataset or one.references_digest = other.references_digest)
+            and case
+                when one.dataset = other.dataset then true
+                when one.references_digest != other.references_digest then false
+                -- A clean and a noisy set share their references, and each is paired with its namesake.
+                else
+                    (one.run_id = other.run_id and one.variant = other.variant)
+                    or not (list_contains(one.datasets, other.dataset) or list_contains(other.datasets, one.dataset))
+            end
 ),
 
 -- Whole numbers, so that the result does not depend on the order of adding.
@@ -77,4 +95,5 @@ select
     caveat is null and p_value < 0.05 as is_significant, -- The p-value is under 0.05, and there is no caveat.
     decoding_id,
     other_decoding_id,
+    is_against_best,
 from tests
