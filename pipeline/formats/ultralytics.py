@@ -36,7 +36,7 @@ _OTHER_FITNESS = ("metrics/miou", "metrics/delta1")
 _HEADS = {"b": "", "m": "mask ", "p": "pose "}
 # MLflow allows no brackets in a name.
 _WITH_HEAD = re.compile(r"(.+)\(([bmp])\)|(precision|recall|map[-\d]+)([bmp])")
-_is_validation_loss = re.compile(r"(val|test)/\w*loss").fullmatch
+_is_validation_loss = re.compile(r"(val|test)/.+").fullmatch
 _PERIODIC = re.compile(r"epoch(\d{1,8})\.pt")
 _read_parameters = settings_files("hyp.yaml", "opt.yaml", "args.yaml")
 

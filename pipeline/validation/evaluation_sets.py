@@ -37,17 +37,15 @@ def series_by_set(
     for pattern in (_SET_FIRST, _SET_LAST):
         by_metric: dict[str, dict[Series, re.Match[str]]] = defaultdict(dict)
         for series, name in scores.items():
-            if (match := pattern.fullmatch(name)) and names.direction(
-                metric := names.metric_name(match["metric"])
-            ):
-                by_metric[metric][series] = match
+            if match := pattern.fullmatch(name):
+                by_metric[names.metric_name(match["metric"])][series] = match
         for metric, matches in by_metric.items():
             sets = {snake_case(match["set"]) for match in matches.values()}
-            is_doubtful = any(
-                s in trained or _NO_SET.search(s) or names.direction(names.metric_name(s)) for s in sets
-            )
-            is_named_by_user = any(names.metric_name(series.name) in configured for series in matches)
-            if len(sets) < 2 or metric in whole or is_doubtful or is_named_by_user:
+            if len(sets) < 2 or not names.direction(metric) or metric in whole or sets & trained:
+                continue
+            if any(_NO_SET.search(name) or names.direction(names.metric_name(name)) for name in sets):
+                continue
+            if any(names.metric_name(series.name) in configured for series in matches):
                 continue
             if pattern is _SET_FIRST or _may_follow(metric, sets, names):
                 found |= {s: replace(s, name=m["metric"], dataset=m["set"]) for s, m in matches.items()}

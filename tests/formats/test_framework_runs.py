@@ -155,7 +155,7 @@ def test_mmsegmentation_evaluations_that_say_train(stage):
     losses = stage.values(4)
 
     def trained(step):
-        return common | {"iter": step, "data_time": 0.5, "loss": losses[step // 50 - 1]}
+        return common | {"iter": step, "data_time": 0.5, "decode.mIoU": 0.5, "loss": losses[step // 50 - 1]}
 
     scores = [{"iter": 7, "0_mIoU": value, "1_mIoU": 0.125} for value in (0.5, 0.25)]
     entries = [trained(50), common | scores[0], trained(150), trained(200) | scores[1]]

@@ -35,12 +35,14 @@ _NAMES = {
 _SEGMENTATION_SCORE = r"aAcc|m(?:IoU|Acc|Dice|Fscore|Precision|Recall)"
 _WITH_SET = (
     re.compile(r"(?P<set>\d{1,2})_(?P<name>[A-Za-z].*)"),  # A concatenated set's index.
-    re.compile(r"(?P<set>[^/]+)/(?P<name>(?:coco|accuracy|pascal_voc)/.+)"),  # Before an evaluator's prefix.
+    re.compile(r"(?P<set>[^/]+?)[/_](?P<name>(?:coco|accuracy|pascal_voc)[/_].+)"),  # Before an evaluator.
     re.compile(rf"(?P<set>.+?)[/_.]+(?P<name>{_SEGMENTATION_SCORE})"),
     re.compile(rf"(?P<name>{_SEGMENTATION_SCORE})[/_.](?P<set>.+)"),
 )
+# A head's own figures in training, such as `decode.mIoU` or `loss_mDice`, are no scores.
 _is_score = re.compile(
-    rf"(?:.*[/_.])?(?:{_SEGMENTATION_SCORE}|mAP)(?:[/_.].*)?|(?:\d+_)?(?:IoU|Acc|Dice|Fscore|Precision|Recall)\..+"
+    rf"(?!.*(?:loss|train))(?:.*[/_])?(?:{_SEGMENTATION_SCORE}|mAP)(?:[/_.].*)?"
+    r"|(?:\d+_)?(?:IoU|Acc|Dice|Fscore|Precision|Recall)\..+"
 ).fullmatch
 _EVALUATION_SETTINGS = re.compile(r"^evaluation = dict\(.*(?:\n .*)*", re.M)
 _AVERAGE_PRECISION = re.compile(r"(?<![a-zA-Z])m?A[PR](?![a-z])")
@@ -148,8 +150,8 @@ class MMCVReader(_LaunchReader, kw_only=True):
             step, batch = (logged, None) if self.counts_iterations else (None, logged)
             found += _points(group, "train", step, _column(group, "epoch"), batch)
         for group, trained in zip(others, self.follow_training(training, others, "iter"), strict=True):
-            step = self._evaluated_step(trained[0], group) if self.counts_iterations else None
             is_mixed = "loss" in group.numbers and "train" in group.texts["mode"]
+            step = self._evaluated_step(trained[0], group, is_mixed) if self.counts_iterations else None
             own = {key: c for key, c in group.numbers.items() if _is_score(key) or not is_mixed}
             rest = {key: c for key, c in group.numbers.items() if key not in own}
             own.pop("lr", None)
@@ -157,11 +159,12 @@ class MMCVReader(_LaunchReader, kw_only=True):
             found += _points(replace(group, numbers=rest), "train", step, _column(group, "epoch"))
         add_in_order(found, out)
 
-    def _evaluated_step(self, trained: Floats, group: Group) -> Floats:
+    def _evaluated_step(self, trained: Floats, group: Group, is_mixed: bool) -> Floats:
         """Older versions drop the training line of an evaluated iteration, or make one line of the two."""
-        if interval := self.evaluation_interval:
+        # The losses of a `val` workflow keep to no interval.
+        if (interval := self.evaluation_interval) and (is_mixed or "loss" not in group.numbers):
             return np.ceil(trained / interval) * interval
-        return np.fmax(trained, _column(group, "iter")) if "loss" in group.numbers else trained
+        return np.fmax(trained, _column(group, "iter")) if is_mixed else trained
 
 
 def _describe(out: Output, launch_name: str) -> None:
@@ -222,7 +225,6 @@ class MMEngineConvention(Convention):
     precedence = 6
     first_epoch = 1
     _SCORE = re.compile(r".*/.*|m[A-Z]\w+|PSNR|SSIM")
-    _MODE = re.compile(r"(train|val)/(.+)")
 
     def is_shown_by(self, clues: Clues) -> bool:
         is_mmcv = "/tf_logs/" in clues.path and clues.names >= {"learning_rate", "momentum"}
@@ -233,11 +235,10 @@ class MMEngineConvention(Convention):
         if name in ("epoch", "iter", "time", "data_time"):
             return None
         if "/vis_data/" in scalars.path:
-            return mmengine_series(
-                name, "valid" if self._SCORE.fullmatch(name) or _is_score(name) else "train"
-            )
-        mode, key = found.groups() if (found := self._MODE.fullmatch(name)) else ("train", name)
-        series = mmengine_series(key, "valid" if mode == "val" or _is_score(key) else "train")
+            key, is_score = name, bool(self._SCORE.fullmatch(name))
+        else:  # MMCV puts the mode first.
+            key, is_score = re.sub("^(train|val)/", "", name), name.startswith("val/")
+        series = mmengine_series(key, "valid" if is_score or _is_score(key) else "train")
         return msgspec.structs.replace(series, raw_name=name)
 
     def place(self, series: Series, points: Points, scalars: Scalars) -> Placed:
