@@ -1,20 +1,22 @@
 """CatBoost's `catboost_info` folder: its tables, its event files and the description of its metrics."""
 
 import re
+from contextlib import suppress
 
 from pipeline import filesystem
+from pipeline.errors import BadFile
 from pipeline.formats.trackers.convention import Clues, Convention, Placed
 from pipeline.formats.trackers.scalars import Scalars
 from pipeline.reading.columns import names_for
 from pipeline.reading.format import Format, Probe
-from pipeline.reading.layout import Layout
+from pipeline.reading.layout import Folder, Layout
 from pipeline.reading.output import Output
 from pipeline.reading.readers import DocumentReader
 from pipeline.reading.source import Source, decode
 from pipeline.reading.table_rows import Rows
 from pipeline.reading.table_shape import Shape, column_names
 from pipeline.reading.tables import TableReader
-from pipeline.records import Claim, Points, Series, Split
+from pipeline.records import Claim, Points, Series, Split, Track
 
 # `test` is the evaluation set, on which it stops early and chooses the trees to keep.
 _TABLES: dict[str, Split] = {"learn_error.tsv": "train", "test_error.tsv": "valid", "time_left.tsv": "train"}
@@ -22,6 +24,8 @@ _TABLES: dict[str, Split] = {"learn_error.tsv": "train", "test_error.tsv": "vali
 _EVENT_FILE = re.compile(r"(?P<run_dir>.*)/(?P<set>learn|test\d*)/events\.out\.tfevents")
 _OF_EARLIER_SET = re.compile(r"(.+):(\d+)")
 _FIRST_SCORE = re.compile(r'"test_metrics":\[\{"best_value":"(Min|Max)","name":"([^"]+)"')
+_PLANNED = re.compile(r'"iteration_count":(\d{1,15})')
+_DESCRIPTION = "catboost_training.json"
 _DESCRIPTION_BYTES = 64 * 1024
 _MILLISECONDS = {"Passed": "elapsed_time", "Remaining": "remaining_time"}
 
@@ -36,7 +40,6 @@ def _series(key: str, split: Split) -> Series:
 class CatboostReader(TableReader):
     def read_rows(self, rows: Rows, shape: Shape, out: Output) -> None:
         split, steps = _TABLES[filesystem.basename(out.path)], names_for("step", rows.numbers)
-        out.track().identity = filesystem.basename(filesystem.parent(out.path))
         for name in (name for name in rows.numbers if steps and name not in steps):
             series, column = _series(name, split), rows.numbers[name]
             values = column.values / 1000 if name in _MILLISECONDS else column.values
@@ -48,13 +51,24 @@ class CatboostReader(TableReader):
                 out.track().claim = Claim(series.name, "")
 
 
+def _describe(track: Track, description: str) -> None:
+    if score := _FIRST_SCORE.search(description):
+        track.claim = Claim(score[2], "", "min" if score[1] == "Min" else "max")
+    if planned := _PLANNED.search(description):
+        track.planned_steps = int(planned[1])
+
+
 class DescriptionReader(DocumentReader):
     """Reads the start of `catboost_training.json`. The rest repeats the tables."""
 
     def read(self, source: Source, out: Output) -> None:
-        out.track().identity = filesystem.basename(filesystem.parent(out.path))
-        if score := _FIRST_SCORE.search(decode(next(source.blocks(0, _DESCRIPTION_BYTES), b""))):
-            out.track().claim = Claim(score[2], "", "min" if score[1] == "Min" else "max")
+        _describe(out.track(), decode(next(source.blocks(0, _DESCRIPTION_BYTES), b"")))
+
+
+def _read_settings(run: Folder, track: Track) -> None:
+    """Trainings overwrite each other here by default, and the stored plan shows that the last was whole."""
+    with suppress(BadFile, OSError):  # A long training's file is too large for a settings file.
+        _describe(track, run.read_text(_DESCRIPTION) if _DESCRIPTION in run.files else "")
 
 
 class CatboostConvention(Convention):
@@ -86,7 +100,7 @@ FORMATS = [
         recognise=_is_table,
         reader=CatboostReader,
         convention=CatboostConvention,
-        layout=Layout(first_step=0),
+        layout=Layout(read_settings=_read_settings, first_step=0),
     ),
     Format(
         name="catboost-description",

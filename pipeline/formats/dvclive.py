@@ -4,7 +4,6 @@ import re
 
 from msgspec.structs import replace
 
-from pipeline import filesystem
 from pipeline.reading.columns import clock_seconds, folded, role_of, series_named
 from pipeline.reading.format import Format, Probe
 from pipeline.reading.output import Output
@@ -34,7 +33,7 @@ def _recognise(probe: Probe) -> bool:
 class DvcliveReader(TableReader):
     def read_rows(self, rows: Rows, shape: Shape, out: Output) -> None:
         parts, track = _parts_of(out.path), out.track()
-        track.identity, track.has_utc_clock = filesystem.basename(parts["run_dir"]), True
+        track.has_utc_clock, track.output_dir = True, parts["run_dir"]
         key, columns = parts["key"], {folded(name): column for name, column in rows.numbers.items()}
         if "step" not in columns or (column := columns.get(folded(key.rpartition("/")[2]))) is None:
             return

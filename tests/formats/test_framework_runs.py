@@ -61,6 +61,20 @@ def test_catboost_selects_on_its_last_evaluation_set(stage):
 
 
 @story
+def test_a_training_that_overwrites_catboosts_folder_is_another_run(stage):
+    stage.write("catboost_training.json", '{\n"meta":{"learn_metrics":[],"iteration_count":3},\n')
+    bests = []
+    for modified_at in (1.7e9, 1.8e9):
+        for name in ("learn", "test"):
+            values = stage.values(3)
+            rows = [{"iter": step, "RMSE": value} for step, value in enumerate(values)]
+            stage.write(f"{name}_error.tsv", table(rows, "\t"), modified_at)
+        bests.append(min(values))
+        yield
+    assert stage.rows("best_value", "runs", order="run_id") == bests
+
+
+@story
 def test_catboosts_first_tree_can_win(stage):
     stage.write("learn_error.tsv", "iter\tRMSE\n0\t2.5\n1\t1.5\n")
     stage.write("test_error.tsv", "iter\tRMSE\n0\t2.75\n1\t3.5\n")

@@ -66,7 +66,9 @@ def catboost():
         return table([{"iter": i} | row[0] | row[-1] for i, row in enumerate(rows)], "\t")
 
     scored = [{"best_value": "Min", "name": name}]
-    meta = json.dumps({"test_metrics": scored, "learn_metrics": scored}, separators=(",", ":"))
+    meta = json.dumps(
+        {"test_metrics": scored, "learn_metrics": scored, "iteration_count": 4}, separators=(",", ":")
+    )
     return {
         "catboost_info/test_error.tsv": numbered(earlier, last),
         "catboost_info/learn_error.tsv": numbered(learnt),
