@@ -17,7 +17,7 @@ from pipeline.reading.passes import read_pass
 from pipeline.reading.pattern_reader import PatternReader, in_frames
 from pipeline.reading.source import COMPRESSED_SUFFIXES, Source, plain_name
 
-MAX_MISSED_EXAMPLES = 10
+MAX_MISSED_EXAMPLES = 20
 
 
 def applies_to(pattern: PatternFormat, path: str) -> bool:
@@ -66,6 +66,8 @@ class PatternReport:
     """Lines that look like metrics and that no expression matched."""
     missed: list[Line] = field(default_factory=list)
     """The first of each wording."""
+    n_missed_like: dict[int, int] = field(default_factory=dict)
+    """How many lines are worded as each of those, by its record."""
 
 
 def _excerpt(line: Line) -> Line:
@@ -76,7 +78,7 @@ def explain_patterns(pattern: PatternFormat, source: Source) -> PatternReport:
     """What each expression matches in a file, and which lines that look like metrics none does."""
     applies = applies_to(pattern, plain_name(source.path))
     report = PatternReport(pattern.name, applies, [*map(LineReport, pattern.lines)])
-    matcher, wordings = Matcher(pattern), set[str]()
+    matcher, wordings = Matcher(pattern), dict[str, int]()
 
     class Explainer(PatternReader):
         def read_lines(self, lines: Lines, out: Output) -> None:
@@ -94,8 +96,10 @@ def explain_patterns(pattern: PatternFormat, source: Source) -> PatternReport:
                     report.n_missed += n_lines
                     wording = re.sub(r"[-+\d.\s]+", "", line.text[:EXCERPT_CHARACTERS])
                     if len(wordings) < MAX_MISSED_EXAMPLES and wording not in wordings:
-                        wordings.add(wording)
+                        wordings[wording] = line.record
                         report.missed.append(_excerpt(line))
+                    if (first := wordings.get(wording)) is not None:
+                        report.n_missed_like[first] = report.n_missed_like.get(first, 0) + n_lines
 
     read_pass(source, replace(pattern_format(pattern), reader=partial(Explainer, pattern=pattern)))
     return report

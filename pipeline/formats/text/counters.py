@@ -9,6 +9,7 @@ from pipeline.formats.text.fields import Field
 from pipeline.formats.text.kinds import Kind, in_order
 from pipeline.formats.text.words import is_echo, is_loss, words_in
 
+_MOST_WORDS_OF_LONE_HEADING = 6
 
 Family = list[tuple[Kind, Field]]
 """One counter, in all the kinds of line that print it."""
@@ -28,7 +29,7 @@ class Counter:
     def of(role: str, kinds: list[Kind]) -> "Counter":
         return Counter((kind, kind.at[role]) for kind in kinds if role in kind.at)
 
-    def at(self, place: int, is_next: bool = False) -> float | None:
+    def at(self, place: float, is_next: bool = False) -> float | None:
         n = bisect_right(self.places, place) - (not is_next)
         return self.values[n] if 0 <= n < len(self.values) else None
 
@@ -81,7 +82,7 @@ def _choose_heading(role: str, headings: list[Kind], valued: list[Kind]) -> None
             n_values == 1
             and counter.values[0] <= 1
             and counter.places[0] < first_value
-            and "_" not in family[0][1].label
+            and "_" not in family[0][1].label and len(words_in(family[0][0].words)) <= _MOST_WORDS_OF_LONE_HEADING
         )
         return n_values * is_sound, -counter.places[0]
 

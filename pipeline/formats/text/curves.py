@@ -76,10 +76,9 @@ class Course:
 
     def is_closing(self, place: int) -> bool:
         """Whether no training follows, but for one that starts again."""
-        ahead = (c.at(place, is_next=True) for c in (self.epochs, self.steps))
-        now = self.epochs.at(place), self.steps.at(place)
         if self.position.places:
-            return all(b is None or (a is not None and b <= a) for a, b in zip(now, ahead, strict=True))
+            end = (*self.position.drops, math.inf)[bisect_right(self.position.drops, place)] - 1
+            return all(counter.at(place) == counter.at(end) for counter in (self.epochs, self.steps))
         return bool(self.training) and place >= self.training[-1]
 
 
@@ -95,7 +94,7 @@ def curves_of(kinds: list[Kind]) -> list[Curve]:
 
 
 def _wording(kind: Kind, value: Field) -> tuple[object, ...]:
-    return words_in(value.heading), *sorted(set(kind.at) - {"run", "bar_length"}), kind.is_bar
+    return kind.table, words_in(value.heading), *sorted(set(kind.at) - {"run", "bar_length"}), kind.is_bar
 
 
 def _gathered(kinds: list[Kind], course: Course) -> list[Curve]:
@@ -247,12 +246,12 @@ def _shows_training(curves: list[Curve], course: Course) -> bool:
     is_named = any(n.role == "epoch" for c in curves for n in c.kind.at.values()) or any(
         "epoch" not in curve.kind.at and curve.kind.takes for curve in measures
     )
-    if course.epochs.n_rises and is_named:
+    if course.epochs.n_rises and (is_named or any(curve.value.split == "valid" for curve in measures)):
         return True
     training = [curve for curve in measures if curve.value.split == "train"]
     says_so = any(c.name == "lr" or "train" in f"{c.label} {c.value.heading}".lower() for c in curves)
     has_both = 0 < len(training) < len(measures)
-    if course.position.n_rises or course.batches.n_rises:
+    if course.epochs.n_rises or course.steps.n_rises or course.batches.n_rises:
         is_losing = any(is_loss(curve.name) or "reward" in curve.name for curve in training)
         is_stepped = any(n.role in ("step", "epoch") for c in measures for n in c.kind.at.values())
         if says_so or has_both or (is_stepped and (is_losing or not training)):

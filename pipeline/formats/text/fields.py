@@ -26,7 +26,7 @@ _DUMP = re.compile(
     r"\b[A-Z]\w+\((?:[^()=]*, )?\w+=|(?:(?:batch_size|num_workers|workers|momentum|weight_decay|optimizer|seed|device)\W.*){3}"
 )
 _WRAPPER = re.compile(r"(?:tf\.Tensor|[Tt]ensor|array|np\.float\d\d)\(\[*$")
-_DELIMITER = re.compile(r"""[,;|:=\t\[\]{}<>*!~│，：；、]|\s-+\s|--+|\.\s|\s{4,}|\((?![^()]*\))|^[^(]*?\)""")
+_DELIMITER = re.compile(r"""[,;|:=\t\[\]{}<>*!~│，：；、]|\s-+\s|--+|(?<!\b\w)\.\s|\s{4,}|\((?![^()]*\))|^[^(]*?\)""")
 _HARD_END = re.compile(r"[,;|，；│][\s\[(]*$")
 _SUFFIX = re.compile(r"\s*%?\s*(?:\((\w+)(?: set)?\)|on (?:the )?(\w+)(?: set| data)?\b(?!\s*[:=]))")
 _OF = re.compile(r"\s*(?:/|of|out of|\||\]/\[)\s*")
@@ -156,7 +156,7 @@ def _labelled(shape: Shape) -> Iterator[Field]:
             if is_ratio:
                 yield replace(field, last=group[1])
                 continue
-        yield from _parted(shape, field, group) if joined > 1 else [field]
+        yield from _parted(shape, field, group, _phrases(gaps[0])) if joined > 1 else [field]
 
 
 def _labels_follow(shape: Shape, places: list[int], gaps: list[str]) -> bool:
@@ -191,9 +191,9 @@ def _is_counter(shape: Shape, field: Field, after: str, is_last: bool) -> bool:
     return True
 
 
-def _parted(shape: Shape, field: Field, group: list[int]) -> Iterator[Field]:
+def _parted(shape: Shape, field: Field, group: list[int], opening: list[str]) -> Iterator[Field]:
     """Gives each of `1.2/3.4` its part of `MAE/RMSE` or `train/val loss`."""
-    for text in (field.label, *field.heading.split(" | ")):
+    for text in (field.label, *field.heading.split(" | "), *opening):
         if (found := re.search(r"[\w@-]+(?: ?/ ?[\w@-]+)+", text)) and found[0].count("/") == len(group) - 1:
             for at, part in zip(group, found[0].split("/"), strict=True):
                 label = (

@@ -21,6 +21,8 @@ class Kind:
     counters: list[Field]
     opens: str = ""
     within: str = ""
+    table: str = ""
+    """The table that it is a row of."""
     expression: str = ""
     """Set where it is not the shape's own."""
     takes: list[str] = field(default_factory=list)
@@ -119,6 +121,7 @@ def _with_tables(kinds: list[Kind]) -> list[Kind]:
     for (kind, heading), places in rows.items():
         shape = kind.part(places, "").shape
         tabled.append(_kind(shape, heading.fields(shape) or []))
+        tabled[-1].table = names[heading]
         tabled[-1].within = names[heading] if is_shared or len(names) == 1 else ""
     for kind, heading in headings.items():
         if heading in names:
@@ -143,6 +146,7 @@ def _announced(kind: Kind) -> Split | None:
 def _votes(kinds: list[Kind], unsplit: set[Kind]) -> dict[Kind, list[Split | None]]:
     """For each line that names no split, the one that was named last in its epoch."""
     announced = {kind: _announced(kind) for kind in kinds}
+    measuring = {kind for kind in kinds if kind.measures}
     epochs = {k: k.by_place(epoch) for k in kinds if (epoch := k.counter("epoch")) and not is_echo(k.words)}
     counts = {k: k.by_place(count) for k in unsplit if (count := k.counter("step", "batch", "count"))}
     votes: dict[Kind, list[Split | None]] = {kind: [] for kind in unsplit}
@@ -159,13 +163,13 @@ def _votes(kinds: list[Kind], unsplit: set[Kind]) -> dict[Kind, list[Split | Non
             votes[kind].append(split)
             is_heading = False
         if announced[kind]:
-            split, is_heading = announced[kind], not kind.measures
+            split, is_heading = announced[kind], kind not in measuring
     return votes
 
 
 def _with_splits(kinds: list[Kind]) -> list[Kind]:
     unsplit = {kind for kind in kinds if any(value.split is None for value in kind.measures)}
-    votes = _votes(kinds, unsplit)
+    votes = _votes(kinds, unsplit) if unsplit else {}
     openers = {k: split for k in kinds if k not in unsplit and not k.within and (split := _announced(k))}
     openers |= {k: "train" for k in kinds if not (k.values or k.opens or k in openers) and k.counter("epoch")}
     has_tables, settled = any(kind.opens for kind in kinds), []

@@ -35,7 +35,7 @@ def _learnt(sample: tuple[str, ...], is_unfinished: bool) -> PatternFormat:
         for kind, value in curve.members:
             curves.setdefault(kind, []).append((value, curve))
     sections = {kind.within for kind in curves}
-    epochs = Counter.of("epoch", kinds)
+    epochs = Counter((k, epoch) for k in kinds if (epoch := k.at.get("epoch")) and epoch.total is not None)
     lines = (
         _line(kind, sorted(curves.get(kind, []), key=lambda pair: pair[0].at), epochs)
         for kind in kinds

@@ -34,8 +34,13 @@ class TextReader(PatternReader, kw_only=True):
         if source.size == self.surveyed_size:
             return False
         before, self.surveyed_size = self.pattern, source.size
-        self.pattern = pattern_for(blocks_surveyed(source), source.size)
+        self.pattern = learnt_pattern(source)
         return self.pattern != before
+
+
+def learnt_pattern(source: Source) -> PatternFormat:
+    """It has no lines if the file shows no training."""
+    return pattern_for(blocks_surveyed(source), source.size)
 
 
 def read_console_text(data: bytes, out: Output) -> bool:

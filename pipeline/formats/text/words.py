@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from itertools import pairwise
 
 from pipeline.metrics.directions import built_in_direction
 from pipeline.metrics.names import Vocabulary, snake_case
@@ -60,7 +61,7 @@ _SHORT_NAMES = {
         "accur": "accuracy",
         "box p": "precision",
     },
-    **{"hmean": "f1", "learning": "lr", "prec at 1": "accuracy", "prec at 5": "top5 accuracy"},
+    **{"hmean": "f1", "merror": "error", "learning": "lr", "prec at 1": "accuracy", "prec at 5": "top5 accuracy"},
 }
 _NAMES = Vocabulary({})
 
@@ -74,6 +75,7 @@ def words_in(text: str) -> tuple[str, ...]:
     return tuple(_TRANSLATED.sub(lambda found: f" {_TRANSLATIONS[found[0]]} ", spaced).split())
 
 
+@lru_cache(maxsize=8192)
 def split_in(text: str) -> Split | None:
     """The last split that the text names. `Evaluating the training set` names the training split."""
     outside = re.sub(r"\(.*?\)", " ", text)
@@ -99,7 +101,9 @@ def counter_in(label: str) -> str | None:
 @lru_cache(maxsize=8192)
 def name_in(label: str) -> str:
     """The quantity that a label names, without its split or words that say nothing. It may be empty."""
-    whole = " ".join(word for word in words_in(label) if word not in _SPLITS)
+    # The 1 of `valid_1` numbers the set.
+    pairs = pairwise(("", *words_in(label)))
+    whole = " ".join(w for before, w in pairs if w not in _SPLITS and not (before in _SPLITS and w.isdigit()))
     if whole and metric_of(whole) != snake_case(whole) and (direction_of(whole) or metric_of(whole) == "lr"):
         return whole
     if "learning rate" in whole:
@@ -115,6 +119,7 @@ def metric_of(name: str) -> str:
     return _NAMES.metric_name(name)
 
 
+@lru_cache(maxsize=8192)
 def direction_of(name: str) -> Direction | None:
     return built_in_direction(metric_of(name)) if name else None
 
