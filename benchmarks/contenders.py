@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,15 +21,17 @@ class Reading(NamedTuple):
     n_points: int
 
 
-def refresh(root: Path, warehouse: Path, table: str = "metrics") -> Reading:
-    cost, _ = run(EPOCHAL, "ingest", root, "--strict", "--warehouse", warehouse)
+def refresh(root: Path, warehouse: Path, table: str = "metrics", flags: Sequence[str | Path] = ()) -> Reading:
+    cost, _ = run(EPOCHAL, "ingest", root, "--strict", "--warehouse", warehouse, *flags)
     _, rows = query(warehouse, "sql", f"select count(*) as n from {table}")
     return Reading(cost, int(rows[0]["n"]))
 
 
-def cold_ingest(root: Path, warehouse: Path, table: str = "metrics") -> Reading:
+def cold_ingest(
+    root: Path, warehouse: Path, table: str = "metrics", flags: Sequence[str | Path] = ()
+) -> Reading:
     warehouse.unlink(missing_ok=True)
-    return refresh(root, warehouse, table)
+    return refresh(root, warehouse, table, flags)
 
 
 def query(warehouse: Path, *arguments: str) -> tuple[Cost, list[dict[str, str]]]:

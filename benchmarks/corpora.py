@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 
-from benchmarks import event_files, json_logs, wenet_logs, wer_files
+from benchmarks import event_files, home_made_logs, json_logs, wenet_logs, wer_files
 
 Files = Iterable[tuple[str, Iterable[bytes]]]
 """Paths, each with its content in pieces."""
@@ -21,6 +21,13 @@ class Corpora:
 
     def text(self) -> Path:
         return self._kept("text", self._text_files)
+
+    def home_made(self) -> Path:
+        """Consoles of 40,000 lines. Where runs would be too few, they get shorter instead."""
+        n_runs = self._scaled(100)
+        n_lines = max(400, round(4_000_000 * self.scale / n_runs))
+        files = ((f"run_{n:04}/train.log", [home_made_logs.console(n, n_lines)]) for n in range(n_runs))
+        return self._kept("home-made", lambda: files)
 
     def growing_log(self) -> tuple[Path, int, bytes]:
         """A log in the text corpus, its size as generated, and the epoch that comes next."""

@@ -17,6 +17,12 @@ PAIR = (
     "and run_id = 'run_0000' and other_run_id = 'run_0001' "
     "and variant = 'attention_rescoring' and other_variant = variant"
 )
+HOME_MADE_PATTERN = r"""
+[[formats]]
+name = "mine"
+[[formats.lines]]
+regex = 'Epoch \[(?P<epoch>\d+)/\d+\] Step (?P<step>\d+).*ss: (?P<loss>\S+).*cc: (?P<acc>\S+).*LR: (?P<lr>\S+)'
+"""
 
 
 @dataclass(frozen=True)
@@ -96,6 +102,34 @@ def text(bench: Bench) -> Iterator[Row]:
     root = bench.corpora.text()
     baseline = partial(contenders.pandas_baseline, root, bench.other_warehouse)
     yield _race(bench, "Cold ingest of text logs", root, "pandas script", baseline, "4x, under 1.5 GB")
+
+
+def home_made(bench: Bench) -> Iterator[Row]:
+    """Cold ingest of 420 MB of home-made consoles, against a script for their one layout."""
+    root, config = bench.corpora.home_made(), bench.scratch / "epochal.toml"
+    config.write_text(HOME_MADE_PATTERN)
+    reading = read_bytes(root)
+    guessed, configured, theirs = bench.in_turn(
+        partial(cold_ingest, root, bench.warehouse),
+        partial(cold_ingest, root, bench.warehouse, flags=("--config", config)),
+        partial(contenders.pandas_baseline, root, bench.other_warehouse, "one_layout_script.py"),
+    )
+    _expect_equal((guessed, configured, theirs))
+    for how, (cost, n_points) in (("with no configuration", guessed), ("by a pattern", configured)):
+        work, result = (
+            f"Cold ingest of home-made logs, {how}",
+            f"{theirs.cost.seconds / cost.seconds:.2f}x faster",
+        )
+        yield Row(
+            work,
+            "a script for that layout",
+            cost,
+            theirs.cost,
+            result,
+            "1.5x, under 1.5 GB",
+            n_points,
+            *reading,
+        )
 
 
 def incremental(bench: Bench) -> Iterator[Row]:
@@ -208,5 +242,5 @@ def huge_log(bench: Bench) -> Iterator[Row]:
     yield _tenfold(bench, "One console log of ten times the size", large, small)[0]
 
 
-USUAL = (text, incremental, events, tbparse, small_runs, decodings)
+USUAL = (text, home_made, incremental, events, tbparse, small_runs, decodings)
 LARGE = (many_points, huge_log)

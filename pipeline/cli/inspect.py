@@ -1,6 +1,6 @@
 """`epochal inspect`"""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import click
 
@@ -8,10 +8,11 @@ from pipeline.cli.guesses import why_in_run
 from pipeline.cli.options import format_option, location_options
 from pipeline.cli.printing import print_prose, print_records, print_result, print_section, warn
 from pipeline.config import load_config
-from pipeline.formats.patterns import PatternReport
+from pipeline.formats.patterns import LineReport, PatternReport
+from pipeline.formats.text.suggestion import as_toml
 from pipeline.markup import counted
 from pipeline.queries.published import Record
-from pipeline.refresh.inspection import inspect_path
+from pipeline.refresh.inspection import inspect_path, suggested_pattern
 
 MAX_ROWS = 20
 FILE_COLUMNS = ("status", "format", "n_points", "why", "source_path")
@@ -21,14 +22,21 @@ SERIES_EXTRAS = ("n_points", "first_step", "last_step", "first_epoch", "last_epo
 
 @click.command()
 @click.argument("path")
+@click.option("--suggest", is_flag=True, help="Print only a [[formats]] block that reads this file, to edit.")
 @format_option
 @location_options
-def inspect(path: str, output_format: str, warehouse: str | None, config_file: str | None) -> None:
+def inspect(
+    path: str, suggest: bool, output_format: str, warehouse: str | None, config_file: str | None
+) -> None:
     """Say how a file or directory would be read, and why.
 
     Nothing is written. The formats other than table give one row for each file.
     """
-    found = inspect_path(path, load_config(config_file, warehouse=warehouse))
+    config = load_config(config_file, warehouse=warehouse)
+    if suggest:
+        click.echo(as_toml(suggested_pattern(path, config)))
+        return
+    found = inspect_path(path, config)
     for warning in found.warnings:
         warn(warning)
     if output_format != "table":
@@ -53,6 +61,9 @@ def inspect(path: str, output_format: str, warehouse: str | None, config_file: s
             rows = [row | {"scale": None} if row["scale"] == 1 else row for row in series[run["run_id"]]]
             print_records(rows, SERIES_COLUMNS, SERIES_EXTRAS)
     _print_first("Rejected", found.rejections.records, ("source_line", "reason", "excerpt", "source_path"))
+    if found.shapes:
+        print_section("Shapes of line")
+        _print_shapes(found.shapes)
     for source_path, reports in found.patterns.items():
         for report in reports:
             print_section(f"Format '{report.name}' on {source_path}")
@@ -76,6 +87,39 @@ def _summary(run: Record) -> str:
         counted(run["n_params"], "parameter"),
     ]
     return ", ".join(filter(None, parts))
+
+
+def _print_shapes(report: PatternReport) -> None:
+    for line in report.lines:
+        if line.example:
+            print_prose(
+                f"{counted(line.n_lines, 'line')} like line {line.example.number}: {line.example.text}"
+            )
+            for meaning in _meanings(line):
+                print_prose(f"  {meaning}")
+    for missed in report.missed:
+        n_lines = counted(report.n_missed_like[missed.record], "line")
+        print_prose(f"{n_lines} like line {missed.number}: {missed.text}")
+        print_prose("  joins no curve")
+    if report.lines:
+        print_prose("To read it another way, edit what `epochal inspect FILE --suggest` prints.")
+
+
+def _meanings(line: LineReport) -> Iterator[str]:
+    pattern = line.pattern
+    values = {value.group: value for value in pattern.values}
+    if pattern.opens or pattern.within:
+        yield (
+            f"opens the section '{pattern.opens}'" if pattern.opens else f"in the section '{pattern.within}':"
+        )
+    for group, text in line.captured.items():
+        if value := values.get(group):
+            meaning = " ".join(filter(None, (value.split, value.dataset, value.metric)))
+            yield f"{text} is {meaning}" + (f", and is not ranked: {value.doubt}" if value.doubt else "")
+        else:
+            yield f"{text} is the {group.replace('_', ' ')}"
+    if pattern.takes:
+        yield f"takes from other lines: {', '.join(pattern.takes)}"
 
 
 def _print_pattern(report: PatternReport) -> None:

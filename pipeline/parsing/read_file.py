@@ -17,6 +17,7 @@ from pipeline.reading.lookalikes import is_diagnostics, is_named_like_log, looks
 from pipeline.reading.passes import Cursor, read_pass
 from pipeline.reading.source import Source, open_source
 from pipeline.records import Points, Rejection, Status
+from pipeline.state.tally import LOOKS_LIKE_LOG
 
 _LFS_POINTER = b"version https://git-lfs"
 
@@ -146,10 +147,7 @@ def _why_not(source: Source, probe: Probe) -> tuple[Status, str | None]:
         return "failed", "it is a Git LFS pointer, not the file itself; run `git lfs pull`"
     # A console may open with pages of settings.
     if looks_like_log(probe) or (is_named_like_log(probe) and looks_like_log(last_look(source, probe))):
-        return "unrecognised", (
-            "it seems to hold metrics, but in no known format; describe its lines under [[formats]] in the "
-            "configuration"
-        )
+        return "unrecognised", LOOKS_LIKE_LOG
     if is_named_like_log(probe):
         return "unrecognised", "it holds no training metrics so far; it is read again when it changes"
     return "ignored", None

@@ -9,6 +9,11 @@ from pipeline.errors import EpochalError
 Stage = Literal["discover", "parse", "validate", "model", "publish"]
 Progress = Callable[[Stage, int, int], None]
 """Called with the stage, the work done and the work in all (0 if that is unknown)."""
+LOOKS_LIKE_LOG = (
+    "it seems to hold metrics, but in no known format; describe its lines under [[formats]] in the "
+    "configuration"
+)
+"""The reason of an unread file that a refresh warns of."""
 
 
 def no_progress(stage: Stage, done: int, total: int) -> None:

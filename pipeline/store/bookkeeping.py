@@ -7,7 +7,8 @@ import msgspec
 
 from pipeline import filesystem
 from pipeline.config import Config
-from pipeline.state.tally import Problem, Refresh
+from pipeline.markup import counted, listed
+from pipeline.state.tally import LOOKS_LIKE_LOG, Problem, Refresh
 from pipeline.store.connection import Connection, rows
 from pipeline.store.migrations import read_meta
 
@@ -84,6 +85,17 @@ def note_problems(connection: Connection, roots: Collection[str], tally: Refresh
     tally.problems = [Problem(*row[:3]) for row in found]
     tally.n_rejected = found[0][3] if found else 0
     tally.n_failed_files = found[0][4] - found[0][3] if found else 0
+    _warn_of_unread_logs(connection, roots, tally)
+
+
+def _warn_of_unread_logs(connection: Connection, roots: Collection[str], tally: Refresh) -> None:
+    query = f"select source_path from ingested.files where reason = $2 and {_UNDER_ROOTS} order by all"
+    if paths := [path for (path,) in rows(connection, query, [list(roots), LOOKS_LIKE_LOG])]:
+        verbs = "looks like a training log and was" if len(paths) == 1 else "look like training logs and were"
+        tally.warnings.append(
+            f"{counted(len(paths), 'file')} {verbs} not read: {listed(paths)}. "
+            "Describe their lines under [[formats]], or add them to `exclude`."
+        )
 
 
 def count_runs(connection: Connection, root: str) -> tuple[int, int]:

@@ -39,6 +39,7 @@ class Shape:
     lines: dict[int, tuple[str, Sequence[Token]]] = field(default_factory=dict)
     """By their place in the sample."""
     _numbers: dict[int, list[float]] = field(default_factory=dict)
+    _is_whole: dict[int, bool] = field(default_factory=dict)
 
     def spelling(self, at: int) -> str:
         return self.text[self.tokens[at].start : self.tokens[at].end] if 0 <= at < len(self.tokens) else ""
@@ -52,7 +53,10 @@ class Shape:
 
     def is_whole(self, at: int) -> bool:
         """Whether the token is always written as a count."""
-        return all(t[ts[at].start : ts[at].end].replace(",", "").isdigit() for t, ts in self.lines.values())
+        if at not in self._is_whole:
+            cells = "".join([text[tokens[at].start : tokens[at].end] for text, tokens in self.lines.values()])
+            self._is_whole[at] = cells.replace(",", "").isdigit()
+        return self._is_whole[at]
 
     @cached_property
     def number_places(self) -> list[int]:
