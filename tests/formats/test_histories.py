@@ -82,6 +82,11 @@ def test_several_trainings_are_several_runs(document, runs):
             [None] * 4,
             [5, 10, 15, 20],
         ),
+        (
+            [{"loss": 1, "val": v and {"loss": v}} for v in (None, *VALID_LOSS)],
+            [2, 3, 4, 5],
+            [None] * 4,
+        ),
         ({**PLAIN, "epoch": [0, 5, 10, 15]}, [0, 5, 10, 15], [None] * 4),
     ],
 )
@@ -113,8 +118,7 @@ def test_epochs_are_counted_only_where_the_lists_agree(document, epochs, steps):
     ],
 )
 def test_data_and_results_are_no_history(tmp_path, name, content):
-    found = format_of(write(tmp_path, {name: content if isinstance(content, str) else as_json(content)}))
-    assert not found or not found.name.startswith("history")
+    assert not format_of(write(tmp_path, {name: content if isinstance(content, str) else as_json(content)}))
 
 
 def test_each_value_has_its_own_line_and_a_gap_keeps_its_epoch():
@@ -174,3 +178,16 @@ def test_histories_select_their_checkpoints(lab):
     ]
     assert lab.column("select distinct is_guess from source_files") == [True]
     assert lab.query("select name, value from params order by name") == [("lr", "0.01"), ("seed", "3")]
+
+
+def test_a_history_that_is_saved_again_each_epoch_stays_one_run(lab):
+    other = {name: [value / 2 for value in values] for name, values in LISTS.items()}
+    lab.write("vgg_history.json", as_json(other))
+    for n_epochs in (2, 4):
+        lab.write("resnet_history.json", as_json({name: values[:n_epochs] for name, values in LISTS.items()}))
+        lab.refresh()
+    assert lab.query("select run_id, count(*) from metrics group by all order by all") == [
+        ("exp#resnet_history", 12),
+        ("exp#vgg_history", 12),
+    ]
+    assert lab.scalar("select count(*) from superseded_metrics") == 0

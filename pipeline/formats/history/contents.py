@@ -98,6 +98,10 @@ def as_number(cell: Any) -> float | None:
     return float(cell) if isinstance(cell, int | float) and not isinstance(cell, bool) else None
 
 
+def _first_filled(cells: list[Any]) -> Any:
+    return next((cell for cell in cells if cell is not None), None)
+
+
 def _is_numeric(cells: list[Any]) -> bool:
     filled = [cell for cell in cells if cell is not None][:9]
     return 2 * sum(as_number(cell) is not None for cell in filled) > len(filled)
@@ -153,9 +157,10 @@ class Contents:
         if isinstance(node, dict):
             self._visit_mapping(node, place, depth)
         elif isinstance(node, list):
-            entries = [item for item in node if isinstance(item, dict)]
-            if entries and not _holds_curves(_with_positions(entries[0])):
-                self._visit_records(list(map(_with_positions, entries)), place, depth)
+            if isinstance(first := _first_filled(node), dict) and not _holds_curves(_with_positions(first)):
+                # A gap keeps its place, or the later epochs would be renumbered.
+                entries = [_with_positions(item) if isinstance(item, dict) else {} for item in node]
+                self._visit_records(entries, place, depth)
                 return
             for index, item in enumerate(node, 1):
                 if isinstance(item, dict) or (isinstance(item, list) and item and isinstance(item[0], dict)):
@@ -165,7 +170,7 @@ class Contents:
         columns = {}
         for key, value in _with_positions(node).items():
             value = _as_list(value)
-            is_flat = isinstance(value, list) and value and not isinstance(value[0], dict | list)
+            is_flat = isinstance(value, list) and not isinstance(_first_filled(value), dict | list | None)
             if is_flat or (isinstance(value, list) and _is_numeric(value)):
                 columns[key] = value
             elif isinstance(value, dict | list) and key.lower() not in SETTINGS_KEYS:
@@ -186,7 +191,9 @@ class Contents:
             renamed = {"value": place.prefix[:-1]} if place.prefix else {}
             label = {"split": place.label} if place.label else {}
             self._training(place).records += (
-                label | {renamed.get(key, key): value for key, value in entry.items()} for entry in entries
+                label | {renamed.get(key, key): value for key, value in entry.items()}
+                for entry in entries
+                if entry
             )
             return
         by_label: dict[str, list[Entry]] = {}
@@ -213,8 +220,8 @@ def _curve(key: str, cells: list[Any], place: _Place) -> Curve:
 
 def _tells_rows_apart(key: str, cells: list[Any]) -> bool:
     """Whether a column shows that rows are of different things, such as models, examples or splits."""
-    first = cells[0]
-    if role_of(key) == "time" or all(cell == first for cell in cells):
+    first = _first_filled(cells)
+    if role_of(key) == "time" or all(cell in (first, None) for cell in cells):
         return role_of(key) == "split"
     is_text = isinstance(first, str) and not _is_numeric(cells) and not re.search("time|saved|best", key)
     is_setting = (
