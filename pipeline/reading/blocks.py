@@ -48,6 +48,8 @@ class Blocks:
             texts = pa.concat_arrays([texts, _after(self._rows.take(more), len(continued))]).take(order)
             rows = rows[order]
         bounds = np.append(np.searchsorted(rows, self._opening), len(rows)).astype(np.int32)
+        if np.array_equal(bounds, np.arange(len(bounds))):
+            return texts
         return pc.binary_join(pa.ListArray.from_arrays(bounds, texts), " ")
 
     def _starting_with(self, prefix: str) -> Integers:

@@ -55,11 +55,17 @@ def table_from(**columns: object) -> pa.Table:
 
 
 def _single_spaced(texts: pa.Array) -> pa.Array:
-    """Without the padding that lines an alignment up."""
+    """Without the padding that lines an alignment up. Arrow's own ways to do this take ten times as long."""
     texts = pc.ascii_trim_whitespace(texts)
-    is_padded = pc.match_substring_regex(texts, "  ")
-    tokens = pc.ascii_split_whitespace(texts.filter(is_padded))
-    return pc.replace_with_mask(texts, is_padded, pc.binary_join(tokens, " "))
+    if not len(texts):
+        return texts
+    _, offsets, data = texts.buffers()
+    bounds = np.frombuffer(offsets, np.int32, len(texts) + 1)
+    codes = np.frombuffer(data or b"", np.uint8, bounds[-1])
+    is_space = codes == ord(" ")
+    padding = np.flatnonzero(is_space[1:] & is_space[:-1])
+    bounds = bounds - np.searchsorted(padding, bounds).astype(np.int32)
+    return pa.StringArray.from_buffers(len(texts), pa.py_buffer(bounds), pa.py_buffer(np.delete(codes, padding)))
 
 
 def counts_of(utterances: pa.Table) -> Counts:
