@@ -65,7 +65,9 @@ def _single_spaced(texts: pa.Array) -> pa.Array:
     is_space = codes == ord(" ")
     padding = np.flatnonzero(is_space[1:] & is_space[:-1])
     bounds = bounds - np.searchsorted(padding, bounds).astype(np.int32)
-    return pa.StringArray.from_buffers(len(texts), pa.py_buffer(bounds), pa.py_buffer(np.delete(codes, padding)))
+    return pa.StringArray.from_buffers(
+        len(texts), pa.py_buffer(bounds), pa.py_buffer(np.delete(codes, padding))
+    )
 
 
 def counts_of(utterances: pa.Table) -> Counts:

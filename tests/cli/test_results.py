@@ -26,7 +26,9 @@ def results(tmp_path_factory):
     for run_id, decoded in errors.items():
         for weights, dataset in ((weights, dataset) for weights, sets in decoded.items() for dataset in sets):
             utterances = heard(decoded[weights][dataset], dataset)
-            lab.write(f"{run_id}/greedy_search/errs-{dataset}-{weights}.txt", scoring.icefall_errs(utterances))
+            lab.write(
+                f"{run_id}/greedy_search/errs-{dataset}-{weights}.txt", scoring.icefall_errs(utterances)
+            )
     lab.write("zero_shot/my_test.json", scoring.manifest(heard(48)))
     for name, counts in {"a": (10, 12, 14), "b": (30, 32, 34), "c": (8, 14, 20)}.items():
         for seed, count in enumerate(counts):
@@ -74,7 +76,10 @@ def test_groups_of_seeds_are_tested_by_their_spread(results):
 
 def test_latex_is_escaped_and_sets_that_differ_are_named(results):
     printed = results("table", "odd", "elsewhere", "--mode", "att*", "--format", "latex")
-    assert r"odd/{[}a]\_50\%\&\$\#\{x\}\textasciitilde{}\textasciicircum{}\textbackslash{}\textbar{}-{}- & " in printed.stdout
+    assert (
+        r"odd/{[}a]\_50\%\&\$\#\{x\}\textasciitilde{}\textasciicircum{}\textbackslash{}\textbar{}-{}- & "
+        in printed.stdout
+    )
     assert r"\multicolumn{1}{c}{test}" in printed.stdout and r"\textbf{5.00}" in printed.stdout
     assert "The references of test differ" in printed.stderr
 
@@ -86,7 +91,9 @@ def test_a_table_that_cannot_be_made_says_why(results):
 
 
 def test_the_leaderboard_says_who_cannot_be_told_from_the_best_and_whose_references_differ(results):
-    rows = [row for row in results.rows("leaderboard", "--dataset", "test") if row["variant"].endswith("20-avg-5")]
+    rows = [
+        row for row in results.rows("leaderboard", "--dataset", "test") if row["variant"].endswith("20-avg-5")
+    ]
     assert [(row["run_id"], row["is_like_best"], row["caveat"]) for row in rows] == [
         ("ice/tuned", None, None),
         ("ice/close", True, "it cannot be told from the best"),
@@ -98,7 +105,9 @@ def test_the_leaderboard_says_who_cannot_be_told_from_the_best_and_whose_referen
 
 def test_compare_tests_runs_across_epochs_and_a_lone_runs_modes(results):
     rows = results.rows("compare", "ice/untuned", "ice/worse")
-    found = {row["name"]: row["ice/worse"] for row in rows if row["section"] == "test wer on test [greedy_search]"}
+    found = {
+        row["name"]: row["ice/worse"] for row in rows if row["section"] == "test wer on test [greedy_search]"
+    }
     assert (found["difference from the first run"], found["verdict"]) == (14, "significant")
     assert (found["share of substitutions"], found["share of insertions"]) == ("100.0%", "0.0%")
     assert [row[ODD] for row in results.rows("compare", "odd") if row["name"] == "difference"] == [-10]

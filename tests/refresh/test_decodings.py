@@ -96,7 +96,10 @@ def test_a_summary_outdates_details_that_are_gone(stage):
     assert summed(stage) == ([5], [5])
     stage.write("RESULTS.md", scoring.espnet_results({folder: HEARD}))
     yield
-    assert (stage.rows("value, n_errors", "decodings"), stage.rows("n_errors", "utterances")) == ([(50, None)], [])
+    assert (stage.rows("value, n_errors", "decodings"), stage.rows("n_errors", "utterances")) == (
+        [(50, None)],
+        [],
+    )
 
 
 @story

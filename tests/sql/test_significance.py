@@ -1,10 +1,11 @@
 """The closed forms for an error rate's interval and for a pair, against resampling."""
 
+import json
+
 import kaldialign
 import numpy as np
 import pytest
 
-from pipeline.store.connection import rows, scalar
 from tests.samples.scoring import manifest
 from tests.support.lab import Lab
 
@@ -23,22 +24,35 @@ def heard(name, error_rate):
     return utterances
 
 
-A, B = heard("a", 0.1), heard("b", 0.106)
+A, B = heard("a", 0.1), heard("b", 0.103)
 
 
 @pytest.fixture(scope="module")
 def lab(tmp_path_factory):
     lab = Lab(tmp_path_factory.mktemp("significance"))
     other_words = [(name, f"so {reference}", hypothesis) for name, reference, hypothesis in B[:100]]
-    decodings = {"a/test": A, "b/test": B[::-1], "same/test": A, "few/test": B[:12], "part/test": other_words + B[100:]}
-    decodings |= {"renamed/my_test": B, "two/test": A, "two/noisy_test": B, "nearly/test": [(*A[0][:2], ""), *A[1:]]}
+    decodings = {
+        "a/test": A,
+        "b/test": B[::-1],
+        "same/test": A,
+        "few/test": B[:12],
+        "part/test": other_words + B[100:],
+    }
+    decodings |= {
+        "renamed/my_test": B,
+        "two/test": A,
+        "two/noisy_test": B,
+        "nearly/test": [(*A[0][:2], ""), *A[1:]],
+    }
     lab.write_all({f"{name}.json": manifest(utterances) for name, utterances in decodings.items()})
     lab.refresh()
     return lab
 
 
 def pair(lab, columns, one, other):
-    (found,) = lab.query(f"select {columns} from decoding_pairs where run_id = ? and other_run_id = ?", one, other)
+    (found,) = lab.query(
+        f"select {columns} from decoding_pairs where run_id = ? and other_run_id = ?", one, other
+    )
     return found
 
 
@@ -52,7 +66,12 @@ def test_a_pair_agrees_with_a_paired_bootstrap(lab):
     assert [low, high] == pytest.approx(np.percentile(gaps, [2.5, 97.5]), abs=0.03 * (high - low))
     assert p_value == pytest.approx(2 * min((gaps > 0).mean(), (gaps < 0).mean()), abs=0.025)
     assert 0.02 < p_value < 0.8
-    assert pair(lab, "-difference, -ci95_high, -ci95_low, p_value", "b", "a") == (difference, low, high, p_value)
+    assert pair(lab, "-difference, -ci95_high, -ci95_low, p_value", "b", "a") == (
+        difference,
+        low,
+        high,
+        p_value,
+    )
 
 
 def test_the_interval_and_the_pair_agree_with_kaldialign(lab):
@@ -62,12 +81,17 @@ def test_the_interval_and_the_pair_agree_with_kaldialign(lab):
     assert value == pytest.approx(100 * expected["system2"]["wer"], abs=0.05)
     assert margin == pytest.approx(100 * expected["system2"]["ci95"], rel=0.05)
     difference, p_value = pair(lab, "difference, p_value", "a", "b")
-    assert (1 - p_value / 2 if difference < 0 else p_value / 2) == pytest.approx(expected["p_s2_improv_over_s1"], abs=0.025)
+    assert (1 - p_value / 2 if difference < 0 else p_value / 2) == pytest.approx(
+        expected["p_s2_improv_over_s1"], abs=0.025
+    )
 
 
 def test_only_utterances_with_one_id_and_reference_are_shared(lab):
     assert pair(lab, "n_utterances", "a", "part") == (SIZE - 100,)
-    assert pair(lab, "other_dataset, difference", "a", "renamed") == ("my_test", *pair(lab, "difference", "a", "b"))
+    assert pair(lab, "other_dataset, difference", "a", "renamed") == (
+        "my_test",
+        *pair(lab, "difference", "a", "b"),
+    )
     assert pair(lab, "other_dataset", "a", "two") == ("test",)
 
 
@@ -79,14 +103,10 @@ def test_too_few_utterances_are_said_to_be_so_and_equal_decodings_do_not_differ(
 
 
 def test_a_query_joins_the_utterances_of_its_own_pairs_alone(lab):
-    import json
+    def most_joined(node):
+        own = node["intermediate_rows"] if "JOIN" in node["type"] else 0
+        return max([own, *map(most_joined, node.get("children", ()))])
 
-    from pipeline.store.connection import attached
-
-    def most_rows(node):
-        own = node.get("operator_cardinality", node.get("intermediate_rows", 0))
-        return max([own, *map(most_rows, node.get("children", ()))])
-
-    with attached(lab.warehouse, read_only=True) as connection:
-        print(rows(connection, "explain (analyze, format json) from decoding_pairs where run_id = 'a' and other_run_id = 'b'")[0][1][:1500])
-        assert 0
+    sql = "explain (analyze, format json) from decoding_pairs where run_id = 'a' and other_run_id = 'b'"
+    ((_, plan),) = lab.query(sql)
+    assert most_joined(json.loads(plan)["operator"][0]) == SIZE

@@ -24,6 +24,7 @@ from pipeline.records import AFTER_TRAINING, Counts, Decoding, Series, Split
 _HEADER = re.compile(r"settings\s+([WCP]ER)", re.IGNORECASE)
 _NAME = re.compile(r"(?:[wcp]er-summary-|errs-|recogs-)?(?P<set>.*?)(?:-(?P<model>(?:epoch|iter)-\d.*))?")
 _METHOD_FOLDER = re.compile(r"(?!exp).*(search|decod|rescor|[1n]best|oracle).*|streaming")
+_STREAMING_FOLDER = re.compile(r"streaming(?:[-_]?decod\w*)?")
 _SETTING = re.compile(r"-((?:greedy_search|beam_|(?:ngram_)?lm_scale_|ctc[-_]|no_rescore|[1n]best).*)")
 _WEIGHTS = re.compile(r"(?:epoch|iter)-\d+(?:[-_]avg-\d+)?|use-averaged-model")
 _TOTAL = re.compile(
@@ -137,23 +138,26 @@ def _tokens(printed: str) -> list[str]:
     return [str(token) for token in ast.literal_eval(printed)]
 
 
+def _recognised(line: int, texts: Sequence[str]) -> Utterance | None:
+    """Reads the two lines of an utterance."""
+    sides = [found for text in texts if (found := _RECOGNISED.fullmatch(text))]
+    if [side[2] for side in sides] != ["ref", "hyp"] or sides[0][1] != sides[1][1]:
+        return None
+    try:
+        return aligned(line, sides[0][1] or str(line), *(_tokens(side[3]) for side in sides))
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        return None
+
+
 class TranscriptsReader(DocumentReader):
     def read(self, source: Source, out: Output) -> None:
-        sides: dict[str, tuple[str | None, list[str]]] = {}
+        lines = whole_text(source).rstrip("\n").split("\n")
         utterances = []
-        for line, text in enumerate(whole_text(source).split("\n"), 1):
-            if not (found := _RECOGNISED.fullmatch(text)):
-                continue
-            try:
-                if (found[2] == "ref") != (not sides) or (sides and sides["ref"][0] != found[1]):
-                    raise ValueError
-                sides[found[2]] = found[1], _tokens(found[3])
-            except (ValueError, SyntaxError, TypeError):
-                out.reject(line, "a reference and its hypothesis are cut or damaged; decode again", found[2])
+        for row in range(0, len(lines), 2):
+            if not (utterance := _recognised(row + 1, lines[row : row + 2])):
+                out.reject(row + 1, "a reference or its hypothesis is cut or damaged; decode again", "ref=")
                 return
-            if len(sides) == 2:
-                utterances.append(aligned(line - 1, found[1] or str(line), sides["ref"][1], sides["hyp"][1]))
-                sides.clear()
+            utterances.append(utterance)
         add_summed(out, *_described(out.path, "WER", None), utterances, _pairing_ids(utterances))
 
 
@@ -169,7 +173,7 @@ def _is_transcripts(probe: Probe) -> bool:
 
 def _run_dir(path: str) -> str:
     """A method's folder may itself lie in `streaming`."""
-    return outside(outside(filesystem.parent(path), _METHOD_FOLDER), _METHOD_FOLDER)
+    return outside(outside(filesystem.parent(path), _METHOD_FOLDER), _STREAMING_FOLDER)
 
 
 FORMATS = [

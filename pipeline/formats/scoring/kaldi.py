@@ -60,24 +60,25 @@ class TotalReader(DocumentReader):
         add_decoding(out, series, line_at(text, found.start()), decoding)
 
 
+def _utterance(line: int, texts: list[str]) -> Utterance | None:
+    """Reads the four lines of an utterance: `ref`, `hyp`, `op` and `#csid`."""
+    found, sides = _COUNTS.fullmatch(texts[-1]), [text.split(None, 2) for text in texts[:2]]
+    if not found or [side[:2] for side in sides] != [[found[1], "ref"], [found[1], "hyp"]]:
+        return None
+    n_correct, n_substitutions, n_insertions, n_deletions = map(int, found.groups()[1:])
+    reference, hypothesis = (_without_gaps("".join(side[2:])) for side in sides)
+    errors, n_tokens = (n_substitutions, n_deletions, n_insertions), n_correct + n_substitutions + n_deletions
+    return Utterance(line, found[1], reference, hypothesis, n_tokens, sum(errors), *errors)
+
+
 class DetailsReader(DocumentReader):
     def read(self, source: Source, out: Output) -> None:
-        lines, utterances = whole_text(source).split("\n"), []
-        for row, line in enumerate(lines):
-            if " #csid " not in line:
-                continue
-            found = _COUNTS.fullmatch(line)
-            sides = [above.split(None, 2) for above in lines[max(row - 3, 0) : max(row - 1, 0)]]
-            if not found or [side[:2] for side in sides] != [[found[1], "ref"], [found[1], "hyp"]]:
-                out.reject(row + 1, "an utterance's lines are damaged; score the decoding again", "#csid")
+        lines, utterances = whole_text(source).rstrip("\n").split("\n"), []
+        for row in range(0, len(lines), 4):
+            if not (utterance := _utterance(row + 1, lines[row : row + 4])):
+                out.reject(row + 1, "an utterance is cut or damaged; score the decoding again", "#csid")
                 return
-            n_correct, n_substitutions, n_insertions, n_deletions = map(int, found.groups()[1:])
-            reference, hypothesis = (_without_gaps("".join(side[2:])) for side in sides)
-            errors = n_substitutions, n_deletions, n_insertions
-            n_tokens = n_correct + n_substitutions + n_deletions
-            utterances.append(
-                Utterance(row - 2, found[1], reference, hypothesis, n_tokens, sum(errors), *errors)
-            )
+            utterances.append(utterance)
         decoded, metric, tuned = _described(out.path)
         add_summed(out, decoded.series("#csid", metric), decoded.decoding(caveat=tuned), utterances)
 

@@ -55,10 +55,18 @@ def texts(utterances):
 def test_every_toolkit_gives_the_same_counts_text_and_keys(tmp_path, name):
     files = scoring.SAMPLES[name]()
     _, decoding, utterances, rejections = scored(tmp_path, files)
-    _, expected, alike, _ = scored(tmp_path, {"m.json": scoring.manifest([(u, r.upper(), h) for u, r, h in HEARD])})
+    _, expected, alike, _ = scored(
+        tmp_path, {"m.json": scoring.manifest([(u, r.upper(), h) for u, r, h in HEARD])}
+    )
     assert (decoding.value, decoding.counts, rejections) == (50, Counts(5, 14, 7, 1, 4, 2), [])
     assert texts(utterances) == [utterance[1:] for utterance in HEARD]
-    assert [(u["n_deletions"], u["n_insertions"]) for u in utterances] == [(0, 1), (1, 0), (0, 1), (3, 0), (0, 0)]
+    assert [(u["n_deletions"], u["n_insertions"]) for u in utterances] == [
+        (0, 1),
+        (1, 0),
+        (0, 1),
+        (3, 0),
+        (0, 0),
+    ]
     assert [u["utterance_key"] for u in utterances] == [u["utterance_key"] for u in alike]
     assert decoding.references_digest == expected.references_digest
     lines = next(iter(files.values())).decode().split("\n")
@@ -81,7 +89,11 @@ def test_every_toolkit_gives_the_same_counts_text_and_keys(tmp_path, name):
             "valid|dev|decode_asr_lm_lm_x_valid.loss.ave|valid.acc.ave|ter",
         ),
         ("my_options/et05/score_wer/result.txt", "sclite_report", "test|et05|my_options||wer"),
-        ("decode_test_clean_model.val5.avg.best_lm/result.wrd.txt", "sclite_report", "test|test_clean|lm|model.val5.avg.best|wer"),
+        (
+            "decode_test_clean_model.val5.avg.best_lm/result.wrd.txt",
+            "sclite_report",
+            "test|test_clean|lm|model.val5.avg.best|wer",
+        ),
         ("system_a.trn.raw", "sclite_report", "test||system_a||wer"),
         (
             "greedy_search/errs-dev-clean-greedy_search-iter-80_avg-2-context-2-use-averaged-model.txt",
@@ -117,7 +129,10 @@ def test_a_file_with_no_total_gives_no_rate_if_it_is_cut_inside_an_utterance(tmp
 def test_sclite_wraps_long_alignments_and_prints_none_for_an_empty_utterance(tmp_path):
     _, decoding, utterances, _ = scored(tmp_path, {"hyp.trn.pra": WRAPPED})
     assert decoding.counts == Counts(2, 7, 3, 1, 1, 1)
-    assert texts(utterances) == [("the red fox runs over the hill", "the red box runs the hill far"), ("", "")]
+    assert texts(utterances) == [
+        ("the red fox runs over the hill", "the red box runs the hill far"),
+        ("", ""),
+    ]
 
 
 def test_the_last_of_two_scorings_in_one_file_stands(tmp_path):
@@ -131,7 +146,13 @@ def test_a_space_and_a_semicolon_are_characters_like_others(tmp_path):
 
 
 def test_a_manifests_own_counts_are_kept_and_unspaced_text_is_scored_by_character(tmp_path):
-    own = {"audio_filepath": "a.wav", "text": "Hello, world.", "pred_text": "hello word", "wer": 0.5, "tokens": 2}
+    own = {
+        "audio_filepath": "a.wav",
+        "text": "Hello, world.",
+        "pred_text": "hello word",
+        "wer": 0.5,
+        "tokens": 2,
+    }
     _, decoding, (first, again), _ = scored(tmp_path, {"own.json": f"{json.dumps(own)}\n" * 2})
     assert decoding.counts == Counts(2, 4, 2, None, None, None)
     assert first["utterance_key"] != again["utterance_key"]
@@ -164,7 +185,12 @@ def test_results_md_tells_experiments_apart_and_finds_a_tag_in_a_heading(tmp_pat
     [
         ("results.json", "pretrained=org/tiny,revision=step500", 500, "org/tiny"),
         ("results.json", {"pretrained": "org/base", "peft": "/x/run/checkpoint-70/"}, 70, "/x/run"),
-        ("__x__run__checkpoint-9/results_2025-01-01T10-00-00.json", "pretrained=/x/run/checkpoint-9", 9, "/x/run"),
+        (
+            "__x__run__checkpoint-9/results_2025-01-01T10-00-00.json",
+            "pretrained=/x/run/checkpoint-9",
+            9,
+            "/x/run",
+        ),
         ("checkpoints/step_30/eval/results.json", "", 30, None),
         ("evals/tiny_step8.json", "load=/x/tiny,iteration=12", 12, "/x/tiny"),
         ("results.json", "pretrained=org/step-1b", None, "org/step-1b"),
