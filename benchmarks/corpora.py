@@ -56,13 +56,12 @@ class Corpora:
         return self._kept("small-runs", files)
 
     def decodings(self) -> Path:
-        """Runs with two sets decoded in two modes each. Where runs would be too few, the sets get smaller."""
-        n_runs = max(2, self._scaled(50))
-        size = max(50, round(wer_files.N_UTTERANCES * self.scale * 50 / n_runs))
+        """50 runs, each with two sets decoded in two modes."""
+        size = self._scaled(10_000)
 
         def files() -> Files:
             modes = ("attention_rescoring", "ctc_greedy_search")
-            for seed, dataset, mode in product(range(n_runs), ("dev", "test"), modes):
+            for seed, dataset, mode in product(range(50), ("dev", "test"), modes):
                 yield (
                     f"run_{seed:04}/{dataset}/{mode}/wer",
                     wer_files.wer_file(dataset, f"{seed} {mode}", size),

@@ -4,7 +4,6 @@ from functools import cache
 from random import Random
 from string import ascii_uppercase
 
-N_UTTERANCES = 10_000
 _HEARINGS = 6
 Hearing = tuple[bytes, tuple[int, int, int, int]]
 """An utterance's block, and its numbers of words, substitutions, deletions and insertions."""
@@ -38,7 +37,7 @@ def _hearings(dataset: str, n_utterances: int) -> list[list[Hearing]]:
     ]
 
 
-def wer_file(dataset: str, system: str, n_utterances: int = N_UTTERANCES) -> list[bytes]:
+def wer_file(dataset: str, system: str, n_utterances: int) -> list[bytes]:
     blocks, counts = zip(
         *map(Random(f"{dataset} {system}").choice, _hearings(dataset, n_utterances)), strict=True
     )

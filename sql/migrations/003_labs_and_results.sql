@@ -61,8 +61,8 @@ create table ingested.utterances (
     decoding_id integer not null, -- The decoding.
     utterance_key ubigint not null, -- A hash of its id and reference, on which decodings are paired.
     utterance_id varchar not null, -- As the file gives it, else its place in the file.
-    reference varchar, -- The tokens that were said, with a space between them; NULL with `[utterances] text = false`.
-    hypothesis varchar, -- The tokens that were recognised, likewise.
+    reference varchar using compression zstd, -- The tokens that were said, with a space between them; NULL with `[utterances] text = false`.
+    hypothesis varchar using compression zstd, -- The tokens that were recognised, likewise.
     n_tokens integer not null, -- Tokens in the reference.
     n_errors integer not null, -- Substitutions, deletions and insertions together.
     n_substitutions integer, -- Reference tokens that became others.

@@ -13,7 +13,7 @@ from pipeline.refresh import refresh
 from tests.samples.everything import SAMPLES
 from tests.support.lab import Lab
 
-TABLES = ("metrics", "leaderboard", "source_files", "params")
+TABLES = ("metrics", "leaderboard", "source_files", "params", "decodings", "utterances")
 
 
 def test_a_parcel_arrives_whole_and_shared_columns_stay_shared():
