@@ -11,13 +11,19 @@ import resource
 import sys
 import tempfile
 
+from msgspec.structs import replace
+
+from pipeline.config import LinePattern, PatternFormat
+from pipeline.formats.text.learning import pattern_for
 from pipeline.refresh import refresh
 from tests.samples.everything import SAMPLES
+from tests.samples.text_logs import LAYOUTS, home_made_log, printed
 from tests.support.lab import Lab
 from tests.support.logs import steps
 
 MEMORY_CAP_BYTES = 4 << 30
 ROUND_CAP_S = 180
+N_LAYOUTS = 4
 NUMBERS = (
     b"-1",
     b"0",
@@ -46,6 +52,25 @@ DEBRIS = (
     b" " * 20_000,
     b"7" * 5000,
 )
+
+LOG = home_made_log().encode()
+BY_HAND = (
+    LinePattern(r"^(?P<time>\S+ \S+) INFO Epoch (?P<epoch>\S+)/(?P<n>\d+)"),
+    LinePattern(r"batch (?P<step>\S+)/30 \| loss: (?P<loss>\S+)(?= \|)"),
+    LinePattern(r"(?<=Val )Loss: (?P<loss>\S+) Acc: (?P<acc>\S+)", "valid"),
+)
+PATTERNS = (
+    PatternFormat("by-hand", BY_HAND, "*.by-hand"),
+    replace(pattern_for([LOG], len(LOG)), name="suggested", files="*.suggested"),
+)
+
+
+def samples(rng):
+    """Each format's files, a log for each pattern, and some of the layouts that `text` reads."""
+    yield from ((name, sample()) for name, sample in SAMPLES.items())
+    yield from ((pattern.name, {f"log.{pattern.name}": LOG}) for pattern in PATTERNS)
+    for n, layout in enumerate(rng.sample(LAYOUTS, N_LAYOUTS)):
+        yield f"layout-{n}", {"log.txt": printed(layout).encode()}
 
 
 def mutated(content, rng):
@@ -82,12 +107,11 @@ def fuzz_round(seed, copies):
         lab.write("good/log.jsonl", steps(10, 50, loss=123.25))
         faults = []
         for _ in range(2):
-            for name, sample in SAMPLES.items():
-                files = sample()
+            for name, files in samples(rng):
                 for copy in range(copies):
                     victim = next(iter(files)) if rng.random() < 0.7 else rng.choice(list(files))
                     lab.write_all(files | {victim: mutated(files[victim], rng)}, under=f"{name}/{copy}")
-            refresh(lab.config(workers=1))
+            refresh(replace(lab.config(workers=1), formats=PATTERNS))
             faults += lab.query(
                 "select source_path, reason from source_files where reason like '%please report%'"
             )
@@ -103,14 +127,14 @@ def main():
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_CAP_BYTES, MEMORY_CAP_BYTES))
-    n_faults = 0
+    n_faults, n_samples = 0, len(SAMPLES) + len(PATTERNS) + N_LAYOUTS
     for seed in range(options.seed, options.seed + options.rounds):
         faulthandler.dump_traceback_later(ROUND_CAP_S, exit=True)
         print(f"seed {seed}", flush=True)
         for fault in fuzz_round(seed, options.copies):
             print(f"  {fault}")
             n_faults += 1
-    print(f"{2 * options.rounds * options.copies * len(SAMPLES)} damaged files, {n_faults} faults")
+    print(f"{2 * options.rounds * options.copies * n_samples} damaged files, {n_faults} faults")
     return bool(n_faults)
 
 

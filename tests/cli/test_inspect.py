@@ -1,3 +1,6 @@
+from tests.samples.text_logs import home_made_log
+
+
 def test_it_explains_a_directory_and_writes_nothing(fresh, root, tmp_path):
     text = fresh("inspect", root / "asr/long").stdout
     assert "3 checkpoints on disk" in text
@@ -20,3 +23,15 @@ def test_it_shows_what_a_pattern_matched_and_missed(fresh, tmp_path):
 
 def test_a_wrong_path(fresh, tmp_path):
     assert str(tmp_path / "absent") in fresh.error("inspect", tmp_path / "absent")
+
+
+def test_it_shows_the_shapes_of_a_home_made_log_and_suggests_a_block_that_reads_it(fresh, tmp_path):
+    (log := tmp_path / "out[1].txt").write_text(home_made_log())
+    text = fresh("inspect", log).stdout
+    assert "12 lines like line 3: batch 10/30" in text
+    assert "70.00% is valid acc" in text
+    (config := tmp_path / "epochal.toml").write_text(fresh("inspect", log, "--suggest").stdout)
+    (guessed,), (configured,) = fresh.rows("inspect", log), fresh.rows("inspect", log, "--config", config)
+    assert (configured["format"], configured["n_points"]) == ("my-log", guessed["n_points"])
+    assert "name a file" in fresh.error("inspect", tmp_path, "--suggest")
+    assert "nothing to suggest" in fresh.error("inspect", tmp_path / "epochal.toml", "--suggest")

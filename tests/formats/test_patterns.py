@@ -2,7 +2,9 @@ import gzip
 
 import pytest
 
+from pipeline import limits
 from pipeline.config import LinePattern, PatternFormat
+from pipeline.errors import BadFile
 from pipeline.formats.patterns import explain_patterns
 from pipeline.reading.source import open_source
 from tests.support.reading import assert_streams, format_of, read_text
@@ -95,3 +97,26 @@ def test_explains_what_matched_and_what_was_missed(tmp_path):
         (0, {}),
     ]
     assert (report.n_missed, [line.number for line in report.missed]) == (2, [2])
+
+
+@pytest.mark.parametrize(
+    ("regex", "values"),
+    [
+        (r"top1 (?P<acc>\S+)", [1.5, 3.5]),
+        (r"top[1-4] (?P<acc>\S+)", [1.5, 3.5]),
+        (r"(?i)TOP5 (?P<acc>\S+)", [2.5]),
+        (r"(?<=top5 )(?P<acc>\S+)", [2.5]),
+        (r"top(?!1)\d (?P<acc>{number})", [2.5]),
+        (r"top(\d) (?P<acc>\1\.\d)", [1.5]),
+        (r"absent|top\d (?P<acc>3\S+)", [3.5]),
+        (r"é? ?top\d (?P<acc>\S+)", [1.5, 2.5, 3.5]),
+    ],
+)
+def test_lines_that_differ_only_in_digits_match_as_each_would_alone(regex, values):
+    assert read_by(regex, "é top1 1.5\né top5 2.5\né top1 3.5\n").series("acc").value == values
+
+
+def test_a_pattern_that_backtracks_fails_its_file_and_is_named(monkeypatch):
+    monkeypatch.setattr(limits, "MAX_SEARCH_SECONDS", 0.05)
+    with pytest.raises(BadFile, match=r"\(a\|aa\)\+.* of format 'mine' takes too long"):
+        read_by(r"^(a|aa)+ (?P<loss>\d)", f"a 1\n{'a' * 80} b\n")

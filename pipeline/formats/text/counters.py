@@ -82,7 +82,8 @@ def _choose_heading(role: str, headings: list[Kind], valued: list[Kind]) -> None
             n_values == 1
             and counter.values[0] <= 1
             and counter.places[0] < first_value
-            and "_" not in family[0][1].label and len(words_in(family[0][0].words)) <= _MOST_WORDS_OF_LONE_HEADING
+            and "_" not in family[0][1].label
+            and len(words_in(family[0][0].words)) <= _MOST_WORDS_OF_LONE_HEADING
         )
         return n_values * is_sound, -counter.places[0]
 

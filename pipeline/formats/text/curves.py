@@ -13,7 +13,7 @@ from typing import Literal
 from pipeline.formats.text.counters import Counter, laps_of
 from pipeline.formats.text.fields import Field
 from pipeline.formats.text.kinds import Kind
-from pipeline.formats.text.words import direction_of, is_loss, metric_of, name_in, words_in
+from pipeline.formats.text.words import direction_of, is_loss, metric_of, name_in, split_in, words_in
 
 _FEWEST_UNPLACED_POINTS = 8
 
@@ -150,6 +150,8 @@ def _name_by_trend(curve: Curve) -> None:
         is_falling = curve.trend() < 0 and curve.value.last == curve.value.at
         curve.name = "loss" if is_falling else "value"
         curve.doubt = curve.doubt or ("" if is_falling else "its label does not say what it measures")
+    elif curve.name == "running loss" and curve.value.split == "train":
+        curve.name = "loss"
     elif curve.value.split != "train" and re.search("smooth|running|moving", curve.name):
         curve.doubt = "it is averaged over several evaluations"
 
@@ -239,7 +241,10 @@ def _is_copy(curve: Curve, other: Curve) -> bool:
 
 def _shows_training(curves: list[Curve], course: Course) -> bool:
     """An evaluation's dump also repeats scores, but counts no epochs, and has no loss that falls."""
-    measures = [c for c in curves if direction_of(c.name) or c.name == "value" and c.kind.at]
+    # A name that is unknown is a score too, if it is given with a split at every epoch.
+    measures = [
+        c for c in curves if direction_of(c.name) or (c.kind.at and (c.name == "value" or _has_split(c)))
+    ]
     measures = [curve for curve in measures if curve.per != "run" and len(set(curve.points.values)) > 1]
     if not measures:
         return False
@@ -265,6 +270,10 @@ def _shows_training(curves: list[Curve], course: Course) -> bool:
         and _is_steady(curve)
         for curve in measures
     )
+
+
+def _has_split(curve: Curve) -> bool:
+    return "epoch" in curve.kind.at and split_in(curve.label) is not None and curve.name != "lr"
 
 
 def _is_steady(curve: Curve) -> bool:

@@ -18,15 +18,18 @@ from pipeline.formats.text.words import (
 from pipeline.records import Split
 
 _LOGGER = re.compile(
-    r".{0,120}?\b(?:INFO|DEBUG|WARNING|WARN|CRITICAL)\b(?:: copypaste:|:[\w.]+:(?=\S)|\] ?\[[\w.]+\]| +(?:[-|] )?\w+\.[\w.:]+ )?"
+    r".{0,120}?\b(?:INFO|DEBUG|WARNING|WARN|CRITICAL)\b(?:: copypaste:|:[\w.]+:(?=\S)|\] ?\[[\w.]+\]| +(?:[-|] )?\w+[.:][\w.:<>]+ (?=\D))?"
     r"|\[[^\]]*\d:\d\d:\d\d[\d,.]* [\w.]+\]|[IWE]\d{4} \S+ +\d+ \S+\]"
 )
 # Printed models and settings are full of numbers with labels.
 _DUMP = re.compile(
     r"\b[A-Z]\w+\((?:[^()=]*, )?\w+=|(?:(?:batch_size|num_workers|workers|momentum|weight_decay|optimizer|seed|device)\W.*){3}"
 )
+_CONSTANT = re.compile(r"[A-Z\d]+(?:_[A-Z\d]+){2,}")
 _WRAPPER = re.compile(r"(?:tf\.Tensor|[Tt]ensor|array|np\.float\d\d)\(\[*$")
-_DELIMITER = re.compile(r"""[,;|:=\t\[\]{}<>*!~│，：；、]|\s-+\s|--+|(?<!\b\w)\.\s|\s{4,}|\((?![^()]*\))|^[^(]*?\)""")
+_DELIMITER = re.compile(
+    r"""[,;|:=\t\[\]{}<>*!~│，：；、]|\s-+\s|--+|(?<!\b\w)\.\s|\s{4,}|\((?![^()]*\))|^[^(]*?\)"""
+)
 _HARD_END = re.compile(r"[,;|，；│][\s\[(]*$")
 _SUFFIX = re.compile(r"\s*%?\s*(?:\((\w+)(?: set)?\)|on (?:the )?(\w+)(?: set| data)?\b(?!\s*[:=]))")
 _OF = re.compile(r"\s*(?:/|of|out of|\||\]/\[)\s*")
@@ -212,7 +215,7 @@ def _parted(shape: Shape, field: Field, group: list[int], opening: list[str]) ->
 def _named(shape: Shape, fields: list[Field]) -> Iterator[Field]:
     """A split, a name or an echo that is given once holds for what follows on the line."""
     split: Split | None = None
-    headings, shared_name, names = list[str](), "", set[str]()
+    headings, shared_name, names = list[str](), "", set[tuple[Split | None, str]]()
     is_line_echo = is_after_echo = False
     for field in fields:
         words = f"{field.heading} | {field.label}"
@@ -236,15 +239,15 @@ def _named(shape: Shape, fields: list[Field]) -> Iterator[Field]:
             name = ""
         elif not name and (split_in(field.label) or (field.label and above)):
             name = shared_name
-        elif not name or is_timing(field.label) or len(name.split()) > 6:
+        elif not name or is_timing(field.label) or len(name.split()) > 6 or _CONSTANT.fullmatch(field.label):
             continue
         elif is_named_above and above == shared_name and name != "lr":
             name = f"{shared_name} {name}"
         elif direction_of(name):
             shared_name = name if split_in(field.label) and field.last == field.at else ""
-        if (is_after_echo and name in names) or _has_decimal_comma(shape, field):
+        if (is_after_echo and (split, name) in names) or _has_decimal_comma(shape, field):
             continue
-        names.add(name)
+        names.add((split, name))
         own = "train" if name == "lr" else "valid" if _coco_name(field.label) and not split else split
         yield replace(field, name=name, split=own, heading=" | ".join(headings))
 

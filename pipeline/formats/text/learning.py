@@ -48,7 +48,7 @@ def _learnt(sample: tuple[str, ...], is_unfinished: bool) -> PatternFormat:
 def _line(kind: Kind, curves: list[tuple[Field, Curve]], epochs: Counter) -> LinePattern:
     groups = {number.at: (_GROUPS[role], number.at) for role, number in kind.at.items() if role in _GROUPS}
     for role, number in kind.at.items():
-        if number.total is not None and (plan := _plan_group(role, kind.shape.numbers(number.total), epochs)):
+        if number.total is not None and (plan := _plan_group(role, kind, number, epochs)):
             groups[number.total] = plan, number.total
     values = []
     for value, curve in curves:
@@ -70,8 +70,11 @@ def _line(kind: Kind, curves: list[tuple[Field, Curve]], epochs: Counter) -> Lin
     )
 
 
-def _plan_group(role: str, totals: list[float], epochs: Counter) -> str | None:
+def _plan_group(role: str, kind: Kind, number: Field, epochs: Counter) -> str | None:
     """The group for the 50 in `3/50`. Scripts that count from 0 print either `0/50` or `0/49`."""
+    totals = kind.shape.numbers(number.total or number.at)
+    if max(kind.shape.numbers(number.at)) > max(totals):
+        return None
     if role != "epoch":
         return {"step": "planned_steps", "bar_length": "bar_length"}.get(role)
     is_last = min(epochs.values) == 0 and (totals[0] % 5 == 4 or max(totals) in epochs.values)

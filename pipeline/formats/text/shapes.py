@@ -10,10 +10,10 @@ from pipeline.reading.expressions import PLACEHOLDERS
 from pipeline.reading.masks import masked
 
 _COCO = r"Average (?:Precision|Recall) +\(A[PR]\) @\[[^\]]{1,80}\]"
-_GLUED_COUNTER = r"(?i:epoch|ep|step|iter|iteration|batch|fold|seed|round)(?=[-_]?\d)"
+_GLUED_COUNTER = r"(?i:epoch|ep|step|iter|iteration|batch|fold|seed|round)(?=[-_]?\d)|E(?=\d+\b)"
 # Digits belong to a word, as in `top1` or `Rank-5`, unless they start a decimal.
 _WORD = (
-    r"(?:[Tt]op \d(?=\W+\d| [A-Za-z])|[^\W\d_])(?:[^\W\d]|(?<=[A-Za-z_])\d++(?!\.\d)"
+    r"(?:[Tt]op \d(?=\W+\d|[ -][A-Za-z])|[^\W\d_])(?:[^\W\d]|(?<=[A-Za-z_])\d++(?!\.\d)"
     r"|@[\d.]*\d(?::[\d.]*\d)?|(?<=[A-Za-z0-9])-\d{1,3}+(?![.\w/:]\d|\w))*+"
 )
 _TOKEN = re.compile(

@@ -105,7 +105,6 @@ def _meant(row: Shape, numbers: list[Field]) -> Iterator[Field]:
         if (role := counter_in(label)) and is_whole:
             yield replace(field, role=role)
         elif (name := name_in(label)) and (direction_of(name) or not row.is_whole(field.at)):
-            name = {"map at 5": "map50", "map at 5 95": "map50_95"}.get(name, name)
             yield replace(field, label=head + label, name=head + name, split=split_in(label))
         elif split_in(label) and not name:
             yield replace(field, split=split_in(label))

@@ -32,13 +32,13 @@ _NO_COUNTERS = frozenset(
 _FILLERS = frozenset(
     "avg average averaged ave mean the current cur curr is was of on in at for with and after this set data "
     "dataset epoch ep step iter iteration batch finished done end ended completed complete results result "
-    "metrics metric summary phase stage now got get model network net output images samples examples per s "
+    "metrics metric summary phase stage now got get model network net output images samples examples per "
     "value rate overall info so far".split()
 )
 _UNITS = frozenset("s ms us sec secs second seconds m min mins minutes h hours it mb gb mib gib db".split())
 _ECHO = re.compile(
     r"\b(best|max|maximum|min|minimum|highest|lowest|improv\w*|previous|prev|sav(e|ed|ing)|decreased|"
-    r"increased|patience|early|earlystopping|final|restor\w+|load(ed|ing)?|reducing|better|exceed|record|"
+    r"increased|patience|early|earlystopping|final|restor\w+|load(ed|ing)?|reducing|better|exceed|record|copypaste|"
     r"namespace|args|arguments|config|std|target(?! \w))\b"
 )
 _TIMING = re.compile(r"\b(times?|eta|elapsed|took|takes|speed|duration|mem|memory|remain\w*|secs?|ms|ips)\b")
@@ -61,8 +61,18 @@ _SHORT_NAMES = {
         "accur": "accuracy",
         "box p": "precision",
     },
-    **{"hmean": "f1", "merror": "error", "learning": "lr", "prec at 1": "accuracy", "prec at 5": "top5 accuracy"},
+    **{
+        "hmean": "f1",
+        "acc 1": "accuracy",
+        "acc 5": "top5 accuracy",
+        "merror": "error",
+        "learning": "lr",
+    },
 }
+# Fillers mean something in these pairs.
+_TERM = re.compile(
+    r"at \d+|mean (?:iou|ap|average|abs|squ|dice|rew|ret|rank)\w*|average prec\w*|\w+ rate|\S+"
+)
 _NAMES = Vocabulary({})
 
 
@@ -78,7 +88,7 @@ def words_in(text: str) -> tuple[str, ...]:
 @lru_cache(maxsize=8192)
 def split_in(text: str) -> Split | None:
     """The last split that the text names. `Evaluating the training set` names the training split."""
-    outside = re.sub(r"\(.*?\)", " ", text)
+    outside = re.sub(r"\((?!on ).*?\)", " ", text)
     named = [w for w in words_in(outside) if w in _SPLITS] or [w for w in words_in(text) if w in _SPLITS]
     sets = [word for word in named if not word.startswith("eval")] or named
     if sets[-1:] == ["training"] and len(sets) > 1:
@@ -102,16 +112,13 @@ def counter_in(label: str) -> str | None:
 def name_in(label: str) -> str:
     """The quantity that a label names, without its split or words that say nothing. It may be empty."""
     # The 1 of `valid_1` numbers the set.
-    pairs = pairwise(("", *words_in(label)))
+    pairs = pairwise(("", *words_in(re.sub(r"(?<=[@:])\.", "0.", label.replace("'s ", " ")))))
     whole = " ".join(w for before, w in pairs if w not in _SPLITS and not (before in _SPLITS and w.isdigit()))
-    if whole and metric_of(whole) != snake_case(whole) and (direction_of(whole) or metric_of(whole) == "lr"):
-        return whole
+    if direction_of(whole) and _FILLERS.isdisjoint(metric_of(whole).split("_")):
+        return _SHORT_NAMES.get(whole, whole)
     if "learning rate" in whole:
         return "lr"
-    words = [word for word in whole.split() if word not in _FILLERS or f"{word} " in ("mean ", "rate ")]
-    name = " ".join(words).removeprefix("rate")
-    name = name if re.match("mean (iou|ap|abs|squ|dice|rew|ret|rank)", name) else name.removeprefix("mean")
-    name = name.strip()
+    name = " ".join(found[0] for found in _TERM.finditer(whole) if found[0] not in _FILLERS)
     return _SHORT_NAMES.get(name, name)
 
 

@@ -1,0 +1,131 @@
+"""What the format `text` decides from the whole of a log, and how it holds up as the log grows."""
+
+import math
+import random
+import tomllib
+
+import msgspec
+import pytest
+
+from pipeline.config import PatternFormat
+from pipeline.formats.text import sampling
+from pipeline.formats.text.learning import MAX_SHAPES, pattern_for
+from pipeline.formats.text.suggestion import as_toml
+from tests.samples.text_logs import LAYOUTS, home_made_log, printed
+from tests.support.reading import assert_streams, read, read_text, write
+
+
+def epochs(template, n=4):
+    return "".join(
+        template.format(e=e, down=round(2 / e, 3), up=round(1 - 0.5 / e, 3)) + "\n" for e in range(1, n + 1)
+    )
+
+
+def test_positions_plans_clocks_and_closing_scores():
+    found = read_text(home_made_log())
+    loss = found.series("loss")
+    assert (loss.epoch[2:4], loss.batch[2:4], loss.step[2]) == ([1, 2], [30, 10], None)
+    accuracy = found.series("Acc", "valid", unit="percent")
+    assert (accuracy.value, accuracy.epoch, accuracy.batch) == ([70, 75, 80, 75], [1, 2, 3, 4], [None] * 4)
+    assert found.series("Test accuracy", variant="after_training").value == [78.5]
+    assert (found.track.planned_epochs, found.track.is_guess, len(found.track.series)) == (4, True, 5)
+    clocked = read_text(epochs("2031-03-04 10:0{e}:07,250 epoch {e} loss {down}"))
+    assert clocked.series("loss").time[:2] == [1930384867.25, 1930384927.25]
+
+
+@pytest.mark.parametrize(("total", "planned"), [(9, 10), (10, 10)])
+def test_a_plan_that_counts_from_0(total, planned):
+    text = "".join(f"Epoch {e}/{total} loss 0.{9 - e}\n" for e in range(3))
+    assert read_text(text).track.planned_epochs == planned
+
+
+def test_a_step_that_carries_on_places_the_evaluations_between():
+    text = "".join(
+        f"[step {s}] loss: {9 / s:.3f}\n" + f"val loss: {8 / s:.3f}\n" * (s % 20 == 0)
+        for s in range(10, 70, 10)
+    )
+    assert read_text(text).series("val loss").step == [20, 40, 60]
+
+
+def test_ratios_meters_and_odd_numbers():
+    found = read_text(
+        epochs("Epoch {e} Loss {down} (9.5)\nTest set: Accuracy: 98{e}0/10000 (98%)")
+        + "Epoch 5 Loss nan (nan)\n"
+    )
+    assert found.series("Accuracy").value == [0.981, 0.982, 0.983, 0.984]
+    assert found.series("Loss").value[:2] == [2, 1]
+    assert math.isnan(found.series("Loss").value[-1])
+
+
+def test_digits_in_a_name_tell_lines_apart():
+    found = read_text(epochs("epoch {e}\nval top1: 0.{e}1\nval top5: 0.{e}9"))
+    assert (found.series("val top1").value[0], found.series("val top5").value[0]) == (0.11, 0.19)
+
+
+@pytest.mark.parametrize(
+    ("template", "name", "why"),
+    [
+        ("Epoch {e} loss {down}\nAccuracy: {up}", "Accuracy", "which split"),
+        ("Epoch {e} loss {down}\nval acc {up}\nval acc 0.{e}", "val acc", "several times"),
+        ("Epoch {e} loss {down} Valid: {up}", "Valid", "what it measures"),
+        ("Epoch {e} loss {down} smoothed val loss {down}", "smoothed val loss", "averaged"),
+    ],
+)
+def test_what_is_unclear_says_why(template, name, why):
+    assert why in read_text(epochs(template)).series(name).doubt
+
+
+def test_words_that_differ_name_the_evaluation_sets():
+    found = read_text(epochs("Epoch {e} loss {down}\n[clean] val wer: {e}.5\n[noisy] val wer: 2{e}.5"))
+    assert found.series("val wer", dataset="noisy").value[0] == 21.5
+    assert found.series("val wer", dataset="clean").value[0] == 1.5
+
+
+def test_a_closing_evaluation_in_the_same_words_joins_no_curve():
+    bar = "Epoch {e}/4\n50/50 [==========] - 3s 6ms/step - loss: {down}\nval acc: {up}"
+    found = read_text(epochs(bar) + "9/9 [==========] - 1s 2ms/step - loss: 0.01\nval acc: 0.999\n")
+    assert (found.series("loss").value[-1], found.series("val acc").value[-1]) == (0.5, 0.875)
+
+
+def test_folds_are_runs_of_their_own():
+    found = read_text("".join(f"Fold {k}\n" + epochs(f"Epoch {{e}} val loss {k}.{{e}}") for k in (1, 2)))
+    assert [track.label for track in found.tracks.values()] == ["fold1", "fold2"]
+    assert found.series("val loss", track="fold2").value == [2.1, 2.2, 2.3, 2.4]
+
+
+def test_a_cut_last_line_waits():
+    text = epochs("Epoch {e} val loss 0.{e}55 val acc 0.{e}55")
+    for cut in ("Epoch 5 val loss 0.0", "Epoch 5 val loss 0.055 val acc 0.9"):
+        assert read_text(text + cut).series("val loss").epoch[-1] == 4
+    assert read_text(f"{text}Epoch 5 val loss 0.055 val acc 0.955").series("val loss").epoch[-1] == 5
+
+
+@pytest.mark.parametrize(
+    "text", [home_made_log(), *map(printed, random.Random(1).sample(LAYOUTS, 5)), printed(LAYOUTS[12])]
+)
+def test_a_growing_log_is_read_as_a_whole_one(text, tmp_path):
+    assert_streams(write(tmp_path, {"log.txt": text}), n_cuts=12)
+
+
+@pytest.mark.parametrize("text", [home_made_log(), *map(printed, LAYOUTS)])
+def test_the_suggested_block_reads_the_same(text):
+    (block,) = tomllib.loads(as_toml(pattern_for([text.encode()], len(text))))["formats"]
+    suggested = read_text(text, patterns=(msgspec.convert(block | {"name": "mine"}, PatternFormat),))
+    assert suggested.format == "mine"
+    assert suggested.comparable()[0] == read_text(text).comparable()[0]
+
+
+def test_a_rare_line_deep_in_a_long_log_is_found_from_a_small_sample(tmp_path):
+    lines = [f"step {n} loss {1 + 9 / n:.4f}\n" for n in range(1, 100_001)]
+    lines[70_000:70_000] = ["step 70000 val loss 1.5\n"]
+    path = write(tmp_path, {"log.txt": "".join(lines)})
+    assert len(sampling.sample_of([path.read_bytes()], path.stat().st_size)[0]) < 500
+    found = read(path)
+    assert (len(found.series("loss").value), found.series("val loss").step) == (100_000, [70_000])
+
+
+def test_the_commonest_shapes_are_read_among_very_many():
+    names = ("".join(random.Random(n).choices("bcdfg", k=12)) for n in range(2 * MAX_SHAPES))
+    text = "".join(f"epoch 1 {name} loss 0.5\n" for name in names) + epochs("epoch {e} val loss {down}")
+    assert len(pattern_for([text.encode()], len(text)).lines) <= MAX_SHAPES
+    assert len(read_text(text).series("val loss").value) == 4

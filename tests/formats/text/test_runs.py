@@ -1,0 +1,59 @@
+"""Home-made logs through a whole refresh, and through the commands."""
+
+import pytest
+
+from pipeline.parsing.file_versions import CURSOR_FROM_BYTES
+from tests.samples.text_logs import home_made_log
+from tests.support.lab import Lab
+
+POINTS = "select run_id, split, metric, grain, step, epoch, value, source_line from metrics order by all"
+
+
+def steps(first, end, epoch):
+    return "".join(f"epoch {epoch} step {n} loss {1 + 9 / (n + epoch):.4f}\n" for n in range(first, end))
+
+
+@pytest.fixture(scope="module")
+def grown(tmp_path_factory):
+    lab = Lab(tmp_path_factory.mktemp("text"))
+    lab.write("plain/out.txt", home_made_log())
+    lab.write("unclear/out.txt", "".join(f"Epoch {e} loss 0.{9 - e}\nval acc 0.{e}\nval acc 0.{e}5\n" for e in range(5)))
+    lab.write("jobs/slurm-1.out", "Job started\nJob ended\n")
+    lab.write("odd/scores.log", "".join(f"test file {n} loss: 0.{n * 7 % 10}5\n" for n in range(9)))
+    for name in ("restarts", "carries-on"):
+        assert lab.write(f"{name}/train.log", steps(1, 10_000, epoch=1)).stat().st_size > CURSOR_FROM_BYTES
+    lab.refresh()
+    # What looked like a step turns out to count the batches of an epoch.
+    lab.append("restarts/train.log", "val loss 1.5\n" + steps(1, 50, epoch=2) + "val loss 1.25\n")
+    lab.append("carries-on/train.log", steps(10_000, 10_050, epoch=2))
+    return lab, lab.refresh()
+
+
+def test_a_log_is_ranked_as_a_guess(grown):
+    lab, _ = grown
+    best = "select metric, value, epoch from best_checkpoints where run_id = 'plain' and rank = 1 order by all"
+    assert lab.query(best) == [("accuracy", 0.8, 3), ("loss", 0.5, 3)]
+    assert lab.query("select format, is_guess from source_files where run_id = 'plain'") == [("text", True)]
+
+
+def test_an_unclear_value_is_stored_unranked_with_the_reason(grown):
+    lab, _ = grown
+    assert lab.scalar("select count(*) from metrics where run_id = 'unclear' and split = 'valid'") == 10
+    assert lab.query("from best_checkpoints where run_id = 'unclear'") == []
+    assert "several times" in lab.scalar("select doubt from ingested.series where doubt is not null")
+
+
+def test_only_files_that_look_like_logs_are_warned_of(grown):
+    (warning,) = (warning for warning in grown[1].warnings if "not read" in warning)
+    assert warning.startswith("1 file looks like a training log")
+    assert "odd/scores.log" in warning
+
+
+def test_growing_gives_the_tables_of_a_rebuild_and_reads_again_only_what_changed_its_meaning(grown):
+    lab, tally = grown
+    assert tally.n_bytes_parsed < 1.1 * (lab.root / "restarts/train.log").stat().st_size
+    assert lab.scalar("select count(step) from metrics where run_id = 'restarts'") == 0
+    incremental = lab.query(POINTS)
+    lab.warehouse.unlink()
+    lab.refresh()
+    assert lab.query(POINTS) == incremental
