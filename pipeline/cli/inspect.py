@@ -16,7 +16,7 @@ from pipeline.refresh.inspection import inspect_path, suggested_pattern
 
 MAX_ROWS = 20
 FILE_COLUMNS = ("status", "format", "n_points", "why", "source_path")
-SERIES_COLUMNS = ("raw_name", "split", "dataset", "variant", "metric", "direction", "scale")
+SERIES_COLUMNS = ("raw_name", "split", "dataset", "variant", "metric", "direction", "scale", "doubt")
 SERIES_EXTRAS = ("n_points", "first_step", "last_step", "first_epoch", "last_epoch")
 
 

@@ -44,7 +44,7 @@ RUNS = """
 """
 SERIES = f"""
     with {_LIVE_POINTS}
-    select run_id, raw_name, split, dataset, variant, metric, direction, multiplier / divisor as scale,
+    select run_id, raw_name, split, dataset, variant, metric, direction, multiplier / divisor as scale, doubt,
         sum(n_points)::bigint as n_points, min(first_step) as first_step, max(last_step) as last_step,
         min(live.first_epoch) as first_epoch, max(last_epoch) as last_epoch
     from ingested.series join live using (series_id)

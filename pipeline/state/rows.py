@@ -59,6 +59,7 @@ class SeriesRow(Struct, kw_only=True):
     divisor: float
     is_unit_in_doubt: bool
     may_be_cer: bool
+    doubt: str | None
     is_teacher_forced: bool
     source_path: str
     file_id: int

@@ -124,6 +124,7 @@ def series_row(run_id: str, curve_id: int, series: RunSeries) -> SeriesRow:
         divisor=series.scale.divisor,
         is_unit_in_doubt=series.scale.is_in_doubt,
         may_be_cer=series.as_read.may_be_cer,
+        doubt=None if series.direction else series.as_read.doubt or None,
         is_teacher_forced=series.as_read.is_teacher_forced,
         source_path=series.entry.file.source_path,
         file_id=series.entry.file.file_id,

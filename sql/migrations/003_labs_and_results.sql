@@ -70,3 +70,5 @@ create table ingested.utterances (
     n_insertions integer, -- Tokens that were added.
     source_line integer not null, -- Its first line in the file.
 );
+
+alter table ingested.series add column doubt varchar; -- Why its meaning or split is unclear, so that it is not ranked.

@@ -33,5 +33,5 @@ def test_it_shows_the_shapes_of_a_home_made_log_and_suggests_a_block_that_reads_
     (config := tmp_path / "epochal.toml").write_text(fresh("inspect", log, "--suggest").stdout)
     (guessed,), (configured,) = fresh.rows("inspect", log), fresh.rows("inspect", log, "--config", config)
     assert (configured["format"], configured["n_points"]) == ("my-log", guessed["n_points"])
-    assert "name a file" in fresh.error("inspect", tmp_path, "--suggest")
+    assert "name a file" in fresh.error("inspect", tmp_path, "--suggest", status=2)
     assert "nothing to suggest" in fresh.error("inspect", tmp_path / "epochal.toml", "--suggest")

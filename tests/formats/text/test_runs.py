@@ -17,9 +17,12 @@ def steps(first, end, epoch):
 def grown(tmp_path_factory):
     lab = Lab(tmp_path_factory.mktemp("text"))
     lab.write("plain/out.txt", home_made_log())
-    lab.write("unclear/out.txt", "".join(f"Epoch {e} loss 0.{9 - e}\nval acc 0.{e}\nval acc 0.{e}5\n" for e in range(5)))
+    lab.write(
+        "unclear/out.txt",
+        "".join(f"Epoch {e} loss 0.{9 - e}\nval acc 0.{e}\nval acc 0.{e}5\n" for e in range(5)),
+    )
     lab.write("jobs/slurm-1.out", "Job started\nJob ended\n")
-    lab.write("odd/scores.log", "".join(f"test file {n} loss: 0.{n * 7 % 10}5\n" for n in range(9)))
+    lab.write("odd/scores.log", "".join(f"Test: [{n}/9] loss: 0.{n * 7 % 10}5\n" for n in range(9)))
     for name in ("restarts", "carries-on"):
         assert lab.write(f"{name}/train.log", steps(1, 10_000, epoch=1)).stat().st_size > CURSOR_FROM_BYTES
     lab.refresh()
@@ -31,9 +34,11 @@ def grown(tmp_path_factory):
 
 def test_a_log_is_ranked_as_a_guess(grown):
     lab, _ = grown
-    best = "select metric, value, epoch from best_checkpoints where run_id = 'plain' and rank = 1 order by all"
+    best = (
+        "select metric, value, epoch from best_checkpoints where run_id = 'plain' and rank = 1 order by all"
+    )
     assert lab.query(best) == [("accuracy", 0.8, 3), ("loss", 0.5, 3)]
-    assert lab.query("select format, is_guess from source_files where run_id = 'plain'") == [("text", True)]
+    assert lab.query("select format, is_guess from source_files where 'plain' in run_ids") == [("text", True)]
 
 
 def test_an_unclear_value_is_stored_unranked_with_the_reason(grown):
