@@ -195,10 +195,12 @@ def _rows(placed: Sequence[tuple[Column, Record]], baseline: str | None, selecti
 def _columns(rows: Sequence[Row]) -> list[Column]:
     """A score with no mode, such as a zero-shot model's, moves into its dataset's other columns."""
     named = {column for row in rows for column in row.cells if column.mode}
+    # Where a run has scores both with and without a mode, having none is a mode like the others.
+    mixed = {c.dataset for row in rows for c in row.cells if c.mode and Column(c.dataset, "") in row.cells}
     for row in rows:
         for plain in [column for column in row.cells if not column.mode]:
             others = {column for column in named if column.dataset == plain.dataset}
-            if others and others.isdisjoint(row.cells):
+            if others and plain.dataset not in mixed:
                 results = row.cells.pop(plain).results
                 row.cells |= {column: Cell(results) for column in others}
     is_held_out = {c: not cell.results[0]["is_development"] for row in rows for c, cell in row.cells.items()}
@@ -263,6 +265,8 @@ def _notes(rows: Sequence[Row], columns: Sequence[Column]) -> Iterator[str]:
         for _, result in shown
         if result["chosen_by"]
     )
+    if moved := dict.fromkeys(r["run_id"] for column, r in shown if column.mode != r["mode"]):
+        yield f"{listed(list(moved))}: no mode is named, so one score stands in each of a dataset's columns."
     for dataset in dict.fromkeys(column.dataset for column in columns):
         if len({r["references_digest"] for column, r in shown if column.dataset == dataset} - {None}) > 1:
             yield f"The references of {dataset} differ between decodings, so its values do not compare."

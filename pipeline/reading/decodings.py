@@ -70,12 +70,14 @@ def add_decoding(
     *,
     pairing_ids: Sequence[str] | None = None,
     track: str = "",
+    digits: int | None = None,
 ) -> None:
     """Adds the total as a point. Utterances that do not add up to the stated counts are rejected.
 
-    `pairing_ids` replace ids that another decoding of the same utterances would not share.
+    `pairing_ids` replace ids that another decoding of the same utterances would not share. `digits` rounds
+    the point as the toolkit's other files do, so that it is seen to repeat them.
     """
-    out.add_value(series, line, decoding.value, track=track)
+    out.add_value(series, line, decoding.value if digits is None else round(decoding.value, digits), track=track)
     index = out.index_of(series, track)
     # Where scorings were appended to one file, the last stands.
     out.utterances.pop((track, index), None)
@@ -99,12 +101,13 @@ def add_summed(
     decoding: Decoding,
     utterances: Sequence[Utterance],
     pairing_ids: Sequence[str] | None = None,
+    digits: int | None = None,
 ) -> None:
     """For a file that states no total. The value and counts of `decoding` become those of the utterances."""
     counts = counts_of(table := table_of(utterances))
     if (value := rate(counts)) is not None:
         summed = replace(decoding, value=value, counts=counts, is_summed=True)
-        add_decoding(out, series, utterances[0].source_line, summed, table, pairing_ids=pairing_ids)
+        add_decoding(out, series, utterances[0].source_line, summed, table, pairing_ids=pairing_ids, digits=digits)
 
 
 def _described(counts: Counts) -> str:

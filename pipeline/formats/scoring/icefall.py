@@ -158,7 +158,7 @@ class TranscriptsReader(DocumentReader):
                 out.reject(row + 1, "a reference or its hypothesis is cut or damaged; decode again", "ref=")
                 return
             utterances.append(utterance)
-        add_summed(out, *_described(out.path, "WER", None), utterances, _pairing_ids(utterances))
+        add_summed(out, *_described(out.path, "WER", None), utterances, _pairing_ids(utterances), digits=2)
 
 
 def _is_summary(probe: Probe) -> bool:

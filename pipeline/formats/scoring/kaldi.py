@@ -14,7 +14,7 @@ from pipeline.reading.source import Source
 from pipeline.reading.utterances import Utterance
 
 _FOLDER = r"(?P<folder>.*?)(?:/scoring(?:_kaldi)?)?"
-_GRID_POINT = re.compile(rf"{_FOLDER}/(?P<metric>[wc]er)_(?P<point>\d+(?:_-?[\d.]+)?)", re.DOTALL)
+GRID_POINT = re.compile(rf"{_FOLDER}/(?P<metric>[wc]er)_(?P<point>\d+(?:_-?[\d.]+)?)", re.DOTALL)
 _WINNER = re.compile(rf"{_FOLDER}/best_(?P<metric>[wc]er)", re.DOTALL)
 _DETAILS = re.compile(rf"{_FOLDER}(?:/(?P<metric>[wc]er)_details)?/per_utt", re.DOTALL)
 _COUNTS = re.compile(r"(\S+) +#csid (\d{1,8}) (\d{1,8}) (\d{1,8}) (\d{1,8}) *")
@@ -23,7 +23,7 @@ _TUNED = "the language model's weight was tuned on this set"
 
 
 def _place(path: str) -> re.Match[str] | None:
-    return _WINNER.fullmatch(path) or _GRID_POINT.fullmatch(path) or _DETAILS.fullmatch(path)
+    return _WINNER.fullmatch(path) or GRID_POINT.fullmatch(path) or _DETAILS.fullmatch(path)
 
 
 def _is_decoding_folder(folder: str) -> bool:
@@ -42,6 +42,7 @@ def _described(path: str) -> tuple[Decoded, str, str | None]:
     assert place
     folder = place["folder"]
     decoded = decoded_in(filesystem.basename(folder)) if _is_decoding_folder(folder) else Decoded()
+    decoded = decoded._replace(mode=decoded.mode or "decode")
     return decoded, place["metric"] or "wer", _TUNED if decoded.split == "test" else None
 
 
@@ -54,7 +55,7 @@ class TotalReader(DocumentReader):
         value, counts, missing = stated_total(text, found)
         series = decoded.series("%WER", metric)
         decoding = decoded.decoding(value, counts, "; ".join(filter(None, (tuned, missing))) or None)
-        if grid := _GRID_POINT.fullmatch(out.path):
+        if grid := GRID_POINT.fullmatch(out.path):
             decoding = replace(decoding, competes_for=series)
             series = replace(series, variant=f"{series.variant} lmwt_{grid['point']}", is_summary=True)
         add_decoding(out, series, line_at(text, found.start()), decoding)
@@ -80,7 +81,7 @@ class DetailsReader(DocumentReader):
                 return
             utterances.append(utterance)
         decoded, metric, tuned = _described(out.path)
-        add_summed(out, decoded.series("#csid", metric), decoded.decoding(caveat=tuned), utterances)
+        add_summed(out, decoded.series("#csid", metric), decoded.decoding(caveat=tuned), utterances, digits=2)
 
 
 def _without_gaps(text: str) -> str:
@@ -108,7 +109,7 @@ FORMATS = [
         name="kaldi-wer",
         description="One point of Kaldi's scoring grid (wer_LMWT_PENALTY)",
         framework="kaldi",
-        recognise=lambda probe: _has_total(_GRID_POINT, probe),
+        recognise=lambda probe: _has_total(GRID_POINT, probe),
         reader=TotalReader,
         run_dir=_run_dir,
         is_companion=True,

@@ -4,6 +4,7 @@ import re
 
 from pipeline import filesystem
 from pipeline.formats.scoring.compute_wer import COUNTS, TOTAL, stated_total
+from pipeline.formats.scoring.kaldi import GRID_POINT
 from pipeline.reading.decodings import Decoded, add_decoding, line_at, whole_text
 from pipeline.reading.format import Format, Probe, outside
 from pipeline.reading.output import Output
@@ -40,6 +41,7 @@ class AlignmentsReader(DocumentReader):
         text = whole_text(source)
         found = TOTAL.search(text)
         assert found
+        out.track().framework = "speechbrain" if "\nALIGNMENTS" in text else ""
         name = filesystem.basename(out.path).removesuffix(".txt")
         # Characters and phones are also headed `%WER`.
         named = _STATS.search(text, 0, found.start()) or _METRIC.search(name)
@@ -54,16 +56,21 @@ class AlignmentsReader(DocumentReader):
         )
 
 
-def _has_alignments(probe: Probe) -> bool:
-    return b"\nALIGNMENTS" in probe.head and b"%SER " in probe.head and bool(TOTAL.search(probe.text))
+def _is_scoring(probe: Probe) -> bool:
+    """The total may also stand alone, outside a grid of Kaldi's."""
+    if b"%SER " not in probe.head:
+        return False
+    if b"\nALIGNMENTS" in probe.head:
+        return bool(TOTAL.search(probe.text))
+    is_alone = probe.is_whole and len(probe.first_lines) <= 4 and not GRID_POINT.fullmatch(probe.path)
+    return is_alone and bool(TOTAL.search(probe.text))
 
 
 FORMATS = [
     Format(
         name="speechbrain-wer",
         description="SpeechBrain's error rates and alignments (wer_*.txt, cer_*.txt)",
-        framework="speechbrain",
-        recognise=_has_alignments,
+        recognise=_is_scoring,
         reader=AlignmentsReader,
         run_dir=lambda path: outside(filesystem.parent(path), _RESULTS_FOLDER),
         is_companion=True,

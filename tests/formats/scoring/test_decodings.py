@@ -77,11 +77,12 @@ def test_every_toolkit_gives_the_same_counts_text_and_keys(tmp_path, name):
     ("path", "writer", "described"),
     [
         ("dev_avg_30.pt_chunk16/attention/wer", "wenet_wer", "test|dev|attention chunk16|avg_30.pt|wer"),
-        ("decode/scoring_kaldi/best_wer", "kaldi_best_wer", "test||after_training||wer"),
+        ("decode/scoring_kaldi/best_wer", "kaldi_best_wer", "test||decode||wer"),
         ("decode_tgsmall_dev_clean/scoring_kaldi/best_cer", "kaldi_best_wer", "valid|dev_clean|tgsmall||cer"),
         ("decode_eval2000_sw1_tg.si/cer_9", "compute_wer", "test|eval2000|sw1_tg_first_pass||cer"),
-        ("decode_callhome_it4/wer_9_0.5", "compute_wer", "test|callhome|after_training|it4|wer"),
+        ("decode_callhome_it4/wer_9_0.5", "compute_wer", "test|callhome|decode|it4|wer"),
         ("cer_dev-other.txt", "speechbrain_wer", "valid|dev-other|after_training||cer"),
+        ("wer_eval", "compute_wer", "test|eval|after_training||wer"),
         ("wer_results/wer_test.txt", "speechbrain_wer", "test|test|after_training||wer"),
         (
             "decode_asr_lm_lm_x_valid.loss.ave_asr_model_valid.acc.ave/org/dev/score_ter/result.txt",
