@@ -24,7 +24,9 @@ _WRITERS = {"table": paper.terminal_lines, "markdown": paper.markdown_lines, "la
 @tag_option
 @task_option
 @experiment_option
-@click.option("--digits", type=click.IntRange(0, 15), metavar="N", help="Decimals. Default: 2; 3 for fractions.")
+@click.option(
+    "--digits", type=click.IntRange(0, 15), metavar="N", help="Decimals. Default: 2; 3 for fractions."
+)
 @click.option(
     "--format",
     "output_format",
@@ -53,7 +55,9 @@ def table(
         found = paper_table(connection, Selection(run_ids=run_ids, baseline=baseline, **selected))
     if write := _WRITERS.get(output_format):
         is_small = all(abs(cell.value) <= 1 for row in found.rows for cell in row.cells.values())
-        print_lines(write(found, (3 if is_small and found.direction == "max" else 2) if digits is None else digits))
+        print_lines(
+            write(found, (3 if is_small and found.direction == "max" else 2) if digits is None else digits)
+        )
     else:
         print_rows(*paper.plain_rows(found), output_format)
     for text in found.notes:

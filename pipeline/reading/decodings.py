@@ -77,7 +77,9 @@ def add_decoding(
     `pairing_ids` replace ids that another decoding of the same utterances would not share. `digits` rounds
     the point as the toolkit's other files do, so that it is seen to repeat them.
     """
-    out.add_value(series, line, decoding.value if digits is None else round(decoding.value, digits), track=track)
+    out.add_value(
+        series, line, decoding.value if digits is None else round(decoding.value, digits), track=track
+    )
     index = out.index_of(series, track)
     # Where scorings were appended to one file, the last stands.
     out.utterances.pop((track, index), None)
@@ -107,7 +109,9 @@ def add_summed(
     counts = counts_of(table := table_of(utterances))
     if (value := rate(counts)) is not None:
         summed = replace(decoding, value=value, counts=counts, is_summed=True)
-        add_decoding(out, series, utterances[0].source_line, summed, table, pairing_ids=pairing_ids, digits=digits)
+        add_decoding(
+            out, series, utterances[0].source_line, summed, table, pairing_ids=pairing_ids, digits=digits
+        )
 
 
 def _described(counts: Counts) -> str:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import astuple
 
-from pipeline.metrics.positions import agree, at_or_past, distance
+from pipeline.metrics.positions import at_or_past, distance
 from pipeline.state.catalog import Mark
 from pipeline.validation.attempts.across_formats import echoes
 from pipeline.validation.attempts.leading_curve import Attempt, Moment, OneFormat
@@ -54,10 +54,11 @@ def decoded_again(formats: Sequence[OneFormat]) -> Iterator[Detection]:
     """Of several files about one decoding, those that are gone give way to a different rate on disk."""
     scored = [s for own in formats for s in own.all_series if s.index in s.entry.track.decodings]
     for same in by_curve(scored):
-        rates = {series: np.array([series.entry.track.decodings[series.index].value]) for series in same}
+        rates = {series: series.entry.track.decodings[series.index].value for series in same}
         current = [rate for series, rate in rates.items() if series.entry.is_present]
         for series in (series for series in same if current and not series.entry.is_present):
-            if not any(agree(rates[series], rate).all() for rate in current):
+            # Toolkits round to one decimal or to two.
+            if all(abs(rates[series] - r) > (0.0501 if r == round(r, 1) else 0.00501) for r in current):
                 yield Detection([Abandoned(chunk, np.ones(chunk.size, bool)) for chunk in series.chunks])
 
 
