@@ -77,10 +77,12 @@ def _sharing(
 def with_one_values(runs: Sequence[Tracks], around: Surroundings) -> list[Pair]:
     """Records of one training in two formats and directories, where each is the other's one nearest match."""
     run_of = {entry: index for index, run in enumerate(runs) for entry in run}
-    formats_of = [{entry.format for entry in run} for run in runs]
+    # A tracker's capture of a console counts as a format of its own, to match the console's file.
+    kinds = {entry: entry.format + " (captured)" * around.is_captured(entry) for entry in run_of}
+    formats_of = [{kinds[entry] for entry in run} for run in runs]
     by_format: dict[str, Tracks] = defaultdict(list)
     for entry in sorted((entry for entry in run_of if entry.first_loss is not None), key=_first_loss):
-        by_format[entry.format].append(entry)
+        by_format[kinds[entry]].append(entry)
     nearest: dict[tuple[TrackEntry, int], TrackEntry] = {}
     for own, other in permutations(by_format, 2):
         for entry in (entry for entry in by_format[own] if other not in formats_of[run_of[entry]]):
@@ -103,7 +105,8 @@ def _nearest_agreeing(entry: TrackEntry, others: Tracks, around: Surroundings) -
     ):
         alike = (o for o in equally_near if agree_beyond_chance(entry.outline, o.outline))
         if matches := [other for other in alike if Pair(entry, other, around).verdict != "same_start"]:
-            return matches
+            # Launches with its seed that were stopped early agree too, so a whole copy goes before them.
+            return [other for other in matches if other.outline == entry.outline] or matches
     return []
 
 
@@ -127,7 +130,7 @@ def _near_first_loss(entry: TrackEntry, others: Tracks) -> Iterator[TrackEntry]:
 
 
 def _scores_beside_checkpoints(entries: Tracks) -> Iterator[tuple[TrackEntry, TrackEntry]]:
-    """Pairs a stray log with the scores that it printed, saved in a directory that has no such log."""
+    """Pairs a log with the scores that it printed, saved in a directory that has no such log."""
     with_logs = {(e.home, e.format) for e in entries if not e.track.saved_with and e.outline.has_training}
     saved: dict[object, Tracks] = defaultdict(list)
     for entry in entries:
@@ -135,14 +138,14 @@ def _scores_beside_checkpoints(entries: Tracks) -> Iterator[tuple[TrackEntry, Tr
             for score, _ in _scores(entry):
                 saved[score].append(entry)
     with_scores = {entry.home for same in saved.values() for entry in same}
-    for log in (entry for entry in entries if saved and entry.home not in with_scores):
-        # One that has followed its output directory is no stray.
-        if log.track.saved_with or not filesystem.is_within(log.file.source_path, log.home):
+    for log in (entry for entry in entries if saved and not entry.track.saved_with):
+        # One that has followed its output directory looks further only if the scores there are another's.
+        if log.home not in with_scores and not filesystem.is_within(log.file.source_path, log.home):
             continue
         by_home: dict[str, dict[float, TrackEntry]] = defaultdict(dict)
         for score, value in _scores(log):
             for beside in saved.get(score, ()):
-                if (beside.home, log.format) not in with_logs:
+                if beside.home == log.home or (beside.home, log.format) not in with_logs:
                     by_home[beside.home][value] = beside
         proven = [list(found.values()) for found in by_home.values() if _are_beyond_chance(found)]
         n_shared = [_n_shared_folders(log, besides[0]) for besides in proven]

@@ -58,6 +58,13 @@ class Surroundings:
         """Such tracks have been compared before, so their points need not be loaded again."""
         return one.run_id != other.run_id and self.is_settled(one) and self.is_settled(other)
 
+    def is_captured(self, entry: TrackEntry) -> bool:
+        """True for a console in a folder that a tracker or framework keeps for it, rather than a shell's."""
+        log_format, path = self.formats[entry.format], entry.file.source_path
+        return log_format.specificity == Specificity.CONSOLE and log_format.run_dir(
+            path
+        ) != filesystem.parent(path)
+
     def is_companion(self, entry: TrackEntry) -> bool:
         return self.formats[entry.format].is_companion or not entry.outline.n_points
 
@@ -204,7 +211,8 @@ def are_stored_apart(pair: Pair) -> bool:
 
 def have_own_directories(pair: Pair) -> bool:
     """Numbered launch folders are exempt: their framework says which of them belong together."""
-    if pair.is_one_directory or not pair.is_one_format:
+    is_one_captured = pair.around.is_captured(pair.earlier) != pair.around.is_captured(pair.later)
+    if pair.is_one_directory or not pair.is_one_format or is_one_captured:
         return False
     number_of = pair.around.layout(pair.later.track.framework).launch_number
     return number_of(pair.earlier.home) is None or number_of(pair.later.home) is None

@@ -116,4 +116,4 @@ def relaunches_by_name(pair: Pair) -> bool:
 
 def is_new_training(pair: Pair) -> bool:
     is_relaunch = is_rewritten(pair) or relaunches_in_output_dir(pair) or relaunches_by_name(pair)
-    return pair.is_fresh_start and not is_relaunch
+    return pair.is_fresh_start and not is_relaunch and not (pair.verdict == "same" and is_copy(pair))

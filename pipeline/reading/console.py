@@ -33,8 +33,7 @@ _CLOCK = re.compile(
 _RANK = re.compile(r" {0,5}(\d{1,5}): |\[(?:default|rank ?|Rank )(\d{1,5})\]:? ?|\[\d+,(\d{1,5})\]<std\w+>:")
 _NO_VALUE = ("None", "null", "N/A")
 # W&B keeps a copy of the console in its folder for the run.
-_WANDB_RUN = r"(?:latest-run|(?:offline-)?run-\d{8}_\d{6}-(?P<id>[^/]+))"
-_WANDB_COPY = re.compile(rf"(?P<folder>.*)/{_WANDB_RUN}/files/output\.log")
+_WANDB_COPY = re.compile(r"(?P<folder>.*)/(?:offline-)?run-\d{8}_\d{6}-(?P<id>[^/]+)/files/output\.log")
 
 
 def clock(text: str) -> float | None:

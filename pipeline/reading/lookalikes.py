@@ -31,8 +31,9 @@ MIN_ALIKE_LINES = 3
 
 
 def is_diagnostics(path: str) -> bool:
-    """Whether it is a tracker's own debugging log, which may repeat the training's lines."""
-    return "/debug" in path and bool(_WANDB_DIAGNOSTICS.search(path))
+    """Whether it is a tracker's debugging log, or its `latest-run` copy of a console. Both repeat a log."""
+    is_latest_run = path.endswith("/latest-run/files/output.log")
+    return is_latest_run or ("/debug" in path and bool(_WANDB_DIAGNOSTICS.search(path)))
 
 
 def is_named_like_log(probe: Probe) -> bool:

@@ -131,11 +131,14 @@ def test_a_stray_score_in_one_format_does_not_split_a_run(stage):
 
 
 @story
-def test_a_copy_of_wandbs_latest_run_link_is_no_second_run(stage):
+def test_wandbs_capture_of_a_console_and_its_latest_run_are_no_further_runs(stage):
+    stage.write("nohup.out", speedrun(3.91))
+    stopped = "".join(speedrun(3.91).splitlines(keepends=True)[:7])
+    stage.write("wandb/run-20250101_090000-stopped1/files/output.log", stopped)
     for folder in ("run-20250101_100000-abcd1234", "latest-run"):
         stage.write(f"wandb/{folder}/files/output.log", speedrun(3.91))
     yield
-    assert stage.rows("best_value", "runs") == [3.91]
+    assert stage.rows("best_value", "runs") == [3.91, 4.91]
 
 
 def test_files_blocks_beat_every_rule_also_for_purged_logs(lab):
