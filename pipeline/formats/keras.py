@@ -24,8 +24,6 @@ _SCORE = re.compile(rf"(?<!\d)(?!0\d){DECIMAL}")
 
 
 def _recognise(probe: Probe) -> bool:
-    if b"epoch" not in probe.head:
-        return False
     shape, names = shape_of(probe), column_names(probe)
     if not shape or "epoch" not in names or "loss" not in names:
         return False
