@@ -2,13 +2,14 @@ import subprocess
 import sys
 from pathlib import Path
 
+import msgspec
 import pytest
 
-from benchmarks import event_files, wenet_logs
+from benchmarks import event_files, pandas_decodings, wenet_logs, wer_files
 from benchmarks.contenders import Reading
 from benchmarks.measure import BenchmarkFailed, Cost, run
 from benchmarks.suites import Bench
-from tests.support.reading import read_text
+from tests.support.reading import read, read_text, write
 
 
 def test_event_files_are_byte_for_byte_what_tensorboard_writes(tmp_path):
@@ -28,6 +29,17 @@ def test_event_files_are_byte_for_byte_what_tensorboard_writes(tmp_path):
 def test_a_generated_wenet_log_has_one_point_for_each_step():
     found = read_text(b"".join(wenet_logs.epochs("run", seed=1, n_epochs=5, usual_length=250)))
     assert found.series("loss").step == list(range(1, int(found.series("cv_loss").step[-1]) + 1))
+
+
+def test_epochal_and_the_pandas_script_read_the_same_utterances(tmp_path):
+    path = write(tmp_path, {"wer": b"".join(wer_files.wer_file("dev", "run", 50))})
+    found, frame = read(path).track.decodings[0].counts, pandas_decodings.read_wer(path)
+    assert msgspec.structs.astuple(found) == (
+        50,
+        frame.n.sum(),
+        frame[["s", "d", "i"]].sum().sum(),
+        *frame[["s", "d", "i"]].sum(),
+    )
 
 
 def test_memory_is_summed_over_processes():

@@ -46,7 +46,7 @@ def decodings_of(connection: Connection, run_ids: Sequence[str]) -> Result:
 
 def paired_tests(connection: Connection, pairs: Collection[tuple[int, int]]) -> dict[tuple[int, int], Record]:
     """By the `decoding_id` of a decoding and of the one that it is compared with. Only these are computed."""
-    tests = {}
+    tests: dict[tuple[int, int], Record] = {}
     for other in sorted({other for _, other in pairs}):
         ids = ", ".join(str(one) for one, against in pairs if against == other)
         sql = f"from derived.decoding_pairs where other_decoding_id = {other} and decoding_id in ({ids})"
@@ -65,9 +65,10 @@ def confusions(connection: Connection, decoding_id: int) -> Counter[Confusion]:
     found: Counter[Confusion] = Counter()
     for texts in rows(connection, sql, [decoding_id]):
         said, heard = (text.split() for text in texts)
-        for edit, at_said, at_heard in Levenshtein.editops(said, heard).as_list():
-            sides = "" if edit == "insert" else said[at_said], "" if edit == "delete" else heard[at_heard]
-            found[Confusion(KINDS[edit], *sides)] += 1
+        for edit in Levenshtein.editops(said, heard):
+            reference = "" if edit.tag == "insert" else said[edit.src_pos]
+            hypothesis = "" if edit.tag == "delete" else heard[edit.dest_pos]
+            found[Confusion(KINDS[edit.tag], reference, hypothesis)] += 1
     return found
 
 

@@ -12,7 +12,7 @@ from pipeline.state.catalog import TrackEntry
 
 class _Scored(NamedTuple):
     entry: TrackEntry
-    index: int
+    series_index: int
     decoding: Decoding
 
 
@@ -20,7 +20,9 @@ def renamed_decodings(tracks: Sequence[TrackEntry]) -> dict[tuple[TrackEntry, in
     """By track and series index, the series that stand in for those that were read."""
     found = [_Scored(entry, *item) for entry in tracks for item in entry.track.decodings.items()]
     return {
-        (own.entry, own.index): replace(series, raw_name=own.entry.track.series[own.index].raw_name)
+        (own.entry, own.series_index): replace(
+            series, raw_name=own.entry.track.series[own.series_index].raw_name
+        )
         for own, series in (*_described_elsewhere(found), *_grid_winners(found))
     }
 
@@ -34,7 +36,7 @@ def _described_elsewhere(found: Sequence[_Scored]) -> Iterator[tuple[_Scored, Se
     for own in found:
         if rows := listing.get(own.decoding.known_as):
             row = min(rows, key=lambda row: abs(row.decoding.value - own.decoding.value))
-            yield own, row.entry.track.series[row.index]
+            yield own, row.entry.track.series[row.series_index]
 
 
 def _grid_winners(found: Sequence[_Scored]) -> Iterator[tuple[_Scored, Series]]:

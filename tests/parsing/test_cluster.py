@@ -16,6 +16,7 @@ import pipeline
 from pipeline.errors import EpochalError, PassingError
 from pipeline.parsing import cluster, dispatch
 from pipeline.refresh import refresh
+from tests.samples.scoring import HEARD, wenet_wer
 from tests.support.lab import Lab
 from tests.support.logs import steps, valid
 from tests.support.servers import free_port
@@ -59,6 +60,7 @@ def workers(client, directory, count):
 def test_the_tables_equal_a_local_runs_although_a_worker_is_killed(lab, scheduler, monkeypatch):
     for run in range(24):
         lab.write(f"run{run}/log.jsonl", [*steps(1, 2000, 1, noise=run), valid(2000, loss=run / 7)])
+        lab.write(f"run{run}/attention/wer", wenet_wer(HEARD[run % 2 :]))
     local = Lab(lab.directory / "local")
     local.refresh(lab.root)
     monkeypatch.setattr(dispatch, "BATCH_BYTES", 1)
@@ -70,7 +72,7 @@ def test_the_tables_equal_a_local_runs_although_a_worker_is_killed(lab, schedule
 
         refresh(lab.config(scheduler=scheduler.scheduler.address), progress=kill_midway)
         assert victim.poll() is not None
-    for table in ("metrics", "leaderboard"):
+    for table in ("metrics", "leaderboard", "utterances"):
         assert lab.query(f"from {table} order by all") == local.query(f"from {table} order by all")
 
 

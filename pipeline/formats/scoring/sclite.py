@@ -41,7 +41,7 @@ def _described(path: str) -> tuple[str, Decoded, str | None]:
 
 
 def _utterances(lines: Lines) -> pa.Table:
-    is_folded = b"Case_sensitive" not in lines.data
+    is_folded = b"\nAttributes: Case_sens" not in lines.data  # It misspells the rest.
     blocks = Blocks(lines, "id: ", "Scores: ", _SCORES)
     n_correct, n_substitutions, n_deletions, n_insertions = blocks.numbers
 

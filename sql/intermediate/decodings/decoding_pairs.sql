@@ -64,7 +64,10 @@ tests as (
         sqrt(greatest(squares, 0) * n_utterances / df) / tokens as standard_error,
         -- Wallace's formula turns Student's t into a normal deviate, and its inverse gives the critical t.
         (8 * df + 1) / (8 * df + 3) as shrinkage,
-        case when gap = 0 and df > 0 then 0 else shrinkage * sqrt(df * ln(1 + (gap / standard_error) ^ 2 / df)) end as z,
+        case
+            when gap = 0 and df > 0 then 0
+            else shrinkage * sqrt(df * ln(1 + (gap / standard_error) ^ 2 / df))
+        end as z,
         sqrt(df * (exp((1.959964 / shrinkage) ^ 2 / df) - 1)) * standard_error as margin,
         -- Both tails of the normal distribution, by Abramowitz and Stegun's 26.2.17.
         1 / (1 + 0.2316419 * z) as k,

@@ -10,7 +10,8 @@ with totals as (
     window named as (partition by curve_id order by is_counted desc, decoding_id desc)
     -- The toolkit's own counts come before those worked out from utterances.
     qualify row_number() over (
-        partition by curve_id order by n_errors is null, n_tokens is null, is_summed, is_counted desc, decoding_id desc
+        partition by curve_id
+        order by n_errors is null asc, n_tokens is null asc, is_summed asc, is_counted desc, decoding_id desc
     ) = 1
 ),
 
@@ -19,7 +20,7 @@ detailed as (
     from staged.decodings as files
     inner join totals on files.curve_id = totals.curve_id
     where files.references_digest is not null and files.n_tokens = totals.n_tokens and files.n_errors = totals.n_errors
-    qualify row_number() over (partition by files.curve_id order by files.is_summed, files.decoding_id desc) = 1
+    qualify row_number() over (partition by files.curve_id order by files.is_summed asc, files.decoding_id desc) = 1
 ),
 
 -- Whole numbers, so that the result does not depend on the order of adding.

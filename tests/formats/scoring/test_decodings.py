@@ -16,7 +16,7 @@ WITH_UTTERANCES = (
     *("wenet-wer", "kaldi-per-utt", "speechbrain-wer", "sclite"),
     *("icefall-errs", "icefall-recogs", "nemo-manifest"),
 )
-# From `sclite -r ref.trn trn -h hyp.trn trn -i rm -o pra stdout -l 30`, version 2.4.
+# As `sclite -o pra` wraps a long line.
 WRAPPED = """\n\n\t\tDUMP OF SYSTEM ALIGNMENT STRUCTURE\n\nSystem name:   hyp.trn\n
 Speaker sentences   0:  spk1   #utts: 2
 id: (spk1-u1)
@@ -134,6 +134,11 @@ def test_sclite_wraps_long_alignments_and_prints_none_for_an_empty_utterance(tmp
         ("the red fox runs over the hill", "the red box runs the hill far"),
         ("", ""),
     ]
+
+
+def test_sclite_keeps_capitals_where_it_was_told_to(tmp_path):
+    cased = WRAPPED.replace("REF:  the", "Attributes: Case_sensitve \nREF:  The", 1)
+    assert scored(tmp_path, {"hyp.trn.pra": cased})[2][0]["reference"].startswith("The red FOX")
 
 
 def test_the_last_of_two_scorings_in_one_file_stands(tmp_path):
