@@ -1,7 +1,7 @@
 """Adds a decoding's error rate to a file's output, with its counts and utterances."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -47,7 +47,14 @@ class Decoded(NamedTuple):
 
 
 def whole_text(source: Source) -> str:
-    return cleaned(source.whole()).decode()
+    return cleaned(source.whole()).decode().replace("\r", "\n")
+
+
+def line_groups(text: str, size: int) -> Iterator[tuple[int, list[str]]]:
+    """The lines that are not blank, `size` at a time, each group with its first line's number."""
+    filled = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
+    for start in range(0, len(filled), size):
+        yield filled[start][0], [line for _, line in filled[start : start + size]]
 
 
 def line_at(text: str, offset: int) -> int:

@@ -23,8 +23,9 @@ _SIGNS_OF_TRAINING = ("metrics/train.jsonl", "metrics/valid.jsonl")
 
 
 def _lines(source: Source) -> list[str]:
-    """Blank lines count, and a last one that is still being written does not."""
-    return decode(source.whole()).replace("\r\n", "\n").split("\n")[:-1]
+    """Blank lines count."""
+    lines = decode(source.whole()).replace("\r\n", "\n").split("\n")
+    return lines if lines[-1] else lines[:-1]
 
 
 def _lines_at(path: str) -> list[str] | None:

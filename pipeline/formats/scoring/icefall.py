@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from pipeline import filesystem
-from pipeline.reading.decodings import add_decoding, add_summed, whole_text
+from pipeline.reading.decodings import add_decoding, add_summed, line_groups, whole_text
 from pipeline.reading.format import Format, Precision, Probe, outside
 from pipeline.reading.lines import Lines
 from pipeline.reading.output import Output
@@ -28,7 +28,7 @@ _STREAMING_FOLDER = re.compile(r"streaming(?:[-_]?decod\w*)?")
 _SETTING = re.compile(r"-((?:greedy_search|beam_|(?:ngram_)?lm_scale_|ctc[-_]|no_rescore|[1n]best).*)")
 _WEIGHTS = re.compile(r"(?:epoch|iter)-\d+(?:[-_]avg-\d+)?|use-averaged-model")
 _TOTAL = re.compile(
-    r"%[WC]ER = (\d+\.\d+)\nErrors: (\d{1,9}) insertions, (\d{1,9}) deletions, (\d{1,9}) substitutions, "
+    r"%[WC]ER = (\d+\.\d+)\s+Errors: (\d{1,9}) insertions, (\d{1,9}) deletions, (\d{1,9}) substitutions, "
     r"over (\d{1,9}) reference"
 )
 _SIDE = r"((?:[^()]|\([^()]*\)){0,9999}?)"
@@ -115,8 +115,8 @@ class ErrorsReader(DocumentReader):
         n_insertions, n_deletions, n_substitutions, n_tokens = map(int, total.groups()[1:])
         errors = n_substitutions, n_deletions, n_insertions
         before, _, details = text.partition("\nPER-UTT DETAILS:")
-        rows = details.partition("\n\nSUBSTITUTIONS:")[0].rstrip("\n").split("\n")[1:]
-        utterances = [_marked_up(line, row) for line, row in enumerate(rows, before.count("\n") + 3)]
+        rows = enumerate(details.partition("\nSUBSTITUTIONS:")[0].split("\n")[1:], before.count("\n") + 3)
+        utterances = [_marked_up(line, row) for line, row in rows if row.strip()]
         table = table_of(utterances)
         excess = sum(errors) - (counts_of(table).n_errors or 0)
         series, decoding = _described(out.path, "WER", None)
@@ -135,7 +135,7 @@ def _tokens(printed: str) -> list[str]:
         return printed.split()
     if printed.startswith("['") and printed.endswith("']") and '"' not in printed and "\\" not in printed:
         return printed[2:-2].split("', '")
-    return [str(token) for token in ast.literal_eval(printed)]
+    return [str(token).encode(errors="replace").decode() for token in ast.literal_eval(printed)]
 
 
 def _recognised(line: int, texts: Sequence[str]) -> Utterance | None:
@@ -144,18 +144,17 @@ def _recognised(line: int, texts: Sequence[str]) -> Utterance | None:
     if [side[2] for side in sides] != ["ref", "hyp"] or sides[0][1] != sides[1][1]:
         return None
     try:
-        return aligned(line, sides[0][1] or str(line), *(_tokens(side[3]) for side in sides))
+        return aligned(line, sides[0][1] or str(line), *(_tokens(side[3].strip()) for side in sides))
     except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
         return None
 
 
 class TranscriptsReader(DocumentReader):
     def read(self, source: Source, out: Output) -> None:
-        lines = whole_text(source).rstrip("\n").split("\n")
         utterances = []
-        for row in range(0, len(lines), 2):
-            if not (utterance := _recognised(row + 1, lines[row : row + 2])):
-                out.reject(row + 1, "a reference or its hypothesis is cut or damaged; decode again", "ref=")
+        for line, texts in line_groups(whole_text(source), 2):
+            if not (utterance := _recognised(line, texts)):
+                out.reject(line, "a reference or its hypothesis is cut or damaged; decode again", "ref=")
                 return
             utterances.append(utterance)
         add_summed(out, *_described(out.path, "WER", None), utterances, _pairing_ids(utterances), digits=2)

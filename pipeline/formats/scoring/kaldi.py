@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from pipeline import filesystem
 from pipeline.formats.scoring.compute_wer import TOTAL, decoded_in, stated_total
-from pipeline.reading.decodings import Decoded, add_decoding, add_summed, line_at, whole_text
+from pipeline.reading.decodings import Decoded, add_decoding, add_summed, line_at, line_groups, whole_text
 from pipeline.reading.format import Format, Precision, Probe
 from pipeline.reading.output import Output
 from pipeline.reading.readers import DocumentReader
@@ -74,10 +74,10 @@ def _utterance(line: int, texts: list[str]) -> Utterance | None:
 
 class DetailsReader(DocumentReader):
     def read(self, source: Source, out: Output) -> None:
-        lines, utterances = whole_text(source).rstrip("\n").split("\n"), []
-        for row in range(0, len(lines), 4):
-            if not (utterance := _utterance(row + 1, lines[row : row + 4])):
-                out.reject(row + 1, "an utterance is cut or damaged; score the decoding again", "#csid")
+        utterances = []
+        for line, texts in line_groups(whole_text(source), 4):
+            if not (utterance := _utterance(line, texts)):
+                out.reject(line, "an utterance is cut or damaged; score the decoding again", "#csid")
                 return
             utterances.append(utterance)
         decoded, metric, tuned = _described(out.path)

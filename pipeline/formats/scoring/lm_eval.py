@@ -13,7 +13,7 @@ from pipeline.reading.readers import DocumentReader
 from pipeline.reading.source import Source
 from pipeline.records import AFTER_TRAINING, Series, Unit
 
-_OPENING = re.compile(r'\s*\{\s*"results"\s*:\s*\{\s*"[^"]+"\s*:\s*\{')
+_RESULTS = re.compile(r'"results"\s*:\s*\{\s*"[^"]+"\s*:\s*\{')
 _STANDARD_ERROR = re.compile(r'_stderr(?:,[^"]*)?"\s*:|"\w+,none"\s*:')
 _STEP = re.compile(
     r"(?<![a-z])(?:checkpoint|ckpt|(?:global_?)?step|iter(?:ation)?)[-_=]?(\d{1,15})(?![\d.]*[a-z\d])",
@@ -101,9 +101,12 @@ class ResultsReader(DocumentReader):
 
 
 def _is_results(probe: Probe) -> bool:
-    return b'"results"' in probe.head[:200] and bool(
-        _OPENING.match(probe.text) and _STANDARD_ERROR.search(probe.text)
-    )
+    """The harness writes `results` first, but a script that saves them may sort the keys."""
+    if b'"results"' not in probe.head or not probe.text.lstrip().startswith("{"):
+        return False
+    found = _RESULTS.search(probe.text)
+    is_in_place = found and (probe.text[: found.start()].strip() == "{" or '"model_args"' in probe.text)
+    return bool(is_in_place and _STANDARD_ERROR.search(probe.text))
 
 
 FORMATS = [

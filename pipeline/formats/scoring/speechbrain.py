@@ -60,7 +60,7 @@ def _is_scoring(probe: Probe) -> bool:
     """The total may also stand alone, outside a grid of Kaldi's."""
     if b"%SER " not in probe.head:
         return False
-    if b"\nALIGNMENTS" in probe.head:
+    if "\nALIGNMENTS" in probe.text:
         return bool(TOTAL.search(probe.text))
     is_alone = probe.is_whole and len(probe.first_lines) <= 4 and not GRID_POINT.fullmatch(probe.path)
     return is_alone and bool(TOTAL.search(probe.text))

@@ -127,6 +127,14 @@ def test_a_file_with_no_total_gives_no_rate_if_it_is_cut_inside_an_utterance(tmp
     assert (decoding, len(rejections)) == (None, 1)
 
 
+@pytest.mark.parametrize("name", WITH_UTTERANCES)
+@pytest.mark.parametrize("ending", [b"\r", b" \r\n"])
+def test_line_endings_do_not_matter(tmp_path, name, ending):
+    ((path, content),) = scoring.SAMPLES[name]().items()
+    _, decoding, utterances, _ = scored(tmp_path, {path: content.replace(b"\n", ending)})
+    assert (decoding.value, texts(utterances)) == (50, [utterance[1:] for utterance in HEARD])
+
+
 def test_sclite_wraps_long_alignments_and_prints_none_for_an_empty_utterance(tmp_path):
     _, decoding, utterances, _ = scored(tmp_path, {"hyp.trn.pra": WRAPPED})
     assert decoding.counts == Counts(2, 7, 3, 1, 1, 1)
