@@ -2,6 +2,7 @@
 
 from pipeline.errors import EpochalError
 from pipeline.markup import listed
+from pipeline.queries.decodings import has_results
 from pipeline.queries.lookups import ranking
 from pipeline.queries.published import Result, fetch
 from pipeline.store.connection import Connection
@@ -17,6 +18,8 @@ def best_by_benchmark(
 
     Where the benchmark was run in several ways, the one with the most steps counts, and then the first.
     """
+    if not has_results(connection):
+        return Result([], [])
     scores = f"""
         from {ranking("benchmark_choices")} as scores
         where dataset = $dataset and coalesce(run_id = $run_id::varchar, true)

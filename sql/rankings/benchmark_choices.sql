@@ -27,4 +27,9 @@ select
 from staged.evaluation_points as points
 inner join derived.unsaved_statuses on points.run_id = unsaved_statuses.run_id
 left join snapshots on points.run_id = snapshots.run_id and points.step = snapshots.step
-where points.split = 'test' and points.variant != '' and points.step is not null and points.badness is not null
+where
+    points.split = 'test'
+    -- A score after training carries the last step, whichever weights it is of.
+    and points.variant not in ('', 'after_training')
+    and points.step is not null
+    and points.badness is not null

@@ -11,7 +11,7 @@ from pipeline.reading.format import Format, Probe
 from pipeline.reading.output import Output
 from pipeline.reading.readers import DocumentReader
 from pipeline.reading.source import Source
-from pipeline.records import AFTER_TRAINING, Series, Unit
+from pipeline.records import Series, Unit
 
 _RESULTS = re.compile(r'"results"\s*:\s*\{\s*"[^"]+"\s*:\s*\{')
 _STANDARD_ERROR = re.compile(r'_stderr(?:,[^"]*)?"\s*:|"\w+,none"\s*:')
@@ -61,7 +61,7 @@ def _variant(n_shots: object, filter_name: str, limit: object) -> str:
     """Scores that differ in any of these do not compare."""
     shots = f"{n_shots}-shot" if isinstance(n_shots, int) else ""
     parts = shots, filter_name if filter_name != "none" else "", f"limit {limit:g}" if limit else ""
-    return " ".join(filter(None, parts)) or AFTER_TRAINING
+    return " ".join(filter(None, parts)) or "benchmark"
 
 
 class ResultsReader(DocumentReader):
