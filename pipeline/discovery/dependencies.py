@@ -157,6 +157,10 @@ class _Files(Mapping[str, FileInfo]):
         self._asked.examined.setdefault(self._path, set()).add(name)
         return info
 
+    def search(self, pattern: re.Pattern[str]) -> list[str]:
+        self._asked.listed.add(self._path)
+        return [*self._listing.search(self._path, pattern), *filter(pattern.search, self._weights())]
+
     def __iter__(self) -> Iterator[str]:
         self._asked.listed.add(self._path)
         return iter((*self._listing.files[self._path], *self._weights()))

@@ -68,6 +68,7 @@ class Listing:
     asked_by_grouping: dict[str, Any] = field(default_factory=dict)
     """The `Dependencies` of each folder that was given to a grouping hook, by its path."""
     _sought: dict[tuple[str, str], dict[str, FileInfo]] = field(default_factory=dict)
+    _found: dict[tuple[str, re.Pattern[str]], list[str]] = field(default_factory=dict)
     unreadable: list[str] = field(default_factory=list)
     """Nothing is concluded about what lies below these."""
     warnings: list[str] = field(default_factory=list)
@@ -97,6 +98,12 @@ class Listing:
             matching = filter(re.compile(pattern).fullmatch, names.split("/"))
             self._sought[directory, pattern] = {name: info for name in matching if (info := examine(name))}
         return self._sought.get((directory, pattern), {})
+
+    def search(self, directory: str, pattern: re.Pattern[str]) -> list[str]:
+        """The examined files whose name holds a match. Remembered, since many runs may share a folder."""
+        if (directory, pattern) not in self._found:
+            self._found[directory, pattern] = list(filter(pattern.search, self.files[directory]))
+        return self._found[directory, pattern]
 
     def contents(self, root: str, more: Iterable[tuple[str, str, str]] = ()) -> list[tuple[str, str, str]]:
         """The directory, name and fingerprint of each examined file under a root, and of `more`."""

@@ -18,7 +18,7 @@ FILES = f"""
     owners as (
         select file_id, string_agg(distinct run_id, ', ' order by run_id) as run_id,
             string_agg(distinct joined_by, '; ' order by joined_by) as joined_by,
-            bool_or(is_guess) as is_guess
+            bool_or(is_guess or has_guessed_reading) as is_guess
         from ingested.tracks
         group by all
     )

@@ -11,6 +11,7 @@ from pipeline.reading.pairs import quantity
 DecimalMark = Literal[".", ","]
 
 NO_VALUE = frozenset(("", "NA", "N/A", "n/a", "na", "#N/A", "<NA>", "None", "null", "NULL", "-", "--", "—"))
+SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]|#N/A")
 
 _LONGEST_NUMBER = 100
 _GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(?:\{mark}\d{{3}})+(?:[.,]\d+)?") for mark in ".,"}

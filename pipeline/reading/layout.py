@@ -76,6 +76,11 @@ class Folder:
         regex = translate(pattern)
         return sorted({*filter(re.compile(regex).match, self.files), *self.seek(self.path, regex)})
 
+    def search(self, pattern: re.Pattern[str]) -> list[str]:
+        """The listed files whose name holds a match. The walk's own listing remembers the answer."""
+        search = getattr(self.files, "search", None)
+        return search(pattern) if search else list(filter(pattern.search, self.files))
+
     def read_text(self, name: str) -> str:
         """A small text file. Never call it on weights."""
         with open_source(filesystem.join(self.path, name), self.files[name].size) as source:

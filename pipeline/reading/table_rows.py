@@ -1,18 +1,16 @@
 """Parses a table's rows into columns: a block at once where it is plain, else cell by cell."""
 
-import re
 from dataclasses import dataclass
 
 import numpy as np
 
-from pipeline.reading.cells import NO_VALUE, AmbiguousCell
+from pipeline.reading.cells import NO_VALUE, SPREADSHEET_ERROR, AmbiguousCell
 from pipeline.reading.columns import Column, Texts, is_measure, is_position, role_of
 from pipeline.reading.lines import Line, Lines
 from pipeline.reading.table_shape import DIGIT, SPACES, Shape, is_date
 from pipeline.records import Integers, Mask
 
 _LONGEST_TEXT = 200
-_SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]")
 _REMEDY = "correct or delete the row"
 
 
@@ -85,7 +83,7 @@ class RowParser:
                 raise BadRow(f"{name} {doubt}") from None
             self.undated.append((line, str(doubt)))
             return None
-        if value is None and (is_numeric or is_position(name) or _SPREADSHEET_ERROR.fullmatch(cell)):
+        if value is None and (is_numeric or is_position(name) or SPREADSHEET_ERROR.fullmatch(cell)):
             raise BadRow(f"{name} is '{cell[:40]}', which is not a number; {_REMEDY}")
         if value is not None or not is_measure(name):
             self._shape.is_numeric[name] = value is not None

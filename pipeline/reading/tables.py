@@ -7,6 +7,7 @@ from itertools import islice
 from msgspec import field
 
 from pipeline.errors import BadFile
+from pipeline.reading.cells import SPREADSHEET_ERROR
 from pipeline.reading.lines import Line, Lines
 from pipeline.reading.output import Output
 from pipeline.reading.readers import LineReader
@@ -118,6 +119,7 @@ class TableReader(LineReader, kw_only=True):
 
     def _is_chatter(self, line: Line, cells: list[str], shape: Shape) -> bool:
         """Whether the line is not meant as data: a comment, rule, empty row, row of units or remark."""
-        if line.text.startswith(("#", *CONFLICT_MARKERS)) or not any(cell.strip("-:=+") for cell in cells):
+        is_comment = line.text.startswith(("#", *CONFLICT_MARKERS)) and not SPREADSHEET_ERROR.match(line.text)
+        if is_comment or not any(cell.strip("-:=+") for cell in cells):
             return True
         return not DIGIT.search(line.text) and not (self.has_rows and len(cells) == len(shape.names))

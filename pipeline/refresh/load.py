@@ -71,7 +71,7 @@ def _add_validated(work: Workspace, item: PlannedRun, loader: Loader, asked: Dep
         layout = work.knowledge.layout(work.knowledge.framework(validation.tracks))
         directories = dict.fromkeys((run.run_dir, *launch_directories(item.tracks, layout)))
         folders = [asked.folder(path, work.listing, layout.weight_suffixes) for path in directories]
-        rows = validation.rows(folders, [other for other in item.neighbours if other is not item.tracks])
+        rows = validation.rows(folders, item.neighbours)
         work.contexts.record(asked, run, item.tracks, rows)
         loader.add(rows)
         return validation.tracks

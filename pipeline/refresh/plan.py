@@ -21,6 +21,7 @@ from pipeline.state.catalog import Catalog, RunEntry, TrackEntry
 from pipeline.state.digests import digest
 from pipeline.store.catalog_tables import describe, settings_read
 from pipeline.store.read_points import counted_points
+from pipeline.validation.run import recency
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class PlannedRun:
     old: RunEntry | None
     tracks: Tracks
     neighbours: list[Tracks]
-    """The runs of its framework in its directory, itself included."""
+    """The runs of its framework in its directory, itself included, with the latest last."""
     context: str
 
     def signature(self, tracks: Tracks) -> str:
@@ -78,6 +79,8 @@ def plan_runs(work: Workspace, changes: Changes) -> Plan:
             for e in tracks
         )
         planned.append(PlannedRun(run, old, tracks, neighbours, contexts.of(run, tracks)))
+    for neighbours in sharing.values():
+        neighbours.sort(key=recency)
     current = {item.run.run_id for item in planned if _is_current(item, work)}
     return Plan([item for item in planned if item.run.run_id not in current], before.keys() - current)
 
@@ -122,8 +125,7 @@ def _is_current(item: PlannedRun, work: Workspace) -> bool:
 def _record_membership(
     catalog: Catalog, decisions: dict[TrackEntry, Decision], run_ids: dict[TrackEntry, str]
 ) -> None:
-    for entry, grouped in decisions.items():
-        decision = grouped._replace(is_guess=grouped.is_guess or entry.track.is_guess)
+    for entry, decision in decisions.items():
         if (entry.run_id, entry.joined_by, entry.is_guess) != (run_ids.get(entry), *decision):
             entry.run_id, (entry.joined_by, entry.is_guess) = run_ids.get(entry), decision
             catalog.edited.add(entry.file.file_id)

@@ -71,4 +71,5 @@ def write_catalog(connection: Connection, catalog: Catalog, n_rejections_kept: d
 
 def _track_row(entry: TrackEntry) -> dict[str, object]:
     row = {"file_id": entry.file.file_id, "track_key": entry.key, "description": encode(entry.description)}
+    row["has_guessed_reading"] = entry.track.is_guess
     return row | {column: getattr(entry, column) for column in _TRACK_COLUMNS}

@@ -22,7 +22,7 @@ from pipeline.validation.monitored_scores import adopt_monitored
 from pipeline.validation.run_row import run_row
 from pipeline.validation.run_series import series_of
 
-Rivals = Sequence[Sequence[TrackEntry]]
+Runs = Sequence[Sequence[TrackEntry]]
 _NO_SETTINGS = Track("")
 
 
@@ -31,17 +31,18 @@ class RunValidation:
         self, run: RunEntry, tracks: Sequence[TrackEntry], knowledge: Knowledge, warnings: list[str]
     ) -> None:
         self._run, self._knowledge, self._warnings = run, knowledge, warnings
+        self._all_tracks = tracks
         self._all_series = series_of(run.run_id, tracks, knowledge)
         self._curves = Curves(run.run_id, self._all_series)
         self.tracks = self._curves.needed_tracks(tracks)
         self._framework = knowledge.framework(self.tracks)
         self._layout = knowledge.layout(self._framework)
 
-    def rows(self, folders: Sequence[Folder], rivals: Rivals) -> RunRows:
-        """`rivals` are the other runs of this framework in the same directory."""
+    def rows(self, folders: Sequence[Folder], neighbours: Runs) -> RunRows:
+        """`neighbours` are the runs of this framework in the same directory, in order of `recency`."""
         run, knowledge, attempts = self._run, self._knowledge, self._curves.attempts
         # The settings files in a directory that was used again are those of its latest run.
-        is_latest = all(_recency(rival) <= _recency(self.tracks) for rival in rivals)
+        is_latest = neighbours[-1] is self._all_tracks or recency(neighbours[-1]) <= recency(self.tracks)
         is_overwritten = all(entry.file.presence == "overwritten" for entry in self.tracks)
         beside = self._settings_beside(
             folders if is_latest and not (is_overwritten and run.settings_read) else ()
@@ -50,7 +51,7 @@ class RunValidation:
         said = facts.combined(beside, [entry.track for entry in ranked])
         said.claim = adopt_monitored(said.claim, self._all_series, knowledge.names)
         self._adopt_direction(said.claim)
-        saved = run_checkpoints(self.tracks, self._all_series, attempts, self._on_disk(folders, rivals))
+        saved = run_checkpoints(self.tracks, self._all_series, attempts, self._on_disk(folders, neighbours))
         ending = facts.ending(self.tracks, knowledge.formats)
         return RunRows(
             run=run_row(run, self.tracks, said, ending, self._all_series, knowledge),
@@ -65,9 +66,11 @@ class RunValidation:
             rejections=self._curves.rejections,
         )
 
-    def _on_disk(self, folders: Sequence[Folder], rivals: Rivals) -> list[Checkpoint]:
+    def _on_disk(self, folders: Sequence[Folder], neighbours: Runs) -> list[Checkpoint]:
         with contained(self._warnings, self._run.run_id, "it is loaded without the checkpoints on disk"):
-            return owned_by(self.tracks, rivals, found_in(folders, self._layout, self._all_series))
+            if found := list(filter(None, found_in(folders, self._layout, self._all_series))):
+                rivals = [run for run in neighbours if run is not self._all_tracks]
+                return owned_by(self.tracks, rivals, found)
         return []
 
     def _averages(self, folders: Sequence[Folder], said: Track, saved: list[Checkpoint]) -> list[AverageRow]:
@@ -112,7 +115,7 @@ class RunValidation:
                     series.direction = series.direction or claim.direction
 
 
-def _recency(tracks: Sequence[TrackEntry]) -> tuple[bool, float]:
+def recency(tracks: Sequence[TrackEntry]) -> tuple[bool, float]:
     return max((entry.is_present, entry.file.modified_at) for entry in tracks)
 
 

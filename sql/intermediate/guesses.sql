@@ -13,10 +13,11 @@ guessed as (
         series.series_id,
         series.curve_id,
         series.file_id,
-        tracks.joined_by is not null as is_joined,
+        tracks.is_guess as has_guessed_place,
+        tracks.has_guessed_reading,
     from ingested.series
     inner join ingested.tracks on series.file_id = tracks.file_id and series.track_key = tracks.track_key
-    where tracks.is_guess
+    where tracks.is_guess or tracks.has_guessed_reading
 ),
 
 ranked_from_guesses as (
@@ -24,12 +25,12 @@ ranked_from_guesses as (
         guessed.run_id,
         guessed.curve_id,
         guessed.file_id,
-        if(guessed.is_joined, 'file', null) as one_run_per,
-        if(
-            guessed.is_joined,
-            'the value comes from a file whose place in this run, or whose reading, is a guess',
-            'the value comes from a log whose reading is a guess'
-        ) as caveat,
+        if(guessed.has_guessed_place, 'file', null) as one_run_per,
+        case
+            when not guessed.has_guessed_place then 'the value comes from a log whose reading is a guess'
+            when not guessed.has_guessed_reading then 'the value comes from a file whose place in this run is a guess'
+            else 'the value comes from a log whose reading is a guess, as is its place in this run'
+        end as caveat,
     from guessed
     inner join standing on guessed.curve_id = standing.curve_id
     inner join staged.live_points on guessed.series_id = live_points.series_id and standing.seq = live_points.seq
@@ -81,7 +82,6 @@ causes as (
     -- The guess must stand between the value and what replaced it, which is then in another file.
     where
         tracks.is_guess
-        and tracks.joined_by is not null
         and restarts.source_path is distinct from better.source_path
         and (tracks.file_id = better.file_id or coalesce(restarts.source_path = files.source_path, true))
 ),

@@ -20,7 +20,7 @@ judged as (
     select best.run_id
     from main.best_checkpoints as best
     inner join derived.run_states on best.run_id = run_states.run_id
-    anti join ingested.tracks on best.run_id = tracks.run_id and tracks.is_guess
+    anti join ingested.tracks on best.run_id = tracks.run_id and (tracks.is_guess or tracks.has_guessed_reading)
     where best.is_selected and best.checkpoint_status = 'on_disk' and run_states.status != 'running'
 ),
 

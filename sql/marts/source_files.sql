@@ -14,7 +14,7 @@ joins as (
     select
         file_id,
         string_agg(distinct joined_by, '; ' order by joined_by) as joined_by,
-        bool_or(is_guess) as is_guess,
+        bool_or(is_guess or has_guessed_reading) as is_guess,
     from ingested.tracks
     group by file_id
 )

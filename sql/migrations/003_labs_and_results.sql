@@ -72,3 +72,5 @@ create table ingested.utterances (
 );
 
 alter table ingested.series add column doubt varchar; -- Why its meaning or split is unclear, so that it is not ranked.
+
+alter table ingested.tracks add column has_guessed_reading boolean default false; -- What its values mean is a guess. From here on, `is_guess` is about `joined_by` alone.

@@ -51,3 +51,17 @@ def test_only_a_guess_that_could_change_a_rank_is_a_caveat_until_its_block_is_pa
     guessed.configure('[[files]]\nmatch = "jbos/*"\none_run_per = "file"')
     (warning,) = guessed.refresh().warnings
     assert "'jbos/*' matches no log" in warning
+
+
+def test_a_guessed_reading_is_a_caveat_but_no_guessed_join(lab):
+    def epochs(numbers):
+        return "".join(f"Epoch {n}/8 | train loss {4 / n:.4f} | val loss {5 / n:.4f}\n" for n in numbers)
+
+    lab.write("slurm-1001.out", epochs(range(1, 5)), modified_at=1e9)
+    lab.write("slurm-1002.out", epochs(range(5, 9)), modified_at=1e9 + 3600)
+    printed = Epochal(lab.warehouse)("ingest", lab.root).stdout
+    files = lab.query("select format, joined_by, is_guess from source_files")
+    assert files == [("text", "it carries on from another file", True)] * 2
+    assert "a log whose reading is a guess" in (caveat := lab.scalar("select caveat from leaderboard"))
+    assert "place" not in caveat
+    assert "[[files]]" not in printed

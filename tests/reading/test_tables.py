@@ -56,6 +56,8 @@ def test_other_spellings_read_like_the_clean_table(text, tmp_path):
     [
         ("1500,oops,\n", "loss is 'oops'"),
         ("1500,#DIV/0!,\n", "loss is '#DIV/0!'"),
+        ("#DIV/0!,0.7,\n", "step is '#DIV/0!'"),
+        ("#N/A,0.7,\n", "no number for its step"),
         ("1500,0.7\n", "has 2 cells and the header 3"),
         ("1500,0,7,0,9\n", "has 5 cells and the header 3"),
         ('1500,"0.7,\n', "has 2 cells"),

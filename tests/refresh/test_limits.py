@@ -5,6 +5,7 @@ import gzip
 import zstandard
 
 from pipeline import limits
+from pipeline.validation.run import recency
 from tests.support.logs import losses, steps, train, trainer_state
 
 
@@ -76,3 +77,16 @@ def test_steps_past_32_bits_are_stored_exactly(lab):
     lab.write("a/log.jsonl", [train(step, 1.0) for step in logged])
     lab.refresh()
     assert lab.column("select step from metrics order by seq") == logged
+
+
+def test_runs_that_share_a_folder_do_not_each_look_at_all_of_it(lab, monkeypatch):
+    looks = []
+    for module in ("refresh.plan", "validation.run"):
+        monkeypatch.setattr(f"pipeline.{module}.recency", lambda run: looks.append(run) or recency(run))
+    monkeypatch.setattr(
+        "pipeline.discovery.dependencies._Files.__iter__", lambda files: looks.extend(range(30)) or iter(())
+    )
+    for n in range(30):
+        lab.write(f"trial_{n}.csv", f"step,train_loss\n1,{n}.5\n2,{n}.25\n")
+    assert len(lab.refresh().new_runs) == 30
+    assert len(looks) <= 3 * 30

@@ -20,6 +20,7 @@ _ACCELERATE_PROJECT = re.compile(r"\w+_no_trainer|distil-whisper")
 _FIRST_SHARD = re.compile(r"(model\.ckpt-(?P<step>\d{1,15}))\.data-00000-of-\d+")
 _AVERAGE = re.compile(r"(?<![a-z])(?:avg|ave|average|averaged|swa)(?![a-z])", re.I)
 _SUFFIX = re.compile(rf"(?:\.weights)?(?:{'|'.join(map(re.escape, WEIGHT_SUFFIXES))})$")
+_DOUBTFUL_SUFFIX = re.compile(r"\.model$")
 _NOT_THE_MODEL = re.compile(r"(?<![a-z])(?:optim|optimizer|opt|scheduler|scaler|rng|tmp)(?![a-z])", re.I)
 
 
@@ -64,7 +65,7 @@ def find_numbered_checkpoints(run: Folder, history: History) -> list[Checkpoint]
 
 def _tensorflow_checkpoints(folder: Folder) -> Iterator[Checkpoint]:
     """An Estimator's weights are shards, which are loaded by the start that their names share."""
-    for shard in filter(None, map(_FIRST_SHARD.fullmatch, folder.files)):
+    for shard in filter(None, map(_FIRST_SHARD.fullmatch, folder.search(_FIRST_SHARD))):
         if found := folder.checkpoint(shard[0], int(shard["step"])):
             size = sum(info.size for name, info in folder.files.items() if name.startswith(f"{shard[1]}."))
             yield replace(found, path=(folder / shard[1]).path, size_bytes=size)
@@ -73,9 +74,9 @@ def _tensorflow_checkpoints(folder: Folder) -> Iterator[Checkpoint]:
 def _as_named(run: Folder, history: History) -> Iterator[Checkpoint | None]:
     for folder in run.places(PLACES):
         yield from _tensorflow_checkpoints(folder)
-        files = [name for name in folder.files if _SUFFIX.search(name)]
+        files = folder.search(_SUFFIX)
         # Tokenizers end in `.model` too, so such a file counts only if its name has a position.
-        others = [name for name in folder.files if name.endswith(".model")]
+        others = folder.search(_DOUBTFUL_SUFFIX)
         for name in (*files, *others, *(inner.name for inner in folder.folders())):
             if _NOT_THE_MODEL.search(name):
                 continue
