@@ -122,9 +122,8 @@ def assign_runs(
     settled = [*untouched.values(), *(run for _, run, _ in assigned if run.run_id)]
     holders = {run.run_id: run.run_dir for run in settled}
     keys = {run.run_key for run in stored.values()}
-    n_newcomers = Counter(
-        run.run_dir for tracks, run, _ in assigned if not (run.run_id or _configured_id(tracks, config))
-    )
+    unconfigured = (run for tracks, run, _ in assigned if not _configured_id(tracks, config))
+    n_runs = Counter(run.run_dir for run in (*untouched.values(), *unconfigured))
     roots = {root: place for place, root in enumerate(listing.roots)}
 
     def precedence(item: tuple[Tracks, RunEntry, RunEntry | None]) -> tuple[bool, bool, int, bool]:
@@ -137,7 +136,7 @@ def assign_runs(
             leader = _leading_track(tracks, formats)
             # A console that a tracker captured is one of its many runs too.
             own = (e for e in tracks if e is leader or (e.identity and e.identity == leader.identity))
-            is_labelled = n_newcomers[run.run_dir] > 1 or any(
+            is_labelled = n_runs[run.run_dir] > 1 or any(
                 formats[entry.format].is_always_labelled for entry in own
             )
             top = listing.roots.get(run.root, run.root)
