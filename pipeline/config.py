@@ -24,6 +24,9 @@ LINE_GROUPS = frozenset(
 """The groups of a pattern that are no metric."""
 # The groups of a `[[runs]]` pattern that set the key of their name. Any other is a parameter.
 SETTING_GROUPS = ("task", "experiment", "group", "dataset")
+Severity = Literal["info", "warning", "error"]
+SEVERITIES: tuple[Severity, ...] = get_args(Severity)
+"""Of findings, the mildest first."""
 SplitName = Literal["train", "valid", "test"]
 
 
@@ -146,6 +149,25 @@ class FileSettings(Table, frozen=True):
         return basename(path) if path == root else path.removeprefix(root).lstrip("/")
 
 
+class Alerts(Table, frozen=True):
+    severity: Severity = "error"
+    match: str = "*"
+    urls: tuple[str, ...] = ()
+    command: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if not (self.urls or self.command):
+            raise ValueError("give the [[alerts]] block `urls` or a `command`")
+
+    def applies_to(self, run_id: str) -> bool:
+        return fnmatchcase(run_id, self.match) or run_id == self.match
+
+
+class LocatedAlerts(Alerts, frozen=True):
+    directory: str = "."
+    """Where its command runs: beside the configuration file."""
+
+
 class MetricSettings(Table, frozen=True):
     aliases: tuple[str, ...] = ()
     direction: Literal["min", "max", "none"] | None = None
@@ -199,6 +221,7 @@ class Config(Table, frozen=True):
     utterances: Utterances = Utterances()
     models: Models = Models()
     files: tuple[FileSettings, ...] = ()
+    alerts: tuple[Alerts, ...] = ()
 
     def file_settings(self, path: str, root: str) -> FileSettings | None:
         """The last `[[files]]` block that matches."""
@@ -260,6 +283,7 @@ def load_config(
         roots=load_roots(roots) if roots else load_roots(loaded.roots, base),
         warehouse=replace(loaded.warehouse, path=warehouse_path, lock_timeout=timeout),
         models=Models(load_roots(loaded.models.paths, base)),
+        alerts=tuple(LocatedAlerts(**msgspec.structs.asdict(a), directory=str(base)) for a in loaded.alerts),
     )
 
 

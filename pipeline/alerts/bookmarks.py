@@ -1,4 +1,4 @@
-"""How far each destination has been told. It is a file beside the warehouse, so a delivery needs no publish."""
+"""How far each destination has been told. It lies beside the warehouse, so a delivery needs no publish."""
 
 import os
 from contextlib import suppress

@@ -36,7 +36,9 @@ def destinations(config: Config) -> list[Destination]:
             (f"URL {position}", url) for position, url in enumerate(block.urls, 1)
         ]
         if block.command:
-            named.append((f"the command {os.path.basename(block.command[0]).partition(' ')[0]}", block.command))
+            named.append(
+                (f"the command {os.path.basename(block.command[0]).partition(' ')[0]}", block.command)
+            )
         for name, address in named:
             new = Destination(f"{name} of [[alerts]] block {number}", address)
             found.setdefault(address, new).blocks.append(block)

@@ -25,7 +25,9 @@ def _moment(context: click.Context, parameter: click.Parameter, text: str | None
             moment = datetime.fromisoformat(text)
         return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
     except (ValueError, OverflowError):
-        raise click.BadParameter("give an age such as 30m, 12h or 7d, or a time such as 2026-03-01T08:00.") from None
+        raise click.BadParameter(
+            "give an age such as 30m, 12h or 7d, or a time such as 2026-03-01T08:00."
+        ) from None
 
 
 @click.command()

@@ -20,6 +20,7 @@ from pipeline.state.tally import Refresh
 
 MAX_LEADERS = 5
 MAX_BOARDS = 3
+MAX_ERRORS = 10
 
 
 @click.command()
@@ -57,6 +58,7 @@ def ingest(full_refresh: bool, strict: bool, dagster: bool, config_file: str | N
         with progress_bar() as progress:
             tally = refresh(config, full_refresh=full_refresh, progress=progress)
     _warn_of_problems(tally)
+    _note_new_errors(tally)
     _print_changes(tally)
     _print_leaders(config.warehouse.path)
     if strict and tally.n_custom_problems:
@@ -106,6 +108,15 @@ def _warn_of_problems(tally: Refresh) -> None:
     for problem in tally.problems:
         line = "" if problem.source_line is None else f":{problem.source_line}"
         note(f"  {problem.source_path}{line}: {problem.reason}")
+
+
+def _note_new_errors(tally: Refresh) -> None:
+    """On stderr, which cron mails."""
+    errors = [finding for finding in tally.new_findings if finding.severity == "error"]
+    for error in errors[:MAX_ERRORS]:
+        note(error.sentence)
+    if errors[MAX_ERRORS:]:
+        note(f"And {len(errors) - MAX_ERRORS:,} more; see `epochal findings --severity error`.")
 
 
 def _bad_input(tally: Refresh) -> str:

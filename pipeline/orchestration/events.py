@@ -9,6 +9,7 @@ from pipeline.config import Config
 from pipeline.orchestration.graph import LAST_REFRESH, REPORT, Graph
 from pipeline.orchestration.names import JOB
 from pipeline.orchestration.pages import Metadata, refresh_page, shown, table_pages
+from pipeline.queries.gates import recent_errors
 from pipeline.queries.previews import bad_input, empty_roots
 from pipeline.queries.published import Result, published
 from pipeline.queries.versions import data_versions
@@ -104,9 +105,11 @@ def _warnings(
     connection: Connection, graph: Graph, config: Config, tally: Refresh | None
 ) -> Iterator[dg.AssetCheckResult]:
     roots = empty_roots(connection, config.roots)
+    errors = recent_errors(connection)
     found = {
         "no_rejected_records": bad_input(connection, "rejected_records"),
         "no_failed_files": bad_input(connection, "source_files"),
+        "no_new_errors": (len(errors.records), errors),
         "roots_have_logs": (len(roots.records), roots),
     }
     if tally:

@@ -17,6 +17,7 @@ WARNING_CHECKS = {
     "no_rejected_records": ("rejected_records", "records that could not be used, with the file and line"),
     "no_failed_files": ("source_files", "logs that could not be read, and says why"),
     "roots_have_logs": ("runs", "a root with no logs on disk, as after a lost mount"),
+    "no_new_errors": ("findings", "a run that was first seen crashed or diverged in the last day"),
     "no_warnings": (LAST_REFRESH, "all that the refresh warned of"),
 }
 """By name: the asset of each, and what it warns of."""

@@ -24,7 +24,9 @@ def findings_of(connection: Connection, run_id: str | None, least: str, since: d
             and run_id in (select run_id from ingested.runs where coalesce(run_id = $run, not is_hidden))
         order by {FINDINGS_ORDER}
     """
-    return fetch(connection, sql, severities=list(SEVERITIES[SEVERITIES.index(least) :]), since=since, run=run_id)
+    return fetch(
+        connection, sql, severities=list(SEVERITIES[SEVERITIES.index(least) :]), since=since, run=run_id
+    )
 
 
 def recent_errors(connection: Connection) -> Result:

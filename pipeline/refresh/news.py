@@ -1,13 +1,14 @@
 """Tells what has just happened to a run from what a refresh merely sees for the first time."""
 
 import json
+from collections.abc import Collection
 from typing import TYPE_CHECKING
 
 from pipeline.config import Config
-from pipeline.discovery.listing import Listing
 from pipeline.filesystem import is_within
 from pipeline.state.digests import Digests, digest
 from pipeline.state.tally import Finding
+from pipeline.store.bookkeeping import root_digests
 from pipeline.store.connection import Connection, scalar
 from pipeline.store.migrations import read_meta, write_meta
 from pipeline.store.sightings import record_sightings, stalled_unseen
@@ -17,41 +18,45 @@ if TYPE_CHECKING:
 
 _WATCHED = "watched_roots"
 """The entry of `ingested.meta` that has, for each root, a digest of the rules that last judged its runs."""
+_MODELS = "sighted_models_digest"
 # Logs that are synced from elsewhere keep their times, and arrive after them.
 LATE_ARRIVAL_S = 86400
 
 
-def has_something_to_record(connection: Connection, listing: Listing, looked_at: float) -> bool:
-    """A new root, even an empty one, so that its first run is news; or a stall, which changes no file."""
-    watched = _watched(connection)
-    if not all(any(is_within(root, known) for known in watched) for root in listing.roots):
-        return True
-    return bool(stalled_unseen(connection, listing.roots, looked_at))
+def has_something_to_record(
+    connection: Connection, config: Config, roots: Collection[str], looked_at: float
+) -> bool:
+    """New models; a new root, even an empty one, so that its first run is news; or a stall."""
+    meta = read_meta(connection)
+    watched = json.loads(meta.get(_WATCHED, "{}"))
+    return (
+        meta.get(_MODELS) != Digests.of(config).models
+        or not all(any(is_within(root, known) for known in watched) for root in roots)
+        or bool(stalled_unseen(connection, roots, looked_at))
+    )
 
 
 def record_findings(
     connection: Connection,
     config: Config,
-    listing: Listing,
-    builds: "list[PlannedRun]",
+    roots: Collection[str],
     looked_at: float,
-    *,
-    is_whole: bool,
+    builds: "list[PlannedRun]",
 ) -> list[Finding]:
-    """Call it when the models are built, `is_whole` if for every run, and before the ingestion is added."""
-    watched, rules = _watched(connection), digest(Digests.of(config), config.runs, config.exclude)
+    """Call it when the models are built, and before the refresh's own bookkeeping is written."""
+    meta, digests = read_meta(connection), Digests.of(config)
+    # A warehouse of an earlier release knows its roots, but not their rules.
+    watched = dict.fromkeys(root_digests(connection), "") | json.loads(meta.get(_WATCHED, "{}"))
+    rules = digest(digests, config.runs, config.exclude)
     previous_s = scalar(connection, "select epoch(max(started_at)) from ingested.ingestions") or 0
     active = [item.run.run_id for item in builds if _is_active(item, watched, rules, previous_s)]
-    run_ids = {item.run.run_id for item in builds}.union(stalled_unseen(connection, listing.roots, looked_at))
-    found = record_sightings(connection, None if is_whole else run_ids, active, listing.roots, looked_at)
-    covered = [known for known in watched if any(is_within(known, root) for root in listing.roots)]
-    write_meta(connection, _WATCHED, json.dumps(watched | dict.fromkeys([*covered, *listing.roots], rules)))
+    changed = {item.run.run_id for item in builds}.union(stalled_unseen(connection, roots, looked_at))
+    run_ids = changed if meta.get(_MODELS) == digests.models else None
+    found = record_sightings(connection, run_ids, active, roots, looked_at)
+    covered = [known for known in watched if any(is_within(known, root) for root in roots)]
+    write_meta(connection, _WATCHED, json.dumps(watched | dict.fromkeys([*covered, *roots], rules)))
+    write_meta(connection, _MODELS, digests.models)
     return found
-
-
-def _watched(connection: Connection) -> dict[str, str]:
-    watched: dict[str, str] = json.loads(read_meta(connection).get(_WATCHED, "{}"))
-    return watched
 
 
 def _is_active(item: "PlannedRun", watched: dict[str, str], rules: str, previous_s: float) -> bool:

@@ -14,6 +14,7 @@ from pipeline.config import Config
 from pipeline.discovery.listing import Listing
 from pipeline.discovery.walk import walk
 from pipeline.refresh.models import build_and_check
+from pipeline.refresh.news import has_something_to_record, record_findings
 from pipeline.refresh.standing import has_new_models, is_current, note_standing, root_digests
 from pipeline.state.tally import Progress, Refresh
 from pipeline.store import bookkeeping
@@ -69,6 +70,10 @@ def _conclude(config: Config, tally: Refresh) -> None:
     """What follows the publish of every refresh, idle ones too, from the command line and Dagster alike."""
     if not tally.is_published:
         apply_mode(config.warehouse)
+    if config.alerts:
+        from pipeline.alerts import send_alerts
+
+        tally.warnings += send_alerts(config)
 
 
 def _discover(underway: Underway) -> None:
@@ -76,8 +81,17 @@ def _discover(underway: Underway) -> None:
     if _was_published_since(config, underway.started_at):
         underway.listing = walk(config)
     underway.tally.warnings += underway.listing.warnings
+    if config.alerts:
+        from pipeline.alerts import enrol_destinations
+
+        underway.tally.warnings += enrol_destinations(config)
     with hold_published(config.warehouse) as connection:
-        if connection and not underway.is_full and is_current(connection, underway.listing, config):
+        if (
+            connection
+            and not underway.is_full
+            and is_current(connection, underway.listing, config)
+            and not has_something_to_record(connection, config, underway.listing.roots, underway.started_at)
+        ):
             underway.is_idle = True
             note_standing(connection, underway.listing, config, underway.tally)
 
@@ -121,10 +135,12 @@ def _publish(underway: Underway, update: "Update", work: "Workspace", copy: Draf
 
     connection, config, listing, tally = copy.connection, work.config, work.listing, work.tally
     has_new_sql = has_new_models(connection, config) or has_new_custom(connection, config.models.paths)
-    if is_wanted := update.is_worth_keeping or has_new_sql:
+    look = (connection, config, listing.roots, underway.started_at)
+    if is_wanted := update.is_worth_keeping or has_new_sql or has_something_to_record(*look):
         work.progress("model", 0, 0)
         run_ids = None if underway.is_full else update.run_ids
         tally.checks = build_and_check(copy, config, run_ids, set_aside=update.setting_aside(work))
+        tally.new_findings = record_findings(*look, update.plan.builds)
         wanted = root_digests(connection, listing, config)
         seen = dict.fromkeys(wanted, "") if update.changes.should_retry else wanted
         bookkeeping.write_root_digests(connection, seen)

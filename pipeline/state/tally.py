@@ -2,8 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Literal
 
+from pipeline.config import Severity
 from pipeline.errors import EpochalError
 
 Stage = Literal["discover", "parse", "validate", "model", "publish"]
@@ -60,6 +62,24 @@ class CustomOutcome:
     sample: list[dict[str, str]] = field(default_factory=list)
 
 
+@dataclass(frozen=True)
+class Finding:
+    """As it was when first seen. An alert's command gets these fields."""
+
+    run_id: str
+    finding: str
+    severity: Severity
+    step: int | None
+    epoch: int | None
+    message: str
+    first_seen_at: datetime
+    run_dir: str
+
+    @property
+    def sentence(self) -> str:
+        return f"{self.severity.capitalize()} in {self.run_id} ({self.finding}): {self.message}"
+
+
 @dataclass
 class Refresh:
     is_published: bool = False
@@ -84,3 +104,5 @@ class Refresh:
     duration_s: float = 0.0
     n_custom_problems: int = 0
     """The team's own models that stand unbuilt, and checks that stand failed. Each has a warning."""
+    new_findings: list[Finding] = field(default_factory=list)
+    """Those that this refresh was the first to see, the gravest first. Hidden runs have none."""

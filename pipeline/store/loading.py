@@ -9,6 +9,7 @@ from pipeline.state.rows import PointRows, RunRows
 from pipeline.store.connection import CATALOG, Connection, rows, scalar
 from pipeline.store.decodings import delete_orphaned_decodings
 from pipeline.store.inserting import among, insert_arrow, insert_rows, json_list, of_series
+from pipeline.store.sightings import delete_orphaned_sightings
 from pipeline.store.write_points import POINT_TABLES, point_table, table_for
 
 POINTS_PER_INSERT = 960_000
@@ -54,6 +55,7 @@ def forget_runs(connection: Connection, run_ids: Collection[str]) -> None:
         "delete from ingested.tracks where file_id not in (select file_id from ingested.files)"
     )
     delete_orphaned_decodings(connection)
+    delete_orphaned_sightings(connection)
 
 
 class Loader:

@@ -29,7 +29,7 @@ def record_sightings(
 ) -> list[Finding]:
     """Stores the findings of these runs, or of all, that have no sighting yet, and returns them.
 
-    They are news if their run is `active`, and so is the stall of any run that was known to be live.
+    They are news if their run is `active`, or was known to be live and has now stalled.
     """
     from pipeline.store.models.files import run_filter
 
@@ -48,7 +48,10 @@ def record_sightings(
                 greatest(now()::timestamp, $4::timestamp + interval 1 microsecond) as seen_at,
                 not is_hidden and (
                     run_id in (select unnest($3::varchar[]))
-                    or (finding = 'stalled' and run_id in (select run_id from ingested.stall_times))
+                    or run_id in (
+                        select run_id from ingested.stall_times
+                        where finding = 'stalled' or epoch(stalls_at) < $2
+                    )
                 ) as is_news
             from (from {findings} where {run_filter(run_ids) or "true"})
             join ingested.runs using (run_id)
@@ -75,7 +78,9 @@ def record_sightings(
 
 
 def delete_orphaned_sightings(connection: Connection) -> None:
-    connection.execute("delete from ingested.sightings where run_key not in (select run_key from ingested.runs)")
+    connection.execute(
+        "delete from ingested.sightings where run_key not in (select run_key from ingested.runs)"
+    )
 
 
 def latest_sighting(connection: Connection) -> datetime:

@@ -7,7 +7,7 @@ with counting as (
         runs.run_id,
         sightings.finding,
         sightings.seen_at,
-        unnest(['info', 'warning', 'error'][:list_position(['info', 'warning', 'error'], sightings.severity)])
+        unnest(['info', 'warning', 'error'][1:list_position(['info', 'warning', 'error'], sightings.severity)])
             as severity,
     from ingested.sightings
     inner join ingested.runs on sightings.run_key = runs.run_key

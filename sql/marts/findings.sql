@@ -35,11 +35,18 @@ with found as (
 )
 
 select
-    run_id,
-    finding, -- The rule's name.
+    found.run_id,
+    found.finding, -- The rule's name.
     -- `info`, `warning`, `error`, or `not_checked` where the rule lacks the data.
-    case when excuse is null then severity else 'not_checked' end as severity,
-    step, -- The step that it is about, if any.
-    epoch, -- The epoch that it is about, if any.
-    coalesce(excuse, message) as message, -- The numbers and what to do, or why it was not checked.
+    case when found.excuse is null then found.severity else 'not_checked' end as severity,
+    found.step, -- The step that it is about, if any.
+    found.epoch, -- The epoch that it is about, if any.
+    coalesce(found.excuse, found.message) as message, -- The numbers and what to do, or why it was not checked.
+    -- When a refresh first saw it at this severity (UTC). NULL if it is not checked, or is a stall since the last one.
+    case when found.excuse is null then first_sightings.first_seen_at end as first_seen_at,
 from found
+left join derived.first_sightings
+    on
+        found.run_id = first_sightings.run_id
+        and found.finding = first_sightings.finding
+        and found.severity = first_sightings.severity

@@ -74,3 +74,26 @@ create table ingested.utterances (
 alter table ingested.series add column doubt varchar; -- Why its meaning or split is unclear, so that it is not ranked.
 
 alter table ingested.tracks add column has_guessed_reading boolean default false; -- What its values mean is a guess. From here on, `is_guess` is about `joined_by` alone.
+
+-- Each finding as it was when a refresh first saw it, or saw it grow worse or happen again. Alerts are sent from here.
+create table ingested.sightings (
+    run_key varchar not null, -- The run, wherever it moves.
+    finding varchar not null, -- The rule's name.
+    severity varchar not null, -- `info`, `warning` or `error`.
+    step bigint, -- The step that it was about.
+    epoch integer, -- The epoch that it was about.
+    message varchar not null, -- What it said.
+    seen_at timestamp not null, -- When (UTC).
+    is_news boolean not null, -- It had just happened to a run that is not hidden, so it is worth an alert.
+    n_attempts integer not null, -- The run's attempts by then. This and the rest tell one failure from the next.
+    last_step bigint, -- The step that the run had reached.
+    last_grown_at timestamp, -- When it had last been seen to grow.
+    error_file varchar, -- The name of the file that showed its crash.
+    error_line bigint, -- The line that did.
+);
+
+-- The live runs, which can stall with no file changing. An idle refresh reads this in place of `findings`.
+create table ingested.stall_times (
+    run_id varchar not null, -- The run.
+    stalls_at timestamp not null, -- When it counts as stalled, unless it logs more (UTC).
+);

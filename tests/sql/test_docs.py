@@ -36,7 +36,7 @@ def test_the_table_reference_is_current():
 def test_every_rule_is_in_the_findings_table_and_its_page():
     rules = {file.stem for file in (PROJECT / "sql/intermediate/findings").glob("*.sql")}
     (findings,) = (model for model in load_models() if model.name == "main.findings")
-    assert set(findings.depends_on) == {f"derived.{rule}" for rule in rules}
+    assert set(findings.depends_on) == {f"derived.{name}" for name in (*rules, "first_sightings")}
     assert set(re.findall(r"^\| `(\w+)` \|", FINDINGS, re.MULTILINE)) == rules
 
 

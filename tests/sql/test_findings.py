@@ -28,7 +28,7 @@ def noisy(n, seed):
 def test_a_run_with_no_data_is_not_checked_by_any_rule_that_needs_some(store):
     store.run("empty")
     (findings,) = (model for model in load_models() if model.name == "main.findings")
-    rules = {name.partition(".")[2] for name in findings.depends_on}
+    rules = {name.partition(".")[2] for name in findings.depends_on} - {"first_sightings"}
     found = store.rows("select finding, severity, message is not null from findings")
     assert sorted(found) == [(rule, "not_checked", True) for rule in sorted(rules - {"restarted"})]
 
