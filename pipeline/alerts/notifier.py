@@ -28,11 +28,11 @@ def notify(url: str, title: str, body: str, severity: str) -> str | None:
         # A space of no width keeps a run called `@everyone` from calling them.
         body = body.replace("@", "@\u200b")
     if kind in _RENDER_MARKDOWN and service.resolve_format(NotifyFormat.TEXT) == NotifyFormat.TEXT:
-        body = convert_between(NotifyFormat.TEXT, NotifyFormat.MARKDOWN, body)
+        body = convert_between(NotifyFormat.TEXT, NotifyFormat.MARKDOWN, body)  # type: ignore[no-untyped-call]
     if service.overflow_mode == OverflowMode.UPSTREAM:
         # A message that is too long would be refused at every try.
         service.overflow_mode = OverflowMode.SPLIT
-    with LogCapture(level=logging.WARNING) as log:
+    with LogCapture(level=logging.WARNING) as log:  # type: ignore[no-untyped-call]
         if Apprise(service).notify(body, title, _TYPES[severity], body_format=NotifyFormat.TEXT):
             return None
         status = re.search(r"error=([1-5]\d\d)\b", log.getvalue())
