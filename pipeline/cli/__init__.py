@@ -25,8 +25,6 @@ COMMANDS = (
     "table",
     "errors",
     "sweep",
-    "findings",
-    "check",
     "sql",
     "inspect",
     "report",
