@@ -123,10 +123,10 @@ def _last_refresh_spec(names: Names, schedule_gap: timedelta) -> dg.AssetSpec:
 def _group(table: Table) -> str:
     """The first three lie in one outer group, so that the whole graph fits a laptop's screen."""
     if not isinstance(table, Model):
-        return "tables/ingested"
+        return "internal/ingested"
     if "severity" in table.columns:
         return "findings"
     if table.layer == "marts":
         is_record = all(name.startswith(("ingested.", "staged.")) for name in table.depends_on)
         return "records" if is_record else "results"
-    return f"tables/{table.layer}" if table.layer in ("staging", "intermediate") else table.layer
+    return f"internal/{table.layer}" if table.layer in ("staging", "intermediate") else table.layer

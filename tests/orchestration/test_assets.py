@@ -93,7 +93,7 @@ def test_lineage_between_groups_runs_one_way(definitions):
     order = ["logs", "ingested", "staging", "intermediate", "records", "results", "findings"]
     order += ["rankings", "report"]
     specs = definitions.resolve_all_asset_specs()
-    place = {spec.key: order.index(spec.group_name) for spec in specs}
+    place = {spec.key: order.index(spec.group_name.removeprefix("internal/")) for spec in specs}
     assert all(place[dep.asset_key] <= place[spec.key] for spec in specs for dep in spec.deps)
 
 
@@ -260,3 +260,22 @@ def test_a_held_lock_is_retried_and_a_missing_root_is_not(lab, run, monkeypatch)
     result = run(INGESTED)
     assert n_retries(result) == 0
     assert str(lab.root) in failure(result)
+
+
+def test_previews_say_what_they_leave_out_and_keep_the_winners_and_new_runs(lab, train, run):
+    for number in range(37):
+        train(f"sweep/run{number:02}", 1 + number)
+    train("z_winner", 0.1)
+    weights = lab.write("z_winner/checkpoint-1/model.safetensors", "weights").parent
+    lab.write("z_winner/test.jsonl", [{"step": 1, "test_wer": 7.5}])
+    lab.refresh()
+    lab.write("zz_new/metrics.jsonl", [{"step": 1, "train_loss": 99, "val_loss": 99}], modified_at=10**9)
+    shown = pages(run(INGESTED))
+    assert shown["runs"]["shown"].startswith("25 of 41 runs")
+    for name in ("runs", "leaderboard", "best_checkpoints"):
+        assert {("z_winner",), ("zz_new",)} < set(cells(shown[name]["preview"], "run_id"))
+    for name in ("leaderboard", "best_checkpoints"):
+        assert shown[name]["valid loss (jsonl): checkpoint"] == str(weights)
+    assert ("test wer", "7.5") in cells(shown["leaderboard"]["preview"], "board", "value")
+    chart = base64.b64decode(shown["metrics"]["chart"].partition("base64,")[2].rstrip(")")).decode()
+    assert ("z_winner" in chart, "sweep/" in chart) == (True, False)
