@@ -43,7 +43,8 @@ def statements(sql: str) -> list[list[Token]]:
         elif starts_line or above:
             above += (text[2:].removesuffix("*/").strip(),)
         else:
-            tokens[-2 if tokens[-1].text in ",;" else -1].beside += (text[2:].removesuffix("*/").strip(),)
+            item = tokens[-2:][0] if tokens[-1].text in ",;" else tokens[-1]
+            item.beside += (text[2:].removesuffix("*/").strip(),)
         starts_line = "\n" in spaced[len(text) :]
     return split(tokens, ";", 0)
 
