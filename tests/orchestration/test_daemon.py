@@ -56,6 +56,7 @@ defs = dg.Definitions.merge(
         executor=dg.multiprocess_executor.configured({"start_method": {"forkserver": {}}}),
     ),
 )
+del b
 """
 
 
