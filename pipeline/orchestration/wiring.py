@@ -38,7 +38,7 @@ def definitions_for(refresher: Refresher, config: Config, names: Names) -> dg.De
     job = dg.define_asset_job(
         names.of(JOB),
         selection=[tables, report],
-        description="Updates the warehouse and the report. For `full_refresh`, shift-click Materialize all.",
+        description="Updates the warehouse and the report. Its launchpad offers `full_refresh`.",
         config=dg.RunConfig(ops={names.of(STEP): RefreshOptions()}),
         executor_def=dg.in_process_executor,
     )

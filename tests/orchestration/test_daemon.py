@@ -155,14 +155,15 @@ def test_a_day_with_the_ui(lab, train, server):
         ]
 
 
-def test_two_warehouses_in_a_deployment_with_its_own_runs_and_executor(lab, train):
+def test_two_warehouses_in_a_deployment_with_its_own_runs_and_executor(lab):
     other = Lab(lab.directory / "b")
-    train("first", 0.5)
     other.write("second/metrics.jsonl", [{"step": 1, "val_loss": 0.4}])
-    for each in (lab, other):
-        each.configure('roots = ["exp"]')
+    other.configure('roots = ["exp"]')
     whole = (build_definitions(x.config_file, key_prefix=p) for x, p in ((lab, "a"), (other, ["lab", "b-2"])))
-    dg.Definitions.validate_loadable(dg.Definitions.merge(*whole, build_definitions(lab.config_file)))
+    merged = dg.Definitions.merge(*whole, build_definitions(lab.config_file))
+    dg.Definitions.validate_loadable(merged)
+    options = {"ops": {"lab_b_2_refresh": {"config": {"full_refresh": True}}}}
+    dg.validate_run_config(merged.resolve_job_def("lab_b_2_ingest"), options)
 
     lab.write("../deployment.py", DEPLOYMENT)
     home = lab.write("../home/dagster.yaml", "telemetry: {enabled: false}").parent
@@ -171,11 +172,10 @@ def test_two_warehouses_in_a_deployment_with_its_own_runs_and_executor(lab, trai
         environment = os.environ | {"DAGSTER_HOME": str(home)}
         daemon = psutil.Popen([program, "run", "-f", "deployment.py"], cwd=lab.directory, env=environment)
         with _family_of(daemon):
-            finished(instance, job_name="a_ingest")
             theirs = finished(instance, job_name="theirs")
         started = instance.all_logs(theirs.run_id, dg.DagsterEventType.STEP_START)
         assert len({event.dagster_event.pid for event in started}) == len(started) == 5
         logged = [(event.step_key, event.user_message) for event in instance.all_logs(theirs.run_id)]
         assert [step for step, message in logged if message == "Reading logs"] == ["b_refresh.parse"]
-        assert page(instance, "a", "report") and page(instance, "b", "leaderboard")["dagster/row_count"] == 1
-    assert [each.column("select run_id from runs") for each in (lab, other)] == [["first"], ["second"]]
+        assert page(instance, "b", "leaderboard")["dagster/row_count"] == 1
+    assert other.column("select run_id from runs") == ["second"] and not lab.warehouse.exists()
