@@ -2,6 +2,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+from tests.support.cli import Epochal
+
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
 
@@ -16,6 +18,10 @@ def test_the_committed_lab_is_what_the_script_writes(tmp_path):
 
 def test_the_lab_shows_what_its_readme_promises(lab):
     lab.refresh(EXAMPLES / "lab")
+    table = Epochal(lab.warehouse)(
+        "table", "--experiment=conformer", "--baseline=zero_shot", "--format=markdown"
+    )
+    assert table.stdout in (EXAMPLES.parent / "README.md").read_text(encoding="utf-8")
     frameworks = lab.query("select framework, count(*) from runs group by all order by all")
     assert frameworks == [("fairseq2", 7), ("huggingface", 2), ("nemo-manifest", 1), ("wenet", 2)]
     assert lab.column("select run_id from runs where n_attempts > 1") == ["conformer/large"]
