@@ -21,7 +21,7 @@ HOME_MADE_PATTERN = r"""
 [[formats]]
 name = "mine"
 [[formats.lines]]
-regex = 'Epoch \[(?P<epoch>\d+)/\d+\] Step (?P<step>\d+).*ss: (?P<loss>\S+).*cc: (?P<acc>\S+).*LR: (?P<lr>\S+)'
+regex = 'Epoch \[(?P<epoch>\d+)\S+ Step (?P<step>\d+).*ss: (?P<loss>\S+).*cc: (?P<acc>\S+).*LR: (?P<lr>\S+)'
 """
 
 

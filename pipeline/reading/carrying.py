@@ -11,7 +11,7 @@ from pipeline.config import LINE_GROUPS, LinePattern, PatternFormat
 from pipeline.reading.lines import Lines
 from pipeline.reading.matching import Matched
 from pipeline.reading.output import points_in
-from pipeline.records import Floats, Integers, Points
+from pipeline.records import Floats, Integers, Mask, Points
 
 _GROUPS = {"step": "step", "epoch": "epoch", "batch": "batch_in_epoch"}
 # A line waits this many records for the epoch to be named, and is then given the last one plus one.
@@ -108,9 +108,10 @@ class Waiting(msgspec.Struct):
     def _kept(self, rows: Floats) -> Floats:
         if self.keep == "all":
             return rows
-        opens_lap = np.diff(rows[:, _LAP], prepend=-1) != 0
+        opens_lap: Mask = np.diff(rows[:, _LAP], prepend=-1) != 0
         if self.keep == "first":
             return rows[opens_lap]
         # A bar of another length in the same lap is another bar, such as that of a closing evaluation.
         rows = rows[rows[:, _BAR_LENGTH] == rows[opens_lap, _BAR_LENGTH][np.cumsum(opens_lap) - 1]]
-        return rows[np.diff(rows[:, _LAP], append=-1) != 0]
+        closes_lap: Mask = np.diff(rows[:, _LAP], append=-1) != 0
+        return rows[closes_lap]

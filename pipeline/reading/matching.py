@@ -213,7 +213,9 @@ def _clocks(lines: Lines, rows: Integers, starts: Integers, at_seconds: Integers
         seconds[exact] += numbers_at(lines.data, first, last) / 10.0 ** (last - first)
     firsts = changes_at(lines.data, starts, at_seconds)
     whole = np.array([clock(lines[row].text) for row in rows[firsts].tolist()], np.float64)
-    return np.repeat(np.rint(whole - seconds[firsts]), np.diff(firsts, append=len(rows))) + seconds
+    minutes = np.repeat(np.rint(whole - seconds[firsts]), np.diff(firsts, append=len(rows)))
+    clocks: Floats = minutes + seconds
+    return clocks
 
 
 def _value(name: str, cell: str) -> float:

@@ -47,16 +47,19 @@ LAYOUTS = [
     "Epoch {e}/5\n50/50 - 3s - 60ms/step - accuracy: {ta} - loss: {tl} - val_accuracy: {va}",
     "Epoch {e}/5\n\x1b[1m50/50\x1b[0m ━━━━━━━━━━━━━━━━━━━━ 3s 6ms/step - loss: {tl} - val_loss: {vl}",
     f"\r 50%{BAR}]\r{FULL_BAR}]Epoch {{e}} loss {{tl}} val loss {{vl}}",
-    f"\rEpoch {{e}}:  50%{BAR}, loss=7.{{e}}, v_num=3]\rEpoch {{e}}: {FULL_BAR}, loss={{tl}}, v_num=3, val_acc={{va}}]",
+    f"\rEpoch {{e}}:  50%{BAR}, loss=7.{{e}}, v_num=3]"
+    f"\rEpoch {{e}}: {FULL_BAR}, loss={{tl}}, v_num=3, val_acc={{va}}]",
     "[{e}]\ttraining's loss: {tl}\tvalid_1's loss: {vl}",
     "Epoch(train) [{e}][10/10]  lr: 1.0e-02  eta: 0:01:02  loss: {tl}\n"
     "Epoch(val) [{e}][2/4]  eta: 0:00:01  time: 0.01\nEpoch(val) [{e}][4/4]  accuracy/top1: {va}  time: 0.02",
     "Epoch {e} loss {tl}\nVal: [0/2] Loss 3.{e} (3.1)\nVal: [1/2] Loss 4.{e} (3.7)\n * Loss {vl}",
     "set  epoch  loss  acc\ntrain  {e}  {tl}  {ta}\ndev  {e}  {vl}  {va}",
     "| Epoch | Train loss | Val acc |\n|---|---|---|\n| {e} | {tl} | {va} |",
-    "    epoch          : {e}\n    loss           : {tl}\n    val_loss       : {vl}\n    val_accuracy   : {va}",
+    "    epoch          : {e}\n    loss           : {tl}\n"
+    "    val_loss       : {vl}\n    val_accuracy   : {va}",
     "Epoch {e} loss {tl}\n               Class     Images  Instances   accuracy\n"
-    "                 all        240        218      {va}\n                 cat        240        100      0.1",
+    "                 all        240        218      {va}\n"
+    "                 cat        240        100      0.1",
 ]
 
 

@@ -18,19 +18,22 @@ from pipeline.formats.text.words import (
 from pipeline.records import Split
 
 _LOGGER = re.compile(
-    r".{0,120}?\b(?:INFO|DEBUG|WARNING|WARN|CRITICAL)\b(?:: copypaste:|:[\w.]+:(?=\S)|\] ?\[[\w.]+\]| +(?:[-|] )?\w+[.:][\w.:<>]+ (?=\D))?"
+    r".{0,120}?\b(?:INFO|DEBUG|WARNING|WARN|CRITICAL)\b"
+    r"(?:: copypaste:|:[\w.]+:(?=\S)|\] ?\[[\w.]+\]| +(?:[-|] )?\w+[.:][\w.:<>]+ (?=\D))?"
     r"|\[[^\]]*\d:\d\d:\d\d[\d,.]* [\w.]+\]|[IWE]\d{4} \S+ +\d+ \S+\]"
 )
 # Printed models and settings are full of numbers with labels.
 _DUMP = re.compile(
-    r"\b[A-Z]\w+\((?:[^()=]*, )?\w+=|(?:(?:batch_size|num_workers|workers|momentum|weight_decay|optimizer|seed|device)\W.*){3}"
+    r"\b[A-Z]\w+\((?:[^()=]*, )?\w+="
+    r"|(?:(?:batch_size|num_workers|workers|momentum|weight_decay|optimizer|seed|device)\W.*){3}"
 )
 _CONSTANT = re.compile(r"[A-Z\d]+(?:_[A-Z\d]+){2,}")
 _WRAPPER = re.compile(r"(?:tf\.Tensor|[Tt]ensor|array|np\.float\d\d)\(\[*$")
 _DELIMITER = re.compile(
-    r"""[,;|:=\t\[\]{}<>*!~│，：；、]|\s-+\s|--+|(?<!\b\w)\.\s|\s{4,}|\((?![^()]*\))|^[^(]*?\)"""
+    r"""[,;|:=\t\[\]{}<>*!~│\uff0c\uff1a\uff1b、]|"""
+    r"""\s-+\s|--+|(?<!\b\w)\.\s|\s{4,}|\((?![^()]*\))|^[^(]*?\)"""
 )
-_HARD_END = re.compile(r"[,;|，；│][\s\[(]*$")
+_HARD_END = re.compile(r"[,;|\uff0c\uff1b│][\s\[(]*$")
 _SUFFIX = re.compile(r"\s*%?\s*(?:\((\w+)(?: set)?\)|on (?:the )?(\w+)(?: set| data)?\b(?!\s*[:=]))")
 _OF = re.compile(r"\s*(?:/|of|out of|\||\]/\[)\s*")
 _ARROW = re.compile(r"\s*%?\s*(?:-+>|→|=+>)\s*")
@@ -97,7 +100,7 @@ def _without_unit(gap: str) -> tuple[str, bool]:
 
 
 def fields_of(shape: Shape) -> list[Field]:
-    """The counters and values of a line that labels its numbers. Echoes, timings and the rest are left out."""
+    """The counters and values of a line that labels its numbers, without echoes and timings."""
     is_dump = len(shape.lines) < 3 or "loss" not in shape.text.lower()
     return [] if is_dump and _DUMP.search(shape.text) else list(_named(shape, list(_labelled(shape))))
 
@@ -228,9 +231,8 @@ def _named(shape: Shape, fields: list[Field]) -> Iterator[Field]:
             is_after_echo |= is_echo(words)
             continue
         if field.role != "value":
-            if field.role != "count" or not names:
-                if not is_after_echo:
-                    yield replace(field, split=split)
+            if (field.role != "count" or not names) and not is_after_echo:
+                yield replace(field, split=split)
             continue
         if direction_of(above := name_in(field.heading.rpartition("|")[2] or field.heading)):
             shared_name = above

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pipeline import limits
 from pipeline.reading.lines import Lines
@@ -78,7 +79,7 @@ def _wording(mask: bytes, wordings: dict[bytes, int]) -> int:
     return wordings[key]
 
 
-def _chosen(kinds: Integers, counts: Integers, n_first: int) -> Mask:
+def _chosen(kinds: NDArray[np.int16], counts: Integers, n_first: int) -> Mask:
     """Rare lines come with their neighbours, which show where in training they stand."""
     order, sizes = kinds.argsort(kind="stable"), np.bincount(kinds, minlength=len(counts))
     nth = np.empty(len(kinds), np.int64)

@@ -9,6 +9,14 @@ from pipeline.metrics.names import Vocabulary, snake_case
 from pipeline.reading.splits import SPLIT_WORDS
 from pipeline.records import Direction, Split
 
+
+def _meanings(*spellings: dict[str, str]) -> dict[str, str]:
+    """Turns meanings with their spellings, between commas, into spellings with their meanings."""
+    return {
+        word: meaning for part in spellings for meaning, words in part.items() for word in words.split(",")
+    }
+
+
 _SPLITS: dict[str, Split] = {
     **{word: split for word, split in SPLIT_WORDS.items() if word not in ("predict", "cv")},
     **dict.fromkeys(("tra", "trainset", "trains"), "train"),
@@ -29,46 +37,51 @@ _AFTER_COUNTERS = ("num", "no", "number", "idx", "id", "index", "count")
 _NO_COUNTERS = frozenset(
     ("per", "max", "n", "of", "last", "next", "warmup", "skipped", "every", "each", "time")
 )
-_FILLERS = frozenset(
+_FILLER_WORDS = (
     "avg average averaged ave mean the current cur curr is was of on in at for with and after this set data "
     "dataset epoch ep step iter iteration batch finished done end ended completed complete results result "
     "metrics metric summary phase stage now got get model network net output images samples examples per "
-    "value rate overall info so far".split()
+    "value rate overall info so far"
 )
-_UNITS = frozenset("s ms us sec secs second seconds m min mins minutes h hours it mb gb mib gib db".split())
+_FILLERS = frozenset(_FILLER_WORDS.split())
+_UNIT = re.compile(r"[mu]?s|sec(ond)?s?|m|min(ute)?s?|h|hours|it|[mg]i?b|db", re.IGNORECASE)
 _ECHO = re.compile(
     r"\b(best|max|maximum|min|minimum|highest|lowest|improv\w*|previous|prev|sav(e|ed|ing)|decreased|"
     r"increased|patience|early|earlystopping|final|restor\w+|load(ed|ing)?|reducing|better|exceed|record|copypaste|"
     r"namespace|args|arguments|config|std|target(?! \w))\b"
 )
 _TIMING = re.compile(r"\b(times?|eta|elapsed|took|takes|speed|duration|mem|memory|remain\w*|secs?|ms|ips)\b")
-_TRANSLATIONS = {
-    **{"训练": "train", "验证": "valid", "测试": "test", "评估": "eval", "损失": "loss", "平均": "avg"},
-    **{"准确率": "accuracy", "正确率": "accuracy", "精度": "accuracy", "学习率": "lr", "轮": "epoch"},
-    **{"最佳": "best", "最好": "best", "最优": "best", "最高": "best", "集": "", "上的": "", "值": ""},
-    **{"trl": "train loss", "tel": "val loss", "tloss": "train loss", "vloss": "val loss"},
-    **{"vacc": "val acc", "cur metric": "valid", "bestacc": "best acc", "globalstep": "step"},
-}
+_TRANSLATIONS = _meanings(
+    {
+        "train": "训练",
+        "valid": "验证,cur metric",
+        "test": "测试",
+        "eval": "评估",
+        "loss": "损失",
+        "avg": "平均",
+    },
+    {
+        "accuracy": "准确率,正确率,精度",
+        "lr": "学习率",
+        "epoch": "轮",
+        "best": "最佳,最好,最优,最高",
+        "": "集,上的,值",
+    },
+    {"train loss": "trl,tloss", "val loss": "tel,vloss", "val acc": "vacc", "best acc": "bestacc"},
+    {"step": "globalstep"},
+)
 _TRANSLATED = re.compile("|".join(rf"\b{w}\b" if w.isascii() else w for w in _TRANSLATIONS))
 _GLUED_SPLIT = re.compile(r"\b(train|valid|val|eval|dev|test)(?=loss|acc|[wc]er|err|auc|f1|\d\b)")
-_SHORT_NAMES = {
-    **{"cost": "loss", "ls": "loss", "p": "precision", "pre": "precision", "prec": "precision"},
-    **{
-        "r": "recall",
-        "rec": "recall",
-        "f": "f1",
-        "accu": "accuracy",
-        "accur": "accuracy",
-        "box p": "precision",
+_SHORT_NAMES = _meanings(
+    {
+        "loss": "cost,ls",
+        "precision": "p,pre,prec,box p",
+        "recall": "r,rec",
+        "f1": "f,hmean",
+        "lr": "learning",
     },
-    **{
-        "hmean": "f1",
-        "acc 1": "accuracy",
-        "acc 5": "top5 accuracy",
-        "merror": "error",
-        "learning": "lr",
-    },
-}
+    {"accuracy": "accu,accur,acc 1", "top5 accuracy": "acc 5", "error": "merror"},
+)
 # Fillers mean something in these pairs.
 _TERM = re.compile(
     r"at \d+|mean (?:iou|ap|average|abs|squ|dice|rew|ret|rank)\w*|average prec\w*|\w+ rate|\S+"
@@ -145,4 +158,4 @@ def is_timing(label: str) -> bool:
 
 
 def is_unit(word: str) -> bool:
-    return word.lower() in _UNITS
+    return bool(_UNIT.fullmatch(word))
