@@ -25,13 +25,15 @@ _EARLIEST_CLOCK = 1e8
 # This many records ending in equally many decimals show that the width is fixed.
 _RECORDS_THAT_FIX_A_WIDTH = 20
 _RECORDS_THAT_FIX_A_WHOLE_LINE = 2
+_BACK_TO_COUNT = re.compile(rb"(?<!\x08)\x08++(?= \d+/\d+ *(?:[\r\n]|$))")
 _END_OF_FRAME = re.compile(rb"(<[\d:?]+, +[\d.?]+ ?(?:\w+/s|s/\w+)(?:, [^\]\r\n]{0,999})?\])(?=[^\r\n])")
 
 
 def in_frames(data: bytes) -> bytes:
     """Parts each frame of a progress bar from whatever was printed straight after it."""
     if b"\b" in data:
-        data = re.sub(b"\b+", b"\r", data)
+        # One popular bar backs up only to print its count.
+        data = re.sub(b"\b+", b"\r", _BACK_TO_COUNT.sub(b" ", data))
     return _END_OF_FRAME.sub(rb"\1\r", data) if b"<" in data else data
 
 

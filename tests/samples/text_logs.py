@@ -10,6 +10,11 @@ CURVES = {
 BAR = "|█████     | 5/10 [00:01<00:01,  4.10it/s"
 FULL_BAR = "100%|██████████| 10/10 [00:02<00:00,  4.10it/s"
 LAYOUTS = [
+    "Epoch {e}\nloss: {tl}  [   64/60000]\nTest Error: \n Accuracy: {xa}",
+    "Epoch {e}: loss (train, val): {tl}, {vl}",
+    "epoch  train loss  valid loss  accuracy  time\n{e}  {tl}  {vl}  {va}  00:12",
+    "Epoch: {e}\n [====>.....] Tot: 52ms | Loss: 7.{e} (9/64) \b\b 1/2 \r"
+    " [=========>] Tot: 1s4ms | Loss: {tl} (9/128) \b\b 2/2 \n [=========>] Tot: 9ms | Loss: 8.{e} (9/64) \b\b 1/1 ",
     "Epoch [{e}/5], Train Loss: {tl}, Train Acc: {ta}, Val Loss: {vl}, Val Acc: {va}",
     "epoch={e} train_loss={tl} val_loss={vl} val_acc={va} time=12.3s",
     "Epoch: {e:04} loss_train: {tl} acc_train: {ta} loss_val: {vl} acc_val: {va} time: 0.0123s",

@@ -94,7 +94,8 @@ def curves_of(kinds: list[Kind]) -> list[Curve]:
 
 
 def _wording(kind: Kind, value: Field) -> tuple[object, ...]:
-    return kind.table, words_in(value.heading), *sorted(set(kind.at) - {"run", "bar_length"}), kind.is_bar
+    heading = () if kind.is_bar else words_in(value.heading)
+    return kind.table, heading, *sorted(set(kind.at) - {"run", "bar_length"}), kind.is_bar
 
 
 def _gathered(kinds: list[Kind], course: Course) -> list[Curve]:
@@ -130,7 +131,10 @@ def _is_curve(curve: Curve, course: Course) -> bool:
     """Settings and closing summaries are none. A closing score on the test set is kept, as the run's."""
     kind, value, places = curve.kind, curve.value, curve.points.places
     is_placed = bool(kind.at.keys() - {"run"})
-    if not (value.is_measure or kind.measures or is_placed or curve.name == "lr"):
+    is_named_place = is_placed and any(number.role != "count" for number in kind.at.values())
+    if not (
+        value.is_measure or kind.measures or is_named_place or curve.name == "lr" or split_in(curve.label)
+    ):
         return False
     is_single = len(set(course.position.values)) == 1
     if not (is_placed or is_single) and all(map(course.is_closing, places)):
@@ -243,7 +247,9 @@ def _shows_training(curves: list[Curve], course: Course) -> bool:
     """An evaluation's dump also repeats scores, but counts no epochs, and has no loss that falls."""
     # A name that is unknown is a score too, if it is given with a split at every epoch.
     measures = [
-        c for c in curves if direction_of(c.name) or (c.kind.at and (c.name == "value" or _has_split(c)))
+        c
+        for c in curves
+        if direction_of(c.name) or (c.kind.at and (c.name in ("value", "score") or _has_split(c)))
     ]
     measures = [curve for curve in measures if curve.per != "run" and len(set(curve.points.values)) > 1]
     if not measures:
@@ -251,13 +257,14 @@ def _shows_training(curves: list[Curve], course: Course) -> bool:
     is_named = any(n.role == "epoch" for c in curves for n in c.kind.at.values()) or any(
         "epoch" not in curve.kind.at and curve.kind.takes for curve in measures
     )
-    if course.epochs.n_rises and (is_named or any(curve.value.split == "valid" for curve in measures)):
+    is_nested = course.batches.n_rises > 0
+    if course.epochs.n_rises and (is_named or is_nested or any(c.value.split == "valid" for c in measures)):
         return True
     training = [curve for curve in measures if curve.value.split == "train"]
     says_so = any(c.name == "lr" or "train" in f"{c.label} {c.value.heading}".lower() for c in curves)
     has_both = 0 < len(training) < len(measures)
     if course.epochs.n_rises or course.steps.n_rises or course.batches.n_rises:
-        is_losing = any(is_loss(curve.name) or "reward" in curve.name for curve in training)
+        is_losing = any(is_loss(curve.name) or re.search("reward|score", curve.name) for curve in training)
         is_stepped = any(n.role in ("step", "epoch") for c in measures for n in c.kind.at.values())
         if says_so or has_both or (is_stepped and (is_losing or not training)):
             return True

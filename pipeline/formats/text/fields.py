@@ -28,6 +28,7 @@ _DUMP = re.compile(
     r"|(?:(?:batch_size|num_workers|workers|momentum|weight_decay|optimizer|seed|device)\W.*){3}"
 )
 _CONSTANT = re.compile(r"[A-Z\d]+(?:_[A-Z\d]+){2,}")
+_LISTED = re.compile(r"[(\[](\w+(?:, ?\w+)+)[)\]][\s:=(\[]*$")
 _WRAPPER = re.compile(r"(?:tf\.Tensor|[Tt]ensor|array|np\.float\d\d)\(\[*$")
 _DELIMITER = re.compile(
     r"""[,;|:=\t\[\]{}<>*!~│\uff0c\uff1a\uff1b、]|"""
@@ -112,6 +113,7 @@ def _labelled(shape: Shape) -> Iterator[Field]:
     ends = [start, *(tokens[at].end for at in places)]
     starts = [*(tokens[at].start for at in places), len(shape.text)]
     gaps = [text_between(shape, *bounds) for bounds in zip(ends, starts, strict=True)]
+    _join_listed(gaps)
     has_unit = [False] * len(places)
     for n in range(len(places)):
         gaps[n + 1], has_unit[n] = _without_unit(gaps[n + 1])
@@ -163,6 +165,16 @@ def _labelled(shape: Shape) -> Iterator[Field]:
                 yield replace(field, last=group[1])
                 continue
         yield from _parted(shape, field, group, _phrases(gaps[0])) if joined > 1 else [field]
+
+
+def _join_listed(gaps: list[str]) -> None:
+    """Rewrites `loss (train, val): 1.2, 3.4` with slashes for its commas."""
+    for n, gap in enumerate(gaps):
+        if listed := _LISTED.search(gap):
+            between = slice(n + 1, n + 1 + listed[1].count(","))
+            if between.stop < len(gaps) and all(other.strip("% ") == "," for other in gaps[between]):
+                gaps[n] = f"{gap[: listed.start()]} {listed[1].replace(',', '/')}:"
+                gaps[between] = ["/"] * len(gaps[between])
 
 
 def _labels_follow(shape: Shape, places: list[int], gaps: list[str]) -> bool:
@@ -220,6 +232,7 @@ def _named(shape: Shape, fields: list[Field]) -> Iterator[Field]:
     split: Split | None = None
     headings, shared_name, names = list[str](), "", set[tuple[Split | None, str]]()
     is_line_echo = is_after_echo = False
+    has_bar = any(token.kind == "bar" for token in shape.tokens)
     for field in fields:
         words = f"{field.heading} | {field.label}"
         name = _coco_name(field.label) or name_in(field.label)
@@ -231,7 +244,9 @@ def _named(shape: Shape, fields: list[Field]) -> Iterator[Field]:
             is_after_echo |= is_echo(words)
             continue
         if field.role != "value":
-            if (field.role != "count" or not names) and not is_after_echo:
+            if (
+                field.role != "count" or not names or (has_bar and field.total == len(shape.tokens) - 1)
+            ) and not is_after_echo:
                 yield replace(field, split=split)
             continue
         if direction_of(above := name_in(field.heading.rpartition("|")[2] or field.heading)):

@@ -107,7 +107,9 @@ def _with_tables(kinds: list[Kind]) -> list[Kind]:
     for place, kind in in_order(kinds):
         if kind in headings:
             above = [headings[kind], *(other for other in above[:3] if other != headings[kind])]
-        elif not kind.measures or all(not value.name for value in kind.values):
+        elif not any(value.name for value in kind.measures) and not kind.counter(
+            "epoch", "step", "batch", "run"
+        ):
             for heading in above:
                 if (kind, heading) not in fields:
                     fields[kind, heading] = heading.fields(kind.shape)

@@ -21,6 +21,8 @@ _TOKEN = re.compile(
     + rf"|(?<![\w./\\=+-])(?P<path>{PLACEHOLDERS['{path}']})|(?P<sign>(?<=[\w%)\]=-])[-+])"
     + rf"|(?P<number>{PLACEHOLDERS['{number}']})|(?P<word>{_COCO}|{_GLUED_COUNTER}|{_WORD})|(?P<mark>\S)"
 )
+_ROW_OF_MARKS = re.compile(r"(\\\W|(?<!\\)[-=#_~<>])\1{4,}")
+_MAX_TOKENS = 1000
 _LITERAL = ("word", "mark", "sign")
 
 
@@ -79,7 +81,9 @@ class Shape:
             parts.append(spelt if token.kind in _LITERAL else f"{{{token.kind}}}")
             parts.append(")" * (at in closing))
             before = token
-        return "".join(parts) + (r"\s*$" if n_tokens is None else r"(?![^\W\d])")
+        # Compiling a long literal takes far more than linear time.
+        text = _ROW_OF_MARKS.sub(lambda row: f"{row[1]}{{{len(row[0]) // len(row[1])}}}", "".join(parts))
+        return text + (r"\s*$" if n_tokens is None else r"(?![^\W\d])")
 
 
 @lru_cache(maxsize=16384)
@@ -104,6 +108,8 @@ def shapes_in(sample: Sequence[str], is_unfinished: bool) -> list[Shape]:
     shapes: dict[object, Shape] = {}
     for place, text in enumerate(sample):
         tokens, common, with_digits = _tokenised(masked(text.encode()))
+        if len(tokens) > _MAX_TOKENS:
+            continue
         key = (*common, *(text[part] for part in with_digits))
         if key not in shapes:
             if is_unfinished and place == len(sample) - 1 and _is_cut(text, list(shapes.values())):

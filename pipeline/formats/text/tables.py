@@ -93,7 +93,7 @@ class Heading:
 
 
 def _meant(row: Shape, numbers: list[Field]) -> Iterator[Field]:
-    head = ""
+    head, split = "", None
     for field in numbers:
         # In `Box(P  R  mAP50)  Mask(P  R  mAP50)`, the word before a bracket heads several columns.
         if (opening := re.fullmatch(r"(\w+)\((\w+)", field.label)) is not None:
@@ -105,6 +105,8 @@ def _meant(row: Shape, numbers: list[Field]) -> Iterator[Field]:
         if (role := counter_in(label)) and is_whole:
             yield replace(field, role=role)
         elif (name := name_in(label)) and (direction_of(name) or not row.is_whole(field.at)):
-            yield replace(field, label=head + label, name=head + name, split=split_in(label))
+            # As on a line, a score belongs to the evaluation that was named before it.
+            split = split_in(label) or (split if direction_of(name) else None)
+            yield replace(field, label=head + label, name=head + name, split=split)
         elif split_in(label) and not name:
             yield replace(field, split=split_in(label))

@@ -14,6 +14,8 @@ from pipeline.formats.text.suggestion import as_toml
 from tests.samples.text_logs import LAYOUTS, home_made_log, printed
 from tests.support.reading import assert_streams, read, read_text, write
 
+LATE_EPOCH = "Train loss: {tl}\nValid loss: {vl}\nEpoch {e} is done"
+
 
 def epochs(template, n=4):
     return "".join(
@@ -101,7 +103,7 @@ def test_a_cut_last_line_waits():
 
 
 @pytest.mark.parametrize(
-    "text", [home_made_log(), *map(printed, random.Random(1).sample(LAYOUTS, 5)), printed(LAYOUTS[12])]
+    "text", [home_made_log(), *map(printed, random.Random(1).sample(LAYOUTS, 5)), printed(LATE_EPOCH)]
 )
 def test_a_growing_log_is_read_as_a_whole_one(text, tmp_path):
     assert_streams(write(tmp_path, {"log.txt": text}), n_cuts=12)
