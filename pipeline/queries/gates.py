@@ -58,9 +58,9 @@ def values_to_judge(connection: Connection, run_id: str) -> list[Record]:
             join selected using (run_id)
             where not points.is_baseline and case
                 when points.curve_id = selected.curve_id then points.seq = selected.seq
-                else coalesce(
-                    points.step = selected.step, points.epoch = selected.epoch, points.seq = selected.seq
-                )
+                when coalesce(points.step, points.epoch, selected.step, selected.epoch) is null
+                    then points.seq = selected.seq
+                else coalesce(points.step = selected.step, points.epoch = selected.epoch)
             end
             group by points.curve_id
         )
