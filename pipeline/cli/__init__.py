@@ -25,6 +25,8 @@ COMMANDS = (
     "table",
     "errors",
     "sweep",
+    "findings",
+    "check",
     "sql",
     "inspect",
     "report",
