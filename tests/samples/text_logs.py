@@ -14,7 +14,8 @@ LAYOUTS = [
     "Epoch {e}: loss (train, val): {tl}, {vl}",
     "epoch  train loss  valid loss  accuracy  time\n{e}  {tl}  {vl}  {va}  00:12",
     "Epoch: {e}\n [====>.....] Tot: 52ms | Loss: 7.{e} (9/64) \b\b 1/2 \r"
-    " [=========>] Tot: 1s4ms | Loss: {tl} (9/128) \b\b 2/2 \n [=========>] Tot: 9ms | Loss: 8.{e} (9/64) \b\b 1/1 ",
+    " [=========>] Tot: 1s4ms | Loss: {tl} (9/128) \b\b 2/2 \n"
+    " [=========>] Tot: 9ms | Loss: 8.{e} (9/64) \b\b 1/1 ",
     "Epoch [{e}/5], Train Loss: {tl}, Train Acc: {ta}, Val Loss: {vl}, Val Acc: {va}",
     "epoch={e} train_loss={tl} val_loss={vl} val_acc={va} time=12.3s",
     "Epoch: {e:04} loss_train: {tl} acc_train: {ta} loss_val: {vl} acc_val: {va} time: 0.0123s",
