@@ -41,9 +41,11 @@ def whole_trainings(entries: Tracks) -> set[TrackEntry]:
     for entry in entries:
         outline = entry.outline
         may_be_whole = entry.file.presence != "overwritten" and entry.track.outcome != "crashed"
-        main = outline.openings[0] if may_be_whole and outline.has_training else None
+        main = outline.openings[0] if may_be_whole and outline.openings else None
         if main and len(main.marks) >= LEAST_POINTS_OF_A_WHOLE_TRAINING and is_at_beginning(entry):
-            launches = by_end[entry.format, entry.track.rank, main.curve, outline.end]
+            # Files of scores alone may be one training's, so only parts of one such file are compared.
+            file = None if outline.has_training else entry.file.file_id
+            launches = by_end[entry.format, entry.track.rank, main.curve, outline.end, file]
             launches.setdefault((outline.first_time, entry.first_loss, entry.key), []).append(entry)
     return {
         e for launches in by_end.values() if len(launches) > 1 for same in launches.values() for e in same

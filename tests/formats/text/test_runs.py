@@ -21,6 +21,9 @@ def grown(tmp_path_factory):
         "unclear/out.txt",
         "".join(f"Epoch {e} loss 0.{9 - e}\nval acc 0.{e}\nval acc 0.{e}5\n" for e in range(5)),
     )
+    lab.write(
+        "seeds/out.txt", "".join(f"epoch {e} val acc 0.{e}{seed}\n" for seed in (1, 2, 3) for e in (1, 4, 7))
+    )
     lab.write("jobs/slurm-1.out", "Job started\nJob ended\n")
     lab.write("odd/scores.log", "".join(f"Test: [{n}/9] loss: 0.{n * 7 % 10}5\n" for n in range(9)))
     for name in ("restarts", "carries-on"):
@@ -46,6 +49,11 @@ def test_an_unclear_value_is_stored_unranked_with_the_reason(grown):
     assert lab.scalar("select count(*) from metrics where run_id = 'unclear' and split = 'valid'") == 10
     assert lab.query("from best_checkpoints where run_id = 'unclear'") == []
     assert "several times" in lab.scalar("select doubt from ingested.series where doubt is not null")
+
+
+def test_trainings_that_log_only_scores_and_stop_alike_are_runs_of_their_own(grown):
+    best = "select best_value from runs where run_id like 'seeds%' order by all"
+    assert grown[0].column(best) == [0.71, 0.72, 0.73]
 
 
 def test_only_files_that_look_like_logs_are_warned_of(grown):
