@@ -201,3 +201,5 @@ def _note_plan(track: Track, found: list[Matched]) -> None:
                 track.planned_steps = int(column[-1])
             elif name in ("planned_epochs", "last_epoch") and 0 < column[-1] < 1e8:
                 track.planned_epochs = float(column[-1]) + (name == "last_epoch")
+                if 0 in matched.columns.get("epoch", ()):
+                    track.first_epoch = 0

@@ -38,7 +38,8 @@ def test_positions_plans_clocks_and_closing_scores():
 @pytest.mark.parametrize(("total", "planned"), [(9, 10), (10, 10)])
 def test_a_plan_that_counts_from_0(total, planned):
     text = "".join(f"Epoch {e}/{total} loss 0.{9 - e}\n" for e in range(3))
-    assert read_text(text).track.planned_epochs == planned
+    track = read_text(text).track
+    assert (track.first_epoch, track.planned_epochs) == (0, planned)
 
 
 def test_a_step_that_carries_on_places_the_evaluations_between():
