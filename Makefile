@@ -6,7 +6,7 @@ PIP = $(BIN)/python -m pip install --quiet --disable-pip-version-check
 PINNED = --no-deps -r requirements.lock --editable .
 DEMO = examples/lab
 
-.PHONY: setup demo ui test lint package bench faults fuzz trainers lock
+.PHONY: setup demo ui test lint package bench faults firefox fuzz trainers lock
 
 setup: $(VENV)/installed
 
@@ -35,6 +35,9 @@ lint: setup
 
 package: setup
 	$(BIN)/pytest --quiet tests/compatibility/installed.py
+
+firefox: setup
+	$(BIN)/pytest --quiet tests/report/firefox.py
 
 fuzz: setup
 	$(BIN)/python -m tests.fuzz --rounds 50

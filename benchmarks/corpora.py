@@ -46,6 +46,16 @@ class Corpora:
 
         return self._kept(f"events-{n_runs}", files)
 
+    def many_runs(self) -> Path:
+        """1,000 runs of 10,000 scalars each."""
+
+        def files() -> Files:
+            for seed in range(self._scaled(1000)):
+                name, content = event_files.event_file(seed, 2000)
+                yield f"run_{seed:04}/{name}", [content]
+
+        return self._kept("many-runs", files)
+
     def small_runs(self) -> Path:
         def files() -> Files:
             for seed in range(self._scaled(10_000)):

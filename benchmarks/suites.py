@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from benchmarks import contenders
+from benchmarks import contenders, pages
 from benchmarks.contenders import Reading, cold_ingest, refresh
 from benchmarks.corpora import Corpora
 from benchmarks.measure import BenchmarkFailed, Cost, read_bytes, typical
@@ -215,6 +215,20 @@ def decodings(bench: Bench) -> Iterator[Row]:
     yield _share_of_cold("One pair's significance", pair, ours, "under 1 s", read_bytes(bench.warehouse))
 
 
+def report(bench: Bench) -> Iterator[Row]:
+    """The served report on 1,000 runs that are already ingested, against TensorBoard's first curve."""
+    root = bench.corpora.many_runs()
+    reading = read_bytes(root)
+    n_points = cold_ingest(root, bench.warehouse).n_points
+    rounds = [(*pages.report(bench.warehouse), pages.tensorboard(root)) for _ in range(bench.n_repeats)]
+    first, zoom, theirs = map(typical, zip(*rounds, strict=True))
+    for work, cost, target in (("Report's first leaderboard", first, 100), ("Report's zoom", zoom, 10)):
+        result = f"{cost.seconds / theirs.seconds:.1%} of the time"
+        yield Row(
+            work, "TensorBoard's first curve", cost, theirs, result, f"under {target}%", n_points, *reading
+        )
+
+
 def many_points(bench: Bench) -> Iterator[Row]:
     """Ingest of 100 million scalars (5 GB) against 10 million, then queries on both."""
     row, n_small = _tenfold(
@@ -242,5 +256,5 @@ def huge_log(bench: Bench) -> Iterator[Row]:
     yield _tenfold(bench, "One console log of ten times the size", large, small)[0]
 
 
-USUAL = (text, home_made, incremental, events, tbparse, small_runs, decodings)
+USUAL = (text, home_made, incremental, events, tbparse, small_runs, report, decodings)
 LARGE = (many_points, huge_log)

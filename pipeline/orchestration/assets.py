@@ -9,6 +9,7 @@ import dagster as dg
 from pipeline.orchestration import steps
 from pipeline.orchestration.events import Event
 from pipeline.orchestration.graph import REPORT, Graph
+from pipeline.orchestration.links import report_link
 from pipeline.orchestration.names import RESOURCE, STEP, Names
 from pipeline.orchestration.steps import RefreshOptions as RefreshOptions
 from pipeline.refresh.steps import Step
@@ -97,6 +98,7 @@ def build_report_asset(names: Names) -> dg.AssetsDefinition:
         deps=[names.key(table) for table in _REPORTED],
         group_name=names.of("report"),
         kinds={"html"},
+        metadata=report_link(),
         code_version=version("epochal"),
         required_resource_keys={names.of(RESOURCE)},
     )

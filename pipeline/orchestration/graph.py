@@ -7,6 +7,7 @@ import dagster as dg
 
 from pipeline.config import Config
 from pipeline.markup import markdown_text
+from pipeline.orchestration.links import report_link
 from pipeline.orchestration.names import Names
 from pipeline.state.digests import Digests, digest
 from pipeline.store.models.custom_files import CustomQuery, load_custom
@@ -69,7 +70,7 @@ class Graph:
             description=table.description,
             kinds={"duckdb"},
             code_version=code,
-            metadata=metadata,
+            metadata={**report_link(table.name), **metadata},
             skippable=True,
         )
 

@@ -21,10 +21,12 @@ from pipeline.config import Config, load_config
 from pipeline.errors import EpochalError, UsageError
 from pipeline.orchestration.automation import longest_gap
 from pipeline.orchestration.history import is_alive, prepare_history
+from pipeline.orchestration.links import REPORT_VARIABLE
 from pipeline.orchestration.names import JOB, STEP, Names
 from pipeline.orchestration.refresher import Refresher, locate
 from pipeline.orchestration.steps import RefreshOptions
 from pipeline.orchestration.wiring import DIRECTORY_VARIABLE, ROOTS_VARIABLE, definitions_for
+from pipeline.report.server import serving
 from pipeline.state.digests import digest
 from pipeline.state.tally import Refresh
 from pipeline.store.models.custom_record import custom_digest
@@ -62,8 +64,8 @@ def run_job(config: Config, config_file: Path | None, full_refresh: bool) -> Ref
     return tallies[-1]
 
 
-def serve_ui(config: Config, config_file: Path | None, port: int) -> None:
-    """Runs the UI and its daemon until Ctrl-C, SIGTERM or SIGHUP, then ends every process it started."""
+def serve_ui(config: Config, config_file: Path | None, port: int, report_port: int | None = None) -> None:
+    """Runs the UI, its daemon and the report until Ctrl-C, SIGTERM or SIGHUP, then ends them all."""
     # A mistake such as a bad cron expression is a sentence here, and a traceback in a child.
     refresher, _ = locate(config_file, config.warehouse.path, _pinned_roots(config, config_file))
     definitions_for(refresher, config, Names())
@@ -71,17 +73,26 @@ def serve_ui(config: Config, config_file: Path | None, port: int) -> None:
     history = prepare_history(config)
     log = history / "ui.log"
     command = [sys.executable, "-m", "dagster", "dev", "--module-name", "pipeline.definitions"]
-    with _sole_daemon(history), _stop_signals() as stop, log.open("w") as output:
+    with (
+        _sole_daemon(history),
+        _stop_signals() as stop,
+        # The port that Dagster is about to take is held meanwhile, so that the report cannot take it.
+        socket.create_server((HOST, port)) as reserved,
+        serving(config.warehouse.path, report_port, "--report-port") as report,
+        log.open("w") as output,
+    ):
+        reserved.close()
         server = psutil.Popen(
             [*command, "--host", HOST, "--port", str(port), "--log-level", "warning"],
             cwd=history,
-            env=_environment(config, config_file, history),
+            env=_environment(config, config_file, history) | {REPORT_VARIABLE: report},
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output,
         )
         with _family_of(server) as family:
             print(f"Starting Dagster; its log is {log}", file=sys.stderr)
+            print(f"The live report is at {report}", file=sys.stderr)
             is_announced, loaded = False, _shape(refresher)
             while not stop.wait(_POLL_S):
                 if server.poll() is not None:

@@ -1,64 +1,75 @@
 // Builds elements. Text only ever enters the page as text nodes, so no name can become markup.
 
-const contents = JSON.parse(document.getElementById("contents").textContent);
+import { address } from "report/view.js";
 
-function h(tag, properties, ...children) {
-  const element = document.createElement(tag);
-  Object.assign(element, properties);
-  element.append(...children.flat(Infinity).filter((child) => child || child === 0));
+const present = (children) => children.flat(Infinity).filter((child) => child || child === 0);
+
+export function h(tag, properties, ...children) {
+  const element = Object.assign(document.createElement(tag), properties);
+  element.append(...present(children));
   return element;
 }
 
-const muted = (text) => h("span", { className: "muted" }, text);
-const card = (...children) => h("section", { className: "card" }, children);
-const toolbar = (...children) => h("div", { className: "toolbar" }, children);
-const caveat = (text) => h("p", { className: "caveat" }, text);
-const code = (text) => text && h("code", {}, text);
-const badge = (word) => word && h("span", { className: `badge ${word}` }, word.replace("_", " "));
-const counted = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
-const address = (page, name) => `#${page}/${encodeURIComponent(name)}`;
-const runLink = (runId) => h("a", { href: address("run", runId) }, runId);
+export const fill = (element, ...children) => element.replaceChildren(...present(children));
+export const muted = (...text) => h("span", { className: "muted" }, text);
+export const card = (...children) => h("section", { className: "card" }, children);
+export const toolbar = (...children) => h("div", { className: "toolbar" }, children);
+export const caveat = (text) => h("p", { className: "caveat" }, text);
+export const remark = (...text) => h("p", { className: "muted" }, text);
+export const code = (text) => text && h("code", {}, text);
+export const link = (href, ...text) => h("a", { href }, text);
+export const runLink = (runId) => link(address("run", runId), runId);
+export const button = (text, onclick, more) => h("button", { className: "button", onclick, ...more }, text);
+export const message = (title, ...text) => card(h("h1", {}, title), h("p", { role: "alert" }, text));
 
-const SMALL_NUMBER = new Intl.NumberFormat("en", { maximumSignificantDigits: 4 });
-const LARGE_NUMBER = new Intl.NumberFormat("en", { maximumFractionDigits: 4 });
+const MEANINGS = {
+  run: {
+    unknown: "its logs show neither an end nor recent activity",
+    missing: "its files have left the disk, and its points are kept",
+    hidden: "it is configured to stand on no board",
+  },
+  checkpoint: {
+    logged: "the log names these weights, but none of the run's weights are on this disk",
+    missing: "other weights of the run are on disk, and these are not",
+    unknown: "no saved weights are known to belong to this evaluation",
+  },
+};
 
-function valueText(value) {
-  if (typeof value !== "number") return value === null || value === undefined ? "" : String(value);
-  const size = Math.abs(value);
-  if (size >= 1e15 || (size > 0 && size < 1e-3)) return Number(value.toPrecision(4)).toExponential();
-  return (size < 1 ? SMALL_NUMBER : LARGE_NUMBER).format(value);
+export const badge = (word, kind) =>
+  word && h("span", { className: `badge ${word}`, title: MEANINGS[kind]?.[word] ?? "" }, word.replace("_", " "));
+
+// Says what those of the words mean that do not explain themselves.
+export function glossary(kind, words) {
+  const used = Object.entries(MEANINGS[kind]).filter(([word]) => words.includes(word));
+  return used.length > 0 && remark(used.map(([word, meaning]) => [badge(word), ` ${meaning}. `]));
 }
 
-function durationText(seconds) {
-  if (seconds === null) return "";
-  if (seconds < 120) return `${Number(seconds.toPrecision(3))} s`;
-  return seconds < 7200 ? `${Math.round(seconds / 60)} min` : `${(seconds / 3600).toFixed(1)} h`;
+export const statesOf = (run) =>
+  [run.status, run.is_missing && "missing", run.is_baseline && "baseline", run.is_hidden && "hidden"].filter(Boolean);
+export const runBadges = (run) => statesOf(run).map((state) => badge(state, "run"));
+export const tagBadges = (tags) => tags.map((tag) => h("span", { className: "badge" }, tag));
+
+export function facts(entries) {
+  const known = Object.entries(entries).filter(([, value]) => value);
+  const items = known.map(([name, value]) => h("div", {}, h("dt", {}, name), h("dd", {}, value)));
+  return h("dl", { className: "facts" }, items);
 }
 
-function searchBox(placeholder, onSearch) {
-  const oninput = ({ target }) => {
-    const words = target.value.toLowerCase().split(/\s+/);
-    onSearch((text) => words.every((word) => text.toLowerCase().includes(word)));
-  };
-  return h("input", { type: "search", placeholder, ariaLabel: placeholder, oninput });
+export const searchBox = (label, value, onSearch, placeholder = label) =>
+  h("input", { type: "search", value, placeholder, ariaLabel: label, oninput: ({ target }) => onSearch(target.value) });
+
+export const matches = (text, search) =>
+  search.toLowerCase().split(/\s+/).every((word) => text.toLowerCase().includes(word));
+
+// `none` is the text for choosing nothing. A chosen value that is not on offer is still shown.
+export function choice(label, none, values, chosen, onChoose) {
+  const offered = chosen && !values.includes(chosen) ? [chosen, ...values] : values;
+  const option = (value, text) => h("option", { value, selected: value === chosen }, text);
+  const options = [none && option("", none), offered.map((value) => option(value, value))];
+  return h("select", { ariaLabel: label, onchange: ({ target }) => onChoose(target.value) }, options);
 }
 
-// The contents hold each table as its column names and rows of values, which is far smaller than objects.
-function unpack({ columns, rows }) {
-  return rows.map((row) => Object.fromEntries(columns.map((name, index) => [name, row[index]])));
-}
-
-const runs = new Map(unpack(contents.runs).map((run) => [run.run_id, run]));
-
-// A run's curves, epochs and parameters stay compressed until somebody looks at it.
-function detailsOf(runId) {
-  const run = runs.get(runId);
-  if (!run.unpacked) {
-    const bytes = Uint8Array.from(atob(run.details), (character) => character.charCodeAt(0));
-    const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"));
-    run.unpacked = new Response(stream).json().then((tables) =>
-      Object.fromEntries(Object.entries(tables).map(([name, table]) => [name, unpack(table)])),
-    );
-  }
-  return run.unpacked;
+export function toggle(label, checked, onToggle) {
+  const onchange = ({ target }) => onToggle(target.checked ? "1" : "");
+  return h("label", {}, h("input", { type: "checkbox", ariaLabel: label, checked: Boolean(checked), onchange }), ` ${label}`);
 }

@@ -1,55 +1,91 @@
 // A sortable, searchable table that draws one page of rows at a time.
 
+import { button, card, fill, h, matches, muted, remark, searchBox, toolbar } from "report/elements.js";
+import { counted, valueText } from "report/text.js";
+import { change, setting } from "report/view.js";
+
 const PAGE_ROWS = 50;
 const collator = new Intl.Collator("en", { numeric: true });
 
-const column = (key, title, more) => ({ key, title, show: valueText, className: "", ...more });
-const numberColumn = (key, title, more) => column(key, title, { className: "number", ...more });
-const proseColumn = (key, title, more) => column(key, title, { className: "prose", ...more });
+// A column may have an `order`, which gives the number that a value sorts by, and `isAlways`, to show when empty.
+export const column = (key, title, more) => ({ key, title, show: valueText, className: "", ...more });
+export const numberColumn = (key, title, more) =>
+  column(key, title, { className: "number", order: (value) => value, ...more });
+export const proseColumn = (key, title, more) => column(key, title, { className: "prose", ...more });
+
+export const RANK = numberColumn("rank", "Rank");
+export const VALUE = numberColumn("value", "Value", { className: "number strong" });
+export const POSITION = [numberColumn("step", "Step"), numberColumn("epoch", "Epoch")];
+export const INTERVAL = [numberColumn("ci95_low", "95% from"), numberColumn("ci95_high", "95% to")];
+export const CAVEAT = proseColumn("caveat", "Caveat", { show: (text) => text && muted(text) });
 
 // Empty cells come last in either direction, as do NaN and infinity, which arrive as text.
-function sortedRows(rows, { key, className }, sign) {
-  const isNumeric = className.includes("number");
-  const hasValue = (row) => (isNumeric ? typeof row[key] === "number" : row[key] !== null);
-  const compare = isNumeric ? (a, b) => a - b : collator.compare;
+function sortedRows(rows, { key, order }, sign) {
+  const hasValue = (row) => (order ? typeof order(row[key]) === "number" : row[key] !== null);
+  const compare = order ? (a, b) => order(a) - order(b) : collator.compare;
   const sorted = rows.filter(hasValue).sort((a, b) => sign * compare(a[key], b[key]));
   return sorted.concat(rows.filter((row) => !hasValue(row)));
 }
 
-function listing(title, rows, allColumns, ...notes) {
-  const columns = allColumns.filter(({ key }) => rows.some((row) => row[key] !== null && row[key] !== ""));
-  const view = { rows, matches: () => true, limit: PAGE_ROWS };
+// `tools` makes more controls, given a function that returns the rows that the search finds.
+export function listing(title, rows, allColumns, { notes, tools, above, empty = "None.", pageRows = PAGE_ROWS } = {}) {
+  const columns = allColumns.filter(({ key, isAlways }) => isAlways || rows.some((row) => String(row[key] ?? "")));
+  const [SEARCH, SORT, LIMIT] = ["search", "sort", "rows"].map((name) => `${title.toLowerCase()}.${name}`);
+  const limit = () => Number(setting(LIMIT)) || pageRows;
   const body = h("tbody");
-  const count = muted("");
-  const more = h("button", { className: "more", onclick: () => draw({ limit: view.limit * 4 }) }, "Show more");
+  const count = Object.assign(muted(), { role: "status" });
+  const more = button("Show more", () => draw({ [LIMIT]: limit() * 4 }));
+
+  const cells = (row) =>
+    columns.map(({ key, title, show, className }) => {
+      const cell = h("td", { className }, show(row[key], row));
+      cell.dataset.title = title;
+      return cell;
+    });
+
+  // A row is found by what it shows, such as 41,679, and by what it holds, such as 41679.
+  const texts = new Map();
+  function textOf(row) {
+    if (!texts.has(row)) {
+      const held = columns.map(({ key }) => (typeof row[key] === "object" ? "" : row[key]));
+      texts.set(row, [...cells(row).map((cell) => cell.textContent), ...held].join(" "));
+    }
+    return texts.get(row);
+  }
+
+  function found() {
+    const kept = setting(SEARCH) ? rows.filter((row) => matches(textOf(row), setting(SEARCH))) : rows;
+    const sorted = columns.find(({ key }) => directionOf(key));
+    return sorted ? sortedRows(kept, sorted, directionOf(sorted.key) === "ascending" ? 1 : -1) : kept;
+  }
+
+  const directionOf = (key) => (setting(SORT) === key ? "ascending" : setting(SORT) === `-${key}` ? "descending" : null);
 
   function draw(changes) {
-    Object.assign(view, changes);
-    const found = view.rows.filter((row) => view.matches(columns.map(({ key }) => row[key] ?? "").join(" ")));
-    const shown = found.slice(0, view.limit);
-    const cells = (row) => columns.map(({ key, show, className }) => h("td", { className }, show(row[key], row)));
-    body.replaceChildren(...shown.map((row) => h("tr", {}, cells(row))));
-    count.textContent = shown.length < rows.length ? `${shown.length} of ${counted(rows.length, "row")}` : "";
-    more.hidden = shown.length === found.length;
+    if (changes) change(changes);
+    const kept = found();
+    const shown = kept.slice(0, limit());
+    fill(body, shown.map((row) => h("tr", {}, cells(row))));
+    columns.forEach(({ key }, index) => (headings[index].ariaSort = directionOf(key)));
+    more.hidden = shown.length === kept.length;
+    const total = counted(rows.length, "row");
+    const parts = [setting(SEARCH) ? `${valueText(kept.length)} of ${total} found` : rows.length > 1 && total];
+    count.textContent = [...parts, !more.hidden && `${valueText(shown.length)} shown`].filter(Boolean).join(", ");
   }
 
-  function sortBy(index) {
-    const isAscending = headings[index].ariaSort !== "ascending";
-    for (const heading of headings) heading.ariaSort = null;
-    headings[index].ariaSort = isAscending ? "ascending" : "descending";
-    draw({ rows: sortedRows(rows, columns[index], isAscending ? 1 : -1) });
-  }
-
-  const headings = columns.map(({ title, className }, index) =>
-    h("th", { className }, h("button", { onclick: () => sortBy(index) }, title)),
-  );
-  draw({});
-  const search = searchBox("Search", (matches) => draw({ matches, limit: PAGE_ROWS }));
+  const headings = columns.map(({ key, title, className }) => {
+    const onclick = () => draw({ [SORT]: setting(SORT) === key ? `-${key}` : key });
+    return h("th", { className, scope: "col" }, h("button", { onclick }, title));
+  });
+  draw();
+  const onSearch = (text) => draw({ [SEARCH]: text, [LIMIT]: "" });
+  const search = (rows.length > 1 || setting(SEARCH)) && searchBox(`Search ${title}`, setting(SEARCH), onSearch, "Search");
   const table = h("table", { ariaLabel: title }, h("thead", {}, h("tr", {}, headings)), body);
   return card(
-    toolbar(h("h2", {}, title), count, rows.length > 1 && search),
-    notes,
-    rows.length ? h("div", { className: "scroller" }, table) : h("p", {}, muted("None.")),
+    toolbar(h("h2", {}, title, " ", count), tools?.(found), search),
+    above,
+    rows.length ? h("div", { className: "scroller" }, table) : remark(empty),
     more,
+    notes,
   );
 }
