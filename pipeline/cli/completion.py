@@ -10,9 +10,7 @@ from pipeline.errors import EpochalError
 from pipeline.store.connection import rows
 
 
-class RunId(click.ParamType):
-    name = "text"
-
+class RunId(click.types.StringParamType):
     def shell_complete(
         self, ctx: click.Context, param: click.Parameter, incomplete: str
     ) -> list[CompletionItem]:

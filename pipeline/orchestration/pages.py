@@ -7,10 +7,10 @@ import dagster as dg
 
 from pipeline.markup import listed, printable, value_text
 from pipeline.queries.previews import N_ANSWER_ROWS, preview, training_chart, validation_chart, winners
-from pipeline.queries.published import Record, Result
+from pipeline.queries.published import Record, Result, fetch
 from pipeline.report.sketch import curves_svg
 from pipeline.state.tally import Refresh
-from pipeline.store.connection import Connection, rows, scalar
+from pipeline.store.connection import Connection, scalar
 from pipeline.store.models import names
 from pipeline.store.models.files import Table
 
@@ -18,6 +18,11 @@ Metadata = dict[str, Any]
 
 N_WINNERS = 10
 _PROSE = ("message", "reason")
+_COLUMNS = """
+    select schema_name || '.' || table_name as table_name, column_name as name, lower(data_type) as type,
+        comment
+    from duckdb_columns() where database_name = current_database() order by column_index
+"""
 _CHARTS = {
     "main.leaderboard": validation_chart,
     "main.best_checkpoints": validation_chart,
@@ -30,6 +35,7 @@ _CHARTS = {
 def table_pages(connection: Connection, tables: list[Table], tally: Refresh | None) -> dict[str, Metadata]:
     drawn = {draw: draw(connection) for draw in {_CHARTS.get(table.name) for table in tables} if draw}
     displaced, pages = names.displaced(connection), {}
+    columns = fetch(connection, _COLUMNS).grouped("table_name") if tables else {}
     for table in tables:
         page: Metadata = {}
         if table.name in ("main.leaderboard", "main.best_checkpoints"):
@@ -41,8 +47,7 @@ def table_pages(connection: Connection, tables: list[Table], tally: Refresh | No
         # The first rows or the number of these would compute every pair.
         if table.table != "decoding_pairs":
             page |= _rows(connection, table, stored, tally)
-            page["dagster/row_count"] = scalar(connection, f"select count(*) from {stored}")
-        pages[table.name] = page | _schema(connection, table, stored)
+        pages[table.name] = page | _schema(table, stored, columns[stored])
     return pages
 
 
@@ -50,8 +55,9 @@ def _rows(connection: Connection, table: Table, stored: str, tally: Refresh | No
     # A rule's severity and message do not hold for a run that it could not check.
     where = "excuse is null" if "excuse" in table.columns else "true"
     name = table.name if table.name.startswith("main.") else stored
-    first, extent = preview(connection, name, tally.new_runs if tally else (), where)
-    page: Metadata = {"shown": extent, "preview": shown(first)}
+    n_rows = scalar(connection, f"select count(*) from {stored}")
+    first, extent = preview(connection, name, n_rows, tally.new_runs if tally else (), where)
+    page: Metadata = {"shown": extent, "preview": shown(first), "dagster/row_count": n_rows}
     if table.name == "main.leaderboard":
         page["caveats"] = shown(_caveats(first))
     if table.name == "main.ingestions" and first.records:
@@ -62,19 +68,12 @@ def _rows(connection: Connection, table: Table, stored: str, tally: Refresh | No
     return page
 
 
-def _schema(connection: Connection, table: Table, stored: str) -> Metadata:
-    sql = """
-        select column_name, lower(data_type), comment from duckdb_columns()
-        where database_name = current_database() and schema_name || '.' || table_name = ?
-        order by column_index
-    """
-    columns = [
-        dg.TableColumn(name, type_name, table.columns.get(name, comment))
-        for name, type_name, comment in rows(connection, sql, [stored])
+def _schema(table: Table, stored: str, columns: list[Record]) -> Metadata:
+    described = [
+        dg.TableColumn(c["name"], c["type"], table.columns.get(c["name"], c["comment"])) for c in columns
     ]
-    return {
-        "dagster/column_schema": dg.TableSchema(columns),
-    } | ({} if stored == table.name else {"dagster/table_name": stored})
+    page: Metadata = {"dagster/column_schema": dg.TableSchema(described)}
+    return page if stored == table.name else page | {"dagster/table_name": stored}
 
 
 def _winners(entries: list[Record]) -> Metadata:

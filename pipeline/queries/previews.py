@@ -90,14 +90,16 @@ class Preview(NamedTuple):
     """How many of the rows these are, and which."""
 
 
-def preview(connection: Connection, table: str, new_runs: Sequence[str] = (), where: str = "true") -> Preview:
+def preview(connection: Connection, table: str, n_rows: int, new_runs: Sequence[str], where: str) -> Preview:
+    """`n_rows` is the table's size, which saves running a costly view once more."""
     if table in _STANDINGS:
         return _standings_preview(connection, table, set(new_runs))
     sql, subject = _ANSWERS.get(table, (f"from {table} where {where}", "rows"))
     new = {"new": list(new_runs)} if "$new" in sql else {}
     first = fetch(connection, f"{sql} limit {N_ANSWER_ROWS if table in _ANSWERS else N_ROWS}", **new)
-    (counts,) = fetch(connection, f"select count(*) as n_rows from ({sql})", **new).records
-    return Preview(first, f"{len(first.records)} of {counts['n_rows']:,} {subject}")
+    if table in _ANSWERS or where != "true":
+        n_rows = fetch(connection, f"select count(*) as n from ({sql})", **new).records[0]["n"]
+    return Preview(first, f"{len(first.records)} of {n_rows:,} {subject}")
 
 
 def _standings_preview(connection: Connection, table: str, new_runs: set[str]) -> Preview:
