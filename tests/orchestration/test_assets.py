@@ -122,7 +122,7 @@ def test_the_job_shows_what_it_published_and_what_it_could_not_use(lab, run):
     assert (rejected.passed, rejected.severity) == (False, dg.AssetCheckSeverity.WARN)
     log = str(lab.root / "a" / "metrics.jsonl")
     assert cells(rejected.metadata["first_rows"], "reason")[0][0].startswith(f"{log}:4 | the line is not")
-    assert len(checked) == len(load_checks()) + 3
+    assert {check.name for check in load_checks()} | {"no_failed_files", "roots_have_logs"} < checked.keys()
     assert all(check.passed for check in checked.values())
 
 
