@@ -64,9 +64,7 @@ def test_a_run_is_never_renamed_for_a_later_arrival(lab):
 
 def test_files_that_are_not_read_say_why(lab):
     lab.write("a/trainer_state.json", "version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 9\n")
-    lab.write(
-        "a/mine.txt", "".join(f"round {n} -> loss={1 / n:.3f} acc={n / 50:.3f}\n" for n in range(1, 30))
-    )
+    lab.write("a/mine.txt", "".join(f"Test: [{n}/29] loss=0.{n * 7 % 10}5\n" for n in range(1, 30)))
     lab.write("a/vocab.txt", "".join(f"word{n} {n}\n" for n in range(99)))
     lab.refresh()
     (mine, pointer) = lab.query("select status, reason from source_files order by source_path")

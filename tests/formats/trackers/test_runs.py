@@ -166,7 +166,7 @@ def test_a_trackers_own_files_need_no_attention(lab):
     files = {"run-abc123.wandb": wandb_file(wandb_start()), "logs/debug-internal.log": echo}
     lab.write_all(files | {"files/output.log": "hello\n", "files/wandb-summary.json": "{}"}, under=WANDB_RUN)
     settings = "a setting\n" * 5000
-    lab.write("mine/debug.log", settings + "".join(f"round {n} gave loss 0.{n}\n" for n in (1, 2, 3)))
+    lab.write("mine/debug.log", settings + "".join(f"Test: [{n}/3] loss 0.{n}\n" for n in (1, 2, 3)))
     lab.refresh()
     assert lab.column("select run_id from runs") == []
     assert lab.query("select format, status, reason like '%[[formats]]%' from source_files order by 1") == [
