@@ -101,6 +101,8 @@ FORMATS = [
         reader=CatboostReader,
         convention=CatboostConvention,
         layout=Layout(read_settings=_read_settings, first_step=0),
+        has_file_per_metric=True,
+        label=lambda path: "catboost",
     ),
     Format(
         name="catboost-description",

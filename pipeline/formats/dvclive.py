@@ -33,7 +33,7 @@ def _recognise(probe: Probe) -> bool:
 class DvcliveReader(TableReader):
     def read_rows(self, rows: Rows, shape: Shape, out: Output) -> None:
         parts, track = _parts_of(out.path), out.track()
-        track.has_utc_clock, track.output_dir = True, parts["run_dir"]
+        track.has_utc_clock = True
         key, columns = parts["key"], {folded(name): column for name, column in rows.numbers.items()}
         if "step" not in columns or (column := columns.get(folded(key.rpartition("/")[2]))) is None:
             return
@@ -57,5 +57,7 @@ FORMATS = [
         reader=DvcliveReader,
         run_dir=lambda path: _parts_of(path)["run_dir"],
         has_any_axis=True,
+        has_file_per_metric=True,
+        label=lambda path: "dvclive",
     )
 ]

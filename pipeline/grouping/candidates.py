@@ -65,6 +65,17 @@ def with_one_id(runs: Sequence[Tracks], around: Surroundings) -> Iterator[Pair]:
     return _sharing(lambda e: e.identity and (e.identity, filesystem.parent(e.home)), runs, around)
 
 
+def with_one_set_of_files(runs: Sequence[Tracks], around: Surroundings) -> Iterator[Pair]:
+    """Where each metric has a file, those on disk are one training's, and those that left it their run's."""
+
+    def key(entry: TrackEntry) -> object:
+        is_whole_file = around.formats[entry.format].has_file_per_metric and not entry.part[1]
+        owner = entry.is_present or entry.run_id
+        return is_whole_file and owner and (entry.home, entry.format, owner)
+
+    return _sharing(key, runs, around)
+
+
 def _sharing(
     key: Callable[[TrackEntry], object], runs: Sequence[Tracks], around: Surroundings
 ) -> Iterator[Pair]:

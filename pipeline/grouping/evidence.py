@@ -9,7 +9,7 @@ from functools import lru_cache
 
 from pipeline import filesystem
 from pipeline.grouping.agreement import Verdict, compare, compare_exactly
-from pipeline.grouping.overlap import Curves, over_whole_overlap
+from pipeline.grouping.overlap import Curves, over_whole_overlap, share_no_value
 from pipeline.metrics.positions import distance, starts_afresh
 from pipeline.reading.format import Format, Specificity
 from pipeline.reading.layout import Folder, Layout
@@ -43,6 +43,8 @@ class Surroundings:
     warnings: list[str]
     whole: set[TrackEntry] = field(default_factory=set)
     """See `whole_trainings`."""
+    turns: dict[TrackEntry, int] = field(default_factory=dict)
+    """How many tracks its path held before it."""
     faulty: set[str] = field(default_factory=set)
     """The directories on whose tracks a rule has failed."""
 
@@ -139,9 +141,12 @@ class Pair:
         return min(a.last_time, b.last_time) - max(a.first_time, b.first_time)
 
     def nearness(self) -> tuple[float, ...]:
-        """Chooses among runs that one rule offers: by launch, clock, name, stopping place, and habit."""
+        """Chooses among runs that one rule offers: by launch, clock, name, place, and habit."""
         earlier, later = self.earlier, self.later
         gap = distance(earlier.outline.end, later.outline.start) if self.are_rivals else None
+        if self.is_one_format and not self.are_rivals:
+            # The second training in one file goes with the second in the file beside it.
+            gap = self.around.turns.get(earlier, 0) - self.around.turns.get(later, 0)
         return (
             -round(min(self.launch_gap_s, SAME_LAUNCH_S)),
             self.name_one_output_dir,
@@ -226,6 +231,11 @@ def is_copy(pair: Pair) -> bool:
     return pair.verdict == "same" or (pair.verdict == "same_start" and may_branch) or _is_tail(pair)
 
 
+def is_whole_copy(pair: Pair) -> bool:
+    """One metric's file proves nothing: two trainings may well have the same epochs or learning rates."""
+    return not pair.log_format.has_file_per_metric and is_copy(pair)
+
+
 def _is_rerun(pair: Pair) -> bool:
     """A training that is repeated with its seed logs the same values, but later or over the first."""
     a, b = pair.earlier.outline, pair.later.outline
@@ -265,13 +275,16 @@ def is_rewritten(pair: Pair) -> bool:
 
 
 def ran_at_the_same_time(pair: Pair) -> bool:
-    if not pair.are_rivals or pair.overlap_s <= 0:
+    if not pair.are_rivals or pair.overlap_s <= 0 or is_rewritten(pair):
         return False
     if pair.log_format.specificity == Specificity.CONSOLE:
         # Two trainings may be pointed at one output directory by mistake.
         return not pair.name_one_output_dir or (pair.goes_back and pair.verdict != "same")
-    has_own_launch = bool(pair.later.track.launches) and not have_one_launch(pair)
-    return has_own_launch and not pair.log_format.has_file_per_launch
+    if pair.log_format.has_file_per_launch:
+        # The ranks of one launch may each write a file too, but they start together.
+        gap_s = abs((pair.later.outline.first_time or 0) - (pair.earlier.outline.first_time or 0))
+        return gap_s > SAME_LAUNCH_S and pair.goes_back and pair.verdict == "different"
+    return bool(pair.later.track.launches) and not have_one_launch(pair)
 
 
 def have_one_launch(pair: Pair) -> bool:
@@ -281,6 +294,13 @@ def have_one_launch(pair: Pair) -> bool:
 def adds_curves(pair: Pair) -> bool:
     """True for another file of the same logger, such as its validation file or another rank's log."""
     return pair.is_one_format and not pair.are_rivals and not pair.around.is_companion(pair.later)
+
+
+def scores_its_launch(pair: Pair) -> bool:
+    """Such a file shows no end of its own, so it must be with its training before relaunches are judged."""
+    is_scores = pair.earlier.outline.has_training and not pair.later.outline.has_training
+    has_other_launch = SAME_LAUNCH_S <= pair.launch_gap_s < math.inf
+    return is_scores and adds_curves(pair) and pair.overlap_s > 0 and not has_other_launch
 
 
 def is_other_split(pair: Pair) -> bool:
@@ -296,6 +316,17 @@ def have_other_values(pair: Pair) -> bool:
     """A companion may rightly differ, as a closing score of the best weights does."""
     is_comparable = not (pair.is_one_format or pair.around.is_companion(pair.later))
     return is_comparable and pair.verdict in ("different", "same_start")
+
+
+def share_no_validation_loss(pair: Pair) -> bool:
+    """Holds wherever each counts from. A framework's own records may rightly differ, as its ranks' do."""
+    entries = (pair.earlier, pair.later)
+    if not lie_side_by_side(pair) or all(entry.track.framework for entry in entries):
+        return False
+    if not all(map(is_at_beginning, entries)):
+        return False
+    these, those = (pair.around.curves(entry).get(("valid", "", "loss")) for entry in entries)
+    return these is not None and those is not None and share_no_value(these, those)
 
 
 def is_in_tracker_store(pair: Pair) -> bool:

@@ -8,7 +8,8 @@ from msgspec.structs import replace
 from pipeline import filesystem
 from pipeline.grouping.evidence import Pair, Tracks, is_at_beginning, is_copy, is_rewritten
 from pipeline.grouping.launches import LEAST_POINTS_OF_A_WHOLE_TRAINING
-from pipeline.metrics.positions import has_reached_plan
+from pipeline.grouping.overlap import over_whole_overlap
+from pipeline.metrics.positions import distance, has_reached_plan
 from pipeline.reading.format import Specificity
 from pipeline.reading.source import plain_name
 from pipeline.state.catalog import TrackEntry
@@ -37,32 +38,58 @@ def launch_name(entry: TrackEntry) -> str:
 
 def whole_trainings(entries: Tracks) -> set[TrackEntry]:
     """Launches of one directory that stop at the very same place, and so have run to their planned length."""
-    by_end: dict[object, dict[object, Tracks]] = defaultdict(dict)
+    by_end: dict[object, Tracks] = defaultdict(list)
     for entry in entries:
         outline = entry.outline
         may_be_whole = entry.file.presence != "overwritten" and entry.track.outcome != "crashed"
         main = outline.openings[0] if may_be_whole and outline.openings else None
-        if main and len(main.marks) >= LEAST_POINTS_OF_A_WHOLE_TRAINING and is_at_beginning(entry):
+        if main and len(main.marks) >= LEAST_POINTS_OF_A_WHOLE_TRAINING:
             # Files of scores alone may be one training's, so only parts of one such file are compared.
             file = None if outline.has_training else entry.file.file_id
-            launches = by_end[entry.format, entry.track.rank, main.curve, outline.end, file]
-            launches.setdefault((outline.first_time, entry.first_loss, entry.key), []).append(entry)
-    return {
-        e for launches in by_end.values() if len(launches) > 1 for same in launches.values() for e in same
-    }
+            by_end[entry.format, entry.track.rank, main.curve, outline.end, file].append(entry)
+    return {entry for same in by_end.values() for entry in _several_launches(same)}
+
+
+def _several_launches(entries: Tracks) -> Tracks:
+    """Empty unless they are several. A copy of a log is no launch, and a resume is one only by its clock."""
+    fresh = list(filter(is_at_beginning, entries))
+    known_times = {None, *(entry.outline.last_time for entry in fresh)}
+    resumes = [entry for entry in entries if entry.outline.last_time not in known_times]
+    n_fresh = len({(entry.outline.first_time, entry.first_loss, entry.key) for entry in fresh})
+    return fresh + resumes if n_fresh + bool(resumes) > 1 else []
+
+
+def shows_its_end(entry: TrackEntry) -> bool:
+    has_logged_end = entry.track.outcome == "finished" or entry.outline.has_closing_values
+    return has_logged_end or has_reached_plan(entry.outline.end, entry.track)
+
+
+def finished_together(pair: Pair) -> Tracks:
+    """Takes two tracks of one run. Where two formats stop at one place, either may show the end."""
+    both = [pair.earlier, pair.later]
+    has_one_end = not pair.is_one_format and distance(both[0].outline.end, both[1].outline.end) == 0
+    return both if has_one_end and any(map(shows_its_end, both)) else []
 
 
 def follows_finished_training(pair: Pair) -> bool:
     if not pair.is_fresh_start:
         return False
-    earlier = pair.earlier
-    has_finished = earlier.track.outcome == "finished" or earlier.outline.has_closing_values
-    has_finished = (
-        has_finished or earlier in pair.around.whole or has_reached_plan(earlier.outline.end, earlier.track)
-    )
+    has_finished = shows_its_end(pair.earlier) or pair.earlier in pair.around.whole
     if not has_finished and (is_rewritten(pair) or _share_an_output_dir(pair)):
         has_finished = _has_reached_plan_in_settings(pair)
     return has_finished and not (is_copy(pair) and pair.verdict != "same_start")
+
+
+def replaces_finished_training(pair: Pair) -> bool:
+    """A log that starts midway may resume anything, so sharing a folder is too little to undo a result."""
+    earlier, later = pair.earlier, pair.later
+    is_midway = (distance(earlier.outline.end, later.outline.start) or 0) < 0 and not pair.goes_back
+    if not (pair.are_rivals and pair.is_one_directory and is_midway and shows_its_end(earlier)):
+        return False
+    if _share_an_output_dir(pair) or pair.name_one_output_dir or launch_name(earlier) == launch_name(later):
+        return False
+    these, those = map(pair.around.curves, (later, earlier))
+    return over_whole_overlap("unknown", these, those, is_exact=True) != "same"
 
 
 def _has_reached_plan_in_settings(pair: Pair) -> bool:
@@ -117,5 +144,6 @@ def relaunches_by_name(pair: Pair) -> bool:
 
 
 def is_new_training(pair: Pair) -> bool:
-    is_relaunch = is_rewritten(pair) or relaunches_in_output_dir(pair) or relaunches_by_name(pair)
+    is_in_place = is_rewritten(pair) or pair.log_format.has_file_per_metric
+    is_relaunch = is_in_place or relaunches_in_output_dir(pair) or relaunches_by_name(pair)
     return pair.is_fresh_start and not is_relaunch and not (pair.verdict == "same" and is_copy(pair))

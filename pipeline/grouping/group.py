@@ -1,15 +1,15 @@
 """Applies the rules to pairs of tracks, and so gathers the tracks into runs."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from itertools import groupby, product
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import count, groupby, product
 from operator import attrgetter
 from typing import NamedTuple
 
 from pipeline.grouping.candidates import in_directory
 from pipeline.grouping.evidence import Pair, Surroundings, Tracks
 from pipeline.grouping.file_order import in_written_order, natural_order
-from pipeline.grouping.fresh_starts import whole_trainings
+from pipeline.grouping.fresh_starts import finished_together, whole_trainings
 from pipeline.grouping.rules import RULES, Apart, Join
 from pipeline.state.catalog import TrackEntry
 
@@ -42,14 +42,15 @@ class Grouping:
             with around.contained(home):
                 if ordered[1:]:
                     around.whole.update(whole_trainings(ordered))
+                    around.turns.update(_turns(ordered))
                     pairs += in_directory(ordered, around)
         aparts: list[Apart] = []
-        for rule in RULES:
-            if isinstance(rule, Apart):
-                aparts.append(rule)
-            else:
+        for _, row in groupby(RULES, lambda rule: (isinstance(rule, Join) and rule.is_in_turn) or rule):
+            rules = list(row)
+            aparts += (rule for rule in rules if isinstance(rule, Apart))
+            if joins := [rule for rule in rules if isinstance(rule, Join)]:
                 pairs = [pair for pair in pairs if not self._is_joined(pair)]
-                self._apply(rule, aparts, pairs)
+                self._apply(joins, aparts, pairs)
         self._restore_faulty()
 
     def runs(self) -> list[Tracks]:
@@ -62,13 +63,17 @@ class Grouping:
     def _is_joined(self, pair: Pair) -> bool:
         return self._runs[pair.earlier] is self._runs[pair.later]
 
-    def _apply(self, rule: Join, aparts: Sequence[Apart], pairs: list[Pair]) -> None:
-        if rule.proposes:
-            pairs = list(rule.proposes(self._distinct(), self._around))
-        contested = self._contested(rule, pairs) if rule.among == "only" else set()
+    def _apply(self, rules: Sequence[Join], aparts: Sequence[Apart], pairs: list[Pair]) -> None:
+        """Takes one rule, or a row of those that go in turn."""
+        first = rules[0]
+        if first.proposes:
+            pairs = list(first.proposes(self._distinct(), self._around))
+        contested = self._contested(first, pairs) if first.among == "only" else set()
         for entry, own in groupby(pairs, attrgetter("later")):
+            uncontested = [pair for pair in own if contested.isdisjoint((pair.earlier, pair.later))]
             with self._around.contained(entry.home):
-                self._place(rule, aparts, (p for p in own if contested.isdisjoint((p.earlier, p.later))))
+                for rule in rules:
+                    self._place(rule, aparts, uncontested)
 
     def _place(self, rule: Join, aparts: Sequence[Apart], pairs: Iterable[Pair]) -> None:
         """Takes the pairs of one later track."""
@@ -92,7 +97,7 @@ class Grouping:
         return {entry for (entry, _), runs in offered.items() if len(runs) > 1}
 
     def _are_apart(self, pair: Pair, aparts: Sequence[Apart]) -> bool:
-        for two in product(*(_representatives(self._runs[entry]) for entry in (pair.earlier, pair.later))):
+        for two in product(*(_representatives(self._runs[e], e) for e in (pair.earlier, pair.later))):
             earlier, later = sorted(two, key=self._places.__getitem__)
             members = Pair(earlier, later, self._around)
             if any(rule.holds(members) for rule in aparts):
@@ -104,6 +109,7 @@ class Grouping:
         for entry in (pair.earlier, pair.later):
             if not self.decisions[entry].joined_by or (decision.is_guess and entry is pair.later):
                 self.decisions[entry] = decision
+        self._around.whole.update(finished_together(pair))
         smaller, larger = sorted((self._runs[pair.earlier], self._runs[pair.later]), key=len)
         larger += smaller
         self._runs |= dict.fromkeys(smaller, larger)
@@ -124,7 +130,12 @@ def _by_format(entries: Iterable[TrackEntry]) -> Tracks:
     return [entry for _, same in by_format for entry in in_written_order(list(same))]
 
 
-def _representatives(run: Tracks) -> Tracks:
+def _turns(ordered: Tracks) -> Iterator[tuple[TrackEntry, int]]:
+    counters: dict[str, Iterator[int]] = defaultdict(count)
+    return ((entry, next(counters[entry.file.source_path])) for entry in ordered)
+
+
+def _representatives(run: Tracks, proposed: TrackEntry) -> Tracks:
     if len(run) <= 2 * N_REPRESENTATIVES:
         return run
     by_format: dict[str, Tracks] = defaultdict(list)
@@ -134,7 +145,7 @@ def _representatives(run: Tracks) -> Tracks:
         same[:N_REPRESENTATIVES] + same[N_REPRESENTATIVES:][-N_REPRESENTATIVES:]
         for same in by_format.values()
     )
-    return [entry for same in ends for entry in same]
+    return [proposed, *(entry for same in ends for entry in same)]
 
 
 def _is_training(run: Tracks) -> bool:

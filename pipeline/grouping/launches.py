@@ -42,10 +42,8 @@ class Part(NamedTuple):
 def divide(track: Track, chunks: Chunks, at_every_start: bool) -> list[Part]:
     """Cuts before each fresh start that follows a whole training. Empty if there is none."""
     launches = _launches(track, chunks[telling_series(track, chunks)[0]]) if chunks else []
-    # A place where most launches stop is their planned length. Crashes are scattered.
-    usual_ends = {
-        end for end, n in Counter(launch.end for launch in launches).items() if n > max(len(launches) / 2, 1)
-    }
+    # A place where several launches stop is their planned length. Crashes are scattered.
+    usual_ends = {end for end, n in Counter(launch.end for launch in launches).items() if n > 1}
     cuts: dict[int, bool] = {}
     for earlier, later in pairwise(launches):
         has_finished = _has_finished(earlier, later, track, chunks)

@@ -121,3 +121,14 @@ def _ends_in(one: Values, other: Values, is_exact: bool) -> bool:
     for offset, value in enumerate(last):
         starts = starts[_equal(values[starts + offset], np.full(len(starts), value), is_exact)]
     return len(starts) > 0
+
+
+def share_no_value(one: Values, other: Values) -> bool:
+    """True if both have several values, and neither has one of the other's first, at any position."""
+    if min(len(one.values), len(other.values)) < LEAST_DISTINCT_VALUES:
+        return False
+    return not any(
+        _equal(these.values, np.full(len(these.values), value), is_exact=False).any()
+        for these, those in ((one, other), (other, one))
+        for value in those.values[:LEAST_DISTINCT_VALUES]
+    )

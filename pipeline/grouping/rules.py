@@ -26,6 +26,8 @@ class Join:
     among: Literal["all", "nearest", "only"] = "all"
     """Where it fits several runs, a track joins all of them, the nearest (which is a guess), or none."""
     is_guess: bool = False
+    is_in_turn: bool = False
+    """A row of such rules places one track after another, so each finds the earlier trainings complete."""
     proposes: Callable[[Sequence[Tracks], Surroundings], Iterable[Pair]] | None = None
     """Finds its pairs among the runs so far. Without it, pairs come from inside each directory."""
 
@@ -35,46 +37,58 @@ RULES: tuple[Apart | Join, ...] = (
     Apart("[[files]] blocks keep them apart", evidence.are_configured_apart),
     Apart("one file tells them apart", evidence.share_a_file),
     Apart("different tracker ids", evidence.have_other_ids),
+    Apart("a fresh start after a finished training", fresh_starts.follows_finished_training),
     Join("same tracker id", proposes=candidates.with_one_id),
     Apart("different output directories", evidence.name_other_output_dirs),
     Apart("stored as the history of another run", evidence.are_stored_apart),
     Apart("each has its own directory", evidence.have_own_directories),
     Apart("a fresh start with other settings", fresh_starts.has_other_settings),
-    Apart("a fresh start after a finished training", fresh_starts.follows_finished_training),
     Apart("a launch that died, and no attempt at the other", failed_launches.belongs_elsewhere),
     Apart("different histories", evidence.hold_other_histories),
-    Join("a copy of the same log", evidence.is_copy),
+    Join("another metric of the same folder", proposes=candidates.with_one_set_of_files),
+    Join("a copy of the same log", evidence.is_whole_copy),
+    Join("the scores of the same launch", evidence.scores_its_launch, "only"),
     Apart("a fresh start after the earlier log left the disk", fresh_starts.follows_purged_training),
     Apart("a fresh start with other settings files", fresh_starts.has_other_settings_files),
-    Join("a later version of the same file", evidence.is_rewritten),
     Apart("written at the same time", evidence.ran_at_the_same_time),
     Apart("a fresh start that relaunches nothing", fresh_starts.is_new_training),
     Join("same values in another format", lambda pair: not pair.is_one_format and pair.verdict == "same"),
     Join("same values in another directory", proposes=candidates.with_one_values),
     Join("its framework shows that it resumed", proposes=resumed_launches),
+    Apart("it would replace the end of a finished training", fresh_starts.replaces_finished_training),
+    Join("a later version of the same file", evidence.is_rewritten, is_in_turn=True),
     Join(
         "a relaunch in the output directory of a crashed launch",
         fresh_starts.relaunches_crash_in_output_dir,
         "nearest",
+        is_in_turn=True,
     ),
     Join(
         "a relaunch in the output directory of an unfinished launch",
         fresh_starts.relaunches_in_output_dir,
         "nearest",
         is_guess=True,
+        is_in_turn=True,
     ),
     Join(
         "a relaunch after a crash, judging by its name",
         fresh_starts.relaunches_by_name,
         "nearest",
         is_guess=True,
+        is_in_turn=True,
     ),
-    Join("it carries on from another file", lambda pair: pair.are_rivals and not pair.goes_back, "nearest"),
+    Join(
+        "it carries on from another file",
+        lambda pair: pair.are_rivals and not pair.goes_back,
+        "nearest",
+        is_in_turn=True,
+    ),
     Apart("it does not carry on from the other", lambda pair: pair.goes_back),
     Join("the same name with another split", evidence.is_other_split, "nearest"),
     Join("another file of the same logger", evidence.adds_curves, "nearest"),
     Apart("different frameworks", evidence.have_other_frameworks),
     Apart("different values at the same step", evidence.have_other_values),
+    Apart("no validation loss in common", evidence.share_no_validation_loss),
     Apart("a tracker's store holds runs from anywhere", evidence.is_in_tracker_store),
     Join("the log names its checkpoint", evidence.names_its_checkpoint, "nearest"),
     Join("two formats written at the same time", evidence.are_written_together, "nearest"),

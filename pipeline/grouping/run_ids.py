@@ -35,15 +35,15 @@ def _placed_run(tracks: Tracks, formats: Mapping[str, Format]) -> RunEntry:
     return RunEntry("", "", present.file.root, anchor.home)
 
 
-def _label(tracks: Tracks, leader: TrackEntry) -> str:
+def _label(tracks: Tracks, leader: TrackEntry, formats: Mapping[str, Format]) -> str:
     named = next((e.track.label for e in (leader, *tracks) if e.track.label), leader.track.saved_with)
-    name = basename(plain_name(leader.file.source_path))
-    return named or name.rpartition(".")[0] or name
+    name = basename(path := plain_name(leader.file.source_path))
+    return named or formats[leader.format].label(path) or name.rpartition(".")[0] or name
 
 
 def run_label(tracks: Tracks, formats: Mapping[str, Format]) -> str:
     """What the run's logs call it, whether or not its id needs that to tell it from its neighbours."""
-    return _label(tracks, _leading_track(tracks, formats))
+    return _label(tracks, _leading_track(tracks, formats), formats)
 
 
 def _plain_id(run: RunEntry, top: str, holders: Mapping[str, str]) -> str:
@@ -142,7 +142,7 @@ def assign_runs(
             top = listing.roots.get(run.root, run.root)
             wanted = _configured_id(tracks, config)
             base = wanted or _plain_id(run, top, holders)
-            options = _possible_ids(base, _label(tracks, leader), is_labelled and not wanted)
+            options = _possible_ids(base, _label(tracks, leader, formats), is_labelled and not wanted)
             run.run_id = next(option for option in options if option not in holders)
             holders[run.run_id] = run.run_dir
         if old is None:

@@ -16,6 +16,7 @@ from pipeline.parsing.read_file import Earlier, Job
 from pipeline.parsing.run_directories import linked_directory, own_directory
 from pipeline.reading.format import Format
 from pipeline.reading.passes import Cursor
+from pipeline.reading.source import plain_name
 from pipeline.records import Track
 from pipeline.state.catalog import Catalog, Description, LogFile, Outline, TrackEntry
 
@@ -60,7 +61,7 @@ class Ledger:
         self._file_ids = count(max(catalog.files, default=0) + 1)
 
     def jobs(self, full_refresh: bool) -> list[Job]:
-        jobs, restored = [], self._maybe_restored()
+        jobs, restored = [], self._maybe_restored() | self._maybe_written_again()
         for path, (root, info) in self._listing.candidates.items():
             known = self._latest.get(path)
             if known is None:
@@ -82,6 +83,7 @@ class Ledger:
         return jobs
 
     def enter(self, results: Mapping[str, Parsed]) -> None:
+        self._note_new_sets(results)
         for path in sorted(results):
             self._enter(path, results[path])
         for path, file in self._latest.items():
@@ -103,6 +105,31 @@ class Ledger:
             or not entry.file.fingerprint.startswith(self._code.reader(entry.file.format))
         }
         return {entry.file.file_id for entry in left_out if entry.home in homes}
+
+    def _set_of(self, file: LogFile | None) -> tuple[str, str] | None:
+        """Equal for the files that one training writes, where each metric has its own."""
+        log_format = self._formats.get(file.format or "") if file else None
+        if file and log_format and log_format.has_file_per_metric:
+            return log_format.name, log_format.run_dir(plain_name(file.source_path))
+        return None
+
+    def _maybe_written_again(self) -> set[int]:
+        """A change to one metric's file has all of them read, in case a new training wrote it."""
+        sets = {file: found for file in self._latest.values() if (found := self._set_of(file))}
+        listed = (file for file in sets if file.source_path in self._listing.candidates)
+        changed = {sets[file] for file in listed if not self._is_same_on_disk(file)}
+        return {file.file_id for file in sets if sets[file] in changed}
+
+    def _note_new_sets(self, results: Mapping[str, Parsed]) -> None:
+        """Where one metric's file starts a new version, so do the others, even those with the same bytes."""
+        read = [
+            (found, parsed.reading)
+            for path, parsed in results.items()
+            if parsed.reading.status == "loaded" and (found := self._set_of(self._latest.get(path)))
+        ]
+        written_again = {found for found, reading in read if not reading.has_grown}
+        for found, reading in read:
+            reading.has_grown &= found not in written_again
 
     def _is_same_on_disk(self, file: LogFile) -> bool:
         now = self._fingerprint(file.source_path, file.format)

@@ -111,3 +111,7 @@ class Format:
     """The names of other files in its folder that its reader opens, whose change counts as this file's."""
     uses_other_formats: bool = False
     """Its reader hands text to other formats, so a change to any of them has its files read again."""
+    has_file_per_metric: bool = False
+    """The files of a directory are one training's, and a new training writes all of them again."""
+    label: Callable[[str], str | None] = lambda path: None
+    """What to call a run, from its file's path, where the file's name says nothing about it."""

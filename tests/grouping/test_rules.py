@@ -1,5 +1,6 @@
 """Each rule decides a case of its own: a join is the stored reason, and without an apart the runs merge."""
 
+from dataclasses import replace
 from itertools import count
 
 import numpy as np
@@ -67,6 +68,13 @@ def scores(path, format="table", **facts):
     return log(path, format, SECOND, split="valid", **facts)
 
 
+def validated(entry, losses):
+    entry.track.series.append(Series("valid", "loss", "loss"))
+    entry.chunks[1] = [Chunk.of(replace(entry.chunks[0][0].load(), value=np.array(losses)))]
+    entry.description = Description(entry.track, outline_of(entry.track, entry.chunks))
+    return entry
+
+
 def lightning_launches(directory):
     for number, start in ((0, 9), (1, 49)):
         (folder := directory / f"version_{number}/checkpoints").mkdir(parents=True)
@@ -91,6 +99,16 @@ CASES = {
     "a fresh start with other settings files": lambda _: (
         log("a/m.csv", presence="overwritten", run_id="old"),
         log("a/m.csv", values=SECOND[:2]),
+    ),
+    "another metric of the same folder": lambda _: (log("a/x.tsv", "dvclive"), scores("a/y.tsv", "dvclive")),
+    "the scores of the same launch": lambda _: (log("a/1", EVENTS, at=0), scores("a/2", EVENTS, at=30)),
+    "it would replace the end of a finished training": lambda _: (
+        log("a/x.log", CONSOLE, outcome="finished"),
+        log("a/y.log", CONSOLE, SECOND, start=30),
+    ),
+    "no validation loss in common": lambda _: (
+        validated(log("a/m.csv"), FIRST),
+        validated(log("a/m.jsonl", "jsonl", SECOND, start=5), SECOND),
     ),
     "one file tells them apart": lambda _: in_one_file(log("a/m.csv", key="x"), resumed("a/m.csv", key="y")),
     "different tracker ids": lambda _: (log("a/1.csv", identity="x"), log("a/2.csv", identity="y")),

@@ -1,6 +1,7 @@
 """Works out from an event file's path which run it belongs to, since one run can span folders."""
 
 import re
+from datetime import UTC, datetime
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -19,6 +20,7 @@ _INNER_FOLDERS = (
 )
 _BOARD_FOLDER = re.compile(rf"/{BOARD_FOLDER}$", re.I)
 _HPARAMS_FOLDER = re.compile(r"/\d{10}\.\d+$")
+_OPENED_AT = re.compile(r"/events\.out\.tfevents\.(\d{10})\.[^/]*$")
 _MLFLOW_RUN = re.compile(r"(.*/([0-9a-f]{32}))/artifacts(?:/|$)")
 
 
@@ -29,6 +31,12 @@ class Place(NamedTuple):
     is_hparams: bool = False
     """The file is one that `add_hparams` writes, in a folder named after the time."""
     mlflow_run: str | None = None
+
+
+def launch_time(path: str) -> str | None:
+    """When the event file was opened, in UTC, if it has its writer's name."""
+    opened = _OPENED_AT.search(path)
+    return f"{datetime.fromtimestamp(int(opened[1]), UTC):%Y-%m-%d_%H-%M-%S}" if opened else None
 
 
 def scalars_folder(path: str, tag: str) -> tuple[str, int] | None:

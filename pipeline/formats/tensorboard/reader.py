@@ -11,7 +11,7 @@ from pipeline import filesystem, limits
 from pipeline.errors import BadFile
 from pipeline.formats.tensorboard import tfrecords
 from pipeline.formats.tensorboard.events import Events, decode_events
-from pipeline.formats.tensorboard.folders import place_of, scalars_folder
+from pipeline.formats.tensorboard.folders import launch_time, place_of, scalars_folder
 from pipeline.formats.trackers.convention import Clues
 from pipeline.formats.trackers.known import convention_of, conventions
 from pipeline.formats.trackers.scalars import Scalars, last_of, steps_of
@@ -172,6 +172,7 @@ FORMATS = [
         reader=EventReader,
         precision=Precision.FLOAT32,
         run_dir=lambda path: place_of(path).run_dir,
+        label=launch_time,
         has_file_per_launch=True,
         may_be_empty=True,
         has_any_axis=True,
