@@ -26,7 +26,7 @@ measured as (
         curves.metric,
         curves.dataset,
         saved.checkpoint_path,
-        min(if(curves.direction = 'min', saved.value, -saved.value)) as badness,
+        min(case when curves.direction = 'min' then saved.value else -saved.value end) as badness,
     from derived.saved_evaluations as saved
     inner join staged.curves on saved.curve_id = curves.curve_id
     where curves.split = 'valid' and curves.direction is not null and isfinite(saved.value)

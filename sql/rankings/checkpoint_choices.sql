@@ -30,11 +30,13 @@ select
     preferences.is_default_metric,
     preferences.is_default_dataset,
     -- Its rank on this dataset alone, which differs where all sets are ranked together. Those are held whole.
-    if(
-        count(*) over curve = max(ranked.rank) over curve,
-        row_number() over (curve order by if(preferences.direction = 'min', ranked.value, -ranked.value), ranked.seq),
-        ranked.rank
-    ) as dataset_rank,
+    case
+        when count(*) over curve = max(ranked.rank) over curve
+            then row_number() over (
+                curve order by case when preferences.direction = 'min' then 1 else -1 end * ranked.value, ranked.seq
+            )
+        else ranked.rank
+    end as dataset_rank,
     case
         when ranked.checkpoint_status = 'on_disk'
             then count(*) filter (ranked.checkpoint_status = 'on_disk') over so_far

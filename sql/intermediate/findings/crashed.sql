@@ -16,16 +16,15 @@ select
     'error' as severity, -- How much it matters.
     case when excuse is null then run_spans.last_step end as step, -- The step that it is about.
     concat(
-        if(runs.was_killed, 'The run was killed', 'The run crashed'),
+        case when runs.was_killed then 'The run was killed' else 'The run crashed' end,
         ' after step ' || run_spans.last_step,
         ': ' || rtrim(runs.error, '.'),
         ' (' || runs.error_path || coalesce(':' || runs.error_line, '') || ')',
-        if(runs.was_killed, '. See what stopped it', '. Mend the cause'),
-        if(
-            run_spans.last_step is null and run_spans.n_epochs is null,
-            ' and launch it again.',
-            ' and resume from the latest checkpoint.'
-        )
+        case when runs.was_killed then '. See what stopped it' else '. Mend the cause' end,
+        case
+            when run_spans.last_step is null and run_spans.n_epochs is null then ' and launch it again.'
+            else ' and resume from the latest checkpoint.'
+        end
     ) as message, -- The numbers, and what to do.
 from runs
 inner join derived.run_states on runs.run_id = run_states.run_id
