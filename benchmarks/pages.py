@@ -8,10 +8,13 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from http.client import HTTPConnection
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
+
+import psutil
 
 from benchmarks.contenders import EPOCHAL
 from benchmarks.measure import BenchmarkFailed, Cost, Meter
@@ -71,13 +74,13 @@ def _zoom(address: str, pid: int) -> Cost:
         for curve in run["curves"]
         if (curve["split"], curve["metric"]) == ("train", "loss")
     ]
-    meter = Meter()
+    meter, cpu_before = Meter(), sum(psutil.Process(pid).cpu_times()[:2])
     meter.watch(pid)
     answers = _get(address, "/answers/points", *windows)
     cost = meter.stop()
     if len(answers or ()) != len(keys):
         raise BenchmarkFailed("The zoom did not give a curve for each run.")
-    return cost
+    return replace(cost, cpu_seconds=cost.cpu_seconds - cpu_before)
 
 
 def tensorboard(root: Path) -> Cost:

@@ -185,7 +185,7 @@ def test_twenty_colours_stay_apart(page):
 
 @both_forms
 def test_a_run_shows_its_test_scores_its_restart_and_its_own_epochs(page):
-    visit(page, "run/conformer/large", metric="loss", charts=1)
+    visit(page, "run/conformer/large", metric="loss", charts=1, axis="step")
     expect(row(page, "Scores", "test wer [attention_rescoring]")).to_contain_text("17.84")
     expect(table(page, "Restarts")).to_contain_text("steps 15,700 to 16,300")
     assert traces(page, "abandoned")[0]["x"] == list(range(15_700, 16_301, 100))

@@ -26,7 +26,7 @@ const rangeText = (range) => range.map((edge) => Number(edge.toPrecision(10))).j
 export function chartSettings() {
   const [axis, ...edges] = setting("zoom").split("~");
   return {
-    axis: isAxis(setting("axis")) ? setting("axis") : "step",
+    axis: isAxis(setting("axis")) ? setting("axis") : "",
     zoom: rangeOf(edges) && { axis, range: rangeOf(edges) },
     smoothing: Math.min(Math.max(Number(setting("smoothing")) || 0, 0), 0.99),
   };

@@ -18,7 +18,7 @@ const KEY = [
 function controls(redraw, hasGroups) {
   const apply = (changes) => (change(changes), redraw());
   const rescale = (changes) => (forget("zoom"), apply(changes));
-  const axes = Object.entries({ step: "Step", epoch: "Epoch", hours: "Time" }).map(([axis, title]) => {
+  const axes = Object.entries({ "": "Auto", step: "Step", epoch: "Epoch", hours: "Time" }).map(([axis, title]) => {
     const onclick = () => {
       for (const other of axes) other.ariaPressed = other.value === axis;
       rescale({ axis });

@@ -32,12 +32,15 @@ function onEpochAxis(mark, { points, curve }, shift, share) {
   return { ...mark, epoch: byStep ?? byEpoch };
 }
 
-// Each line asked for has a `name`, a `curve` and its run's `restarts`. The axis is another if none has the wanted one.
+// Each line asked for has a `name`, a `curve` and its run's `restarts`. Unless some have the wanted axis,
+// it is the one that most have.
 export async function loadLines(asked, { axis: wanted, zoom, smoothing }) {
   const answers = await askEach("points", asked.map(({ curve }) => String(curve.curve_id)));
   const all = asked.map((line, index) => ({ ...line, answer: answers[index] }));
   const held = all.filter(({ answer }) => answer);
-  const axis = [wanted, ...Object.keys(AXES)].find((name) => held.some(({ answer }) => answer[name])) ?? wanted;
+  const count = (name) => held.filter(({ answer }) => answer[name]).length;
+  const commonest = ["step", "epoch", "hours"].reduce((best, name) => (count(name) > count(best) ? name : best));
+  const axis = [wanted, commonest].find(count) ?? "seq";
   const lines = held.filter(({ answer }) => answer[axis]);
 
   // Epochs have their logs' own numbers, unless the runs number them differently.
@@ -59,7 +62,7 @@ export async function loadLines(asked, { axis: wanted, zoom, smoothing }) {
   const names = (some, but) => listed(some.filter((line) => !but.includes(line)).map(({ name }) => name));
   const notes = [
     held.length < all.length && `Left out of this file: ${names(all, held)}. ${ONLY_LIVE}.`,
-    axis !== wanted && `${AXES[wanted]}: not in these logs.`,
+    wanted && held.length > 0 && axis !== wanted && `${AXES[wanted]}: not in these logs.`,
     lines.length < held.length && `Not logged on this axis: ${names(held, lines)}.`,
   ];
   return { lines, axis, range, notes, axisTitle: isAsLogged ? "Epoch, marked at its end" : AXES[axis] };
