@@ -28,7 +28,7 @@ async function boardSection(name) {
     numberColumn("last_value", "Last"),
     numberColumn("gap_to_best", "Gap"),
     ...POSITION,
-    proseColumn("checkpoint_path", "Checkpoint", { show: (_, entry) => weightsOf(entry), isAlways: true }),
+    proseColumn("checkpoint_path", "Checkpoint", { show: (_, entry) => weightsOf(entry), isAlways: true, className: "prose path" }),
     CAVEAT,
   ];
   const notes = glossary("checkpoint", rows.flatMap((row) => [row.checkpoint_status, row.selected?.checkpoint_path && row.selected.checkpoint_status]));

@@ -40,7 +40,7 @@ async function pairedDifferences(runIds) {
   const verdict = (isSignificant, { difference, caveat }) =>
     isSignificant ? badge(difference < 0 ? "better" : "worse") : muted(caveat ? "cannot tell" : "within noise");
   const decoding = (_, row) =>
-    `${row.metric} on ${row.dataset || "its set"} [${row.variant}]${row.variant === row.other_variant ? "" : ` against [${row.other_variant}]`}`;
+    `${row.metric}${row.dataset && ` on ${row.dataset}`} [${row.variant}]${row.variant === row.other_variant ? "" : ` against [${row.other_variant}]`}`;
   const columns = [
     proseColumn("run_id", "Run", { show: runLink, className: "prose name" }),
     proseColumn("variant", "Decoding", { show: decoding, isAlways: true }),

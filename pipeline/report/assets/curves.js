@@ -9,9 +9,9 @@ import { change, forget, setting, settingList } from "report/view.js";
 
 const PAGE_CHARTS = 9;
 const KEY = [
-  "★ selected checkpoint",
-  "✕ NaN or infinity",
-  "▲ restart, with what it abandoned dotted",
+  "★\u00a0selected checkpoint",
+  "✕\u00a0NaN or infinity",
+  "▲\u00a0restart, with what it abandoned dotted",
   `Drag to zoom. Long curves are thinned${isLive ? " until you do" : ""}; spikes are kept.`,
 ].join("\u2003\u2003");
 
