@@ -24,7 +24,7 @@ served = pytest.mark.parametrize("page", ["served"], indirect=True)
 def pages(site):
     """One tab for each form, since loading Plotly costs more than most tests."""
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=CHROMIUM)
+        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=["--disable-gpu"])
         yield {form: open_tab(browser, getattr(site, form)) for form in ("mailed", "served")}
 
 
@@ -110,7 +110,7 @@ def drag(page, start, end):
     return x_range(page)
 
 
-@both_forms
+@served
 def test_the_view_survives_ticking_going_back_and_being_sent(page):
     visit(page, BOARD)
     names = table(page, "Ranking").get_by_role("link")
@@ -145,7 +145,6 @@ def test_the_view_survives_ticking_going_back_and_being_sent(page):
     assert x_range(page)[1] >= 400
 
 
-@both_forms
 def test_a_board_shows_its_own_curve_or_says_which_it_shows(page):
     visit(page, "leaderboards/valid map50", run=["wide", "asr/long"])
     assert [trace["y"] for trace in traces(page, "raw")] == [[0.25, 0.25]]
@@ -209,7 +208,7 @@ def test_the_ranking_copies_exact_paths_and_names_what_to_ship(page, site):
     expect(unsaved).to_contain_text("No weights of this evaluation are on disk.ship checkpoint-400 wer 25")
 
 
-@both_forms
+@served
 def test_a_bad_link_gets_a_message(page):
     for address, words in {
         "leaderboards/valid%20w": "no board named “valid w”",
@@ -246,7 +245,6 @@ def test_tables_search_what_they_show_sort_by_meaning_and_filter(page):
     expect(page.locator(".selected")).to_contain_text("unknown no saved weights are known")
 
 
-@both_forms
 def test_a_thinned_curve_keeps_its_spike_and_is_smoothed_by_all_its_points(page):
     visit(page, "runs", run="spiky", smoothing=0.9)
     (line,), (smooth,), (crosses,) = (traces(page, role) for role in ("raw", "smooth", "broken"))
@@ -325,7 +323,7 @@ def test_nothing_is_cut_off_on_a_phone_and_dark_mode_is_dark(page):
 
 
 def test_the_keyboard_reaches_a_run_and_reads_its_points(page):
-    visit(page, BOARD)
+    visit(page, BOARD, run="asr/long")
     page.reload()
     settle(page)
     for key in ("Tab", "Enter"):

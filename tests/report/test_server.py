@@ -4,7 +4,7 @@ import json
 import socket
 import zlib
 from base64 import b64decode
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing
 from http.client import HTTPConnection
 from urllib.parse import urlencode, urlsplit
@@ -64,7 +64,7 @@ def test_it_is_in_the_way_of_no_refresh_and_no_writer(site):
     (site.logs / "later/first/log.jsonl").write_text('{"step": 1, "loss": 2}\n{"step": 2, "loss": 1}\n')
     with ThreadPoolExecutor(3) as pool:
         refresh = pool.submit(site.refresh)
-        while not refresh.done():
+        while wait([refresh], timeout=0.5).not_done:
             assert all(pool.map(lambda _: ask(site, "scores", "spiky"), range(2)))
         refresh.result()
     assert "later/first" in [run["run_id"] for run in ask(site, "overview")["runs"]]
