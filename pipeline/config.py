@@ -183,7 +183,7 @@ class LineValue(Table, frozen=True):
     split: SplitName | None = None
     dataset: str = ""
     per: Literal["epoch", "run"] | None = None
-    keep: Literal["all", "first", "last"] = "all"
+    keep: Literal["all", "first", "last", "changed"] = "all"
     doubt: str = ""
 
 

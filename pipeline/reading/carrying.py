@@ -74,6 +74,9 @@ class Waiting(msgspec.Struct):
 
     keep: str
     rows: list[list[float]] = []
+    split: str = ""
+    shown: float | None = None
+    """What `_digest` gave for the last line."""
 
     def is_needed(self, rules: Iterable[LinePattern]) -> bool:
         return self.keep != "all" or bool(self.rows) or any("next epoch" in (r.takes or ()) for r in rules)
@@ -87,7 +90,13 @@ class Waiting(msgspec.Struct):
             columns = (np.nan if column is None else column for column in (*points.columns(), *more))
             tables.append(np.column_stack(np.broadcast_arrays(*columns)))
         rows = np.vstack(tables)
-        rows = self._kept(rows[rows[:, _RECORD].argsort(kind="stable")])
+        rows = rows[rows[:, _RECORD].argsort(kind="stable")]
+        if self.keep == "changed" and pieces:
+            records = np.concatenate([points.record for points, _, _ in pieces])
+            shown = np.concatenate([self._digest(*piece) for piece in pieces])[records.argsort(kind="stable")]
+            is_new = np.diff(shown, prepend=math.nan if self.shown is None else self.shown) != 0
+            rows, self.shown = rows[np.append(np.ones(len(self.rows), bool), is_new)], float(shown[-1])
+        rows = self._kept(rows)
 
         named_at, epochs = marks.changes["epoch"]
         following = named_at.searchsorted(rows[:, _RECORD])
@@ -104,6 +113,16 @@ class Waiting(msgspec.Struct):
     def release(self) -> Points:
         rows, self.rows = np.array(self.rows).reshape(-1, _AWAITS_EPOCH + 1), []
         return points_in(rows[:, :_LAP])
+
+    def _digest(self, points: Points, matched: Matched, rule: LinePattern) -> Floats:
+        """A number for each line that changes when any of its values of this split does."""
+        groups = sorted(v.group for v in rule.values if v.keep == "changed" and v.split == self.split)
+        columns = [points.value, *(matched.columns[group] for group in groups if group in matched.columns)]
+        # Unequal weights, so that one value's rise does not cancel another's fall.
+        weighted = [
+            np.nan_to_num(c, nan=-1, posinf=-2, neginf=-3) * math.log(n) for n, c in enumerate(columns, 2)
+        ]
+        return np.asarray(sum(weighted))
 
     def _kept(self, rows: Floats) -> Floats:
         if self.keep == "all":

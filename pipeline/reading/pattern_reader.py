@@ -169,7 +169,9 @@ class PatternReader(LineReader, kw_only=True):
                 if value.per == "run":
                     points = replace(points, step=None, epoch=None, batch=None)
                 if (key := repr(series)) not in self.curves:
-                    self.curves[key] = _Curve(series, ColumnSeries(self.run), Waiting(value.keep))
+                    self.curves[key] = _Curve(
+                        series, ColumnSeries(self.run), Waiting(value.keep, split=series.split)
+                    )
                 parts.setdefault(key, []).append((points, source, rule))
         for key, curve in self.curves.items():
             pieces = parts.get(key, [])

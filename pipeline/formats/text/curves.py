@@ -25,7 +25,7 @@ class Curve:
     label: str
     dataset: str = ""
     per: Literal["epoch", "run"] | None = None
-    keep: Literal["all", "first", "last"] = "all"
+    keep: Literal["all", "first", "last", "changed"] = "all"
     doubt: str = ""
     laps: set[int] = field(default_factory=set)
 
@@ -89,6 +89,11 @@ def curves_of(kinds: list[Kind]) -> list[Curve]:
     for curve in curves:
         _name_by_trend(curve)
         _pace(curve, course)
+    # One value may stay the same by chance, so those that a bar measures together are judged together.
+    lagging = {(kind, c.value.split) for c in curves if _lags(c, course) for kind, _ in c.members}
+    for curve in curves:
+        if curve.keep == "last" and (curve.kind, curve.value.split) in lagging:
+            curve.keep = "changed"
     curves = _told_apart(curves, course)
     return curves if _shows_training(curves, course) else []
 
@@ -198,6 +203,15 @@ def _pace(curve: Curve, course: Course) -> None:
         for kind, _ in curve.members:
             if role and role not in kind.takes:
                 kind.takes.append(role)
+
+
+def _lags(curve: Curve, course: Course) -> bool:
+    """Whether a bar goes on showing the last epoch's value until it has measured the next."""
+    if curve.keep != "last" or not curve.value.is_measure:
+        return False
+    frames = zip(map(course.laps.get, curve.points.places), curve.points.values, strict=True)
+    moves = Tally((lap != next_lap, a != b) for (lap, a), (next_lap, b) in pairwise(frames))
+    return moves[False, True] > 0 and moves[True, False] > moves[True, True]
 
 
 def _told_apart(curves: list[Curve], course: Course) -> list[Curve]:

@@ -83,7 +83,7 @@ def in_order(kinds: list[Kind]) -> list[tuple[int, Kind]]:
 
 def kinds_of(shapes: list[Shape]) -> list[Kind]:
     kinds = _with_tables([_kind(shape, fields_of(shape)) for shape in shapes])
-    kinds = _with_splits(kinds)
+    kinds = _with_splits(_without_preamble(kinds))
     return sorted(kinds, key=lambda kind: kind.places[0])
 
 
@@ -135,6 +135,30 @@ def _with_tables(kinds: list[Kind]) -> list[Kind]:
             )
     in_tables = {kind for kind, _ in rows}
     return [kind for kind in kinds if kind not in in_tables] + tabled
+
+
+def _without_preamble(kinds: list[Kind]) -> list[Kind]:
+    """Leaves out what looks like a score but comes before any training, and names no position.
+
+    Such a line occurs once, or repeats a count at each launch, as the rows of a model's summary do.
+    """
+
+    def is_fixed(kind: Kind, numbers: list[Field]) -> bool:
+        return all(len(set(kind.shape.numbers(number.at))) == 1 for number in numbers)
+
+    positions = {k: [n for n in k.counters if n.role in ("epoch", "step", "batch")] for k in kinds}
+    training = {
+        k for k in kinds if (k.measures and positions[k]) or not is_fixed(k, k.measures + positions[k])
+    }
+    start = min((kind.places[0] for kind in training), default=0)
+    return [
+        kind
+        for kind in kinds
+        if kind in training
+        or not kind.measures
+        or kind.places[0] > start
+        or (kind.places[1:] and not all(kind.shape.is_whole(value.at) for value in kind.measures))
+    ]
 
 
 def _announced(kind: Kind) -> Split | None:

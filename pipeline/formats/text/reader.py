@@ -43,14 +43,6 @@ def learnt_pattern(source: Source) -> PatternFormat:
     return pattern_for(blocks_surveyed(source), source.size)
 
 
-def read_console_text(data: bytes, out: Output) -> bool:
-    """Reads text that is all at hand, such as a notebook's output. False if it shows no training."""
-    reader = TextReader(pattern=pattern_for([data], len(data)))
-    if reader.pattern.lines:
-        reader.finish(data[reader.feed(data, out) :], out)
-    return bool(reader.pattern.lines)
-
-
 def _recognise(probe: Probe) -> bool:
     name = probe.name.lower()
     if (

@@ -6,7 +6,15 @@ from dataclasses import dataclass, replace
 
 from pipeline.formats.text.fields import Field, body_start
 from pipeline.formats.text.shapes import Shape
-from pipeline.formats.text.words import counter_in, direction_of, is_echo, is_timing, name_in, split_in
+from pipeline.formats.text.words import (
+    counter_in,
+    direction_of,
+    is_echo,
+    is_timing,
+    name_in,
+    split_in,
+    words_in,
+)
 
 _CELLS = tuple(
     re.compile(cell)
@@ -22,6 +30,7 @@ _CELLS = tuple(
 )
 # Ultralytics, YOLOv5 and Detectron2 head their validation scores so.
 _DETECTOR_SCORES = re.compile(r"\s*(Class +Images|classes +top1_acc)|.*\bAP\W+AP50\b")
+_SETTING = re.compile(r"\b(size|bs|dropout|decay|wd|momentum|hidden|layers|units|dim|depth|width|heads)\b")
 _YOLOV5_LOSSES = {"box": "box loss", "obj": "obj loss", "cls": "cls loss", "total": "loss"}
 
 
@@ -88,8 +97,23 @@ class Heading:
             word != "all" and word not in ("True", "False", "None") and not split_in(word) for word in words
         ):
             return []
+        if _is_of_sweep(row, numbers):
+            return []
         split = "valid" if self.is_of_detector else split_in(" ".join(words))
         return [replace(field, split=field.split or split) for field in _meant(row, numbers)]
+
+
+def _is_of_sweep(row: Shape, numbers: list[Field]) -> bool:
+    """Whether a setting differs from row to row and nothing counts them, so that each is another training."""
+    varying = [field for field in numbers if len(set(row.numbers(field.at))) > 1]
+    if any(
+        counter_in(f.label) in ("epoch", "step", "batch") and f.label.lower() != "epochs" for f in varying
+    ):
+        return False
+    return any(
+        _SETTING.search(" ".join(words_in(field.label))) and not direction_of(name_in(field.label))
+        for field in varying
+    )
 
 
 def _meant(row: Shape, numbers: list[Field]) -> Iterator[Field]:

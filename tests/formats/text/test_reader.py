@@ -132,3 +132,39 @@ def test_the_commonest_shapes_are_read_among_very_many():
     text = "".join(f"epoch 1 {name} loss 0.5\n" for name in names) + epochs("epoch {e} val loss {down}")
     assert len(pattern_for([text.encode()], len(text)).lines) <= MAX_SHAPES
     assert len(read_text(text).series("val loss").value) == 4
+
+
+@pytest.mark.parametrize("n_launches", [1, 3])
+def test_a_summary_of_the_model_joins_no_curve(n_launches):
+    summary = (
+        "0 | net | Encoder | 12 K | train\n1 | criterion | MSELoss | 0 | train\n"
+        "2 | val_acc | MulticlassAccuracy | 0 | train\nval_loss (Lambda)   0\n"
+    )
+    found = read_text((summary + epochs("Epoch {e} loss {down} val loss {down}")) * n_launches)
+    assert {series.raw_name for series in found.track.series} == {"loss", "val loss"}
+    assert all(points.value.all() for points in found.points.values())
+
+
+def test_a_lone_score_before_training_is_no_evaluation():
+    found = read_text("1 | baseline val loss: 0.01\n" + epochs("Epoch {e} loss {down}\nval loss {down}"))
+    assert len(found.track.series) == 2
+    assert found.series("val loss").value == [2, 1, 0.667, 0.5]
+
+
+@pytest.mark.parametrize("n_last_frames", [1, 3])
+def test_a_bar_gives_each_value_to_the_epoch_that_measured_it(n_last_frames):
+    scores = ["", *(f", val_loss={a}, val_acc={b}" for a, b in [(0.9, 0.5), (0.7, 0.6), (0.7, 0.8)])]
+    frames = [
+        f"Epoch {e}: {50 * n}%|#####     | {n}/2 [00:01<00:01, 4.10it/s{shown}]\r"
+        for e, before in enumerate(scores)
+        for n, shown in [(0, before), (1, before), (2, before), *((2, new) for new in scores[e + 1 : e + 2])]
+    ]
+    loss = read_text("".join(frames[: 12 + n_last_frames]) + "\n").series("val_loss")
+    assert (loss.epoch, loss.value) == ([0, 1, 2], [0.9, 0.7, 0.7])
+
+
+def test_a_table_with_a_row_for_each_setting_gives_no_run():
+    heading = "batch_size,train_loss,val_loss\n"
+    assert read_text(heading + epochs("32,{down:.2f},{down:.3f}"), "a.txt").series("val_loss").value[0] == 2
+    with pytest.raises(AssertionError, match="not recognised"):
+        read_text(heading + epochs("{e}6,{down:.2f},{down:.3f}"), "sweep.csv")
