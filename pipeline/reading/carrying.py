@@ -133,4 +133,5 @@ class Waiting(msgspec.Struct):
         # A bar of another length in the same lap is another bar, such as that of a closing evaluation.
         rows = rows[rows[:, _BAR_LENGTH] == rows[opens_lap, _BAR_LENGTH][np.cumsum(opens_lap) - 1]]
         closes_lap: Mask = np.diff(rows[:, _LAP], append=-1) != 0
-        return rows[closes_lap]
+        closing: Floats = rows[closes_lap]
+        return closing

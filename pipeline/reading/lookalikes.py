@@ -12,6 +12,7 @@ _NEVER_LOGS = (
 _ALWAYS_LOGS = (".log", ".out", ".err")
 _CHARACTERS_SEARCHED = 500
 _QUOTED_LINE = re.compile(r"""\s*(f?["'`]|//|> |# )""")
+_STRING_LINE = re.compile(r"""\s*f?["'].*["'],?\s*""")
 _QUOTING = re.compile(r"""["`]|(?<!\w)'|\b(print|info|log|debug|write)\(""")
 _METRIC = re.compile(
     r"(?<![a-z])(loss|acc|accuracy|wer|cer|ppl|perplexity|bleu|f1|auc|miou|psnr|reward|mse|mae|rmse|trl|tel)"
@@ -54,6 +55,20 @@ def _is_quoted(prefix: str) -> bool:
 def _is_fenced(text: str, at: int) -> bool:
     """Inside a Markdown example or a docstring."""
     return any(text.count(fence, 0, at) % 2 and text.find(fence, at) > 0 for fence in ("```", '"""'))
+
+
+def only_quotes_a_log(probe: Probe) -> bool:
+    """Whether every line with a metric is an example, as in notes or a script with no telling suffix."""
+    if probe.name.endswith(_ALWAYS_LOGS):
+        return False
+    is_fenced, n_examples = False, 0
+    for line in probe.text.split("\n"):
+        is_fenced ^= bool((line.count("```") + line.count('"""')) % 2)
+        if looks_like_metrics(line):
+            if not (is_fenced or _STRING_LINE.fullmatch(line)):
+                return False
+            n_examples += 1
+    return n_examples > 0 and not is_fenced
 
 
 def prints(pattern: re.Pattern[str], *needles: bytes) -> Callable[[Probe], bool]:

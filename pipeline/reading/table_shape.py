@@ -32,7 +32,8 @@ _CELLS_TO_JUDGE_BY = 9
 # A spreadsheet stores a date as a count of days. These are the ones in this century.
 _SPREADSHEET_DAYS = (36_526, 73_050)
 _SPREADSHEET_DAY_OF_1970 = 25_569
-_ASSIGNMENT = re.compile(r"(epoch|step|iter)s?[=: ] ?\d+\b[^=]{0,200}=|[a-z][=:] ?\d+\.\d", re.I)
+# Not a metric's own parameter, as in CatBoost's column `Quantile:alpha=0.3`.
+_ASSIGNMENT = re.compile(r"(epoch|step|iter)s?[=: ] ?\d+\b[^=]{0,200}=|(?<![\w:])\w*[a-z][=:] ?\d+\.\d", re.I)
 _MAY_BE_HEADER = re.compile(r"ep|ite?r|update|val_loss", re.I)
 
 

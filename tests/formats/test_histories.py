@@ -164,7 +164,9 @@ def test_a_header_that_comes_again_starts_another_run():
 
 def test_histories_select_their_checkpoints(lab):
     lab.write_all(SAMPLES["history-json"](), "from-1")
-    lab.write_all({"history.csv": TABLE, **{f"epoch_{n}.pt": "weights" for n in range(4)}}, "from-0")
+    # With the very same values it would be a copy of the first.
+    table = TABLE.replace("0.5", "0.55")
+    lab.write_all({"history.csv": table, **{f"epoch_{n}.pt": "weights" for n in range(4)}}, "from-0")
     lab.write("by-batch/history.json", as_json({**LISTS, "loss": TRAIN_LOSS * 5}))
     lab.refresh()
     best = lab.query(

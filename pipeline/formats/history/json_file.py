@@ -23,7 +23,8 @@ class HistoryReader(DocumentReader):
 
 
 def _recognise(probe: Probe) -> bool:
-    if not _OPENING.match(probe.head):
+    # A Trainer's state is left unclaimed only in a checkpoint that was never finished.
+    if not _OPENING.match(probe.head) or probe.name == "trainer_state.json":
         return False
     keys = {key.decode(errors="replace") for key in _KEY.findall(probe.head)}
     if is_code_or_prose(probe) or not ("value" in keys or any(map(direction_of, keys))):

@@ -8,7 +8,7 @@ from pipeline.formats.text.sampling import blocks_surveyed
 from pipeline.reading.console import console_dir
 from pipeline.reading.format import Format, Precision, Probe, Specificity
 from pipeline.reading.lines import Lines
-from pipeline.reading.lookalikes import is_code_or_prose
+from pipeline.reading.lookalikes import is_code_or_prose, only_quotes_a_log
 from pipeline.reading.output import Output
 from pipeline.reading.pattern_reader import PatternReader
 from pipeline.reading.source import Source
@@ -53,7 +53,9 @@ def _recognise(probe: Probe) -> bool:
     ):
         return False
     lowered = probe.head.lower()
-    if not (any(needle in lowered for needle in _NEEDLES) and _DECIMAL.search(lowered)):
+    if not (any(needle in lowered for needle in _NEEDLES) and _DECIMAL.search(lowered)) or only_quotes_a_log(
+        probe
+    ):
         return False
     end = max(probe.head.rfind(b"\n"), probe.head.rfind(b"\r")) + 1
     return bool(pattern_for([probe.head[:end], probe.head[end:]], len(probe.head)).lines)

@@ -132,7 +132,10 @@ def test_a_fresh_start_that_reuses_the_resumes_number_displaces_nothing(stage):
     shutil.rmtree(stage.root / "logs/version_1")
     launch(stage, 1, 0, 40, (0.8, 0.7))
     yield
-    assert stage.losses("valid") == [[0.9, 0.5], [0.8, 0.7]]
+    resumed_run, fresh_run = stage.losses("valid")
+    # The deleted resume is known only to a warehouse that was refreshed while it existed.
+    assert resumed_run in ([0.9, 0.5], [0.9, 0.5, 0.4, 0.6])
+    assert fresh_run == [0.8, 0.7]
 
 
 @story
