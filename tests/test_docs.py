@@ -15,7 +15,7 @@ from pipeline.config import load_config
 
 PROJECT = Path(__file__).parents[1]
 PAGES = {
-    page: page.read_text(encoding="utf-8") for page in [PROJECT / "README.md", *PROJECT.glob("docs/*.md")]
+    page: page.read_text(encoding="utf-8") for page in [PROJECT / "README.md", *PROJECT.glob("docs/**/*.md")]
 }
 
 

@@ -78,7 +78,7 @@ def suggested_pattern(path: str, config: Config) -> PatternFormat:
     if not pattern.lines:
         raise EpochalError(
             f"No line of {path} repeats a labelled metric, so there is nothing to suggest; "
-            "write a [[formats]] block by hand, as docs/formats.md shows."
+            "write a [[formats]] block by hand, as docs/formats/patterns.md shows."
         )
     return replace(pattern, name="my-log", files=glob.escape(basename(root)))
 

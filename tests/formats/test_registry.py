@@ -14,7 +14,7 @@ from tests.samples.trackers import EVENT_FILE, event_file
 from tests.support.cli import COMMAND
 
 PROJECT = Path(__file__).parents[2]
-GUIDE = (PROJECT / "docs/formats.md").read_text().partition("## Adding a format")[2]
+GUIDE = (PROJECT / "docs/formats/plug-ins.md").read_text()
 EXAMPLES = dict(re.findall(r"```(\w+)\n(.*?)```", GUIDE, re.DOTALL))
 
 
