@@ -10,9 +10,10 @@ import click
 import psutil
 
 import pipeline
+from benchmarks.bench import Bench, Row
 from benchmarks.corpora import Corpora
 from benchmarks.measure import BenchmarkFailed, Cost
-from benchmarks.suites import LARGE, USUAL, Bench, Row
+from benchmarks.suites import LARGE, USUAL
 
 SUITES = {suite.__name__.replace("_", "-"): suite for suite in (*USUAL, *LARGE)}
 COLUMNS = ("Work", "Points", "Size", "Just reading", "Epochal", "Rival", "Its cost", "Result", "Target")

@@ -20,14 +20,14 @@ class Corpora:
     scale: float
 
     def text(self) -> Path:
-        return self._kept("text", self._text_files)
+        return self.kept("text", self._text_files)
 
     def home_made(self) -> Path:
         """Consoles of 40,000 lines. Where runs would be too few, they get shorter instead."""
-        n_runs = self._scaled(100)
+        n_runs = self.scaled(100)
         n_lines = max(400, round(4_000_000 * self.scale / n_runs))
         files = ((f"run_{n:04}/train.log", [home_made_logs.console(n, n_lines)]) for n in range(n_runs))
-        return self._kept("home-made", lambda: files)
+        return self.kept("home-made", lambda: files)
 
     def growing_log(self) -> tuple[Path, int, bytes]:
         """A log in the text corpus, its size as generated, and the epoch that comes next."""
@@ -36,7 +36,7 @@ class Corpora:
 
     def events(self, n_runs: int) -> Path:
         """100,000 scalars a run at full scale. Where runs would be too few, they get shorter instead."""
-        n_scaled = max(n_runs // 10, 1) if self.scale < 0.1 else self._scaled(n_runs)
+        n_scaled = max(n_runs // 10, 1) if self.scale < 0.1 else self.scaled(n_runs)
         n_steps = max(1, round(20_000 * self.scale * n_runs / n_scaled))
 
         def files() -> Files:
@@ -44,30 +44,30 @@ class Corpora:
                 name, content = event_files.event_file(seed, n_steps)
                 yield f"run_{seed:04}/{name}", [content]
 
-        return self._kept(f"events-{n_runs}", files)
+        return self.kept(f"events-{n_runs}", files)
 
     def many_runs(self) -> Path:
         """1,000 runs of 10,000 scalars each."""
 
         def files() -> Files:
-            for seed in range(self._scaled(1000)):
+            for seed in range(self.scaled(1000)):
                 name, content = event_files.event_file(seed, 2000)
                 yield f"run_{seed:04}/{name}", [content]
 
-        return self._kept("many-runs", files)
+        return self.kept("many-runs", files)
 
     def small_runs(self) -> Path:
         def files() -> Files:
-            for seed in range(self._scaled(10_000)):
+            for seed in range(self.scaled(10_000)):
                 run = f"sweep_{seed // 100:03}/run_{seed:05}"
                 yield f"{run}/trainer_state.json", [json_logs.trainer_state(seed, 60).encode()]
                 yield f"{run}/config.json", [b'{"model_type": "whisper", "d_model": %d}\n' % (64 << seed % 4)]
 
-        return self._kept("small-runs", files)
+        return self.kept("small-runs", files)
 
     def decodings(self) -> Path:
         """50 runs, each with two sets decoded in two modes."""
-        size = self._scaled(10_000)
+        size = self.scaled(10_000)
 
         def files() -> Files:
             modes = ("attention_rescoring", "ctc_greedy_search")
@@ -77,31 +77,31 @@ class Corpora:
                     wer_files.wer_file(dataset, f"{seed} {mode}", size),
                 )
 
-        return self._kept("decodings", files)
+        return self.kept("decodings", files)
 
     def console_log(self, megabytes: int) -> Path:
         """One log of about that size."""
-        n_batches = self._scaled(megabytes * 5850)
+        n_batches = self.scaled(megabytes * 5850)
         length = min(13_600, max(136, n_batches // 20))
         pieces = wenet_logs.epochs("long", 1, max(1, round(n_batches / length)), length)
-        return self._kept(f"console-{megabytes}", lambda: [("long/train.log", pieces)])
+        return self.kept(f"console-{megabytes}", lambda: [("long/train.log", pieces)])
 
     def _text_files(self) -> Files:
-        for seed in range(self._scaled(200)):
+        for seed in range(self.scaled(200)):
             name = f"run_{seed:04}"
             yield f"wenet/{name}/train.log", wenet_logs.epochs(name, seed, EPOCHS_PER_WENET_LOG)
-        for seed in range(self._scaled(100)):
+        for seed in range(self.scaled(100)):
             yield (
                 f"fairseq2/run_{seed:04}/metrics/train.jsonl",
                 [json_logs.fairseq2_metrics(seed, 2000).encode()],
             )
-        for seed in range(self._scaled(1000)):
+        for seed in range(self.scaled(1000)):
             yield f"trainer/run_{seed:04}/trainer_state.json", [json_logs.trainer_state(seed, 500).encode()]
 
-    def _scaled(self, count: int) -> int:
+    def scaled(self, count: int) -> int:
         return max(1, round(count * self.scale))
 
-    def _kept(self, name: str, files: Callable[[], Files]) -> Path:
+    def kept(self, name: str, files: Callable[[], Files]) -> Path:
         root = self.directory / f"{name}-x{self.scale:g}"
         if not root.exists():
             print(f"Generating {root}", file=sys.stderr)

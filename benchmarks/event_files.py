@@ -51,19 +51,21 @@ def _scalars(tag: str, times: NDArray[Any], steps: NDArray[Any], values: NDArray
     )
 
 
-def event_file(seed: int, n_steps: int) -> tuple[str, bytes]:
-    """Its name and content. Every tag is logged at every step."""
+def event_file(seed: int, n_steps: int, first_step: int = 1, n_norms: int = 0) -> tuple[str, bytes]:
+    """Its name and content. Every tag is logged at every step, the norms of that many layers included."""
     random = np.random.default_rng(seed)
-    started, steps = 1_770_000_000 + 3600 * seed, np.arange(1, n_steps + 1)
+    started, steps = 1_770_000_000 + 3600 * seed, first_step + np.arange(n_steps)
     times = started + random.uniform(0.2, 0.3, n_steps).cumsum()
     trend = random.uniform(0.3, 0.8) + 3 / (1 + steps / 500)
     noise = random.lognormal(0, 0.05, (4, n_steps))
     rates = 1e-3 * np.minimum(steps / 500, (500 / steps) ** 0.5)
     values = (trend * noise[0], np.exp(-trend * noise[1]), rates, 2 * noise[2], 1.1 * trend * noise[3])
+    values += tuple(random.lognormal(0, 0.05, (n_norms, n_steps)))
+    tags = (*TAGS, *(f"grad_norm/layer{n}.weight" for n in range(n_norms)))
     parts = [_records(np.array([started]), _repeated(b"\x1a\x0dbrain.Event:2", 1))]
-    for rows in np.split(np.arange(n_steps), [2**bits - 1 for bits in (7, 14, 21) if 2**bits <= n_steps]):
+    for rows in filter(len, np.split(np.arange(n_steps), steps.searchsorted([2**7, 2**14, 2**21]))):
         by_tag = (
-            _scalars(tag, times[rows] + 2e-5 * i, steps[rows], values[i][rows]) for i, tag in enumerate(TAGS)
+            _scalars(tag, times[rows] + 2e-5 * i, steps[rows], values[i][rows]) for i, tag in enumerate(tags)
         )
         parts.append(np.hstack(list(by_tag)))
     return f"events.out.tfevents.{started}.node.{1000 + seed}.0", b"".join(part.tobytes() for part in parts)

@@ -2,14 +2,15 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from benchmarks import contenders, pages
+from benchmarks.bench import Bench, Row, expect_equal
+from benchmarks.cluster import dask
 from benchmarks.contenders import Reading, cold_ingest, refresh
-from benchmarks.corpora import Corpora
-from benchmarks.measure import BenchmarkFailed, Cost, read_bytes, typical
+from benchmarks.measure import BenchmarkFailed, read_bytes, typical
+from benchmarks.shapes import shapes
 
 CURVE = "select step, value from metrics where run_id = 'run_0000' and split = 'train' and metric = 'loss'"
 PAIR = (
@@ -25,53 +26,10 @@ regex = 'Epoch \[(?P<epoch>\d+)\S+ Step (?P<step>\d+).*ss: (?P<loss>\S+).*cc: (?
 """
 
 
-@dataclass(frozen=True)
-class Row:
-    work: str
-    rival: str
-    cost: Cost
-    rival_cost: Cost
-    result: str
-    target: str
-    n_points: int
-    n_bytes: int
-    read_seconds: float
-
-
-@dataclass(frozen=True)
-class Bench:
-    corpora: Corpora
-    scratch: Path
-    n_repeats: int
-
-    @property
-    def warehouse(self) -> Path:
-        return self.scratch / "experiments.duckdb"
-
-    @property
-    def other_warehouse(self) -> Path:
-        return self.scratch / "other.duckdb"
-
-    def in_turn(self, *steps: Callable[[], Reading]) -> list[Reading]:
-        """Taking turns spreads the machine's moods evenly over the contenders."""
-        rounds = [[step() for step in steps] for _ in range(self.n_repeats)]
-        results = []
-        for readings in zip(*rounds, strict=True):
-            _expect_equal(readings)
-            results.append(Reading(typical([reading.cost for reading in readings]), readings[0].n_points))
-        return results
-
-
-def _expect_equal(readings: Sequence[Reading]) -> None:
-    counts = [reading.n_points for reading in readings]
-    if len(set(counts)) > 1 or not counts[0]:
-        raise BenchmarkFailed(f"The contenders must read the same number of points, and read {counts}.")
-
-
 def _race(bench: Bench, work: str, root: Path, name: str, rival: Callable[[], Reading], target: str) -> Row:
     reading = read_bytes(root)
     ours, theirs = bench.in_turn(partial(cold_ingest, root, bench.warehouse), rival)
-    _expect_equal((ours, theirs))
+    expect_equal((ours, theirs))
     result = f"{theirs.cost.seconds / ours.cost.seconds:.2f}x faster"
     return Row(work, name, ours.cost, theirs.cost, result, target, ours.n_points, *reading)
 
@@ -114,7 +72,7 @@ def home_made(bench: Bench) -> Iterator[Row]:
         partial(cold_ingest, root, bench.warehouse, flags=("--config", config)),
         partial(contenders.pandas_baseline, root, bench.other_warehouse, "one_layout_script.py"),
     )
-    _expect_equal((guessed, configured, theirs))
+    expect_equal((guessed, configured, theirs))
     for how, (cost, n_points) in (("with no configuration", guessed), ("by a pattern", configured)):
         work, result = (
             f"Cold ingest of home-made logs, {how}",
@@ -149,7 +107,7 @@ def incremental(bench: Bench) -> Iterator[Row]:
     cold, unchanged, appended = bench.in_turn(
         partial(cold_ingest, root, bench.warehouse), partial(refresh, root, bench.warehouse), after_append
     )
-    _expect_equal((cold, unchanged))
+    expect_equal((cold, unchanged))
     if appended.n_points <= cold.n_points:
         raise BenchmarkFailed(f"The epoch appended to {log} was not loaded.")
     yield _share_of_cold("Text logs, nothing changed", unchanged, cold, "at most 5%", reading)
@@ -172,7 +130,7 @@ def tbparse(bench: Bench) -> Iterator[Row]:
         partial(cold_ingest, subset, bench.other_warehouse),
         partial(contenders.tbparse, subset),
     )
-    _expect_equal((ours, theirs))
+    expect_equal((ours, theirs))
     rival = f"tbparse on {theirs.n_points:,} points"
     for work, (cost, n_points), size in (("all", whole, reading), ("the subset", ours, subset_reading)):
         result = f"{theirs.cost.seconds / theirs.n_points / (cost.seconds / n_points):.1f}x faster per point"
@@ -188,7 +146,7 @@ def small_runs(bench: Bench) -> Iterator[Row]:
     cold, unchanged = bench.in_turn(
         partial(cold_ingest, root, bench.warehouse), partial(refresh, root, bench.warehouse)
     )
-    _expect_equal((cold, unchanged))
+    expect_equal((cold, unchanged))
     yield _share_of_cold("Small runs, nothing changed", unchanged, cold, "at most 5%", reading)
 
 
@@ -208,7 +166,7 @@ def decodings(bench: Bench) -> Iterator[Row]:
         partial(contenders.pandas_baseline, root, bench.other_warehouse, "pandas_decodings.py"),
         one_pair,
     )
-    _expect_equal((ours, theirs))
+    expect_equal((ours, theirs))
     result = f"{theirs.cost.seconds / ours.cost.seconds:.2f}x faster"
     work, target = "Cold ingest of decodings, by utterance", "1.5x, under 1.5 GB"
     yield Row(work, "pandas script", ours.cost, theirs.cost, result, target, ours.n_points, *reading)
@@ -256,5 +214,5 @@ def huge_log(bench: Bench) -> Iterator[Row]:
     yield _tenfold(bench, "One console log of ten times the size", large, small)[0]
 
 
-USUAL = (text, home_made, incremental, events, tbparse, small_runs, report, decodings)
+USUAL = (text, home_made, incremental, events, tbparse, small_runs, report, decodings, shapes, dask)
 LARGE = (many_points, huge_log)

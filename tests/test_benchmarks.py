@@ -6,9 +6,9 @@ import msgspec
 import pytest
 
 from benchmarks import event_files, pandas_decodings, wenet_logs, wer_files
+from benchmarks.bench import Bench
 from benchmarks.contenders import Reading
 from benchmarks.measure import BenchmarkFailed, Cost, run
-from benchmarks.suites import Bench
 from tests.support.reading import read, read_text, write
 
 
