@@ -1,11 +1,16 @@
 import json
-import sys
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-_RECEIVER = "import sys; open(sys.argv[1], 'a').write(sys.stdin.read())"
+# While there is a file NAME.hold it says that it was called, waits, and takes nothing.
+_RECEIVER = """
+test -e "$0.hold" || exec cat >> "$0"
+touch "$0.called"
+while test -e "$0.hold"; do sleep 0.05; done
+exit 1
+"""
 
 
 class Inbox:
@@ -13,7 +18,8 @@ class Inbox:
 
     def __init__(self, lab, name):
         self._file = lab.directory / name
-        self.command = f"command = {json.dumps([sys.executable, '-c', _RECEIVER, name])}\n"
+        self.hold, self.called = (lab.directory / f"{name}.{suffix}" for suffix in ("hold", "called"))
+        self.command = f"command = {json.dumps(['sh', '-c', _RECEIVER, name])}\n"
 
     def take(self):
         """One list of findings for each call since the last look."""

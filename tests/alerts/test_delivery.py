@@ -1,7 +1,7 @@
 import email
 import json
-import sys
 from datetime import datetime
+from signal import SIGKILL
 from unittest.mock import Mock
 
 import dagster as dg
@@ -12,9 +12,12 @@ from pipeline.orchestration.wiring import build_definitions
 from pipeline.state.tally import Finding
 from tests.support.cli import Epochal
 from tests.support.logs import steps, train
+from tests.support.servers import wait_until
 
 DIVERGED = [*steps(10, 100), train(110, float("nan")), train(120, float("nan"))]
 SECRET = "t0ps3cret"
+# It lasts as long as the refresh that started it.
+HANGS = 'command = ["sh", "-c", "while kill -0 $PPID; do sleep 0.1; done"]\n'
 HOSTILE = "<b>*x*[a](b)<!channel>@everyone"
 
 
@@ -47,24 +50,22 @@ def test_a_webhook_gets_an_alert_once_through_a_refused_first_try(lab, webhook, 
 
 
 def test_a_kill_a_hang_and_a_typo_lose_nothing(lab, inbox, other_inbox, monkeypatch):
-    def killed(due):
-        raise KeyboardInterrupt
-
     lab.refresh()
-    hangs = json.dumps([sys.executable, "-c", "import time; time.sleep(600)"])
-    lab.configure(
-        f"[[alerts]]\n{inbox.command}[[alerts]]\ncommand = {hangs}\n"
-        '[[alerts]]\ncommand = ["./absent.sh"]\nurls = ["${NO_SUCH_VARIABLE}"]'
-    )
+    settings = f"[[alerts]]\n{inbox.command}[[alerts]]\n{HANGS}"
+    settings += '[[alerts]]\ncommand = ["./absent.sh"]\nurls = ["${NO_SUCH_VARIABLE}"]\n'
+    lab.configure(settings)
     lab.write("a/log.jsonl", DIVERGED)
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr("pipeline.alerts.send_all", killed)
-        lab.refresh()
-    assert lab.column("select run_id from runs") == ["a"]
+    inbox.hold.touch()
+    with Epochal(lab.warehouse).start("ingest", lab.root, "--config", lab.config_file) as ingest:
+        try:
+            wait_until(lambda: inbox.called.exists() or ingest.poll() is not None)
+        finally:
+            ingest.kill()
+            inbox.hold.unlink()
+    assert (ingest.returncode, lab.column("select run_id from runs"), inbox.take()) == (-SIGKILL, ["a"], [])
 
-    lab.configure(
-        lab.config_file.read_text().replace(inbox.command, inbox.command + "[[alerts]]\n" + inbox.command)
-    )
+    # A second block names the same command, which is told once all the same.
+    lab.configure(f"{settings}[[alerts]]\n{inbox.command}")
     with monkeypatch.context() as patch:
         patch.setattr(sending, "TIMEOUT_S", 2)
         reasons = [warning.split(": ")[1] for warning in lab.refresh().warnings]
