@@ -15,6 +15,7 @@ from pipeline.reading.passes import read_pass
 from pipeline.reading.source import Source
 
 LOG_BYTES = 4_000_000
+FEWEST_BYTES = 5_000
 RECORDS_PER_EPOCH = 200
 _PLANNED = 50_000
 _REPEATS = 3
@@ -141,7 +142,7 @@ def _read(name: str, log: bytes) -> tuple[int, float]:
 def rates(scale: float) -> Iterator[tuple[str, int, int, float]]:
     """Each reader with the bytes and points that it read, and the least CPU seconds of a few tries."""
     for name in CONSOLES:
-        log = console(name, max(LOG_BYTES * scale, 20_000))
+        log = console(name, max(LOG_BYTES * scale, FEWEST_BYTES))
         yield name, len(log), *min(_read(name, log) for _ in range(_REPEATS))
 
 

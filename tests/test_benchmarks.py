@@ -5,7 +5,7 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from benchmarks import event_files, pandas_decodings, wenet_logs, wer_files
+from benchmarks import consoles, event_files, pandas_decodings, wenet_logs, wer_files
 from benchmarks.bench import Bench
 from benchmarks.contenders import Reading
 from benchmarks.measure import BenchmarkFailed, Cost, run
@@ -40,6 +40,13 @@ def test_epochal_and_the_pandas_script_read_the_same_utterances(tmp_path):
         frame[["s", "d", "i"]].sum().sum(),
         *frame[["s", "d", "i"]].sum(),
     )
+
+
+def test_each_console_is_read_by_the_reader_that_it_is_timed_for():
+    n_points = {name: n for name, _, n, _ in consoles.rates(scale=0)}
+    assert n_points.keys() == consoles.CONSOLES.keys()
+    assert min(n_points.values()) > 0
+    assert n_points["text"] == 3 * consoles.console("text", consoles.FEWEST_BYTES).count(b"\n")
 
 
 def test_memory_is_summed_over_processes():

@@ -11,13 +11,14 @@ import numpy as np
 from pipeline.formats.trackers.convention import Clues, Convention, Placed, parted
 from pipeline.formats.trackers.scalars import Scalars, steps_of
 from pipeline.reading.averages import Average, Traces
-from pipeline.reading.console import ConsoleReader, clock, console_format
+from pipeline.reading.console import ConsoleReader, console_format
 from pipeline.reading.endings import note_finished
 from pipeline.reading.layout import Folder, Layout, checkpoints_named
 from pipeline.reading.lines import Line
 from pipeline.reading.lookalikes import prints
 from pipeline.reading.output import Output
 from pipeline.reading.pairs import count, pairs, quantity
+from pipeline.reading.prefixes import clock
 from pipeline.reading.settings import flatten, load_settings
 from pipeline.records import Claim, Grain, Points, Series, Split, Track, Unit
 

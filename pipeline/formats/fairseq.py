@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from pipeline.formats.trackers.convention import BOARD_FOLDER, HELD_OUT, Clues, Convention
 from pipeline.formats.trackers.scalars import Scalars
 from pipeline.reading.averages import Average, Traces, averages_by_name
-from pipeline.reading.console import ConsoleReader, clock, console_format
+from pipeline.reading.console import ConsoleReader, console_format
 from pipeline.reading.endings import note_finished
 from pipeline.reading.layout import Folder, History, Layout, checkpoints_named
 from pipeline.reading.lines import Line
@@ -18,6 +18,7 @@ from pipeline.reading.lookalikes import prints
 from pipeline.reading.output import EXCERPT_CHARACTERS, Output
 from pipeline.reading.pairs import count, pairs, printed_settings
 from pipeline.reading.placing import rounds_to
+from pipeline.reading.prefixes import clock
 from pipeline.reading.settings import flatten, load_json, load_settings
 from pipeline.reading.splits import split_name
 from pipeline.records import Checkpoint, Claim, Grain, Points, Series, Split, Track, Unit

@@ -12,18 +12,22 @@ from msgspec import field
 from pipeline.formats.trackers.convention import Clues, Convention, Placed
 from pipeline.formats.trackers.scalars import Scalars, steps_of
 from pipeline.reading.averages import Average, Traces
-from pipeline.reading.console import ConsoleReader, clock, console_dir, console_format
+from pipeline.reading.console import ConsoleReader, console_dir, console_format
 from pipeline.reading.endings import note_finished
 from pipeline.reading.format import outside
 from pipeline.reading.layout import Layout, checkpoints_named
 from pipeline.reading.lines import Line
 from pipeline.reading.lookalikes import prints
 from pipeline.reading.output import Output
-from pipeline.reading.pairs import count, pairs, printed_settings
+from pipeline.reading.pairs import count, pairs, printed_settings, quantity
+from pipeline.reading.prefixes import clock, split_rank
+from pipeline.reading.templates import Alike, Parsed
 from pipeline.records import Checkpoint, Points, Series
 
 _MESSAGE = re.compile(r"\[[\w.-]{1,100}\.py:\d+\] (?:\((\d{1,5})/\d+\) )?")
 _TRAINING = re.compile(r"Epoch (\d{1,8}), batch (\d{1,15}), (?=.{0,200}loss\[|batch avg )")
+_USUAL_BODY = re.compile(r"(?:\w{1,40}: \d+, )?\w{0,40}loss\[|batch avg ")
+_STEP = "global_batch_idx"
 _VALIDATION = re.compile(
     r"(?:Validation on (?P<set>[^:]{1,80}): )?Epoch (?P<epoch>\d{1,8}), "
     r"(?:global_batch_idx: (?P<step>\d{1,15}), )?"
@@ -62,11 +66,25 @@ def _in_brackets(spelt: re.Match[str]) -> str:
     return {"batch avg": f"loss[{cell}]", "total avg": f"tot_loss[{cell}]"}.get(spelt[1], cell)
 
 
+def _training_cells(body: str) -> tuple[dict[str, str], dict[str, Series]]:
+    """What follows the batch's number, and the series of each cell, by the names that they are logged as."""
+    if body.startswith("batch avg"):
+        body = _SPELT_OUT.sub(_in_brackets, body)
+    cells = pairs(_BRACKET.sub("", body), ",", ":")
+    series = {key: Series("train", key, "lr" if key == "cur_lr" else key) for key in cells}
+    for bracket, inside in _BRACKET.findall(body):
+        for key, cell in _CELL.findall(inside):
+            found = _training_series(bracket, key)
+            series[found.raw_name], cells[found.raw_name] = found, cell
+    return cells, series
+
+
 class IcefallReader(ConsoleReader, kw_only=True):
     NEEDLES = (
         *(b"] Epoch ", b") Epoch ", b"Validation on", b"] {", b") {"),
         *(b"Saving checkpoint", b"Done!", b"Training started"),
     )
+    BULK_NEEDLE = b", batch "
     WHOLE_TAIL = re.compile(
         r"(e-\d\d,?|grad_scale: \d+\.\d+|(batch size|valid epoch): \d+,?|frames\.|utterances\.|\.pt|Done!)$"
     )
@@ -91,8 +109,7 @@ class IcefallReader(ConsoleReader, kw_only=True):
             self.rank = int(prefix[1])
         if not prefix or not self.is_followed():
             return
-        named = _LOG_NAME.search(out.path)
-        self.track(out).rank = int(named[1] or 0) if named else int(prefix[1] or 0)
+        self._note_rank(int(prefix[1] or 0), out)
         message = line.text[prefix.end() :]
         if found := _TRAINING.match(message):
             self._read_training(found, line, out)
@@ -136,9 +153,7 @@ class IcefallReader(ConsoleReader, kw_only=True):
             self.resume(out, line, epoch=start_epoch)
 
     def _read_training(self, found: re.Match[str], line: Line, out: Output) -> None:
-        epoch, batch, body = int(found[1]), int(found[2]), found.string[found.end() :]
-        if body.startswith("batch avg"):
-            body = _SPELT_OUT.sub(_in_brackets, body)
+        epoch, batch = int(found[1]), int(found[2])
         if self.epoch is None and self.resumed_step and not batch:
             # The count starts again in mid-epoch, and must not look like a return to the epoch's start.
             self.batch_offset = self.resumed_step
@@ -146,19 +161,52 @@ class IcefallReader(ConsoleReader, kw_only=True):
             self.resumed_step, self.batch_offset = None, 0
         if epoch == 0:
             self.track(out).first_epoch = 0
-        series, cells = {}, pairs(_BRACKET.sub("", body), ",", ":")
+        cells, series = _training_cells(found.string[found.end() :])
         self.epoch, self.batch = epoch, batch + self.batch_offset
-        self.step = count(cells.pop("global_batch_idx", None))
-        for bracket, inside in _BRACKET.findall(body):
-            for key, cell in _CELL.findall(inside):
-                found_series = _training_series(bracket, key)
-                series[found_series.raw_name], cells[found_series.raw_name] = found_series, cell
-        values = self.numbers(out, line, cells)
-        record = {
-            series.get(key) or Series("train", key, "lr" if key == "cur_lr" else key): value
-            for key, value in values.items()
-        }
+        self.step = count(cells.pop(_STEP, None))
+        record = {series[key]: value for key, value in self.numbers(out, line, cells).items()}
         self.add(out, line, record, step=self.step, epoch=epoch, batch=self.batch, time=clock(line.text))
+
+    def parse(self, text: str) -> Parsed | None:
+        rank, text = split_rank(text)
+        prefix = _MESSAGE.search(text)
+        found = prefix and _TRAINING.match(text, prefix.end())
+        if not (prefix and found and _USUAL_BODY.match(text, found.end())):
+            return None
+        cells, series = _training_cells(text[found.end() :].rstrip())
+        numbers = {key: value for key, cell in cells.items() if (value := quantity(cell)) is not None}
+        place = {"epoch": float(found[1]), "batch": float(found[2])}
+        if prefix[1] or rank is not None:
+            place["rank"] = float(prefix[1] or rank or 0)
+        if len(numbers) < len(cells) or not numbers.keys().isdisjoint(("epoch", "batch", "rank")):
+            return None
+        series.pop(_STEP, None)
+        return Parsed((tuple(series.values()), bool(prefix[1])), place | numbers, clock(text))
+
+    def read_alike(self, alike: Alike, out: Output) -> bool:
+        series, names_rank = alike.meaning
+        if (ranks := alike.columns.get("rank")) is not None:
+            if ranks.min() != self.followed_rank:
+                return False
+            alike = alike[ranks == self.followed_rank]
+        columns, track = alike.columns, self.track(out)
+        steps = columns.get(_STEP)
+        is_counted = steps is None or ((steps > 0) & (steps < 2**53) & (np.floor(steps) == steps)).all()
+        if columns["epoch"][0] != self.epoch or track.outcome == "finished" or not (series and is_counted):
+            return False
+        self._note_rank(self.followed_rank if names_rank else None, out)
+        batches = columns["batch"] + self.batch_offset
+        self.batch, self.step = int(batches[-1]), None if steps is None else int(steps[-1])
+        for one in series:
+            place = steps, columns["epoch"], batches, alike.times
+            out.add(one, Points(alike.records, alike.lines, columns[one.raw_name], *place), self.track_key)
+            self.numeric_names.add(one.raw_name)
+        self.note_training(out)
+        return True
+
+    def _note_rank(self, printed: int | None, out: Output) -> None:
+        named = _LOG_NAME.search(out.path)
+        self.track(out).rank = int(named[1] or 0) if named else printed or 0
 
     def _read_validation(self, found: re.Match[str], line: Line, out: Output) -> None:
         body = _SPELT_OUT.sub(_in_brackets, found.string[found.end() :])

@@ -10,13 +10,14 @@ from msgspec.structs import replace
 
 from pipeline.formats.trackers.convention import Clues, Convention, Placed
 from pipeline.formats.trackers.scalars import Scalars, steps_of
-from pipeline.reading.console import ConsoleReader, clock, console_format
+from pipeline.reading.console import ConsoleReader, console_format
 from pipeline.reading.endings import note_finished
 from pipeline.reading.layout import Layout, checkpoints_named
 from pipeline.reading.lines import Line
 from pipeline.reading.lookalikes import prints
 from pipeline.reading.output import Output
 from pipeline.reading.pairs import count, pairs, printed_value
+from pipeline.reading.prefixes import clock
 from pipeline.reading.splits import split_name
 from pipeline.records import AFTER_TRAINING, Checkpoint, Points, Series, Split
 

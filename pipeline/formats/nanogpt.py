@@ -8,13 +8,14 @@ from typing import Any
 from msgspec import field
 from msgspec.structs import replace
 
-from pipeline.reading.console import ConsoleReader, clock, console_format
+from pipeline.reading.console import ConsoleReader, console_format
 from pipeline.reading.endings import note_finished
 from pipeline.reading.layout import Layout, checkpoints_named
 from pipeline.reading.lines import Line
 from pipeline.reading.lookalikes import prints
 from pipeline.reading.output import Output
 from pipeline.reading.pairs import NUMBER, count, printed_value
+from pipeline.reading.prefixes import clock
 from pipeline.reading.splits import split_name
 from pipeline.records import Checkpoint, Series
 

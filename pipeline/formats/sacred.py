@@ -10,11 +10,11 @@ import numpy as np
 from pipeline.errors import BadFile
 from pipeline.formats.trackers.convention import Convention
 from pipeline.formats.trackers.scalars import Scalars
-from pipeline.reading.console import iso_seconds
 from pipeline.reading.format import Format, Probe
 from pipeline.reading.json_numbers import first_line, load_with_lines
 from pipeline.reading.output import EXCERPT_CHARACTERS, Output
 from pipeline.reading.pairs import number
+from pipeline.reading.prefixes import iso_seconds
 from pipeline.reading.readers import DocumentReader
 from pipeline.reading.source import Source
 from pipeline.records import Floats, Points

@@ -13,13 +13,14 @@ from pipeline.errors import BadFile
 from pipeline.formats.trackers.convention import Clues, Convention, Placed
 from pipeline.formats.trackers.scalars import Scalars
 from pipeline.reading.averages import Average, Traces
-from pipeline.reading.console import ConsoleReader, clock, console_format
+from pipeline.reading.console import ConsoleReader, console_format
 from pipeline.reading.endings import note_finished
 from pipeline.reading.layout import Evaluation, Folder, History, Layout
 from pipeline.reading.lines import Line
 from pipeline.reading.lookalikes import prints
 from pipeline.reading.output import Output
 from pipeline.reading.pairs import count, number, pairs
+from pipeline.reading.prefixes import clock
 from pipeline.reading.settings import flatten, load_settings, settings_if_readable
 from pipeline.reading.splits import split_name
 from pipeline.records import AFTER_TRAINING, Checkpoint, Claim, Grain, Points, Series, Split, Track, Unit

@@ -5,8 +5,8 @@ import unicodedata
 from collections.abc import Iterable
 from typing import Literal
 
-from pipeline.reading.console import clock
 from pipeline.reading.pairs import quantity
+from pipeline.reading.prefixes import clock
 
 DecimalMark = Literal[".", ","]
 

@@ -1,100 +1,30 @@
-"""The base for readers of captured consoles: clocks, launchers' prefixes, ranks, launches and endings."""
+"""The base for readers of captured consoles: ranks, launches and endings."""
 
 import re
 from bisect import bisect_left
 from collections.abc import Mapping
-from datetime import UTC, datetime
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any, ClassVar
 
+import numpy as np
 from msgspec import field
 
 from pipeline import filesystem
 from pipeline.reading.endings import FAILURE_NEEDLES, note_failure, note_progress
 from pipeline.reading.format import Format, Precision, Specificity
 from pipeline.reading.lines import Line, Lines
+from pipeline.reading.masks import Masks
 from pipeline.reading.output import Output
 from pipeline.reading.pairs import quantity
+from pipeline.reading.prefixes import PREFIX_CHARACTERS, split_rank
 from pipeline.reading.readers import LineReader
 from pipeline.reading.settings import flatten
-from pipeline.records import Checkpoint, Restart, Series, Track
+from pipeline.reading.templates import Alike, Parsed, Stretches
+from pipeline.records import Checkpoint, Integers, Restart, Series, Track
 
-PREFIX_CHARACTERS = 300
-_START_OF_1970 = datetime(1970, 1, 1)
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_CLOCK = re.compile(
-    r"(?<![\d/.])(?P<date>\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|\d\d?[- /][A-Za-z]{3}[- /]\d{4}"
-    r"|[A-Z][a-z]{2} {1,2}\d\d?(?:,? \d{4})?)(?:,? {1,2}|[T_:-])(?P<h>\d\d?):(?P<m>\d\d):(?P<s>\d\d)"
-    r"(?:[.,](?P<fraction>\d{1,9}))?(?: ?(?P<half>[AP]M)\b)?(?P<zone>[-+]\d\d:?\d\d\b)?"
-    r"(?: (?:[A-Z]{3,4} )?(?P<year>20\d\d)\b)?",
-    re.ASCII,
-)
-# srun --label, torchrun, mpirun --tag-output, and loggers that name the rank.
-_RANK = re.compile(r" {0,5}(\d{1,5}): |\[(?:default|rank ?|Rank )(\d{1,5})\]:? ?|\[\d+,(\d{1,5})\]<std\w+>:")
 _NO_VALUE = ("None", "null", "N/A")
 # W&B keeps a copy of the console in its folder for the run.
 _WANDB_COPY = re.compile(r"(?P<folder>.*)/(?:offline-)?run-\d{8}_\d{6}-(?P<id>[^/]+)/files/output\.log")
-
-
-def clock(text: str) -> float | None:
-    """The first date and time near the start of `text`, in seconds since 1970.
-
-    A clock with no zone counts as UTC. `01/02/2024` is month first, as Python's loggers are usually set.
-    """
-    found = _CLOCK.search(text, 0, PREFIX_CHARACTERS)
-    midnight = _midnight(found["date"], found["year"]) if found else None
-    if not found or midnight is None:
-        return None
-    hour = int(found["h"])
-    if found["half"]:
-        hour = hour % 12 + 12 * (found["half"] == "PM")
-    seconds = midnight + hour * 3600 + int(found["m"]) * 60 + float(f"{found['s']}.{found['fraction'] or 0}")
-    if zone := found["zone"]:
-        seconds -= int(zone[:3]) * 3600 + int(zone[0] + zone[-2:]) * 60
-    return seconds
-
-
-def clock_places(text: str) -> tuple[int, int, int] | None:
-    """Where the text that `clock` reads starts, where its seconds start, and where they end."""
-    found = _CLOCK.search(text, 0, PREFIX_CHARACTERS)
-    return (found.start(), found.start("s"), max(found.end("s"), found.end("fraction"))) if found else None
-
-
-def iso_seconds(text: str) -> float:
-    """A quicker `clock` for text that is one ISO 8601 time. Raises ValueError for any other."""
-    time = datetime.fromisoformat(text)
-    return (time - (_START_OF_1970.replace(tzinfo=UTC) if time.tzinfo else _START_OF_1970)).total_seconds()
-
-
-@lru_cache(maxsize=256)
-def _midnight(date: str, later_year: str | None) -> float | None:
-    parts = re.findall(r"\w+", date.lower()) + ([later_year] if later_year else [])
-    if len(parts) < 3:
-        return None
-    first, second, third = parts[:3]
-    if len(first) == 4:
-        year, month, day = first, second, third
-    elif first in _MONTHS or ("/" in date and first.isdigit() and second.isdigit() and int(first) <= 12):
-        month, day, year = first, second, third
-    elif len(third) == 4 or "." in date:
-        day, month, year = first, second, third
-    else:
-        year, month, day = first, second, third
-    try:
-        month_number = _MONTHS.index(month) + 1 if month in _MONTHS else int(month)
-        full_year = int(year) + (2000 if len(year) == 2 else 0)
-        midnight = datetime(full_year, month_number, int(day), tzinfo=UTC)
-    except ValueError:
-        return None
-    return midnight.timestamp() if 1990 <= full_year < 2200 else None
-
-
-def split_rank(text: str) -> tuple[int | None, str]:
-    """The rank that launchers put before a line, and the line without their prefixes."""
-    rank, start = None, 0
-    while start < PREFIX_CHARACTERS and (found := _RANK.match(text, start)):
-        rank, start = max(rank or 0, int(found[found.lastindex or 0])), found.end()
-    return rank, text[start:]
 
 
 class ConsoleReader(LineReader, kw_only=True):
@@ -105,6 +35,8 @@ class ConsoleReader(LineReader, kw_only=True):
     WHOLE_TAIL: ClassVar[re.Pattern[str]]
     """Found at the end of a last line that has no newline, unless that line is visibly cut."""
     FIRST_EPOCH: ClassVar[int | None] = None
+    BULK_NEEDLE: ClassVar[bytes | None] = None
+    """Lines that hold it go to `parse` and `read_alike`, where many follow each other."""
 
     wants_every_line: bool = False
     """Set while inside a passage of several lines, such as a list of settings."""
@@ -120,17 +52,38 @@ class ConsoleReader(LineReader, kw_only=True):
         """`line` comes without its launcher's prefix."""
         raise NotImplementedError
 
+    def parse(self, text: str) -> Parsed | None:
+        """What a line says, if it can be read in bulk. `text` comes with its launcher's prefix."""
+        raise NotImplementedError
+
+    def read_alike(self, alike: Alike, out: Output) -> bool:
+        """Does what `read_line` would do with each of the lines, which share an `epoch`, or returns False."""
+        raise NotImplementedError
+
     def _read(self, data: bytes, out: Output, is_tail: bool) -> None:
         # Output copied from a notebook or a web page has spaces that do not break.
-        super()._read(data.replace("\N{NO-BREAK SPACE}".encode(), b" "), out, is_tail)
+        super()._read(data.replace(b"\xc2\xa0", b" ") if b"\xa0" in data else data, out, is_tail)
 
     def read_lines(self, lines: Lines, out: Output) -> None:
-        failures = set(lines.rows_containing(*FAILURE_NEEDLES).tolist())
-        rows = sorted(failures.union(lines.rows_containing(*self.NEEDLES).tolist()))
-        rows.append(len(lines))
+        masks = Masks(lines)
+        self.read_rows(
+            lines, masks.rows_containing(*self.NEEDLES), masks.rows_containing(*FAILURE_NEEDLES), out
+        )
+
+    def read_rows(self, lines: Lines, wanted: Integers, failing: Integers, out: Output) -> None:
+        """Reads the `wanted` rows, any passage that they open, and the rows that may show a failure."""
+        chosen, failures = np.union1d(wanted, failing), set(failing.tolist())
+        stretches = self.BULK_NEEDLE and Stretches(
+            lines.part(chosen), self.BULK_NEEDLE, self._sound, ["epoch"]
+        )
+        rows = [*chosen.tolist(), len(lines)]
         row = 0 if self.wants_every_line else rows[0]
         while row < len(lines):
             record, number, text = lines[row]
+            alike = stretches.starting_at(record) if stretches and not self.wants_every_line else None
+            if alike and self.read_alike(alike, out):
+                row = rows[bisect_left(rows, row) + len(alike)]
+                continue
             self.rank, text = split_rank(text)
             line = Line(record, number, text.rstrip())
             if not lines.is_tail:
@@ -142,6 +95,9 @@ class ConsoleReader(LineReader, kw_only=True):
             if row in failures:
                 note_failure(self.track(out), line)
             row = row + 1 if self.wants_every_line else rows[bisect_left(rows, row + 1)]
+
+    def _sound(self, text: str) -> Parsed | None:
+        return None if any(needle.decode() in text for needle in FAILURE_NEEDLES) else self.parse(text)
 
     def track(self, out: Output) -> Track:
         if self.track_key not in out.tracks:

@@ -9,11 +9,14 @@ from typing import TYPE_CHECKING
 
 from pipeline import filesystem
 from pipeline.reading.layout import Layout
-from pipeline.reading.lines import cleaned
+from pipeline.reading.lines import Lines, cleaned
+from pipeline.reading.masks import Masks, masked
 from pipeline.reading.readers import Reader
 
 if TYPE_CHECKING:
     from pipeline.formats.trackers.convention import Convention
+
+_LONG_LOOK_BYTES = 1 << 18
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,16 @@ class Probe:
     def text(self) -> str:
         """With no colour codes and only `\\n` between lines; empty for a binary file."""
         return "" if self.is_binary else cleaned(self.head).decode().replace("\r", "\n")
+
+    def holds(self, *needles: bytes) -> bool:
+        """Whether any of them is in `head`. A long look is first searched without its repeats."""
+        if len(self.head) >= _LONG_LOOK_BYTES:
+            needles = tuple(needle for needle in needles if masked(needle) in self._wordings)
+        return any(needle in self.head for needle in needles)
+
+    @cached_property
+    def _wordings(self) -> bytes:
+        return b"\n".join(Masks(Lines(self.head, is_tail=True)).texts())
 
     @cached_property
     def first_lines(self) -> list[str]:

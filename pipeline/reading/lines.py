@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
+from copy import copy
+from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from pipeline.reading.source import decode
 from pipeline.records import Integers
@@ -35,18 +37,30 @@ def _is_large_utf8(data: bytes) -> bool:
     """Whether a block is large and valid UTF-8. Arrow checks six times faster than Python decodes."""
     if len(data) < 1 << 18:
         return False
-    import pyarrow as pa
-
-    bounds = pa.py_buffer(np.array([0, len(data)], np.int64))
     try:
-        pa.LargeStringArray.from_buffers(1, bounds, pa.py_buffer(data)).validate(full=True)
+        strings(data, np.array([0, len(data)], np.int64)).validate(full=True)
     except pa.ArrowInvalid:
         return False
     return True
 
 
+def strings(data: Any, offsets: Integers) -> pa.Array:
+    """The text between each offset and the next, without a copy."""
+    return pa.LargeStringArray.from_buffers(len(offsets) - 1, pa.py_buffer(offsets), pa.py_buffer(data))
+
+
+def cut(data: bytes, starts: Integers, ends: Integers) -> pa.Array:
+    """A copy of the text at these places, which must be in order."""
+    if not len(starts):
+        return strings(b"", np.zeros(1, np.int64))
+    # The stretches between the pieces are strings too, and are then left out.
+    pieces_and_gaps = strings(data, np.column_stack((starts, ends)).ravel())
+    even = np.arange(0, 2 * len(starts), 2)
+    return pieces_and_gaps.take(pa.Array.from_buffers(pa.int64(), len(even), [None, pa.py_buffer(even)]))
+
+
 class Lines:
-    """Consecutive records. Row `i` is `data[offsets[i] : offsets[i + 1]]`, terminator included."""
+    """Records in order. Row `i` is `data[offsets[i] : offsets[i + 1]]`, terminator included."""
 
     def __init__(self, data: bytes, first_record: int = 1, first_number: int = 1, is_tail: bool = False):
         self.data = data = cleaned(data) + (b"\n" if is_tail else b"")
@@ -67,12 +81,26 @@ class Lines:
         return len(self.records)
 
     def __getitem__(self, row: int) -> Line:
-        text = self.data[self.offsets[row] : self.offsets[row + 1] - 1].decode()
-        return Line(int(self.records[row]), int(self.numbers[row]), text)
+        text = self.data[self.offsets.item(row) : self.offsets.item(row + 1) - 1].decode()
+        return Line(self.records.item(row), self.numbers.item(row), text)
 
     def __iter__(self) -> Iterator[Line]:
         texts = self.data.decode().replace("\r", "\n").split("\n")
         return map(Line, self.records.tolist(), self.numbers.tolist(), texts)
+
+    def part(self, rows: Integers, starts: Integers | None = None) -> "Lines":
+        """Some of the records, each from its offset in `starts` on."""
+        if starts is None and len(rows) == len(self):
+            return self
+        starts, ends, part = (
+            self.offsets[rows] if starts is None else starts,
+            self.offsets[rows + 1],
+            copy(self),
+        )
+        part.offsets = np.concatenate(([0], np.cumsum(ends - starts)))
+        part.data = cut(self.data, starts, ends).buffers()[2][: part.offsets[-1]].to_pybytes()
+        part.records, part.numbers = self.records[rows], self.numbers[rows]
+        return part
 
     def rows_containing(self, *needles: bytes, first_row: int = 0, end_row: int = -1) -> Integers:
         found, end = [], int(self.offsets[end_row])

@@ -75,7 +75,7 @@ def prints(pattern: re.Pattern[str], *needles: bytes) -> Callable[[Probe], bool]
     """Recognises a console by a record that matches `pattern`, looked for only if a needle is there."""
 
     def recognise(probe: Probe) -> bool:
-        if not any(needle in probe.head for needle in needles) or is_code_or_prose(probe):
+        if not probe.holds(*needles) or is_code_or_prose(probe):
             return False
         text = probe.text
         for found in pattern.finditer(text):

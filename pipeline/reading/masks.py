@@ -4,16 +4,30 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
 
-from pipeline.reading.lines import Lines
+from pipeline.reading.lines import Lines, cut, strings
 from pipeline.records import Floats, Integers
 
 _ZEROED = bytes.maketrans(b"123456789", b"0" * 9)
+_PIECE_BYTES = 1 << 17
 
 
 def masked(text: bytes) -> bytes:
     """The text with 0 for every digit."""
     return text.translate(_ZEROED)
+
+
+def _masked_block(data: bytes) -> NDArray[np.uint8]:
+    """`masked`, five times as quickly. Working in pieces keeps them in the processor's cache."""
+    codes, result = np.frombuffer(data, np.uint8), np.empty(len(data), np.uint8)
+    for start in range(0, len(data), _PIECE_BYTES):
+        piece = codes[start : start + _PIECE_BYTES]
+        digits = piece - np.uint8(ord("0"))
+        digits *= (digits < 10).view(np.uint8)
+        np.subtract(piece, digits, out=result[start : start + _PIECE_BYTES])
+    return result
 
 
 class Masks:
@@ -24,14 +38,25 @@ class Masks:
     first_rows: Integers
 
     def __init__(self, lines: Lines) -> None:
-        self._lines, self._masked = lines, masked(lines.data)
+        self._lines, self._masked = lines, _masked_block(lines.data)
         self._group(self._masked)
 
     def texts(self) -> list[bytes]:
         """Each group's mask, without its terminator."""
         offsets = self._lines.offsets
         starts, ends = offsets[self.first_rows].tolist(), offsets[self.first_rows + 1].tolist()
-        return [self._masked[start : end - 1] for start, end in zip(starts, ends, strict=True)]
+        content = self._masked.data
+        return [bytes(content[start : end - 1]) for start, end in zip(starts, ends, strict=True)]
+
+    def rows_containing(self, *needles: bytes) -> Integers:
+        """As that of `Lines`, but each mask is searched only once."""
+        distinct = self._lines.part(self.first_rows)
+        is_found = np.zeros(len(distinct), bool)
+        is_found[distinct.rows_containing(*(n for n in needles if b"0" not in masked(n)))] = True
+        with_digits = self._lines.rows_containing(*(n for n in needles if b"0" in masked(n)))
+        is_found = is_found[self.ids]
+        is_found[with_digits] = True
+        return np.flatnonzero(is_found)
 
     def unmask(self, places_in: Callable[[bytes], Sequence[int]]) -> None:
         """Divides the groups further, by the digits at the places that are given for each mask."""
@@ -43,37 +68,29 @@ class Masks:
         rows = np.repeat(np.arange(len(per_row)), per_row)
         nth = np.arange(len(rows)) - (np.cumsum(per_row) - per_row)[rows]
         at = self._lines.offsets[rows] + flat[(np.cumsum(sizes) - sizes)[self.ids[rows]] + nth]
-        codes = np.frombuffer(self._masked, np.uint8).copy()
+        codes = self._masked.copy()
         codes[at] = np.frombuffer(self._lines.data, np.uint8)[at]
         self._group(codes)
 
     def _group(self, data: Any) -> None:
-        indices = _strings(data, self._lines.offsets).dictionary_encode().indices
+        indices = strings(data, self._lines.offsets).dictionary_encode().indices
         self.ids = np.frombuffer(indices.buffers()[1], np.int32, len(indices)).astype(np.int64)
         self.first_rows = np.flatnonzero(np.diff(np.maximum.accumulate(self.ids), prepend=-1))
 
 
-def _strings(data: Any, offsets: Integers) -> Any:
-    import pyarrow as pa
-
-    return pa.LargeStringArray.from_buffers(len(offsets) - 1, pa.py_buffer(offsets), pa.py_buffer(data))
-
-
-def _cut(data: bytes, starts: Integers, ends: Integers) -> Any:
-    import pyarrow as pa
-
-    # The stretches between the pieces are strings too, and are then left out.
-    pieces_and_gaps = _strings(data, np.column_stack((starts, ends)).ravel())
-    even = np.arange(0, 2 * len(starts), 2)
-    return pieces_and_gaps.take(pa.Array.from_buffers(pa.int64(), len(even), [None, pa.py_buffer(even)]))
-
-
 def numbers_at(data: bytes, starts: Integers, ends: Integers) -> Floats:
     """The plain decimal numbers at these places, which must be in order."""
-    return np.frombuffer(_cut(data, starts, ends).cast("float64").buffers()[1], np.float64, len(starts))
+    if not len(starts):
+        return np.empty(0)
+    # They are cast where they stand, with the gaps between them marked null.
+    offsets, every_other = np.column_stack((starts, ends)).ravel(), b"\x55" * (len(starts) // 4 + 1)
+    texts = pa.LargeStringArray.from_buffers(
+        len(offsets) - 1, *map(pa.py_buffer, (offsets, data, every_other))
+    )
+    return np.frombuffer(texts.cast(pa.float64()).buffers()[1], np.float64, len(texts))[::2].copy()
 
 
 def changes_at(data: bytes, starts: Integers, ends: Integers) -> Integers:
     """The indexes of the places whose text differs from that of the place before, the first included."""
-    indices = _cut(data, starts, ends).dictionary_encode().indices
+    indices = cut(data, starts, ends).dictionary_encode().indices
     return np.flatnonzero(np.diff(np.frombuffer(indices.buffers()[1], np.int32, len(starts)), prepend=-1))

@@ -13,11 +13,11 @@ import numpy as np
 from pipeline import limits
 from pipeline.config import POSITION_GROUPS, PatternFormat
 from pipeline.errors import BadFile
-from pipeline.reading.console import clock, clock_places, split_rank
 from pipeline.reading.expressions import expression_of
 from pipeline.reading.lines import Line, Lines
-from pipeline.reading.masks import Masks, changes_at, numbers_at
+from pipeline.reading.masks import Masks, numbers_at
 from pipeline.reading.pairs import number, quantity
+from pipeline.reading.prefixes import clock, clock_places, clocks_at, split_rank
 from pipeline.records import Floats, Integers, Mask
 
 MAX_LINE_CHARACTERS = 10_000
@@ -199,23 +199,9 @@ def _cut_out(
             except ValueError as error:
                 is_sound[index] = False
                 faults.append((lines[rows[index]], str(error)))
-    clocks = _clocks(lines, rows, *bounds) if kind.has_clock else None
+    clocks = clocks_at(lines, rows, *bounds) if kind.has_clock else None
     matched = Matched(kind.place, kind.rank, kind.percentages, rows, columns, clocks, places[entries, 1])
     return matched if is_sound.all() else matched[is_sound]
-
-
-def _clocks(lines: Lines, rows: Integers, starts: Integers, at_seconds: Integers, ends: Integers) -> Floats:
-    """Only the first line of each minute has its date worked out."""
-    codes = np.frombuffer(lines.data, np.uint8)
-    seconds = codes[at_seconds] * 10.0 + codes[at_seconds + 1] - 11 * ord("0")
-    if len(exact := np.flatnonzero(ends > at_seconds + 2)):
-        first, last = at_seconds[exact] + 3, ends[exact]
-        seconds[exact] += numbers_at(lines.data, first, last) / 10.0 ** (last - first)
-    firsts = changes_at(lines.data, starts, at_seconds)
-    whole = np.array([clock(lines[row].text) for row in rows[firsts].tolist()], np.float64)
-    minutes = np.repeat(np.rint(whole - seconds[firsts]), np.diff(firsts, append=len(rows)))
-    clocks: Floats = minutes + seconds
-    return clocks
 
 
 def _value(name: str, cell: str) -> float:

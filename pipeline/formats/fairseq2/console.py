@@ -5,12 +5,13 @@ import re
 from msgspec import field
 
 from pipeline.formats.fairseq2.metrics import UnnamedSets, is_scored, series_displayed
-from pipeline.reading.console import ConsoleReader, clock, console_dir, console_format
+from pipeline.reading.console import ConsoleReader, console_dir, console_format
 from pipeline.reading.endings import note_finished
 from pipeline.reading.lines import Line
 from pipeline.reading.lookalikes import prints
 from pipeline.reading.output import Output
 from pipeline.reading.pairs import count, pairs
+from pipeline.reading.prefixes import clock
 from pipeline.records import Split
 
 _OPENING = re.compile(r"(?<= - )(Train|Validation|Evaluation) Metrics(?= \(step| -|$)")

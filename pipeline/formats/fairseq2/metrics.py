@@ -14,13 +14,13 @@ from pipeline import filesystem
 from pipeline.formats.trackers.convention import Clues, Convention, Placed, parted
 from pipeline.formats.trackers.scalars import Scalars, steps_of
 from pipeline.reading.cells import AmbiguousCell, cell_time
-from pipeline.reading.console import iso_seconds
 from pipeline.reading.entries import Group, add_in_order, having
 from pipeline.reading.format import Format, Precision, Probe
 from pipeline.reading.json_lines import JsonLinesReader, entries_if
 from pipeline.reading.layout import Folder, Layout, checkpoints_named
 from pipeline.reading.output import Output
 from pipeline.reading.pairs import count
+from pipeline.reading.prefixes import iso_seconds
 from pipeline.reading.settings import flatten, load_settings
 from pipeline.records import AFTER_TRAINING, Claim, Floats, Integers, Mask, Points, Series, Split, Track, Unit
 

@@ -4,19 +4,23 @@ import math
 import re
 from typing import Any
 
+import numpy as np
 from msgspec import field
 from msgspec.structs import replace
 
 from pipeline.formats.huggingface.entries import TrainerEntries
-from pipeline.formats.huggingface.steps import BAR, Printed, Steps
-from pipeline.reading.console import ConsoleReader, clock, console_format
-from pipeline.reading.endings import note_finished, note_progress
+from pipeline.formats.huggingface.steps import BAR, BARS_REDRAWN, Printed, Steps
+from pipeline.reading.console import ConsoleReader, console_format
+from pipeline.reading.endings import FAILURE_NEEDLES, note_finished, note_progress
 from pipeline.reading.entries import Entry, flattened
 from pipeline.reading.lines import Line, Lines
 from pipeline.reading.lookalikes import prints
+from pipeline.reading.masks import Masks, changes_at
 from pipeline.reading.output import Output
 from pipeline.reading.pairs import count, number, printed_settings, printed_value
-from pipeline.records import Checkpoint, Claim, Direction
+from pipeline.reading.prefixes import clock
+from pipeline.reading.templates import Parsed, alike_lines
+from pipeline.records import Checkpoint, Claim, Direction, Integers
 
 # The Trainer puts the loss first or the epoch last, which dumps of arguments do not.
 _ENTRY = re.compile(
@@ -51,8 +55,37 @@ _CHECKPOINT = re.compile(
 )
 _SCORES_OPEN = re.compile(r"\*{5} (?!train )\w+ metrics \*{5}")
 _SCORE = re.compile(r"(?<!\S)([\w/@.-]+) += +(\S+)$")
+_LONE_BAR = re.compile(rb" *0{1,3}%\|[^|{=]{0,500}\| *0{1,15}/(0{1,15}) \[(?!.* = )[^\]{]{0,200}\] *")
 _TIMING = re.compile(r"(?:_runtime|_per_second)': [^,]*")
 _DIRECTIONS: dict[str, Direction] = {"True": "max", "False": "min"}
+
+
+def _as_number(value: Any) -> float | None:
+    return value if type(value) is float else number(str(value))
+
+
+def _parsed_entry(text: str) -> Parsed | None:
+    """A dictionary of nothing but numbers."""
+    printed = printed_settings(text[: text.rfind("}") + 1]) or {}
+    numbers = {key: value for key, value in printed.items() if isinstance(value, int | float | str)}
+    flat = {key: value for key, value in flattened(numbers) if isinstance(value, float)}
+    return Parsed(None, flat) if printed and len(flat) == len(printed) else None
+
+
+def _without_passing_bars(rows: Integers, failing: Integers, lines: Lines, masks: Masks) -> Integers:
+    """Of bars that follow each other, only the first few and the last of each total tell anything."""
+    bars = [_LONE_BAR.fullmatch(text) for text in masks.texts()]
+    totals = np.array([bar.span(1) if bar else (0, 0) for bar in bars])[masks.ids[rows]]
+    is_bar = (totals[:, 1] > 0) & ~np.isin(rows, failing)
+    at = np.flatnonzero(is_bar)
+    if len(at) <= BARS_REDRAWN:
+        return rows
+    starts, ends = (lines.offsets[rows[at]] + place for place in totals[at].T)
+    is_passing = np.append(np.diff(at) == 1, False)
+    is_passing[changes_at(lines.data, starts, ends) - 1] = False
+    is_passing[:BARS_REDRAWN] = False
+    is_passing[BARS_REDRAWN:] &= at[BARS_REDRAWN:] - at[:-BARS_REDRAWN] == BARS_REDRAWN
+    return np.delete(rows, at[is_passing])
 
 
 class TrainerConsoleReader(ConsoleReader, kw_only=True):
@@ -79,9 +112,21 @@ class TrainerConsoleReader(ConsoleReader, kw_only=True):
     last_rate: float | None = None
     has_constant_rate: bool = False
     has_finished: bool = False
+    foreseen: dict[int, Entry] = field(default_factory=dict)
+    """By record, the entries of the block being read that were parsed in bulk."""
 
     def read_lines(self, lines: Lines, out: Output) -> None:
-        super().read_lines(lines, out)
+        masks = Masks(lines)
+        failing = masks.rows_containing(*FAILURE_NEEDLES)
+        wanted = _without_passing_bars(masks.rows_containing(*self.NEEDLES), failing, lines, masks)
+        starts = np.array([text.find(b"{'") for text in masks.texts()])[masks.ids]
+        rows = np.flatnonzero(starts >= 0)
+        for alike in alike_lines(lines.part(rows, lines.offsets[rows] + starts[rows]), _parsed_entry):
+            values = np.column_stack(list(alike.columns.values())).tolist()
+            entries = (dict(zip(alike.columns, row, strict=True)) for row in values)
+            self.foreseen.update(zip(alike.records.tolist(), entries, strict=True))
+        self.read_rows(lines, wanted, failing, out)
+        self.foreseen = {}
         self._flush(out)
 
     def read_line(self, line: Line, out: Output) -> None:
@@ -182,7 +227,8 @@ class TrainerConsoleReader(ConsoleReader, kw_only=True):
     def _read_entry(self, start: int, line: Line, out: Output) -> None:
         end = line.text.rfind("}") + 1
         text = line.text[start:end]
-        printed = printed_settings(text)
+        foreseen = self.foreseen.get(line.record) if line.text.find("{'") == start else None
+        printed = foreseen or printed_settings(text)
         if printed is None:
             if text.startswith(("{'loss'", "{'eval_")) or not text:
                 self.steps.counter.interval = None
@@ -193,8 +239,8 @@ class TrainerConsoleReader(ConsoleReader, kw_only=True):
         if is_wrapped or "epoch" not in printed or self._is_echo(text, printed):
             return
         self._launch_if_announced(line, out)
-        new = Printed(line, dict(flattened(printed)))
-        if (time := clock(line.text[:start])) is not None:
+        new = Printed(line, foreseen or dict(flattened(printed)))
+        if start and (time := clock(line.text[:start])) is not None:
             new.entry["logged_at"] = time
         self._release(new, out)
         self.steps.bars.mark_entry()
@@ -210,7 +256,7 @@ class TrainerConsoleReader(ConsoleReader, kw_only=True):
 
     def _is_echo(self, text: str, printed: dict[str, Any]) -> bool:
         """Whether another node or a logger printed this entry already. A flat curve's repeats are new."""
-        loss, rate = (number(str(printed.get(key))) for key in ("loss", "learning_rate"))
+        loss, rate = _as_number(printed.get("loss")), _as_number(printed.get("learning_rate"))
         may_be_flat = loss is not None and (
             not 0 < abs(loss) < math.inf or (self.has_constant_rate and "grad_norm" not in printed)
         )

@@ -25,7 +25,7 @@ _QUICK_RATE = 4
 _EPOCH_ROUNDING = 0.011
 # An epoch's last update may be short, so epochs are not quite in proportion to steps.
 _PROPORTION_TOLERANCE = 0.2
-_BARS_REDRAWN = 2
+BARS_REDRAWN = 2
 _SHORT_UPDATES = 1.5
 # In a longer epoch, two decimals no longer tell an evaluation's step from a nearby save's.
 _LONGEST_EPOCH_FOR_SAVES = 2000
@@ -68,9 +68,10 @@ class Bars(Struct):
     training_total: int | None = None
 
     def draw(self, bar: re.Match[str]) -> None:
-        n_done, total, rate = int(bar[1]), int(bar[2]), _RATE.search(bar[3])
+        n_done, total = int(bar[1]), int(bar[2])
         self.counts[total] = n_done
-        if len(self.after) < _BARS_REDRAWN:
+        if len(self.after) < BARS_REDRAWN:
+            rate = _RATE.search(bar[3])
             self.after.append((n_done, total, bool(rate and int(rate[1]) >= _QUICK_RATE)))
 
     def mark_entry(self) -> None:
@@ -156,7 +157,7 @@ class Steps(Struct):
 
     def place(self, held: Printed, following: Printed | None, track: Track, has_finished: bool) -> None:
         """Sets the entry's `step`, if it can be worked out, and drops its other step keys."""
-        given = (count(held.entry.pop(key, None)) for key in _STEP_KEYS)
+        given = [count(held.entry.pop(key)) for key in _STEP_KEYS if key in held.entry]
         step = max(filter(None, given), default=None) or self._work_out(held, following, track, has_finished)
         if step is not None:
             held.entry["step"] = step

@@ -8,13 +8,14 @@ A regular expression reads whatever those leave.
 
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pipeline.reading.lines import Lines
+from pipeline.reading.masks import numbers_at
 from pipeline.reading.pairs import number, pairs
 from pipeline.records import Floats, Integers, Mask
 
@@ -87,14 +88,11 @@ def usual_redraws(lines: Lines) -> tuple[Floats, Integers]:
     elapsed = _elapsed(codes, opening + 1)
     is_usual &= elapsed >= 0
 
-    bounds = (
-        *(equals[1] + 1, equals[2] - len(b", loss")),
-        *(equals[2] + 1, equals[3] - len(b", lr")),
-        *(equals[3] + 1, closing),
-    )
     kept = slice(None) if is_usual.all() else np.flatnonzero(is_usual)
+    starts = np.column_stack(equals[1:])[kept] + 1
+    ends = np.column_stack((equals[2] - len(b", loss"), equals[3] - len(b", lr"), closing))[kept]
     try:
-        grad_norm, loss, lr = _floats(lines.data, [bound[kept] for bound in bounds])
+        grad_norm, loss, lr = numbers_at(lines.data, starts.ravel(), ends.ravel()).reshape(-1, len(NAMES)).T
     except pa.ArrowInvalid:
         return none
     shown = np.full(len(loss), (1 << len(NAMES)) - 1)
@@ -177,19 +175,3 @@ def _elapsed(codes: Bytes, at: Integers) -> Integers:
     third, last = _digits(codes, end[longer] + 1, 1)
     seconds[longer] = np.where(last - end[longer] == 3, seconds[longer] * 60 + third, -1)
     return seconds
-
-
-def _floats(data: bytes, bounds: Sequence[Integers]) -> Floats:
-    """The numbers between each start and end. They are cast in place, with the gaps marked null."""
-    import pyarrow as pa
-
-    n_numbers = len(bounds) // 2
-    offsets = np.stack(bounds, axis=1).ravel()
-    if not len(offsets):
-        return np.empty((n_numbers, 0))
-    every_other = pa.py_buffer(b"\x55" * (len(offsets) // 8 + 1))
-    texts = pa.LargeStringArray.from_buffers(
-        len(offsets) - 1, pa.py_buffer(offsets), pa.py_buffer(data), every_other
-    )
-    cast = np.frombuffer(texts.cast(pa.float64()).buffers()[1], np.float64, len(texts))
-    return cast[::2].reshape(-1, n_numbers).T

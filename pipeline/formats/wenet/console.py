@@ -1,7 +1,10 @@
 """WeNet's console output, in every version. Each experiment in a log is a track."""
 
+import math
 import re
+from collections import deque
 from dataclasses import dataclass, field
+from itertools import islice
 
 import msgspec
 import numpy as np
@@ -18,7 +21,8 @@ from pipeline.reading.format import Format, Precision, Probe, Specificity
 from pipeline.reading.lines import Line, Lines
 from pipeline.reading.output import Output
 from pipeline.reading.readers import LineReader
-from pipeline.records import Floats
+from pipeline.reading.templates import Alike, Parsed, Stretches
+from pipeline.records import Floats, Points
 
 _SIGNATURE = re.compile(
     r"Epoch \d+ (?:Step \d+ )?(?:TRAIN|CV) info |TRAIN (?:\|[^\n]{1,40}\| )?Batch \d+/\d+ loss "
@@ -43,6 +47,8 @@ class Block:
     openings: list[Opening] = field(default_factory=list)
     other_redraws: list[tuple[float, ...]] = field(default_factory=list)
     batches: list[Batch] = field(default_factory=list)
+    stretches: list[dict[str, Points]] = field(default_factory=list)
+    """Of `TRAIN Batch` lines that were read in bulk."""
     progress: list[int] = field(default_factory=list)
     """Records that show training going on."""
 
@@ -61,6 +67,28 @@ class Block:
         return redraws.take(np.argsort(redraws[bars.ROW], kind="stable"), axis=1)
 
 
+def _batch_in(message: Message) -> tuple[int, int, dict[str, float]] | None:
+    """The two numbers after `Batch`, and the values."""
+    found = _BATCH.fullmatch(message.body)
+    values = named_values(found[3]) if found else None
+    # Only the sibling project wekws names no rank.
+    if not found or not values or (message.rank is None and list(values) != ["loss", "acc"]):
+        return None
+    values.pop("rank", None)
+    return int(found[1]), int(found[2]), values
+
+
+def _parsed_batch(text: str) -> Parsed | None:
+    message, *others = *messages_in(Line(0, 0, text)), None
+    if not message or any(others) or message.kind != "batch" or message.rank is None or bars.MARKER in text:
+        return None
+    if not (found := _batch_in(message)):
+        return None
+    first, second, values = found
+    # No name of a value starts with a sign.
+    return Parsed(None, {"#rank": message.rank, "#first": first, "#second": second, **values}, message.time)
+
+
 class WenetReader(LineReader):
     launch: Launch = msgspec.field(default_factory=Launch)
     rank: int | None = None
@@ -70,7 +98,13 @@ class WenetReader(LineReader):
     def read_lines(self, lines: Lines, out: Output) -> None:
         redraws, unread = bars.usual_redraws(lines)
         block = Block(lines, out, redraws, openings=[self.launch.opening])
-        for line in candidates(lines, unread):
+        rests = candidates(lines, unread)
+        stretches = Stretches(rests, b"Batch ", _parsed_batch)
+        remaining = iter(rests)
+        for line in remaining:
+            if (alike := stretches.starting_at(line.record)) and self._read_batches(alike, block):
+                deque(islice(remaining, len(alike) - 1), maxlen=0)
+                continue
             if bars.MARKER in line.text:
                 self._read_bars(line, block)
             for message in messages_in(line):
@@ -119,14 +153,12 @@ class WenetReader(LineReader):
             self._open(replace(opening, record=message.line.record, accumulation=int(found[1])), block)
 
     def _read_batch(self, message: Message, block: Block) -> None:
-        line, found = message.line, _BATCH.fullmatch(message.body)
-        values = named_values(found[3]) if found else None
-        # Only the sibling project wekws names no rank.
-        if not found or not values or (message.rank is None and list(values) != ["loss", "acc"]):
+        line = message.line
+        if not (found := _batch_in(message)):
             block.reject(line, "training line")
             return
-        values.pop("rank", None)
-        epoch, batch = self.launch.batch_position(int(found[1]), int(found[2]), "grad_norm" in values)
+        first, second, values = found
+        epoch, batch = self.launch.batch_position(first, second, "grad_norm" in values)
         opening, last = self.launch.opening, self.launch.last_batch
         if last and last[0] < opening.record and (epoch or 0, batch) < last[1:]:
             n_batches = self.launch.n_batches_per_epoch
@@ -138,8 +170,8 @@ class WenetReader(LineReader):
         launch.last_batch = (line.record, epoch or 0, batch)
         if opening.accumulation > 1 and values.get("grad_norm") == 0:
             del values["grad_norm"]
-        # With `save_interval` there is only epoch 0, and its batches count on through a resume.
-        step = opening.step_of(epoch, batch, "save_interval" in params if params else epoch == 0)
+        start = opening.start_of(epoch, params)
+        step = None if start is None else start + math.ceil(batch / opening.accumulation)
         in_epoch = batch if step is None else None
         launch.waiting.append(Batch(line.record, line.number, step, epoch, in_epoch, message.time, values))
         block.progress.append(line.record)
@@ -147,6 +179,36 @@ class WenetReader(LineReader):
         if self.is_rank_settled:
             block.batches += launch.waiting
             launch.waiting = []
+
+    def _read_batches(self, alike: Alike, block: Block) -> bool:
+        """Does what `_read_batch` would do with each line, once the epoch is under way."""
+        launch, ranks = self.launch, alike.columns["#rank"]
+        opening, last = launch.opening, launch.last_batch
+        if not (last and last[0] >= opening.record and self.is_rank_settled) or launch.waiting:
+            return False
+        if ranks.min() != self.rank:
+            return False
+        own = alike[ranks == self.rank]
+        _, firsts, seconds = (own.columns.pop(name) for name in ("#rank", "#first", "#second"))
+        epoch: int | None
+        if launch.n_batches_per_epoch is None and (firsts == firsts[0]).all():
+            epoch, batches = int(firsts[0]), seconds
+        elif (seconds == launch.n_batches_per_epoch).all():
+            epoch, batches = opening.epoch, firsts
+        else:
+            return False
+        launch.has_other_ranks |= len(own) < len(alike)
+        launch.last_batch = (int(own.records[-1]), epoch or 0, int(batches[-1]))
+        start = opening.start_of(epoch, launch.track(block.out).params)
+        steps = None if start is None else start + np.ceil(batches / opening.accumulation)
+        epochs = None if epoch is None else np.full(len(own), float(epoch))
+        place = steps, epochs, batches if start is None else None, own.times
+        found = {name: Points(own.records, own.lines, value, *place) for name, value in own.columns.items()}
+        if opening.accumulation > 1 and (norms := found.get("grad_norm")):
+            found["grad_norm"] = norms[norms.value != 0]
+        block.stretches.append(found)
+        block.progress.append(launch.last_batch[0])
+        return True
 
     def _read_result(self, message: Message, block: Block) -> None:
         launch, has_rank = self.launch, message.rank is not None
@@ -241,7 +303,7 @@ class WenetReader(LineReader):
     def _add_points(self, block: Block, end_row: int) -> None:
         launch, out = self.launch, block.out
         from_bars = launch.bar.advance(block.redraws_before(end_row), block.openings, block.lines)
-        for series, points in training_curves(from_bars, block.batches):
+        for series, points in training_curves(from_bars, block.batches, block.stretches):
             out.add(series, points, launch.key(out))
             block.progress.append(int(points.record[-1]))
         if launch.track_key is not None:
@@ -252,11 +314,11 @@ class WenetReader(LineReader):
         elif block.first_row < end_row:
             note_ending(launch.failure, block.lines, None, block.first_row, end_row)
         block.first_row, block.openings = end_row, [launch.opening]
-        block.other_redraws, block.batches, block.progress = [], [], []
+        block.other_redraws, block.batches, block.stretches, block.progress = [], [], [], []
 
 
 def _is_wenet_log(probe: Probe) -> bool:
-    return (b"TRAIN" in probe.head or b"CV info" in probe.head) and bool(_SIGNATURE.search(probe.text))
+    return probe.holds(b"TRAIN", b"CV info") and bool(_SIGNATURE.search(probe.text))
 
 
 FORMATS = [

@@ -43,11 +43,13 @@ class Opening(msgspec.Struct, frozen=True):
     accumulation: int = 1
     has_usable_bars: bool = True
 
-    def step_of(self, epoch: int | None, batch: int, is_cumulative: bool) -> int | None:
-        """The update that a `TRAIN Batch` line is part of."""
+    def start_of(self, epoch: int | None, params: dict[str, str]) -> int | None:
+        """The step from which the `TRAIN Batch` lines of that epoch count."""
         if self.step is None or epoch != self.epoch:
             return None
-        return (0 if is_cumulative else self.step) + math.ceil(batch / self.accumulation)
+        # With `save_interval` there is only epoch 0, and its batches count on through a resume.
+        is_cumulative = "save_interval" in params if params else epoch == 0
+        return 0 if is_cumulative else self.step
 
 
 class Batch(msgspec.Struct):
@@ -109,7 +111,7 @@ class Bar(msgspec.Struct):
 
 
 def training_curves(
-    from_bars: dict[str, Points], batches: Sequence[Batch]
+    from_bars: dict[str, Points], batches: Sequence[Batch], stretches: Sequence[dict[str, Points]] = ()
 ) -> Iterator[tuple[Series, Points]]:
     """Merges the points of bars and of lines. Where a record has both, the line's finer values count."""
     by_names: dict[tuple[str, ...], list[tuple[float | None, ...]]] = defaultdict(list)
@@ -122,6 +124,10 @@ def training_curves(
         record, line, *columns = np.array(rows, np.float64).T.copy()
         for name, value in zip(names, columns[4:], strict=True):
             parts[name].append(Points(record.astype(np.int64), line.astype(np.int64), value, *columns[:4]))
+    for stretch in stretches:
+        for name, points in stretch.items():
+            if len(points):
+                parts[name].append(points)
     for name, pieces in parts.items():
         points = in_file_order(pieces)
         if len(pieces) > 1 and points.step is not None:

@@ -8,8 +8,8 @@ import msgspec
 import numpy as np
 
 from pipeline.formats.wenet import bars
-from pipeline.reading.console import clock, iso_seconds
-from pipeline.reading.lines import Line, Lines
+from pipeline.reading.lines import Line, Lines, strings
+from pipeline.reading.prefixes import clock, iso_seconds
 from pipeline.records import Integers
 
 # A message may follow a scheduler's prefix, a bar or another rank's message, so none is anchored.
@@ -60,25 +60,14 @@ class Message(msgspec.Struct):
         return int(words[1]), int(words[3]) if words[2] == "Step" else None
 
 
-def candidates(lines: Lines, unread: Integers) -> Iterator[Line]:
+def candidates(lines: Lines, unread: Integers) -> Lines:
     """The records that may hold a message or a bar, each from its offset in `unread` on."""
-    import pyarrow as pa
     import pyarrow.compute as pc
 
-    ends = lines.offsets[1:] - 1
-    rows = np.flatnonzero(ends - unread > len(bars.MARKER))
-    if not len(rows):
-        return iter(())
-    bounds = np.stack((unread[rows], ends[rows]), axis=1).ravel()
-    with_gaps = pa.LargeStringArray.from_buffers(
-        len(bounds) - 1, pa.py_buffer(bounds), pa.py_buffer(lines.data)
-    )
-    texts = with_gaps.take(pa.arange(0, len(with_gaps), 2))
-    found = pc.indices_nonzero(pc.match_substring_regex(texts, _WORTH_A_LOOK))
-    rows = rows[np.from_dlpack(found).astype(np.int64)]
-    return map(
-        Line, lines.records[rows].tolist(), lines.numbers[rows].tolist(), texts.take(found).to_pylist()
-    )
+    rows = np.flatnonzero(lines.offsets[1:] - 1 - unread > len(bars.MARKER))
+    rests = lines.part(rows, unread[rows])
+    found = pc.indices_nonzero(pc.match_substring_regex(strings(rests.data, rests.offsets), _WORTH_A_LOOK))
+    return rests.part(np.from_dlpack(found).astype(np.int64))
 
 
 def messages_in(line: Line) -> Iterator[Message]:
