@@ -28,6 +28,10 @@ concurrency:
   runs:
     max_concurrent_runs: 1
 
+# Otherwise a run waits up to 5 s in the queue.
+run_queue:
+  dequeue_interval_seconds: 1
+
 # A run that hangs would otherwise keep the one slot for ever.
 run_monitoring:
   enabled: true

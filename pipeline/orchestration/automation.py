@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Sequence
 from datetime import timedelta
+from functools import cache
 from itertools import pairwise, takewhile
 
 import dagster as dg
@@ -67,6 +68,7 @@ def build_schedule(cron: str, refresher: Refresher, names: Names) -> dg.Schedule
         raise _bad_cron(cron) from None
 
 
+@cache
 def longest_gap(cron: str) -> timedelta:
     """The longest wait between two scheduled runs, such as a night or a weekend that is left out."""
     try:

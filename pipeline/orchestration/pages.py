@@ -7,10 +7,10 @@ import dagster as dg
 
 from pipeline.markup import listed, printable, value_text
 from pipeline.queries.previews import N_ANSWER_ROWS, preview, training_chart, validation_chart, winners
-from pipeline.queries.published import Record, Result, fetch
+from pipeline.queries.published import Record, Result, fetch, settle_findings
 from pipeline.report.sketch import curves_svg
 from pipeline.state.tally import Refresh
-from pipeline.store.connection import Connection, scalar
+from pipeline.store.connection import Connection
 from pipeline.store.models import names
 from pipeline.store.models.files import Table
 
@@ -40,6 +40,8 @@ def table_pages(connection: Connection, tables: list[Table], tally: Refresh | No
         page: Metadata = {}
         if table.name in ("main.leaderboard", "main.best_checkpoints"):
             page |= _winners(winners(connection))
+        if table.name == "main.findings":
+            settle_findings(connection)
         if table.name in _CHARTS and (chart := drawn[_CHARTS[table.name]]):
             image = b64encode(curves_svg(*chart).encode()).decode()
             page["chart"] = dg.MetadataValue.md(f"![Curves](data:image/svg+xml;base64,{image})")
@@ -55,8 +57,7 @@ def _rows(connection: Connection, table: Table, stored: str, tally: Refresh | No
     # A rule's severity and message do not hold for a run that it could not check.
     where = "excuse is null" if "excuse" in table.columns else "true"
     name = table.name if table.name.startswith("main.") else stored
-    n_rows = scalar(connection, f"select count(*) from {stored}")
-    first, extent = preview(connection, name, n_rows, tally.new_runs if tally else (), where)
+    first, extent, n_rows = preview(connection, name, tally.new_runs if tally else (), where)
     page: Metadata = {"shown": extent, "preview": shown(first), "dagster/row_count": n_rows}
     if table.name == "main.leaderboard":
         page["caveats"] = shown(_caveats(first))

@@ -88,18 +88,26 @@ class Preview(NamedTuple):
     rows: Result
     extent: str
     """How many of the rows these are, and which."""
+    n_rows: int
+    """The whole table's size."""
 
 
-def preview(connection: Connection, table: str, n_rows: int, new_runs: Sequence[str], where: str) -> Preview:
-    """`n_rows` is the table's size, which saves running a costly view once more."""
+def preview(connection: Connection, table: str, new_runs: Sequence[str], where: str) -> Preview:
     if table in _STANDINGS:
         return _standings_preview(connection, table, set(new_runs))
     sql, subject = _ANSWERS.get(table, (f"from {table} where {where}", "rows"))
     new = {"new": list(new_runs)} if "$new" in sql else {}
-    first = fetch(connection, f"{sql} limit {N_ANSWER_ROWS if table in _ANSWERS else N_ROWS}", **new)
-    if table in _ANSWERS or where != "true":
-        n_rows = fetch(connection, f"select count(*) as n from ({sql})", **new).records[0]["n"]
-    return Preview(first, f"{len(first.records)} of {n_rows:,} {subject}")
+    most = N_ANSWER_ROWS if table in _ANSWERS else N_ROWS
+    first = fetch(connection, f"{sql} limit {most}", **new)
+    # Each count runs a costly view once more.
+    if (n_found := len(first.records)) == most:
+        n_found = fetch(connection, f"select count(*) as n from ({sql})", **new).records[0]["n"]
+    n_rows = _size(connection, table) if table in _ANSWERS or where != "true" else n_found
+    return Preview(first, f"{len(first.records)} of {n_found:,} {subject}", n_rows)
+
+
+def _size(connection: Connection, table: str) -> int:
+    return int(scalar(connection, f"select count(*) from {table}"))
 
 
 def _standings_preview(connection: Connection, table: str, new_runs: set[str]) -> Preview:
@@ -114,7 +122,8 @@ def _standings_preview(connection: Connection, table: str, new_runs: set[str]) -
     chosen = [entries[index] for index in sorted(sorted(range(len(entries)), key=notability)[:N_ANSWER_ROWS])]
     n_shown, n_boards = (len({entry["board"] for entry in found}) for found in (chosen, entries))
     extent = f"{len(chosen)} of {len(entries):,} rows, from {n_shown} of {counted(n_boards, 'board')}"
-    return Preview(Result(_STANDINGS[table], chosen), f"{extent}, primary and test boards first")
+    shown = Result(_STANDINGS[table], chosen)
+    return Preview(shown, f"{extent}, primary and test boards first", _size(connection, table))
 
 
 def _winners(connection: Connection) -> list[Record]:

@@ -51,6 +51,14 @@ def published(path: str) -> Iterator[Connection]:
             raise EpochalError(f"Cannot query {path}: {cause}") from None
 
 
+def settle_findings(connection: Connection) -> None:
+    """Works out the view `findings` once, for a connection that is about to read it several times."""
+    connection.execute(
+        "create temp table settled_findings as from findings;"
+        "create or replace temp view findings as from settled_findings"
+    )
+
+
 def fetch(connection: Connection, sql: str, **parameters: object) -> Result:
     cursor = connection.execute(sql, parameters)
     columns = [column[0] for column in cursor.description]

@@ -9,7 +9,7 @@ from string import Template
 
 from pipeline.markup import strict_json
 from pipeline.queries.export import replacing
-from pipeline.queries.published import published
+from pipeline.queries.published import published, settle_findings
 from pipeline.report.answers import QUESTIONS
 
 _ASSETS = files(__package__) / "assets"
@@ -17,6 +17,7 @@ _ASSETS = files(__package__) / "assets"
 
 def write_report(warehouse: str, output: Path, *, transcripts: bool = False) -> None:
     with published(warehouse) as connection:
+        settle_findings(connection)
         answers = {
             name: {key: _packed(answer) for key, answer in question(connection, None).items()}
             for name, question in QUESTIONS.items()

@@ -1,4 +1,4 @@
-import base64
+import shutil
 import subprocess
 import sys
 
@@ -10,6 +10,7 @@ from pipeline.orchestration import steps
 from pipeline.orchestration.names import Names
 from pipeline.orchestration.wiring import build_definitions
 from pipeline.store.models.files import load_checks, load_models
+from tests.orchestration.pages import cells, svg
 
 LEADERBOARD = dg.AssetKey("leaderboard")
 INGESTED = dg.AssetKey(["ingested", "points"])
@@ -56,10 +57,6 @@ def pages(result):
     }
 
 
-def cells(table, *columns):
-    return [tuple(record.data[column] for column in columns) for record in table.records]
-
-
 def versions(result):
     events = result.get_asset_materialization_events()
     return {e.asset_key.to_user_string(): e.materialization.tags["dagster/data_version"] for e in events}
@@ -97,9 +94,7 @@ def test_lineage_between_groups_runs_one_way(definitions):
     assert all(place[dep.asset_key] <= place[spec.key] for spec in specs for dep in spec.deps)
 
 
-def test_the_job_shows_what_it_published_and_what_it_could_not_use(lab, run):
-    lab.append("a/metrics.jsonl", '{"step": 4, "train_lo\n{"step": 5, "train_loss": 0.3}\n')
-    result = run()
+def assert_it_shows_what_was_published_and_what_was_unusable(lab, result):
     assert result.success
     shown, checked = pages(result), checks(result)
     assert {model.name.removeprefix("main.").replace(".", "/") for model in load_models()} < shown.keys()
@@ -110,8 +105,7 @@ def test_the_job_shows_what_it_published_and_what_it_could_not_use(lab, run):
     assert cells(shown["leaderboard"]["preview"], "run_id", "value") == [("a", "0.4"), ("<b>|", "0.5")]
     assert cells(shown["leaderboard"]["caveats"], "runs") == [("a, <b>|",)]
     for name in ("leaderboard", "metrics"):
-        chart = base64.b64decode(shown[name]["chart"].partition("base64,")[2].rstrip(")")).decode()
-        assert chart.count("<polyline") == 2
+        assert svg(shown[name]["chart"]).count("<polyline") == 2
     head = shown["ingestions"]
     assert (head["n_points_loaded"], head["n_rejected"]) == (13, 1)
     assert (head["duration_s"], head["n_rejected"]) == lab.query(
@@ -126,37 +120,58 @@ def test_the_job_shows_what_it_published_and_what_it_could_not_use(lab, run):
     assert all(check.passed for check in checked.values())
 
 
-def test_only_what_happened_is_reported(lab, train, run):
-    lab.refresh()
-    first = versions(run())
-    assert {"leaderboard", "report"} < first.keys(), "Dagster had not seen what the command line made"
+def assert_idle_runs_report_nothing(lab, run):
     report = lab.warehouse.with_name("experiments-report.html")
     written_at = report.stat().st_mtime_ns
-
     idle = run()
     assert pages(idle) == {"last_refresh": {"is_published": False}}
     assert idle.success and checks(idle)["leaderboard_is_unique"].passed
     assert report.stat().st_mtime_ns == written_at
 
-    lab.append("a/metrics.jsonl", [{"step": 4, "train_loss": 0.3}])
-    unasked = versions(run(dg.AssetKey(["ingested", "params"])))
-    assert (unasked["metrics"] != first["metrics"], unasked["leaderboard"] == first["leaderboard"]) == (
-        True,
-        True,
+
+def assert_one_asset_is_rebuilt_and_no_log_read(lab, train, run):
+    train("c", 0.1)
+    with duckdb.connect(lab.warehouse) as client:
+        client.execute("delete from leaderboard")
+    assert pages(run(LEADERBOARD))["leaderboard"]["dagster/row_count"] == 2
+    assert lab.column("select run_id from leaderboard order by rank") == ["a", "<b>|"]
+    assert list(pages(run(dg.AssetKey("report")))) == ["report"]
+    shutil.rmtree(lab.root / "c")
+
+
+def assert_strict_fails_after_publishing_and_reporting_all(lab, run, before):
+    lab.append("a/metrics.jsonl", [{"step": 6, "train_loss": 0.3}])
+    pointer = lab.write(
+        "c/events.out.tfevents.1.host", "version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 9\n"
     )
+    result = run(INGESTED, dg.AssetKey("source_files"), strict=True)
+    assert "strict" in failure(result)
+    ((reason,),) = cells(checks(result)["no_failed_files"].metadata["first_rows"], "reason")
+    assert reason.startswith(f"{pointer} | ")
+    assert lab.query("select count(distinct run_id), max(step) from metrics") == [(2, 6)]
+    unasked = versions(result)
+    assert unasked["metrics"] != before["metrics"] and unasked["leaderboard"] == before["leaderboard"]
+
+
+def test_each_run_reports_what_happened_and_nothing_else(lab, train, run):
+    """One story, since a run that tells Dagster of every table takes seconds."""
+    lab.append("a/metrics.jsonl", '{"step": 4, "train_lo\n{"step": 5, "train_loss": 0.3}\n')
+    lab.refresh()
+    first = run()
+    assert {"leaderboard", "report"} < versions(first).keys(), "Dagster had not seen the command line's work"
+    assert_it_shows_what_was_published_and_what_was_unusable(lab, first)
+    assert_idle_runs_report_nothing(lab, run)
+    assert_one_asset_is_rebuilt_and_no_log_read(lab, train, run)
+    assert_strict_fails_after_publishing_and_reporting_all(lab, run, versions(first))
     assert "report" in pages(run()), "the report had fallen behind the tables"
 
-    lab.root.rename(lab.directory / "unmounted")
-    lab.root.mkdir()
-    lost = run(INGESTED, dg.AssetKey("runs"))
-    warning = checks(lost)["roots_have_logs"]
-    assert (warning.passed, warning.severity) == (False, dg.AssetCheckSeverity.WARN)
-    assert cells(pages(lost)["runs"]["preview"], "status") == [("missing (unknown)",)] * 2
-
-
-def test_a_full_refresh_reads_again(lab, run):
-    lab.refresh()
-    assert pages(run(INGESTED, full_refresh=True))["ingestions"]["n_files_parsed"] == 2
+    # A failed check is shown, and nothing is materialized.
+    with duckdb.connect(lab.warehouse) as client:
+        client.execute("insert into ingested.params values ('a', 'lr', '1'), ('a', 'lr', '2')")
+    result = run(dg.AssetKey("params"))
+    assert "Nothing was published" in failure(result)
+    assert not pages(result)
+    assert not checks(result)["params_are_unique"].passed
 
 
 def test_a_teams_models_are_assets_with_checks(lab, train, instance):
@@ -204,43 +219,6 @@ def test_mistakes_fail_the_run_with_a_sentence(lab, run):
     dg.Definitions.validate_loadable(build_definitions(lab.config_file))
 
 
-def test_selecting_one_model_rebuilds_it_and_reads_no_log(lab, train, run):
-    lab.refresh()
-    train("c", 0.1)
-    with duckdb.connect(lab.warehouse) as client:
-        client.execute("delete from leaderboard")
-    assert pages(run(LEADERBOARD))["leaderboard"]["dagster/row_count"] == 2
-    assert lab.column("select run_id from leaderboard order by rank") == ["a", "<b>|"]
-
-
-def test_the_report_can_be_written_alone(lab, definitions, instance):
-    lab.refresh()
-    job = definitions.resolve_job_def("ingest")
-    result = job.execute_in_process(instance=instance, asset_selection=[dg.AssetKey("report")])
-    assert list(pages(result)) == ["report"]
-
-
-def test_a_failed_check_is_shown_and_nothing_is_materialized(lab, run):
-    lab.refresh()
-    with duckdb.connect(lab.warehouse) as client:
-        client.execute("insert into ingested.params values ('a', 'lr', '1'), ('a', 'lr', '2')")
-    result = run(dg.AssetKey("params"))
-    assert "Nothing was published" in failure(result)
-    assert not pages(result)
-    assert not checks(result)["params_are_unique"].passed
-
-
-def test_strict_fails_after_publishing(lab, run):
-    pointer = lab.write(
-        "c/events.out.tfevents.1.host", "version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 9\n"
-    )
-    result = run(INGESTED, dg.AssetKey("source_files"), strict=True)
-    assert "strict" in failure(result)
-    ((reason,),) = cells(checks(result)["no_failed_files"].metadata["first_rows"], "reason")
-    assert reason.startswith(f"{pointer} | ")
-    assert lab.scalar("select count(*) from runs") == 2
-
-
 def test_a_held_lock_is_retried_and_a_missing_root_is_not(lab, run, monkeypatch):
     def n_retries(result):
         return sum(event.is_step_up_for_retry for event in result.all_events)
@@ -260,22 +238,3 @@ def test_a_held_lock_is_retried_and_a_missing_root_is_not(lab, run, monkeypatch)
     result = run(INGESTED)
     assert n_retries(result) == 0
     assert str(lab.root) in failure(result)
-
-
-def test_previews_say_what_they_leave_out_and_keep_the_winners_and_new_runs(lab, train, run):
-    for number in range(37):
-        train(f"sweep/run{number:02}", 1 + number)
-    train("z_winner", 0.1)
-    weights = lab.write("z_winner/checkpoint-1/model.safetensors", "weights").parent
-    lab.write("z_winner/test.jsonl", [{"step": 1, "test_wer": 7.5}])
-    lab.refresh()
-    lab.write("zz_new/metrics.jsonl", [{"step": 1, "train_loss": 99, "val_loss": 99}], modified_at=10**9)
-    shown = pages(run(INGESTED))
-    assert shown["runs"]["shown"].startswith("25 of 41 runs")
-    for name in ("runs", "leaderboard", "best_checkpoints"):
-        assert {("z_winner",), ("zz_new",)} < set(cells(shown[name]["preview"], "run_id"))
-    for name in ("leaderboard", "best_checkpoints"):
-        assert shown[name]["valid loss (jsonl): checkpoint"] == str(weights)
-    assert ("test wer", "7.5") in cells(shown["leaderboard"]["preview"], "board", "value")
-    chart = base64.b64decode(shown["metrics"]["chart"].partition("base64,")[2].rstrip(")")).decode()
-    assert ("z_winner" in chart, "sweep/" in chart) == (True, False)

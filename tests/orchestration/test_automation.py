@@ -1,4 +1,5 @@
 import os
+import shutil
 import time
 from datetime import timedelta
 from types import SimpleNamespace
@@ -10,10 +11,20 @@ from pipeline.errors import UsageError
 from pipeline.orchestration import automation
 from pipeline.orchestration.history import prepare_history, record_process
 from pipeline.orchestration.wiring import build_definitions
+from tests.support.lab import Lab
+
+
+@pytest.fixture(scope="module")
+def empty_history(tmp_path_factory):
+    """Copying Dagster's databases is faster than making them."""
+    home = prepare_history(Lab(tmp_path_factory.mktemp("history")).config())
+    dg.DagsterInstance.from_config(str(home)).dispose()
+    return home
 
 
 @pytest.fixture
-def instance(lab):
+def instance(lab, empty_history):
+    shutil.copytree(empty_history, lab.config().warehouse.dagster_home)
     with dg.DagsterInstance.from_config(str(prepare_history(lab.config()))) as instance:
         yield instance
 
@@ -27,11 +38,11 @@ def definitions(lab, train):
 
 @pytest.fixture
 def fires(definitions, instance):
-    context = dg.build_sensor_context(
-        instance=instance, definitions=definitions, resources=definitions.resources
-    )
     sensor = definitions.resolve_sensor_def("logs_changed")
-    return lambda: isinstance(sensor(context), dg.RunRequest)
+    with dg.build_sensor_context(
+        instance=instance, definitions=definitions, resources=definitions.resources
+    ) as context:
+        yield lambda: isinstance(sensor(context), dg.RunRequest)
 
 
 def add_run(instance, status):
@@ -113,10 +124,10 @@ def test_old_runs_are_deleted_from_our_own_history_only(lab, instance, fires, mo
 def test_the_schedule_is_on_and_runs_unless_a_run_is_under_way(definitions, instance):
     schedule = definitions.resolve_schedule_def("scheduled_refresh")
     assert (schedule.cron_schedule, schedule.default_status.name) == ("*/15 * * * *", "RUNNING")
-    context = dg.build_schedule_context(instance, resources=definitions.resources)
-    assert isinstance(schedule(context), dg.RunRequest)
-    add_run(instance, "started")
-    assert isinstance(schedule(context), dg.SkipReason)
+    with dg.build_schedule_context(instance, resources=definitions.resources) as context:
+        assert isinstance(schedule(context), dg.RunRequest)
+        add_run(instance, "started")
+        assert isinstance(schedule(context), dg.SkipReason)
 
 
 @pytest.mark.parametrize(("cron", "hours"), [("*/15 * * * *", 0.25), ("@daily", 24), ("0 9-17 * * 1-5", 64)])

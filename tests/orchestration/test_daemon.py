@@ -2,11 +2,13 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
 from contextlib import closing, contextmanager
 from http.client import HTTPConnection
+from pathlib import Path
 
 import dagster as dg
 import distributed
@@ -14,14 +16,24 @@ import psutil
 import pytest
 
 from pipeline.errors import EpochalError
+from pipeline.markup import value_text
 from pipeline.orchestration.history import is_alive, prepare_history
 from pipeline.orchestration.launch import HOST, _family_of, serve_ui
 from pipeline.orchestration.wiring import build_definitions
 from tests.discovery.test_walk_remote import server as server
+from tests.orchestration.pages import cells, svg
 from tests.support.lab import Lab
 from tests.support.servers import free_port, wait_until
 
 pytestmark = pytest.mark.slow
+WENET = Path(__file__).parents[2] / "examples/lab/conformer/base"
+SENSORS = """
+{
+  sensorsOrError(repositorySelector: {
+    repositoryLocationName: "pipeline.definitions", repositoryName: "__repository__"
+  }) { ... on Sensors { results { id } } }
+}
+"""
 LAUNCH = """
 mutation ($config: RunConfigData) {
   launchRun(executionParams: {runConfigData: $config, selector: {
@@ -102,11 +114,47 @@ def running_ui(lab, port):
     assert not [process for process in descendants if is_alive(process)]
 
 
-def test_a_day_with_the_ui(lab, train, server):
-    train("local", 0.5)
+def write_forty_runs(lab, train, server):
+    """The winners would be cut from a list by name, and `mounted` lies under a root of its own."""
+    for number in range(36):
+        lab.write(
+            f"sweep/run{number:02}/metrics.jsonl", [{"step": 1, "train_loss": 2, "val_loss": 1 + number}]
+        )
+    lab.append("sweep/run00/metrics.jsonl", '{"step": 2, "train_lo\n{"step": 3, "train_loss": 1}\n')
+    shutil.copytree(WENET, lab.root / "wenet", ignore=shutil.ignore_patterns("dev", "ctc_greedy_search"))
     server.put("remote/metrics.jsonl", [{"step": 1, "val_loss": 0.4}])
+    lab.write("../mount/mounted/metrics.jsonl", [{"step": 1, "val_loss": 0.5}])
+    train("z_winner", 0.1)
+    lab.write("z_winner/checkpoint-1/model.safetensors", "weights")
+
+
+def assert_the_pages_name_the_winners(lab, instance):
+    assert page(instance, "runs")["shown"].startswith("25 of 40 runs")
+    for name in ("leaderboard", "best_checkpoints"):
+        assert page(instance, name)["valid loss (jsonl): checkpoint"] == str(
+            lab.root / "z_winner/checkpoint-1"
+        )
+    boards = cells(page(instance, "leaderboard")["preview"], "board", "run_id", "value")
+    assert ("test wer [attention_rescoring]", "wenet", "20.72") in boards
+    chart = svg(page(instance, "metrics")["chart"])
+    assert ("z_winner" in chart, "sweep/" in chart) == (True, False)
+
+
+def latest_ingestion(lab, instance):
+    """The head of its page, which must agree with the first row below it and with the table."""
+    head = page(instance, "ingestions")
+    stored = lab.query("select n_rejected, duration_s from ingestions order by started_at desc")[0]
+    assert (head["n_rejected"], head["duration_s"]) == stored
+    assert cells(head["preview"], "n_rejected", "duration_s")[0] == tuple(map(value_text, stored))
+    return head
+
+
+def test_a_day_with_the_ui(lab, train, server):
+    write_forty_runs(lab, train, server)
     lab.write("../sql/n_runs.sql", "select count(*) from runs")
-    settings = f'roots = ["exp", "{server.root}"]\nmodels.paths = ["sql"]\nschedule.poll_seconds = 1\n'
+    settings = (
+        f'roots = ["exp", "mount", "{server.root}"]\nmodels.paths = ["sql"]\nschedule.poll_seconds = 1\n'
+    )
     config, port = lab.config(), free_port()
     lab.config_file.unlink()
     with dg.DagsterInstance.from_config(str(prepare_history(config))) as instance, running_ui(lab, port):
@@ -119,40 +167,52 @@ def test_a_day_with_the_ui(lab, train, server):
         (event,) = instance.all_logs(failed.run_id, dg.DagsterEventType.STEP_FAILURE)
         assert "change it to 'roots'" in event.dagster_event.step_failure_data.user_failure_data.description
 
-        # Once it is mended, the sensor ingests both roots, and the team's model joins the graph.
+        # Once it is mended, the sensor ingests every root, and the team's model joins the graph.
         replace_config(lab, settings)
         assert finished(instance).tags["dagster/sensor_name"] == "logs_changed"
-        assert lab.column("select run_id from runs order by 1") == ["local", "remote"]
+        assert {"mounted", "remote", "z_winner"} < set(lab.column("select run_id from runs"))
+        assert_the_pages_name_the_winners(lab, instance)
+        assert latest_ingestion(lab, instance)["n_rejected"] == 1
         assert page(instance, "custom", "n_runs")["dagster/row_count"] == 1
         wait_until(lambda: "n_runs" in str(ask(port, "{ assetNodes { assetKey { path } } }")))
 
         lab.warehouse.rename(lab.directory / "aside.duckdb")
         wait_until(lab.warehouse.exists)
-        assert lab.scalar("from custom.n_runs") == 2
+        assert lab.scalar("from custom.n_runs") == 40
+        n_files = lab.scalar("select n_files_parsed from ingestions")
 
-        # This is what the Launchpad sends.
+        # The sensor is switched off, so that what follows is the work of the Launchpad and the schedule.
+        (sensor,) = ask(port, SENSORS)["sensorsOrError"]["results"]
+        ask(port, "mutation ($id: String) { stopSensor(id: $id) { __typename } }", **sensor)
         loopback = {"host": HOST, "protocol": "tcp", "dashboard_address": f"{HOST}:0"}
         with distributed.LocalCluster(n_workers=1, threads_per_worker=1, processes=False, **loopback) as dask:
             options = {"full_refresh": True, "scheduler": dask.scheduler_address}
             launched = ask(port, LAUNCH, config={"ops": {"refresh": {"config": options}}})
             finished(instance, run_ids=[launched["launchRun"]["run"]["runId"]])
             assert dask.workers[0].state.executed_count > 0
-        assert page(instance, "ingestions")["n_runs_changed"] == 0
+        head = latest_ingestion(lab, instance)
+        assert (head["n_files_parsed"], head["n_runs_changed"], head.get("changed_runs")) == (
+            n_files,
+            0,
+            None,
+        )
 
-        # A mount is lost, and a new schedule applies without a restart.
-        lab.root.rename(lab.directory / "unmounted")
-        lab.root.mkdir()
+        # A mount is lost, an old run is copied in, and a new schedule applies without a restart.
+        (lab.directory / "mount").rename(lab.directory / "unmounted")
+        (lab.directory / "mount").mkdir()
+        lab.write("zz_new/metrics.jsonl", [{"step": 1, "train_loss": 99, "val_loss": 99}], modified_at=10**9)
         replace_config(lab, f'{settings}schedule.cron = "* * * * *"')
         scheduled = finished(instance, tags={"dagster/schedule_name": "scheduled_refresh"})
         events = instance.all_logs(scheduled.run_id, dg.DagsterEventType.ASSET_CHECK_EVALUATION)
         checks = [event.dagster_event.event_specific_data for event in events]
-        assert {check.check_name for check in checks if not check.passed} == {
-            "roots_have_logs",
-            "no_warnings",
-        }
-        assert "missing (unknown)" in [
-            row.data["status"] for row in page(instance, "runs")["preview"].records
-        ]
+        assert {check.check_name: check.severity for check in checks if not check.passed} == dict.fromkeys(
+            ("roots_have_logs", "no_warnings", "no_rejected_records"), dg.AssetCheckSeverity.WARN
+        )
+        assert ("mounted", "missing (unknown)") in cells(
+            page(instance, "runs")["preview"], "run_id", "status"
+        )
+        for name in ("runs", "leaderboard", "best_checkpoints"):
+            assert {("z_winner",), ("zz_new",)} < set(cells(page(instance, name)["preview"], "run_id"))
 
 
 def test_two_warehouses_in_a_deployment_with_its_own_runs_and_executor(lab):
@@ -166,7 +226,9 @@ def test_two_warehouses_in_a_deployment_with_its_own_runs_and_executor(lab):
     dg.validate_run_config(merged.resolve_job_def("lab_b_2_ingest"), options)
 
     lab.write("../deployment.py", DEPLOYMENT)
-    home = lab.write("../home/dagster.yaml", "telemetry: {enabled: false}").parent
+    home = lab.write(
+        "../home/dagster.yaml", "telemetry: {enabled: false}\nrun_queue: {dequeue_interval_seconds: 1}"
+    ).parent
     program = os.path.join(os.path.dirname(sys.executable), "dagster-daemon")
     with dg.DagsterInstance.from_config(str(home)) as instance:
         environment = os.environ | {"DAGSTER_HOME": str(home)}
