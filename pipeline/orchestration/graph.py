@@ -23,6 +23,7 @@ WARNING_CHECKS = {
 }
 """By name: the asset of each, and what it warns of."""
 IS_BUILT = "is_built"
+_RANKED = {"main.leaderboard", "main.best_checkpoints"}
 _BOOKKEEPING = ("ingested.meta", "ingested.settings", "ingested.roots", "ingested.tracks")
 
 
@@ -127,6 +128,8 @@ def _group(table: Table) -> str:
         return "internal/ingested"
     if "severity" in table.columns:
         return "findings"
+    if table.layer == "rankings" or (table.layer == "marts" and _RANKED & {table.name, *table.depends_on}):
+        return "leaderboards"
     if table.layer == "marts":
         is_record = all(name.startswith(("ingested.", "staged.")) for name in table.depends_on)
         return "records" if is_record else "results"

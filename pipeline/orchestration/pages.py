@@ -18,6 +18,7 @@ Metadata = dict[str, Any]
 
 N_WINNERS = 10
 _PROSE = ("message", "reason")
+_INGESTION_COLUMNS = ["started_at", "duration_s", "n_runs_changed", "n_rejected"]
 _COLUMNS = """
     select schema_name || '.' || table_name as table_name, column_name as name, lower(data_type) as type,
         comment
@@ -65,6 +66,8 @@ def _rows(connection: Connection, table: Table, stored: str, tally: Refresh | No
         # As numbers, which the UI plots over time.
         latest = first.records[0]
         head = {column: value for column, value in latest.items() if column != "started_at"}
+        # With every column, the table would push the rest of the page off a laptop's screen.
+        page["preview"] = shown(Result(_INGESTION_COLUMNS, first.records))
         page = head | (refresh_page(tally) if tally and tally.is_published else {}) | page
     return page
 

@@ -87,10 +87,11 @@ def test_the_graph_follows_the_sql(lab, definitions):
 
 
 def test_lineage_between_groups_runs_one_way(definitions):
-    order = ["logs", "ingested", "staging", "intermediate", "records", "results", "findings"]
-    order += ["rankings", "report"]
+    order = ["logs", "ingested", "staging", "intermediate", "records", "results", "leaderboards"]
+    order += ["findings", "report"]
     specs = definitions.resolve_all_asset_specs()
     place = {spec.key: order.index(spec.group_name.removeprefix("internal/")) for spec in specs}
+    assert order[place[LEADERBOARD]] == "leaderboards"
     assert all(place[dep.asset_key] <= place[spec.key] for spec in specs for dep in spec.deps)
 
 
