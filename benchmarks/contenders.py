@@ -39,6 +39,16 @@ def query(warehouse: Path, *arguments: str) -> tuple[Cost, list[dict[str, str]]]
     return cost, json.loads(output)
 
 
+def idle_dagster_run(root: Path, warehouse: Path) -> Reading:
+    """Timed as the UI shows it, from the run's start to its end. Memory is that of the whole command."""
+    cost, output = run(sys.executable, "-m", "benchmarks.idle_dagster_run", root, warehouse)
+    _, rows = query(warehouse, "sql", "select count(*) as n from metrics")
+    seconds = float(output)
+    return Reading(
+        Cost(seconds, cost.cpu_seconds * seconds / cost.seconds, cost.peak_bytes), int(rows[0]["n"])
+    )
+
+
 def pandas_baseline(root: Path, database: Path, script: str = "pandas_baseline.py") -> Reading:
     database.unlink(missing_ok=True)
     cost, output = run(sys.executable, Path(__file__).with_name(script), root, database)

@@ -65,6 +65,11 @@ class Corpora:
 
         return self.kept("small-runs", files)
 
+    def growing_state(self) -> tuple[Path, bytes]:
+        """One small run's state, and what it holds some steps later."""
+        path = self.small_runs() / "sweep_000/run_00000/trainer_state.json"
+        return path, json_logs.trainer_state(0, 70).encode()
+
     def decodings(self) -> Path:
         """50 runs, each with two sets decoded in two modes."""
         size = self.scaled(10_000)

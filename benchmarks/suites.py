@@ -140,14 +140,36 @@ def tbparse(bench: Bench) -> Iterator[Row]:
 
 
 def small_runs(bench: Bench) -> Iterator[Row]:
-    """A refresh of 10,000 small runs of which none changed."""
+    """What a lab of 10,000 small runs waits for: idle refreshes, one run's growth, and all findings."""
     root = bench.corpora.small_runs()
-    reading = read_bytes(root)
-    cold, unchanged = bench.in_turn(
-        partial(cold_ingest, root, bench.warehouse), partial(refresh, root, bench.warehouse)
+    state, longer = bench.corpora.growing_state()
+    reading, shorter = read_bytes(root), state.read_bytes()
+
+    def after_append() -> Reading:
+        try:
+            state.write_bytes(longer)
+            return refresh(root, bench.warehouse)
+        finally:
+            state.write_bytes(shorter)
+
+    def findings() -> Reading:
+        cost, rows = contenders.query(bench.warehouse, "sql", "select * from findings")
+        return Reading(cost, len(rows))
+
+    cold, unchanged, appended, found = bench.in_turn(
+        partial(cold_ingest, root, bench.warehouse),
+        partial(refresh, root, bench.warehouse),
+        after_append,
+        findings,
     )
     expect_equal((cold, unchanged))
+    if appended.n_points <= cold.n_points:
+        raise BenchmarkFailed(f"The steps added to {state} were not loaded.")
     yield _share_of_cold("Small runs, nothing changed", unchanged, cold, "at most 5%", reading)
+    yield _share_of_cold("Small runs, one appended to", appended, cold, "under 10%", reading)
+    yield _share_of_cold("`select * from findings`", found, cold, "under 10%", reading)
+    (idle,) = bench.in_turn(partial(contenders.idle_dagster_run, root, bench.warehouse))
+    yield _share_of_cold("Small runs, an idle Dagster run", idle, cold, "under 10%", reading)
 
 
 def decodings(bench: Bench) -> Iterator[Row]:

@@ -22,11 +22,14 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import duckdb
+import zstandard
 
 from pipeline.config import Config, Warehouse
 from pipeline.errors import EpochalError
 from pipeline.refresh import refresh
+from pipeline.store import migrations
 
+WAREHOUSES = Path(__file__).parent / "compatibility/warehouses"
 N_RUNS = 4
 STEPS_A_ROUND = 50
 MAX_FILLED_BYTES = 1 << 30
@@ -171,10 +174,49 @@ def inject_faults(directory, *, n_kills, n_starvations, seed, small_disk=None):
     return tally
 
 
+def migrate_and_die(config, delay_s):
+    """Is killed this long after its first migration has run, and before that one is recorded as done."""
+    write_meta = migrations.write_meta
+
+    def arm(*arguments):
+        signal.setitimer(signal.ITIMER_REAL, delay_s) if delay_s else os.kill(os.getpid(), signal.SIGKILL)
+        migrations.write_meta = write_meta
+        write_meta(*arguments)
+
+    # Python sets no handler for the alarm, so it ends the process as abruptly as a kill.
+    migrations.write_meta = arm
+    refresh(config)
+
+
+def kill_migrations(directory, delays_s):
+    """Kills the first refresh of the oldest released warehouse, once for each delay. Counts as above."""
+    (root := directory / "empty").mkdir()
+    path, tally = directory / "old.duckdb", Counter()
+    config = Config(roots=(str(root),), warehouse=Warehouse(str(path)))
+    released = zstandard.decompress((WAREHOUSES / "v1.duckdb.zst").read_bytes())
+
+    def points():
+        with duckdb.connect(path, read_only=True) as connection:
+            return connection.execute("from metrics order by all").fetchall()
+
+    for delay_s in delays_s:
+        path.write_bytes(released)
+        before = points()
+        (process := processes.Process(target=migrate_and_die, args=(config, delay_s))).start()
+        process.join(300)
+        assert process.exitcode in (0, -signal.SIGKILL, -signal.SIGALRM)
+        tally[f"migration {'killed, file untouched' if path.read_bytes() == released else 'published'}"] += 1
+        assert points() == before
+        refresh(config)
+        assert (points(), path.read_bytes() != released) == (before, True)
+    return tally
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--kills", type=int, default=200)
     parser.add_argument("--starvations", type=int, default=20)
+    parser.add_argument("--migrations", type=int, default=20, help="kills during and after a migration")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--small-disk", type=Path)
     options = parser.parse_args()
@@ -188,6 +230,7 @@ def main():
             seed=options.seed,
             small_disk=options.small_disk and Path(disk),
         )
+        tally += kill_migrations(Path(logs), [0, *(0.002 * 1.4**n for n in range(options.migrations - 1))])
     for outcome, count in sorted(tally.items()):
         print(f"{count:7,} {outcome}")
 

@@ -1,10 +1,12 @@
 """What `epochal inspect` asks of a warehouse that has stored tables and no models."""
 
-_LIVE_POINTS = """
+from pipeline.store.read_points import LIVE_POINTS
+
+_LIVE_POINTS = f"""
     live as (
         select series_id, count(*) as n_points, min(step) as first_step, max(step) as last_step,
             min(epoch) as first_epoch, max(epoch) as last_epoch
-        from (from ingested.points union all by name from ingested.detailed_points)
+        from ({LIVE_POINTS})
         group by all
     )
 """

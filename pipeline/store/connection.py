@@ -57,7 +57,9 @@ def in_memory() -> Connection:
 
 
 @contextmanager
-def attached(path: str | os.PathLike[str], *, read_only: bool) -> Iterator[Connection]:
+def attached(
+    path: str | os.PathLike[str], *, read_only: bool, is_draft: bool = False
+) -> Iterator[Connection]:
     """Opens the file by ATTACH, which sees a newly published file even while others hold the old one."""
     path = os.fspath(path)
     if read_only and not os.path.exists(path):
@@ -66,6 +68,8 @@ def attached(path: str | os.PathLike[str], *, read_only: bool) -> Iterator[Conne
         )
     # A file keeps the storage version that it was made with, and refuses to open as an older one.
     options = "read_only" if read_only else "read_write" if os.path.exists(path) else STORAGE
+    # A draft that is cut short is thrown away, so its commits need not wait for the disk.
+    options += ", recovery_mode 'no_wal_writes'" * is_draft
     with in_memory() as connection:
         try:
             connection.execute(f"attach {literal(path)} as {CATALOG} (type duckdb, {options}); use {CATALOG}")

@@ -4,9 +4,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import duckdb
+
 from pipeline.errors import EpochalError
 from pipeline.filesystem import SQL_DIR
-from pipeline.store.connection import CATALOG, Connection, attached, literal, rows, scalar
+from pipeline.store.connection import Connection, attached, literal, rows
 
 MEMORY_LIMIT = "768MB"
 
@@ -18,13 +20,10 @@ def migration_files() -> list[Path]:
 
 def read_meta(connection: Connection) -> dict[str, str]:
     """The rows of `ingested.meta` by name. Empty for a file that holds no warehouse yet."""
-    has_meta = scalar(
-        connection,
-        "select count(*) from duckdb_tables() "
-        "where database_name = ? and schema_name = 'ingested' and table_name = 'meta'",
-        [CATALOG],
-    )
-    return dict(rows(connection, "select name, value from ingested.meta")) if has_meta else {}
+    try:
+        return dict(rows(connection, "select name, value from ingested.meta"))
+    except duckdb.CatalogException:
+        return {}
 
 
 def write_meta(connection: Connection, name: str, value: str) -> None:
@@ -52,9 +51,11 @@ def migrate(connection: Connection, path: str) -> None:
 @contextmanager
 def writable(file: str | Path, spill_directory: str | Path, name: str) -> Iterator[Connection]:
     """Opens a file, or ":memory:", for writing and migrates it. Errors call the warehouse `name`."""
-    with attached(file, read_only=False) as connection:
+    with attached(file, read_only=False, is_draft=True) as connection:
         connection.execute(
-            f"set memory_limit = '{MEMORY_LIMIT}'; set temp_directory = {literal(str(spill_directory))}"
+            f"set memory_limit = '{MEMORY_LIMIT}'; set temp_directory = {literal(str(spill_directory))};"
+            # It would store all points that a model reads twice, before the joins that discard most of them.
+            "set disabled_optimizers = 'common_subplan'"
         )
         migrate(connection, name)
         yield connection

@@ -1,15 +1,18 @@
 """Changes the warehouse by replacing its file with a finished copy, so readers never see half a refresh."""
 
+import fcntl
 import logging
 import os
 import shutil
 import stat
+import sys
 import time
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import BinaryIO
 
 from pipeline.config import Warehouse
 from pipeline.errors import EpochalError, PassingError, UsageError
@@ -29,6 +32,7 @@ _POLL_S = 0.1
 _HEADER_BYTES = 3 * 4096
 _WRITE_BITS = 0o222
 _DRAFT = "draft"
+_FICLONE = 0x40049409
 
 Version = tuple[object, ...]
 
@@ -187,8 +191,18 @@ def _copy_published(warehouse: Warehouse, target: Path) -> Version | None:
         for log in _logs(path):
             shutil.copyfile(log, f"{target}{log.name.removeprefix(path.name)}")
         # Last, because closing any handle on a file drops this process's DuckDB lock on it.
-        shutil.copyfile(path, target)
+        if not _clone(open_files.enter_context(path.open("rb")), target):
+            shutil.copyfile(path, target)
         return version
+
+
+def _clone(source: BinaryIO, target: Path) -> bool:
+    """Has the file system share the blocks until they change. False if it cannot; XFS, Btrfs and ZFS can."""
+    if sys.platform == "linux":
+        with target.open("wb") as clone, suppress(OSError):
+            fcntl.ioctl(clone, _FICLONE, source.fileno())
+            return True
+    return False
 
 
 def _version(path: Path, open_files: ExitStack) -> Version:

@@ -14,9 +14,13 @@ from pipeline.store.connection import Connection, rows
 from pipeline.store.inserting import among, json_list, of_series
 from pipeline.validation.epoch_axis import may_count_epochs
 
+LIVE_POINTS = " union all by name ".join(f"from ingested.{t}points" for t in ("slim_", "", "detailed_"))
+"""For where there are no models to read them through."""
 _AS_READ = """
     with stored as (
         select *, epoch as logged_epoch, seq as tie_break from ingested.points where {wanted}
+        union all by name
+        select *, seq as tie_break from ingested.slim_points where {wanted}
         union all by name
         select *, seq as tie_break from ingested.detailed_points where {wanted}
         union all by name
@@ -72,7 +76,7 @@ def counted_points(connection: Connection, entries: Collection[TrackEntry]) -> d
     """For those that have any: how many of their stored points count, and where in the file those lie."""
     query = f"""
         select file_id, track_key, count(*), median(source_line + coalesce(n_returns_before, 0))
-        from (from ingested.points union all by name from ingested.detailed_points)
+        from ({LIVE_POINTS})
         join ingested.series using (series_id)
         where {among("file_id", "bigint")}
         group by all

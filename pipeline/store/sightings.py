@@ -1,6 +1,5 @@
 """Records when each finding is first seen, and when each live run will count as stalled."""
 
-import re
 from collections.abc import Collection
 from datetime import UTC, datetime
 
@@ -32,7 +31,10 @@ def record_sightings(
 
     They are news if their run is `active`, or was known to be live and has now stalled.
     """
+    from pipeline.store.models.files import run_filter
+
     before = latest_sighting(connection)
+    findings = names.displaced(connection).get("main.findings", "main.findings")
     # One transaction has one `now()`, so no run can stall between these statements.
     with transaction(connection):
         delete_orphaned_sightings(connection)
@@ -51,7 +53,7 @@ def record_sightings(
                         where finding = 'stalled' or epoch(stalls_at) < $2
                     )
                 ) as is_news
-            from ({_findings_query(connection, run_ids)})
+            from (from {findings} where {run_filter(run_ids) or "true"})
             join ingested.runs using (run_id)
             join derived.run_spans using (run_id)
             join derived.run_states using (run_id)
@@ -95,20 +97,6 @@ def sightings_after(connection: Connection, moment: datetime, *, only_news: bool
         order by list_position($3, severity) desc, run_id, seen_at, finding
     """
     return [Finding(*row) for row in rows(connection, sql, [moment, only_news, list(SEVERITIES)])]
-
-
-def _findings_query(connection: Connection, run_ids: Collection[str] | None) -> str:
-    """The view `findings` for these runs. A filter on the view would leave its rules reading them all."""
-    from pipeline.store.models.files import built_queries, run_filter
-
-    models = {names.usual(model.name): model for model in built_queries(connection)[0]}
-    condition = run_filter(run_ids)
-
-    def scoped(found: re.Match[str]) -> str:
-        rule = models[found[0]]
-        return f"({rule.scoped(condition)}\n) as {rule.table}"
-
-    return re.sub(r"\bderived\.\w+", scoped, models["main.findings"].sql) + "\n"
 
 
 def _timestamp(seconds: float) -> datetime:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from pipeline.records import Floats, joined_column
 from pipeline.state.rows import PointRows
 
-POINT_TABLES = ("points", "detailed_points", "displaced_points")
+POINT_TABLES = ("slim_points", "points", "detailed_points", "displaced_points")
 # DuckDB gives each record batch to one thread, and writes this many rows to a row group.
 _ROW_GROUP_SIZE = 122_880
 
@@ -21,7 +21,14 @@ def table_for(rows: PointRows) -> str:
     points = rows.points
     is_plain = points.batch is None and _are_equal(points.record, points.line)
     is_plain = is_plain and _are_equal(points.epoch, rows.epoch) and _fits_in_32_bits(rows)
-    return "points" if is_plain else "detailed_points"
+    if not is_plain:
+        return "detailed_points"
+    return "slim_points" if rows.epoch is None and _are_single_precision(points.value) else "points"
+
+
+def _are_single_precision(values: Floats) -> bool:
+    with np.errstate(over="ignore"):
+        return bool(((values.astype(np.float32) == values) | np.isnan(values)).all())
 
 
 def _fits_in_32_bits(rows: PointRows) -> bool:
@@ -44,7 +51,8 @@ def point_table(table: str, waiting: Sequence[tuple[int, PointRows]]) -> pa.Tabl
     def joined(columns: Iterable[Floats | None], kind: pa.DataType) -> pa.Array | None:
         return _nullable(joined_column(list(columns), sizes), kind)
 
-    whole = np.int32 if table == "points" else np.int64
+    is_plain = table in ("slim_points", "points")
+    whole, real = np.int32 if is_plain else np.int64, np.float32 if table == "slim_points" else np.float64
     seqs = [
         np.arange(batch.seq, batch.seq + size, dtype=whole) if isinstance(batch.seq, int) else batch.seq
         for batch, size in zip(batches, sizes, strict=True)
@@ -58,10 +66,10 @@ def point_table(table: str, waiting: Sequence[tuple[int, PointRows]]) -> pa.Tabl
         "step": joined((found.step for found in points), pa.from_numpy_dtype(whole)),
         "epoch": joined((batch.epoch for batch in batches), pa.int32()),
         "logged_at": _nullable(times, pa.timestamp("us")),
-        "raw_value": pa.array(np.concatenate([found.value for found in points])),
+        "raw_value": pa.array(np.concatenate([found.value for found in points], dtype=real)),
         "source_line": pa.array(np.concatenate([found.line for found in points], dtype=whole)),
     }
-    if table != "points":
+    if not is_plain:
         shifts = np.concatenate([found.record - found.line for found in points])
         columns["n_returns_before"] = pa.array(shifts, mask=shifts == 0) if shifts.any() else None
         columns["logged_epoch"] = joined((found.epoch for found in points), pa.float64())

@@ -97,3 +97,13 @@ create table ingested.stall_times (
     run_id varchar not null, -- The run.
     stalls_at timestamp not null, -- When it counts as stalled, unless it logs more (UTC).
 );
+
+-- The values that count, have no epoch and fit in 32 bits, as most in event files do. They load a third faster here.
+create table ingested.slim_points (
+    series_id integer not null, -- The series.
+    seq integer not null using compression bitpacking, -- Position in the curve, from 1, in training order and without gaps.
+    step integer using compression bitpacking, -- Optimizer updates, counted as the framework does.
+    logged_at timestamp using compression bitpacking, -- When it was logged. A clock with no zone is taken as UTC.
+    raw_value float not null using compression uncompressed, -- The value as logged. May be NaN or infinite.
+    source_line integer not null using compression bitpacking, -- Line in the file, or the record's number where there are no lines.
+);

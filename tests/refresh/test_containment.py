@@ -70,7 +70,7 @@ def test_a_fault_while_points_stream_in_leaves_none_of_them_behind(lab, monkeypa
     assert events[events.index("wer") - 2 :][:3] == ["loss", "points", "wer"]
     assert [warning[:35] for warning in tally.warnings] == ["odd: the run could not be validated"]
     assert lab.query(COUNTS) == [("good", 3), ("odd", 0), ("other", 4)]
-    assert tally.n_points_loaded == lab.scalar("select count(*) from ingested.points") == 7
+    assert tally.n_points_loaded == lab.scalar("select count(*) from staged.live_points") == 7
 
     monkeypatch.undo()
     (lab.root / "odd/log.jsonl").unlink()

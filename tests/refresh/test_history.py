@@ -194,7 +194,7 @@ def test_forget_is_the_way_out(lab):
     lab.refresh()
     shutil.rmtree(lab.root / "a")
     forget(lab.config(), ["a", "b"])
-    assert lab.scalar("select count(*) from ingested.points") == 0
+    assert lab.scalar("select count(*) from staged.live_points") == 0
     lab.refresh()
     assert lab.query(RUNS) == [("b", False, 4)]
 

@@ -69,7 +69,8 @@ def test_each_part_of_the_code_reaches_its_own_digests(installed):
     )
     assert reached["state/catalog.py"] & {"stages", "fairseq2-jsonl"} == {"stages"}
     assert "models" in reached["store/models/building.py"]
-    assert all(name == "code" or "timm" in name for name in reached["formats/timm.py"])
+    # A notebook's cells are read by whichever format knows their output.
+    assert {name for name in reached["formats/timm.py"] if "timm" not in name} == {"code", "notebook"}
     assert any("wenet" in name for name in reached["formats/wenet/directory.py"])
     # Trackers read what Megatron logged by its convention.
     assert "tensorboard" in reached["formats/megatron.py"]

@@ -263,7 +263,11 @@ def test_a_file_that_is_no_database_is_left_alone(warehouse):
 def test_a_compacted_warehouse_is_the_same_and_goes_on_refreshing(lab, monkeypatch):
     def contents():
         columns = "select schema_name, table_name, column_name, comment from duckdb_columns() order by all"
-        return lab.query(columns), lab.query("from leaderboard"), lab.query("from ingested.points")
+        return (
+            lab.query(columns),
+            lab.query("from leaderboard"),
+            lab.query("from staged.live_points order by all"),
+        )
 
     lab.write("a/metrics.jsonl", [{"step": 1, "train_loss": 0.9, "val_loss": 0.8}])
     lab.refresh()
@@ -301,6 +305,6 @@ def test_compaction_returns_space_and_keeps_users_objects(warehouse, monkeypatch
         client.execute("insert into mine.notes (note) values ('again')")
         assert rows(client, "select n from doubled") == [(10,), (12,)]
         assert scalar(client, "select count(*) from big") == 60000
-        assert scalar(client, "select comment from duckdb_columns() where column_name = 'note'") == "Why"
+        assert scalar(client, "select max(comment) from duckdb_columns() where table_name = 'notes'") == "Why"
         assert scalar(client, "select count(*) from duckdb_views() where view_name = 'broken'") == 1
         assert "v1.4" in scalar(client, "select tags.storage_version from duckdb_databases() where path > ''")

@@ -145,7 +145,7 @@ def _comparable(value):
 
 
 def fill_with_everything(store):
-    """Three runs that between them put rows into every model."""
+    """A few runs that between them put rows into every model."""
     for seed, losses in enumerate([[0.9, 0.4, 0.7], [0.8, 0.6, 0.5]]):
         run_id = f"it's seed{seed}"
         store.run(run_id, loss_weight="n_examples")
@@ -161,3 +161,11 @@ def fill_with_everything(store):
     store.train("lost", "loss", [1.0, NAN])
     store.train("lost", "loss", [5.0], fate="superseded")
     store.restart("lost", 100)
+    store.train("agent", "reward", [1.0, 2.0])
+    store.run("joint", selects_on_all_sets=True)
+    store.params("joint", dev_set="books")
+    store.file(2, "/exp/joint")
+    track = {"file_id": 2, "track_key": "", "run_id": "joint", "home": "", "description": ""}
+    store.insert("tracks", track | {"has_guessed_reading": True})
+    for dataset in ("clean", "noisy"):
+        store.valid("joint", "cer", [9.0, 8.0], dataset=dataset, file_id=2)

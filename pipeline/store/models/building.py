@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from graphlib import TopologicalSorter
@@ -51,40 +52,44 @@ def _queries_for(connection: Connection) -> Queries:
 def _in_dependency_order(
     connection: Connection, tables: Sequence[Table], build: Callable[[Connection, Any], None]
 ) -> None:
-    """Builds several at once, each in its own transaction: most are too small to keep two cores busy."""
+    """Builds several at once: most are too small to keep two cores busy."""
     by_name = {table.name: table for table in tables}
     needs = {t.name: by_name.keys() & (t.depends_on if isinstance(t, Model) else ()) for t in tables}
     order = TopologicalSorter(needs)
     order.prepare()
-    running: dict[Future[None], tuple[str, Connection]] = {}
+    running: dict[Future[None], str] = {}
+    cursors = [connection.cursor().execute(f"use {CATALOG}") for _ in range(MODELS_AT_ONCE)]
+    free = list(cursors)
 
-    def build_alone(cursor: Connection, table: Table) -> None:
-        cursor.execute(f"use {CATALOG}")
-        with transaction(cursor):
+    def build_alone(table: Table) -> None:
+        cursor = free.pop()
+        try:
             build(cursor, table)
+        finally:
+            free.append(cursor)
 
-    with ThreadPoolExecutor(MODELS_AT_ONCE) as threads:
+    with ExitStack() as stack:
+        for cursor in cursors:
+            stack.callback(cursor.close)
+        threads = stack.enter_context(ThreadPoolExecutor(MODELS_AT_ONCE))
         try:
             while order.is_active():
-                for name in order.get_ready():
-                    cursor = connection.cursor()
-                    running[threads.submit(build_alone, cursor, by_name[name])] = name, cursor
+                running |= {threads.submit(build_alone, by_name[name]): name for name in order.get_ready()}
                 for future in wait(running, return_when=FIRST_COMPLETED).done:
                     future.result()
-                    name, cursor = running.pop(future)
-                    cursor.close()
-                    order.done(name)
+                    order.done(running.pop(future))
         finally:
-            for future, (_, cursor) in running.items():
-                future.cancel()
+            threads.shutdown(wait=False, cancel_futures=True)
+            for cursor in cursors:
                 cursor.interrupt()
 
 
 def _replace_rows(condition: str | None, connection: Connection, model: Model) -> None:
     if model.kind != "view":
         condition = condition if model.kind == "per-run table" else None
-        connection.execute(f"delete from {model.name} where {condition or 'true'}")
-        connection.execute(f"insert into {model.name} {model.scoped(condition)}")
+        with transaction(connection):
+            connection.execute(f"delete from {model.name} where {condition or 'true'}")
+            connection.execute(f"insert into {model.name} {model.scoped(condition)}")
 
 
 def _recreate(connection: Connection, models: list[Model], *, is_whole: bool) -> None:
@@ -114,10 +119,11 @@ def make_room(connection: Connection, dropped: set[str], wanted: set[str]) -> No
 def _create(connection: Connection, table: Table) -> None:
     """A stored table exists already, and only gets its comment."""
     relation = "view" if isinstance(table, Model) and table.kind == "view" else "table"
-    if isinstance(table, Model):
-        connection.execute(f"create {relation} {table.name} as {table.sql}")
     comments = [f"comment on {relation} {table.name} is {literal(table.description)}"]
     # Each comment rewrites the table's entry, so internal columns are described in their files alone.
     if names.usual(table.name).startswith("main."):
         comments += [f"comment on column {table.name}.{c} is {literal(d)}" for c, d in table.columns.items()]
-    connection.execute(";".join(comments))
+    with transaction(connection):
+        if isinstance(table, Model):
+            connection.execute(f"create {relation} {table.name} as {table.sql}")
+        connection.execute(";".join(comments))

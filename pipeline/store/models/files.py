@@ -42,7 +42,7 @@ class Query(Table):
     depends_on: tuple[str, ...]
     sql: str
     pieces: tuple[str, ...]
-    """`sql`, cut where a filter on runs goes. Only a per-run query is cut, which a finding's rule is."""
+    """`sql`, cut where a filter on runs goes. Only a per-run query is cut."""
 
     def scoped(self, condition: str | None) -> str:
         """A per-run query as if every table with a `run_id` held only the rows that meet the condition.
@@ -121,8 +121,7 @@ def _parse_queries() -> Queries:
         purpose = [line for line in parsed.header if not line.startswith(_FIELDS)]
         purpose += [f"One row per {fields['grain']}."] if "grain" in fields else []
         known[name], kind = parsed.columns(known), fields.get("kind", "view")
-        is_per_run = kind.startswith("per-run") or (folder == "intermediate" and "severity" in known[name])
-        by_run = [t for t in parsed.depends_on if is_per_run and "run_id" in known.get(t, ())]
+        by_run = [t for t in parsed.depends_on if kind.startswith("per-run") and "run_id" in known.get(t, ())]
         (sql,), pieces = parsed.cut_at_filters([]), parsed.cut_at_filters(by_run)
         query = (name.lstrip("."), " ".join(purpose), known[name], parsed.depends_on, sql, pieces)
         if folder == "checks":

@@ -6,7 +6,7 @@ with totals as (
         *,
         first_value(mode) over named as best_mode,
         first_value(weights) over named as best_weights,
-    from staged.decodings
+    from derived.decoding_files
     window named as (partition by curve_id order by is_counted desc, decoding_id desc)
     -- The toolkit's own counts come before those worked out from utterances.
     qualify row_number() over (
@@ -17,7 +17,7 @@ with totals as (
 
 detailed as (
     select files.*
-    from staged.decodings as files
+    from derived.decoding_files as files
     inner join totals on files.curve_id = totals.curve_id
     where files.references_digest is not null and files.n_tokens = totals.n_tokens and files.n_errors = totals.n_errors
     qualify row_number() over (partition by files.curve_id order by files.is_summed asc, files.decoding_id desc) = 1

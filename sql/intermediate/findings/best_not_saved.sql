@@ -1,6 +1,6 @@
 -- Weights are on disk, but not those of the best evaluation or of one as good.
 -- grain: run that the rule has something to say about
--- kind: view
+-- kind: per-run table
 with placed as (
     select
         run_id,

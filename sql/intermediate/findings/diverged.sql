@@ -1,6 +1,6 @@
 -- The training loss ends non-finite or far above the level that it had reached, or a NaN crashed the run.
 -- grain: run that the rule has something to say about
--- kind: view
+-- kind: per-run table
 with smoothed as not materialized (
     select
         *,

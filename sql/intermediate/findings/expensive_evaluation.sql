@@ -1,6 +1,6 @@
 -- Validation takes a large part of the run's time.
 -- grain: run that the rule has something to say about
--- kind: view
+-- kind: per-run table
 select
     run_costs.run_id,
     case

@@ -1,6 +1,6 @@
 -- The training loss jumped far above its level and its usual scatter, or was non-finite for a while, and came back.
 -- grain: run that the rule has something to say about
--- kind: view
+-- kind: per-run table
 with levelled as not materialized (
     select
         *,

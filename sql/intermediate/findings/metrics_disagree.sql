@@ -1,6 +1,6 @@
 -- Another validation metric is best at another evaluation, and each metric is clearly worse at the other's best.
 -- grain: run that the rule has something to say about
--- kind: view
+-- kind: per-run table
 with rivals as (
     select
         best.*,

@@ -1,6 +1,6 @@
 -- The primary metric stays at the level that it started from, or has fallen back to it.
 -- grain: run that the rule has something to say about
--- kind: view
+-- kind: per-run table
 with in_context as (
     select
         points.run_id,
@@ -12,14 +12,14 @@ with in_context as (
         lead(points.value) over in_order - points.value as to_next,
     from staged.evaluation_points as points
     inner join derived.key_curves on points.curve_id = key_curves.primary_curve_id
-    where abs(points.value) < 1e140
+    -- Some hundreds of values tell a level as well as all of them.
+    where abs(points.value) < 1e140 and (points.seq - 1) % (points.n_points // 500 + 1) = 0
     window in_order as (partition by points.curve_id order by points.seq)
 ),
 
 levels as (
     select
         points.run_id,
-        count(*) as n_values,
         arg_min(points.value, points.seq) as first_value,
         min(points.step) / nullif(max(points.step), 0) as unseen_share,
         -- A median, so that one bad evaluation at the end is not taken for a level.
@@ -44,8 +44,9 @@ judged as (
     select
         standings.*,
         levels.* exclude (levels.run_id),
+        totals.n_finite as n_values,
         -- Training gets on, and the first evaluation measured weights that had been trained already.
-        fitting.run_id is not null and levels.n_values <= standings.n_evaluations as may_have_learnt_early,
+        fitting.run_id is not null and n_values <= standings.n_evaluations as may_have_learnt_early,
         -- What there was to gain: from 0.98, an accuracy can gain only 0.02.
         case
             when standings.sign = -1 and levels.first_value between 0.5 and 1 then 1 - levels.first_value
@@ -64,6 +65,7 @@ judged as (
     from derived.primary_standings as standings
     cross join derived.thresholds
     left join levels on standings.run_id = levels.run_id
+    left join derived.evaluation_totals as totals on standings.primary_curve_id = totals.curve_id
     left join fitting on standings.run_id = fitting.run_id
 )
 

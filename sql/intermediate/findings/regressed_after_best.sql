@@ -1,6 +1,6 @@
 -- The primary metric ended clearly worse than its best, by more than it jumps about anyway.
 -- grain: run that the rule has something to say about
--- kind: view
+-- kind: per-run table
 with recent as (
     select
         points.run_id,

@@ -1,6 +1,6 @@
 -- Training started again, with what that replaced and whether it had scored better.
 -- grain: run that the rule has something to say about
--- kind: view
+-- kind: per-run table
 with latest as (
     select
         *,

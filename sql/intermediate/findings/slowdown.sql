@@ -1,6 +1,6 @@
 -- Steps take clearly longer in the run's last tenth, and its last quarter, than in its first tenth.
 -- grain: run that the rule has something to say about
--- kind: view
+-- kind: per-run table
 with paces as (
     select
         *,

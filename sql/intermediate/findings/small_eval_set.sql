@@ -1,6 +1,6 @@
 -- The primary dataset has too few examples to trust a small margin.
 -- grain: run that the rule has something to say about
--- kind: view
+-- kind: per-run table
 select
     key_curves.run_id,
     -- Why it is not checked.

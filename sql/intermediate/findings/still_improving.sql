@@ -1,6 +1,6 @@
 -- The last evaluation is the best, and the last fifth of the evaluations still gained clearly.
 -- grain: run that the rule has something to say about
--- kind: view
+-- kind: per-run table
 select
     standings.run_id,
     case

@@ -1,6 +1,6 @@
 -- The evaluation that the trainer declared best is worse by the primary metric than the one selected here.
 -- grain: run that the rule has something to say about
--- kind: view
+-- kind: per-run table
 with claimed as (
     select points.*
     from staged.evaluation_points as points
@@ -17,6 +17,17 @@ with claimed as (
             abs(points.raw_value - runs.trainer_best_raw_value) <= 1e-6 * abs(points.raw_value)
         )
     qualify row_number() over (partition by points.run_id order by points.seq) = 1
+),
+
+-- The primary metric at that evaluation.
+kept as (
+    select points.*
+    from claimed
+    inner join derived.key_curves on claimed.run_id = key_curves.run_id
+    inner join staged.evaluation_points as points
+        on
+            key_curves.primary_curve_id = points.curve_id
+            and coalesce(claimed.step, claimed.seq) = coalesce(points.step, points.seq)
 )
 
 select
@@ -35,10 +46,5 @@ select
         standings.primary_metric, points.value, standings.selected_place, standings.selected_value
     ) as message, -- The numbers, and what to do.
 from derived.primary_standings as standings
-left join claimed on standings.run_id = claimed.run_id
-left join staged.evaluation_points as points
-    on
-        standings.run_id = points.run_id
-        and standings.primary_curve_id = points.curve_id
-        and coalesce(claimed.step, claimed.seq) = coalesce(points.step, points.seq)
+left join kept as points on standings.run_id = points.run_id
 where excuse is not null or not isfinite(points.value) or points.badness > standings.sign * standings.selected_value

@@ -58,7 +58,7 @@ def test_a_removed_run_leaves_every_model(store):
     for table in ("runs", "series", "checkpoints", "params"):
         store.connection.execute(f"delete from ingested.{table} where run_id = ?", [gone])
     build_models(store.connection, [gone])
-    assert gone not in {cell for table in contents(store).values() for row in table for cell in row}
+    assert gone not in [cell for table in contents(store).values() for row in table for cell in row]
 
 
 def test_only_the_named_models_are_built(store):
