@@ -1,5 +1,6 @@
 """The benchmarks' data, generated once for each scale and then kept."""
 
+import json
 import shutil
 import sys
 from collections.abc import Callable, Iterable
@@ -68,7 +69,10 @@ class Corpora:
     def growing_state(self) -> tuple[Path, bytes]:
         """One small run's state, and what it holds some steps later."""
         path = self.small_runs() / "sweep_000/run_00000/trainer_state.json"
-        return path, json_logs.trainer_state(0, 70).encode()
+        state = json.loads(path.read_text())
+        state["global_step"] += 10
+        state["log_history"].append({"epoch": 3.05, "loss": 0.5, "step": state["global_step"]})
+        return path, json.dumps(state, indent=2).encode()
 
     def decodings(self) -> Path:
         """50 runs, each with two sets decoded in two modes."""
