@@ -195,6 +195,7 @@ class LinePattern(Table, frozen=True):
     takes: tuple[Literal["epoch", "next epoch", "step", "batch"], ...] | None = None
     opens: str = ""
     within: str = ""
+    ends: bool = False
 
 
 class PatternFormat(Table, frozen=True):

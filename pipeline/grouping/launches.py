@@ -47,7 +47,8 @@ def divide(track: Track, chunks: Chunks, at_every_start: bool) -> list[Part]:
     cuts: dict[int, bool] = {}
     for earlier, later in pairwise(launches):
         has_finished = _has_finished(earlier, later, track, chunks)
-        if at_every_start or has_finished or (earlier.end in usual_ends and _is_repeat(earlier, later)):
+        is_repeat = earlier.end in usual_ends and _is_repeat(earlier, later, track)
+        if at_every_start or has_finished or is_repeat:
             cuts[_first_record(earlier, later, track, chunks)] = has_finished
     return list(_parts(track, chunks, cuts)) if cuts else []
 
@@ -84,10 +85,11 @@ def _has_finished(earlier: _Launch, later: _Launch, track: Track, chunks: Chunks
     return has_logged_end or has_reached_plan(earlier.end, track)
 
 
-def _is_repeat(earlier: _Launch, later: _Launch) -> bool:
+def _is_repeat(earlier: _Launch, later: _Launch, track: Track) -> bool:
     """A step that only counts each epoch's batches also starts again, but its loss does not."""
     has_reset = abs(later.first_value - earlier.first_value) < abs(later.first_value - earlier.last_value)
-    return has_reset and earlier.n_points >= LEAST_POINTS_OF_A_WHOLE_TRAINING
+    # A reader that guesses has already told steps from batches.
+    return (has_reset or track.is_guess) and earlier.n_points >= LEAST_POINTS_OF_A_WHOLE_TRAINING
 
 
 def _first_record(earlier: _Launch, later: _Launch, track: Track, chunks: Chunks) -> int:

@@ -39,7 +39,7 @@ _SCORES = (
 _SCORE = any_word(_SCORES)
 _HIGHER_IS_BETTER = any_word(
     rf"{_SCORES} top\d+ prec prc m?ap\d* m?ap[sml] m?ar\d* pq nds pckh? dsc hota mota idf1 uar uas las "
-    r"meteor chrf cider spice comet bleurt sari (?:bert|clip|inception|combined)_?score em rewards? "
+    r"meteor chrf cider spice comet bleurt sari (?:bert|clip|inception|combined|rising)_?score em rewards? "
     r"ep_rew_mean (?:episode|episodic|mean|avg|average)_return msssim snr sdr si_?snri? si_?sdri? pesq "
     r"e?stoi mos r2 mcc matthews kappa qwk pearsonr? spearmanr? kendall corr corrcoef correlation ccc "
     r"sro?cc plcc c_index concordance nmi (?:hits?|hr|[pr])_at_\d+ hit_rate tpr fitness log_?likelihood"

@@ -25,6 +25,7 @@ _EARLIEST_CLOCK = 1e8
 # This many records ending in equally many decimals show that the width is fixed.
 _RECORDS_THAT_FIX_A_WIDTH = 20
 _RECORDS_THAT_FIX_A_WHOLE_LINE = 2
+_PLANS = {"planned_epochs": "epoch", "last_epoch": "epoch", "planned_steps": "step"}
 _BACK_TO_COUNT = re.compile(rb"(?<!\x08)\x08++(?= \d+/\d+ *(?:[\r\n]|$))")
 _END_OF_FRAME = re.compile(rb"(<[\d:?]+, +[\d.?]+ ?(?:\w+/s|s/\w+)(?:, [^\]\r\n]{0,999})?\])(?=[^\r\n])")
 
@@ -77,6 +78,8 @@ class PatternReader(LineReader, kw_only=True):
     curves: dict[str, _Curve] = msgspec.field(default_factory=dict)
     widths: dict[int, tuple[int, int]] = msgspec.field(default_factory=dict)
     """By expression: how many characters follow the last point, and for how many records that held."""
+    progress: tuple[float, float, float] = (0, 0, 0)
+    """The last two positions that came with a planned length, and that length."""
     rank_0_from: int | None = None
     """The first record of rank 0, after which other ranks are left out."""
 
@@ -139,7 +142,7 @@ class PatternReader(LineReader, kw_only=True):
         places = np.concatenate([[self.section], *(np.full(len(m.rows), m.place) for m in openers)])
         order = rows.argsort(kind="stable")
         rows, places, self.section = rows[order], places[order], int(places[order[-1]])
-        sections = np.array([*(rule.opens for rule in rules), ""])
+        sections = np.array([*(rule.opens for rule in rules), "train"])
         placed = []
         for matched in found:
             if not rules[matched.place].within:
@@ -181,7 +184,29 @@ class PatternReader(LineReader, kw_only=True):
                 curve.add(in_file_order([points for points, _, _ in pieces]), out)
         if found or self.run in out.tracks:
             _note_plan(out.track(self.run), found)
+            self._note_ends(out.track(self.run), found, lines)
             note_ending(out.track(self.run), lines, last_record, first, end)
+
+    def _note_ends(self, track: Track, found: list[Matched], lines: Lines) -> None:
+        """Notes the lines that end a training, and fresh starts after one that had run to its own plan."""
+        ends = [lines.records[matched.rows] for matched in found if self.pattern.lines[matched.place].ends]
+        planned = [
+            np.column_stack([lines.records[m.rows], m.columns[position], m.columns[plan]])
+            for m in found
+            for plan, position in _PLANS.items()
+            if plan in m.columns
+            and position in m.columns
+            and (position == "epoch" or not track.planned_epochs)
+        ]
+        if planned:
+            rows = np.vstack([[(-2, self.progress[0], 0), (-1, *self.progress[1:])], *planned])
+            rows = rows[rows[:, 0].argsort(kind="stable")]
+            records, at, plans = rows[np.append([True, True], np.diff(rows[1:, 1]) != 0)].T
+            # The next line was due past the end, as after 490 of 500 in tens from 0.
+            was_done = 2 * at[1:-1] - at[:-2] + (at[2:] == 0) > plans[1:-1]
+            ends.append(records[2:][was_done & (at[2:] < at[1:-1])])
+            self.progress = float(at[-2]), float(at[-1]), float(plans[-1])
+        track.restarts_after_end += sorted(int(record) for records in ends for record in records)
 
 
 def _changes(rows: Integers, values: Floats) -> tuple[list[int], list[float]]:

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from pipeline.formats.text.fields import Field
 from pipeline.formats.text.kinds import Kind, in_order
-from pipeline.formats.text.words import is_echo, is_loss, words_in
+from pipeline.formats.text.words import is_echo, is_ending, is_loss, name_in, split_in, words_in
 
 _MOST_WORDS_OF_LONE_HEADING = 6
 
@@ -62,6 +62,7 @@ def place_kinds(kinds: list[Kind]) -> list[Kind]:
         if epochs.places and "epoch" not in kind.at:
             kind.takes.append("next epoch" if _precedes_its_epoch(kind, epochs, valued) else "epoch")
     _choose_runs(kinds)
+    _mark_endings(kinds)
     return kinds
 
 
@@ -73,7 +74,7 @@ def _choose_heading(role: str, headings: list[Kind], valued: list[Kind]) -> None
             opening = words_in(kind.words[: kind.words.find(number.label)] + number.label)
             families.setdefault((opening, number.total is None), []).append((kind, number))
     first_value = min((kind.places[0] for kind in valued if kind.measures), default=0)
-    own = set(Counter.of(role, valued).values)
+    own = Counter.of(role, valued)
 
     def merit(family: Family) -> tuple[float, ...]:
         counter = Counter(family)
@@ -85,10 +86,13 @@ def _choose_heading(role: str, headings: list[Kind], valued: list[Kind]) -> None
             and "_" not in family[0][1].label
             and len(words_in(family[0][0].words)) <= _MOST_WORDS_OF_LONE_HEADING
         )
+        # A heading that counts from 1 over lines that count from 0 would send the epoch back and forth.
+        both = Counter([*family, *((kind, kind.at[role]) for kind in valued if role in kind.at)])
+        is_sound &= 2 * (len(both.drops) - len(counter.drops) - len(own.drops)) <= counter.n_rises
         return n_values * is_sound, -counter.places[0]
 
     best = max(families.values(), key=merit, default=None)
-    if best and merit(best)[0] >= max(1, len(own) / 2):
+    if best and merit(best)[0] >= max(1, len(set(own.values)) / 2):
         for kind, number in best:
             kind.at[role] = number
 
@@ -114,10 +118,20 @@ def _families(valued: list[Kind]) -> list[Family]:
 
 def _find_unnamed_epochs(valued: list[Kind]) -> None:
     """As in `[3, 200] loss: 0.5`, or a counter that goes up by one with every evaluation."""
-    for family in _families(valued):
+    # As in `Train 3, loss` and `Test 3, loss`.
+    after_splits = [
+        (kind, first)
+        for kind in valued
+        for first in kind.counters[:1]
+        if first.role == "count"
+        and first.total is None
+        and split_in(first.label)
+        and not name_in(first.label)
+    ]
+    for family in filter(None, [after_splits, *_families(valued)]):
         kind, number = family[0]
         counter = Counter(family)
-        if number.role != "count" or number is not kind.counters[0] or kind.is_bar:
+        if number.role != "count" or number is not kind.counters[0] or (kind.is_bar and number.total):
             continue
         strides = [b - a for a, b in pairwise(counter.values) if b >= a]
         if (
@@ -135,6 +149,7 @@ def _find_unnamed_epochs(valued: list[Kind]) -> None:
         is_outer |= len(kind.counters) > 1 and not counter.n_rises and len(kind.places) > 2
         has_training = any(other.is_training and other is not kind and other.counters for other in valued)
         is_round = is_scored and not has_training and (kind.is_training or not counter.drops[1:])
+        is_round |= len({k.is_evaluation for k, _ in family}) > 1 and 0 < counter.n_rises <= strides.count(0)
         if is_outer or is_round:
             for member, epoch in family:
                 member.at["epoch"] = epoch
@@ -161,6 +176,8 @@ def _role(family: Family, epochs: Counter, kinds: list[Kind]) -> str | None:
         and _counts_evaluated_batches(counter, epochs, restarts, kinds)
     ):
         return "evaluation"
+    if epochs.n_rises and len(set(counter.values)) == 1 and counter.values[0] <= 1 and kind.is_training:
+        return None if number.role == "count" else "batch"
     if len(counter.values) == 1:
         return "step" if number.role == "step" and not epochs.places else None
     if counter.n_rises <= len(counter.drops) and not (restarts and n_rises_within):
@@ -223,6 +240,24 @@ def _choose_runs(kinds: list[Kind]) -> None:
             for kind, number in family:
                 kind.at["run"] = replace(number, total=None)
             return
+
+
+def _mark_endings(kinds: list[Kind]) -> None:
+    """Finds the lines, such as `Early stopping`, that only ever stand between one training and the next."""
+    valued = [kind for kind in kinds if kind.measures]
+    position = Counter.of("epoch", kinds)
+    position = position if position.places else Counter.of("step", kinds)
+    if not (position.drops and valued):
+        return
+    main = max(valued, key=lambda kind: len(kind.places))
+    last_places = {position.places[bisect_right(position.places, drop) - 2] for drop in position.drops}
+    last_places.add(position.places[-1])
+    for kind in kinds:
+        if not (kind.values or kind.at or kind.opens) and is_ending(kind.words):
+            before = (bisect_right(position.places, place) for place in kind.places)
+            kind.ends = len(kind.places) < len(main.places) and all(
+                n > 1 and position.places[n - 1] in last_places for n in before
+            )
 
 
 def laps_of(kinds: list[Kind]) -> dict[int, int]:

@@ -16,6 +16,7 @@ from pipeline.formats.text.kinds import Kind
 from pipeline.formats.text.words import direction_of, is_loss, metric_of, name_in, split_in, words_in
 
 _FEWEST_UNPLACED_POINTS = 8
+_OF_TRAININGS = frozenset(("epoch", "ep", "episode", "episodes", "generation", "cycle"))
 
 
 @dataclass(eq=False)
@@ -86,8 +87,9 @@ def curves_of(kinds: list[Kind]) -> list[Curve]:
     """Empty unless the lines show a training."""
     course = Course(kinds)
     curves = [curve for curve in _gathered(kinds, course) if _is_curve(curve, course)]
+    has_rising_twin = any(not c.name and c.value.split == "train" and c.trend() > 0 for c in curves)
     for curve in curves:
-        _name_by_trend(curve)
+        _name_by_trend(curve, has_rising_twin)
         _pace(curve, course)
     # One value may stay the same by chance, so those that a bar measures together are judged together.
     lagging = {(kind, c.value.split) for c in curves if _lags(c, course) for kind, _ in c.members}
@@ -153,9 +155,13 @@ def _is_curve(curve: Curve, course: Course) -> bool:
     return is_placed or varies or len(curve.members) > 1 or len(curve.laps) > 2 * n_launches
 
 
-def _name_by_trend(curve: Curve) -> None:
-    """A value that is labelled only with its split is a loss if it falls."""
-    if not curve.name:
+def _name_by_trend(curve: Curve, has_rising_twin: bool) -> None:
+    """A value that is labelled only with its split is a loss if it falls, and a score if all such rise."""
+    if (curve.name == "score" and curve.trend() > 0) or (
+        not curve.name and has_rising_twin and curve.trend() >= 0
+    ):
+        curve.name = "rising score"
+    elif not curve.name:
         is_falling = curve.trend() < 0 and curve.value.last == curve.value.at
         curve.name = "loss" if is_falling else "value"
         curve.doubt = curve.doubt or ("" if is_falling else "its label does not say what it measures")
@@ -173,8 +179,15 @@ def _pace(curve: Curve, course: Course) -> None:
     laps = [course.laps[place] for place in places]
     repeats = [n for n in range(1, len(places)) if laps[n] == laps[n - 1]]
     n_differing = sum(values[n] != values[n - 1] for n in repeats)
+    trained = [bisect_right(course.training, place) for place in places]
+    idle = [n for n in repeats if trained[n] == trained[n - 1]]
+    is_evaluated_again = not is_training and len(set(laps)) > 1 and not curve.has_counter and bool(repeats)
     if any(kind.is_bar for kind, _ in curve.members):
         curve.keep = "last"
+    elif is_evaluated_again and all(course.is_closing(places[n]) for n in repeats) and n_differing < 2:
+        curve.keep = "first"
+    elif is_evaluated_again and n_differing and not idle:
+        curve.keep = "all"
     elif (
         course.position.places
         and not curve.has_counter
@@ -183,13 +196,8 @@ def _pace(curve: Curve, course: Course) -> None:
         curve.keep = "first" if n_differing <= 2 * len(course.position.drops) + 2 else "all"
     elif curve.has_counter and repeats and not n_differing:
         curve.keep = "first"
-    elif not is_training and curve.value.is_measure:
-        trained = [bisect_right(course.training, place) for place in places]
-        n_idle = sum(trained[n] == trained[n - 1] for n in repeats)
-        if (course.training or course.position.places) and 3 * n_idle >= len(places):
-            curve.doubt = (
-                "it is given several times with no training in between, and nothing tells them apart"
-            )
+    elif not is_training and (course.training or course.position.places) and 3 * len(idle) >= len(places):
+        curve.doubt = "it is given several times with no training in between, and nothing tells them apart"
     if curve.has_counter:
         return
     if curve.keep != "all":
@@ -218,7 +226,14 @@ def _told_apart(curves: list[Curve], course: Course) -> list[Curve]:
     """No two curves may be one metric. A copy is left out, and any other gets its line's own words."""
     same: dict[object, list[Curve]] = {}
     for curve in sorted(
-        curves, key=lambda c: (c.kind.is_bar, bool(c.doubt), -len(c.points.places), -c.n_decimals)
+        curves,
+        key=lambda c: (
+            c.kind.is_bar,
+            bool(c.doubt),
+            -len(c.points.places),
+            -c.n_decimals,
+            not split_in(c.label),
+        ),
     ):
         same.setdefault((curve.value.split, metric_of(curve.name), curve.per), []).append(curve)
     kept = []
@@ -265,6 +280,12 @@ def _shows_training(curves: list[Curve], course: Course) -> bool:
         for c in curves
         if direction_of(c.name) or (c.kind.at and (c.name in ("value", "score") or _has_split(c)))
     ]
+    if set(course.epochs.values) in ({0}, {1}):
+        splits = {c.value.split for c in measures if c.per != "run" and not c.doubt}
+        if "train" in splits and len(splits) > 1:
+            return True
+    if any(_is_paced_as_training(curve) for curve in curves):
+        return True
     measures = [curve for curve in measures if curve.per != "run" and len(set(curve.points.values)) > 1]
     if not measures:
         return False
@@ -290,6 +311,15 @@ def _shows_training(curves: list[Curve], course: Course) -> bool:
         and (is_loss(curve.name) or course.position.n_rises > 0)
         and _is_steady(curve)
         for curve in measures
+    )
+
+
+def _is_paced_as_training(curve: Curve) -> bool:
+    """Whatever its name, a value that moves beside rising epochs or episodes is a training's."""
+    kind = curve.kind
+    return len(set(curve.points.values)) > 2 and any(
+        _OF_TRAININGS.intersection(words_in(number.label)) and Counter([(kind, number)]).n_rises > 1
+        for number in kind.at.values()
     )
 
 

@@ -1,17 +1,21 @@
 """Says what each number of one shape is, from the words round it."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 from pipeline.formats.text.shapes import Shape
 from pipeline.formats.text.words import (
     counter_in,
     direction_of,
     is_echo,
+    is_loss,
     is_timing,
     is_unit,
     name_in,
+    spelt_out,
     split_in,
     words_in,
 )
@@ -40,6 +44,8 @@ _OF = re.compile(r"\s*(?:/|of|out of|\||\]/\[)\s*")
 _ARROW = re.compile(r"\s*%?\s*(?:-+>|→|=+>)\s*")
 _COCO = re.compile(r"Average (\w+) .*IoU=(\S+) *\| *area= *(\w+) *\| *maxDets= *(\d+)")
 _OPAQUE = ("date", "clock", "bar", "path")
+_TAG = re.compile(r"(?:\[(\w+)\]|\b(?:split|phase|mode|stage)['\"]? ?[=:] ?['\"]?(\w+)\W*)\s*$")
+NO_SPLIT = "nothing says which split it was measured on"
 ROUNDED = "it is the rounded copy of the ratio before it"
 
 
@@ -103,7 +109,23 @@ def _without_unit(gap: str) -> tuple[str, bool]:
 def fields_of(shape: Shape) -> list[Field]:
     """The counters and values of a line that labels its numbers, without echoes and timings."""
     is_dump = len(shape.lines) < 3 or "loss" not in shape.text.lower()
-    return [] if is_dump and _DUMP.search(shape.text) else list(_named(shape, list(_labelled(shape))))
+    if is_dump and _DUMP.search(shape.text):
+        return []
+    fields = list(_named(shape, list(_labelled(shape))))
+    if (tag := _TAG.search(shape.text)) and not any(f.split for f in fields if f.name != "lr"):
+        return [replace(field, split=field.split or split_in(tag[1] or tag[2])) for field in fields]
+    return with_twins_apart(fields)
+
+
+def with_twins_apart(fields: list[Field]) -> list[Field]:
+    """A plain `acc` beside `val acc` is the training's. Beside `train acc`, it is an evaluation's."""
+    own = {(split, field.name) for field in fields if (split := split_in(field.label))}
+    for field in fields:
+        if field.name and field.is_measure and (field.split, field.name) in own and not split_in(field.label):
+            field.split = "valid" if field.split == "train" else "train"
+            if field.split == "valid" and all(split != "valid" for split, _ in own):
+                field.doubt = NO_SPLIT
+    return fields
 
 
 def _labelled(shape: Shape) -> Iterator[Field]:
@@ -180,7 +202,9 @@ def _join_listed(gaps: list[str]) -> None:
 def _labels_follow(shape: Shape, places: list[int], gaps: list[str]) -> bool:
     """Whether the line is worded like `0.98 loss, 94% accuracy`."""
     decimals = [n for n, at in enumerate(places) if not shape.is_whole(at)]
-    if not decimals or not all(re.match(r"%? \w", gaps[n + 1]) for n in decimals[:1]):
+    if decimals[1:] and gaps[decimals[0] + 1].strip() == "," and not _phrases(gaps[decimals[0]]):
+        del decimals[0]
+    if not decimals or not re.match(r"%? \w", gaps[decimals[0] + 1]):
         return False
     before, after = (["", *_phrases(gaps[decimals[0]])][-1], [*_phrases(gaps[decimals[0] + 1]), ""][0])
     is_closed = len(decimals) == 1 or bool(re.search("[,;|]", gaps[decimals[0] + 1]))
@@ -200,6 +224,8 @@ def _is_counter(shape: Shape, field: Field, after: str, is_last: bool) -> bool:
         role = (
             None if is_next_label or len(following[1]) < 2 <= len(field.label) else counter_in(following[1])
         )
+        if role and following[1].endswith("s") and len(shape.lines) == 1:
+            role = "setting"  # As in `solved in 440 episodes`.
     is_amid_phrase = re.search(r"\b(the|on|over|of)$", field.label)
     if role is None and direction_of(name_in(field.label)) and not is_amid_phrase:
         return False
@@ -233,10 +259,14 @@ def _named(shape: Shape, fields: list[Field]) -> Iterator[Field]:
     headings, shared_name, names = list[str](), "", set[tuple[Split | None, str]]()
     is_line_echo = is_after_echo = False
     has_bar = any(token.kind == "bar" for token in shape.tokens)
-    for field in fields:
-        words = f"{field.heading} | {field.label}"
-        name = _coco_name(field.label) or name_in(field.label)
-        split = split_in(field.label) or split_in(field.heading) or split
+    # A line that is printed at every epoch is no summary, whatever it says in passing.
+    is_regular = any(f.role in ("epoch", "step") and _is_regular(shape, f) for f in fields[:2])
+    for field, label in zip(fields, spelt_out([field.label for field in fields]), strict=True):
+        words = f"{field.heading} | {label}"
+        words = re.sub(r"(?i)\bfinal\b", "", words) if is_regular else words
+        name = _coco_name(label) or name_in(label)
+        split = split_in(label) or split_in(field.heading) or split
+        is_line_echo &= not (is_regular and is_loss(name) and split in (None, "train"))
         headings += filter(None, [field.heading])
         is_line_echo |= is_echo(words) and not names and field.role != "timing" and not is_timing(field.label)
         is_line_echo &= not {"current", "cur"} & set(words_in(words))
@@ -267,6 +297,11 @@ def _named(shape: Shape, fields: list[Field]) -> Iterator[Field]:
         names.add((split, name))
         own = "train" if name == "lr" else "valid" if _coco_name(field.label) and not split else split
         yield replace(field, name=name, split=own, heading=" | ".join(headings))
+
+
+def _is_regular(shape: Shape, counter: Field) -> bool:
+    strides = Counter(b - a for a, b in pairwise(shape.numbers(counter.at)))
+    return any(stride > 0 and 10 * n >= 9 * strides.total() > 9 for stride, n in strides.items())
 
 
 def _coco_name(label: str) -> str:

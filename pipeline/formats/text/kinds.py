@@ -4,14 +4,13 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from pipeline.formats.text.fields import Field, body_start, fields_of, text_between
+from pipeline.formats.text.fields import NO_SPLIT, Field, body_start, fields_of, text_between
 from pipeline.formats.text.shapes import Shape
 from pipeline.formats.text.tables import Heading
-from pipeline.formats.text.words import is_echo, is_loss, split_in, words_in
+from pipeline.formats.text.words import direction_of, is_echo, is_loss, name_in, split_in, words_in
 from pipeline.records import Split
 
 _MAX_WORDS_OF_ANNOUNCEMENT = 12
-_NO_SPLIT = "nothing says which split it was measured on"
 
 
 @dataclass(eq=False)
@@ -21,6 +20,7 @@ class Kind:
     counters: list[Field]
     opens: str = ""
     within: str = ""
+    ends: bool = False
     table: str = ""
     """The table that it is a row of."""
     expression: str = ""
@@ -83,7 +83,7 @@ def in_order(kinds: list[Kind]) -> list[tuple[int, Kind]]:
 
 def kinds_of(shapes: list[Shape]) -> list[Kind]:
     kinds = _with_tables([_kind(shape, fields_of(shape)) for shape in shapes])
-    kinds = _with_splits(_without_preamble(kinds))
+    kinds = _with_splits(_without_preamble(_with_titles(kinds)))
     return sorted(kinds, key=lambda kind: kind.places[0])
 
 
@@ -107,10 +107,9 @@ def _with_tables(kinds: list[Kind]) -> list[Kind]:
     for place, kind in in_order(kinds):
         if kind in headings:
             above = [headings[kind], *(other for other in above[:3] if other != headings[kind])]
-        elif not any(value.name for value in kind.measures) and not kind.counter(
-            "epoch", "step", "batch", "run"
-        ):
-            for heading in above:
+        elif not kind.counter("epoch", "step", "batch", "run"):
+            is_labelled = any(value.name for value in kind.measures)
+            for heading in (heading for heading in above if heading.is_of_splits or not is_labelled):
                 if (kind, heading) not in fields:
                     fields[kind, heading] = heading.fields(kind.shape)
                 if fields[kind, heading] is not None:
@@ -135,6 +134,48 @@ def _with_tables(kinds: list[Kind]) -> list[Kind]:
             )
     in_tables = {kind for kind, _ in rows}
     return [kind for kind in kinds if kind not in in_tables] + tabled
+
+
+def _with_titles(kinds: list[Kind]) -> list[Kind]:
+    """Names bare numbers, and those that only name their split, after a line above such as `Accuracy:`."""
+    nameless = [
+        kind
+        for kind in kinds
+        if _is_bare(kind.shape) or (kind.values and not (kind.within or any(v.name for v in kind.values)))
+    ]
+    titles = {k: k.words.strip(" \t:%#=-") for k in kinds if nameless and _is_title(k)}
+    if not titles:
+        return kinds
+    places: dict[Kind, dict[str, list[int]]] = {kind: {} for kind in nameless}
+    title = ""
+    for place, kind in in_order(kinds):
+        if kind in places:
+            places[kind].setdefault(title, []).append(place)
+        elif kind in titles or kind.values:
+            title = titles.get(kind, "")
+    for kind, by_title in places.items():
+        if "" not in by_title:
+            kinds = [other for other in kinds if other is not kind]
+            for title, own in by_title.items():
+                kinds.append(part := kind.part(own, title if len(by_title) > 1 else ""))
+                part.table = kind.table
+                part.values = part.values or [Field(0, 0)]
+                for value in part.values:
+                    value.name, value.label = name_in(title), f"{value.label} {title}".strip()
+                    value.split = value.split or split_in(title)
+            for opener, title in titles.items() if len(by_title) > 1 else ():
+                opener.opens = title
+    return kinds
+
+
+def _is_bare(shape: Shape) -> bool:
+    return len(shape.tokens) == len(shape.number_places) == 1 and not shape.is_whole(0)
+
+
+def _is_title(kind: Kind) -> bool:
+    if kind.opens or kind.values or kind.counters or is_echo(kind.words):
+        return False
+    return len(name_in(kind.words).split()) <= 2 and bool(direction_of(name_in(kind.words)))
 
 
 def _without_preamble(kinds: list[Kind]) -> list[Kind]:
@@ -178,9 +219,16 @@ def _votes(kinds: list[Kind], unsplit: set[Kind]) -> dict[Kind, list[Split | Non
     votes: dict[Kind, list[Split | None]] = {kind: [] for kind in unsplit}
     split: Split | None = None
     is_heading, epoch_now, last = False, None, dict[Kind, float]()
+    before = kinds[0]
+    losing = {kind for kind in unsplit if any(is_loss(value.name) for value in kind.values)}
     for place, kind in in_order(kinds):
         if kind in epochs and epochs[kind][place] != epoch_now:
-            split, epoch_now, last = None, epochs[kind][place], {}
+            # A heading may count epochs from 1, and the line under it from 0.
+            is_under_heading = is_heading and before in epochs and kind in measuring
+            split, epoch_now, last = split if is_under_heading else None, epochs[kind][place], {}
+        if kind in losing and kind in epochs and not (is_heading or before.counters):
+            # The epoch's summary, after scores that named no epoch.
+            split = None
         if kind in counts:
             goes_on = counts[kind][place] > last.get(kind, float("inf"))
             split = votes[kind][-1] if goes_on else split if is_heading else None
@@ -190,6 +238,7 @@ def _votes(kinds: list[Kind], unsplit: set[Kind]) -> dict[Kind, list[Split | Non
             is_heading = False
         if announced[kind]:
             split, is_heading = announced[kind], kind not in measuring
+        before = kind if announced[kind] or kind in measuring else before
     return votes
 
 
@@ -208,7 +257,7 @@ def _with_splits(kinds: list[Kind]) -> list[Kind]:
         if is_mixed and not has_tables and (parts := _sections(kind, votes[kind], openers)):
             settled += parts
             continue
-        doubt = _NO_SPLIT if is_mixed and 5 * tally[1][1] > len(kind.places) else ""
+        doubt = NO_SPLIT if is_mixed and 5 * tally[1][1] > len(kind.places) else ""
         _settle(kind, tally[0][0], doubt, is_said=2 * votes[kind].count(None) < len(kind.places))
         settled.append(kind)
     _recover_training(settled, unsplit)
@@ -227,7 +276,7 @@ def _settle(kind: Kind, split: Split, doubt: str, is_said: bool) -> None:
     if _is_surely_training(kind):
         split, doubt = "train", ""
     elif not is_said and not kind.counter("step", "batch") and not any(is_loss(v.name) for v in kind.values):
-        doubt = _NO_SPLIT
+        doubt = NO_SPLIT
     for value in kind.values:
         if value.split is None:
             value.split, value.doubt = split, value.doubt or (doubt if value.is_measure else "")
@@ -235,23 +284,29 @@ def _settle(kind: Kind, split: Split, doubt: str, is_said: bool) -> None:
 
 def _sections(kind: Kind, votes: list[Split | None], openers: dict[Kind, Split]) -> list[Kind]:
     """The kind divided by the last line that named a split, if that agrees with the votes."""
-    places: dict[Split, list[int]] = {}
-    section: Split | None = None
-    seen = []
-    for place, other in in_order([kind, *openers]):
-        if other is not kind:
-            section = openers[other]
-        else:
-            seen.append(section)
-            if section:
+    lines = in_order([kind, *openers])
+
+    def divided(is_closing: bool) -> tuple[int, bool, dict[Split, list[int]]]:
+        places: dict[Split, list[int]] = {}
+        section: Split = "train"
+        n_wrong, due = 0, iter(votes)
+        for place, other in lines:
+            if other is kind:
                 places.setdefault(section, []).append(place)
-    if 10 * sum(split != (vote or "train") for split, vote in zip(seen, votes, strict=True)) > len(votes):
+                n_wrong += section != (next(due) or "train")
+            section = openers.get(other) or ("train" if is_closing else section)
+        return n_wrong, is_closing, places
+
+    # A heading holds until the next one, or else for one such line.
+    n_wrong, is_closing, places = min(divided(False), divided(True))
+    if 10 * n_wrong > len(votes):
         return []
     for opener, split in openers.items():
         opener.opens = split
     parts = [kind.part(found, split) for split, found in places.items()]
     for part, split in zip(parts, places, strict=True):
         _settle(part, split, "", is_said=True)
+        part.opens = "train" if is_closing else ""
     return parts
 
 
@@ -260,4 +315,4 @@ def _recover_training(kinds: list[Kind], unsplit: set[Kind]) -> None:
     if not any(kind.is_training for kind in kinds):
         for kind in (kind for kind in kinds if kind in unsplit and any(is_loss(v.name) for v in kind.values)):
             for value in kind.values:
-                value.split, value.doubt = "train", _NO_SPLIT
+                value.split, value.doubt = "train", NO_SPLIT

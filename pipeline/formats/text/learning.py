@@ -39,7 +39,8 @@ def _learnt(sample: tuple[str, ...], is_unfinished: bool) -> PatternFormat:
     lines = (
         _line(kind, sorted(curves.get(kind, []), key=lambda pair: pair[0].at), epochs)
         for kind in kinds
-        if kind in curves or (curves and ((kind.at and not kind.values) or (kind.opens and any(sections))))
+        if kind in curves
+        or (curves and ((kind.at and not kind.values) or kind.ends or (kind.opens and any(sections))))
     )
     run = next((words_in(kind.at["run"].label)[-1:] for kind in kinds if "run" in kind.at), ())
     return PatternFormat(NAME, tuple(dict.fromkeys(lines)), is_exclusive=True, run_name=(*run, "run")[0])
@@ -67,6 +68,7 @@ def _line(kind: Kind, curves: list[tuple[Field, Curve]], epochs: Counter) -> Lin
         takes=tuple(kind.takes) if values else (),  # type: ignore[arg-type]
         opens=kind.opens,
         within=kind.within,
+        ends=kind.ends,
     )
 
 

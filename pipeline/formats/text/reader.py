@@ -15,9 +15,10 @@ from pipeline.reading.source import Source
 
 _NEEDLES = (
     *(b"loss", b"acc", b"epoch", b"train", b"val", b"step", b"iter", b"reward", b"cost", b"test"),
-    *("训练".encode(), "损失".encode()),
+    *(b"episode", b"cycle", b"generation", b"poca", b"poque"),
+    *(word.encode() for word in ("训练", "损失", "損失", "손실", "поха")),
 )
-_DECIMAL = re.compile(rb"\.\d|\d%")
+_DECIMAL = re.compile(rb"\.\d|\d%|reward")
 _DATA_SUFFIXES = (".json", ".jsonl", ".ndjson", ".xml", ".svg")
 
 

@@ -18,7 +18,7 @@ _WORD = (
 )
 _TOKEN = re.compile(
     "|".join(f"(?P<{name}>{PLACEHOLDERS[f'{{{name}}}']})" for name in ("date", "clock", "bar"))
-    + rf"|(?<![\w./\\=+-])(?P<path>{PLACEHOLDERS['{path}']})|(?P<sign>(?<=[\w%)\]=-])[-+])"
+    + rf"|(?<![\w./\\=+-])(?P<path>{PLACEHOLDERS['{path}']})|(?P<sign>(?:(?<=[\w%)\]-])|(?<===))[-+])"
     + rf"|(?P<number>{PLACEHOLDERS['{number}']})|(?P<word>{_COCO}|{_GLUED_COUNTER}|{_WORD})|(?P<mark>\S)"
 )
 _ROW_OF_MARKS = re.compile(r"(\\\W|(?<!\\)[-=#_~<>])\1{4,}")

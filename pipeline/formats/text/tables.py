@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from pipeline.formats.text.fields import Field, body_start
+from pipeline.formats.text.fields import Field, body_start, with_twins_apart
 from pipeline.formats.text.shapes import Shape
 from pipeline.formats.text.words import (
     counter_in,
@@ -50,6 +50,8 @@ class Heading:
     """As each way of parting cells gives them."""
     expression: str
     is_of_detector: bool
+    is_of_splits: bool
+    """Whether it only names splits, so that a row may name the metric."""
 
     @staticmethod
     def of(shape: Shape) -> "Heading | None":
@@ -58,20 +60,28 @@ class Heading:
             names = (tuple(_YOLOV5_LOSSES.get(name, name) for name in names[-2]),) * len(names)
         if any(re.search(r"=|:$", name) for name in names[-1][:-1]):
             return None
-        if not any(len(cells) > 1 and any(direction_of(name_in(name)) for name in cells) for cells in names):
+        is_of_splits = any(
+            sum(not name_in(name) and bool(split_in(name)) for name in cells) >= max(2, len(cells) - 2)
+            for cells in names
+        )
+        if not (is_of_splits or any(direction_of(name_in(n)) for cells in names if cells[1:] for n in cells)):
             return None
         cells = _cells(shape, _CELLS[-1])
         if any(cells[0][0] <= shape.tokens[at].start < cells[-1][1] for at in shape.number_places):
             return None
         n_tokens = sum(token.start < cells[-1][1] for token in shape.tokens)
-        return Heading(names, shape.expression({}, n_tokens), bool(_DETECTOR_SCORES.match(shape.text)))
+        is_of_detector = bool(_DETECTOR_SCORES.match(shape.text))
+        return Heading(names, shape.expression({}, n_tokens), is_of_detector, is_of_splits)
 
     def fields(self, row: Shape) -> list[Field] | None:
         """None if the line is no row of this table."""
         for names, cell in zip(self.names, _CELLS, strict=True):
             for parting in (cell, _CELLS[-2]):
                 cells = _cells(row, parting)
-                if len(cells) == len(names) > 1 and (fields := self._labelled(row, names, cells)) is not None:
+                # The column that names the rows may have no heading.
+                is_named = len(cells) == len(names) + 1 > 2 and row.text[cells[0][0]].isalpha()
+                own = ("", *names) if is_named else names
+                if len(cells) == len(own) > 1 and (fields := self._labelled(row, own, cells)) is not None:
                     return fields
         return None
 
@@ -92,6 +102,11 @@ class Heading:
                 numbers.append(Field(at, at + (row.spelling(at + 1) == "%"), name, total=total))
         if len(words) > len(numbers) or not numbers:
             return None
+        if self.is_of_splits and len(words) == 1 and direction_of(name_in(words[0])):
+            numbers = [replace(field, label=f"{field.label} {words[0]}") for field in numbers]
+            del words[0]
+        elif self.is_of_splits and words:
+            return None
         # Any other word names a class or a model, and its row is no point of the training's curves.
         if any(
             word != "all" and word not in ("True", "False", "None") and not split_in(word) for word in words
@@ -100,7 +115,7 @@ class Heading:
         if _is_of_sweep(row, numbers):
             return []
         split = "valid" if self.is_of_detector else split_in(" ".join(words))
-        return [replace(field, split=field.split or split) for field in _meant(row, numbers)]
+        return with_twins_apart([replace(f, split=f.split or split) for f in _meant(row, numbers)])
 
 
 def _is_of_sweep(row: Shape, numbers: list[Field]) -> bool:

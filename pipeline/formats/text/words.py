@@ -26,6 +26,7 @@ _SPLITS: dict[str, Split] = {
 }
 _COUNTERS = {
     **dict.fromkeys(("epoch", "epochs", "ep", "epo", "epoc", "eph", "e", "round", "epoca"), "epoch"),
+    **dict.fromkeys(("pass", "cycle", "generation", "gen", "rounds"), "epoch"),
     **dict.fromkeys(
         ("step", "steps", "iter", "iters", "iteration", "iterations", "it", "itr", "ite"), "step"
     ),
@@ -41,15 +42,19 @@ _FILLER_WORDS = (
     "avg average averaged ave mean the current cur curr is was of on in at for with and after this set data "
     "dataset epoch ep step iter iteration batch finished done end ended completed complete results result "
     "metrics metric summary phase stage now got get model network net output images samples examples per "
-    "value rate overall info so far"
+    "value rate overall info so far de function"
 )
 _FILLERS = frozenset(_FILLER_WORDS.split())
 _UNIT = re.compile(r"[mu]?s|sec(ond)?s?|m|min(ute)?s?|h|hours|it|[mg]i?b|db", re.IGNORECASE)
 _ECHO = re.compile(
     r"\b(best|max|maximum|min|minimum|highest|lowest|improv\w*|previous|prev|sav(e|ed|ing)|decreased|"
     r"increased|patience|early|earlystopping|final|restor\w+|load(ed|ing)?|reducing|better|exceed|record|copypaste|"
-    r"namespace|args|arguments|config|std|target(?! \w))\b"
+    r"initial|untrained|namespace|args|arguments|config|std|target(?! \w))\b"
 )
+_ENDING = re.compile(
+    r"\b(finish|complet|done|stop|took|total|saved final|best|final)|\bend(ed| of train)|完成|结束|早停"
+)
+_INITIAL = re.compile(r"(?<![^\W_])[tvTV](?![^\W_])")
 _TIMING = re.compile(r"\b(times?|eta|elapsed|took|takes|speed|duration|mem|memory|remain\w*|secs?|ms|ips)\b")
 _TRANSLATIONS = _meanings(
     {
@@ -67,14 +72,24 @@ _TRANSLATIONS = _meanings(
         "best": "最佳,最好,最优,最高",
         "": "集,上的,值",
     },
-    {"train loss": "trl,tloss", "val loss": "tel,vloss", "val acc": "vacc", "best acc": "bestacc"},
+    {
+        "train": "entrenamiento,treino,treinamento,entraînement,обучение,훈련,학습,訓練,学習",
+        "valid": "validación,validacion,validação,validacao,валидация,검증,検証,驗證",
+        "test": "prueba,teste,тест,테스트,テスト,測試",
+        "loss": "pérdida,perdida,perda,perte,verlust,потери,손실,損失",
+        "accuracy": "exactitud,acurácia,acuracia,genauigkeit,точность,정확도,準確率",
+        "epoch": "época,épocas,époque,epoque,epoche,epoka,epocha,эпоха,에폭,에포크,エポック",
+        "best": "mejor,melhor,meilleur,лучшая,최고",
+    },
+    {"train loss": "trl,tloss,tl", "val acc": "vacc,vl acc", "best acc": "bestacc"},
+    {"val loss": "tel,vloss,lossv,vl loss,vl"},
     {"step": "globalstep"},
 )
-_TRANSLATED = re.compile("|".join(rf"\b{w}\b" if w.isascii() else w for w in _TRANSLATIONS))
+_TRANSLATED = re.compile("|".join(rf"\b{w}\b" if w < "\u3000" else w for w in _TRANSLATIONS))
 _GLUED_SPLIT = re.compile(r"\b(train|valid|val|eval|dev|test)(?=loss|acc|[wc]er|err|auc|f1|\d\b)")
 _SHORT_NAMES = _meanings(
     {
-        "loss": "cost,ls",
+        "loss": "cost,ls,l",
         "precision": "p,pre,prec,box p",
         "recall": "r,rec",
         "f1": "f,hmean",
@@ -127,7 +142,7 @@ def name_in(label: str) -> str:
     # The 1 of `valid_1` numbers the set.
     pairs = pairwise(("", *words_in(re.sub(r"(?<=[@:])\.", "0.", label.replace("'s ", " ")))))
     whole = " ".join(w for before, w in pairs if w not in _SPLITS and not (before in _SPLITS and w.isdigit()))
-    if direction_of(whole) and _FILLERS.isdisjoint(metric_of(whole).split("_")):
+    if direction_of(whole) and (_FILLERS.isdisjoint(metric_of(whole).split("_")) or label.endswith("PER")):
         return _SHORT_NAMES.get(whole, whole)
     if "learning rate" in whole:
         return "lr"
@@ -151,6 +166,19 @@ def is_loss(name: str) -> bool:
 def is_echo(text: str) -> bool:
     """Whether the words introduce a value that was logged before, or a setting."""
     return bool(_ECHO.search(" ".join(words_in(text))))
+
+
+def is_ending(text: str) -> bool:
+    """Whether the words are those with which a script ends a training."""
+    return bool(_ENDING.search(" ".join(words_in(text))))
+
+
+def spelt_out(labels: list[str]) -> list[str]:
+    """`T_loss` and `V_loss` name their splits, if they stand together."""
+    initials = {initial.lower() for label in labels for initial in _INITIAL.findall(label)}
+    if len(initials) < 2:
+        return labels
+    return [_INITIAL.sub(lambda c: "train" if c[0] in "tT" else "val", label) for label in labels]
 
 
 def is_timing(label: str) -> bool:
