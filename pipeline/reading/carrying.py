@@ -86,6 +86,7 @@ class Waiting(msgspec.Struct):
         tables = [np.array(self.rows).reshape(-1, _AWAITS_EPOCH + 1)]
         for points, matched, rule in pieces:
             awaits = "next epoch" in (rule.takes or ()) and "epoch" not in matched.columns
+            awaits &= points.epoch is not None
             more = marks.laps(points.record), matched.columns.get("bar_length", 0), awaits
             columns = (np.nan if column is None else column for column in (*points.columns(), *more))
             tables.append(np.column_stack(np.broadcast_arrays(*columns)))

@@ -193,3 +193,15 @@ def test_a_history_that_is_saved_again_each_epoch_stays_one_run(lab):
         ("exp#vgg_history", 12),
     ]
     assert lab.scalar("select count(*) from superseded_metrics") == 0
+
+
+@pytest.mark.parametrize(
+    ("text", "line"),
+    [
+        ("{'loss': [0.9, 0.5, nan],\n 'val_loss': [np.float64(0.8), tensor(0.7, device='cpu'), 0.6]}\n", 2),
+        ("Done\nTrain Loss: [0.9, 0.5, 0.25]\n\nval_loss = [0.8, 0.7, 0.6]\n", 4),
+    ],
+)
+def test_a_history_as_python_prints_it(text, line):
+    loss = read_text(text, "results.txt").series("val_loss", "valid")
+    assert (loss.value, loss.epoch, loss.line) == ([0.8, 0.7, 0.6], [1, 2, 3], [line] * 3)

@@ -66,6 +66,24 @@ LAYOUTS = [
     "Epoch {e} loss {tl}\n               Class     Images  Instances   accuracy\n"
     "                 all        240        218      {va}\n"
     "                 cat        240        100      0.1",
+    "Epoch {e} | T_loss {tl} | T_acc {ta} | V_loss {vl} | V_acc {va}",
+    "Epoch {e} loss {tl} val_loss {vl} acc {ta} val_acc {va}",
+    "Epoch {e} train_loss {tl} val_loss {vl} train_acc {ta} acc {va}",
+    "Epoch {e} trloss={tl} lossval={vl} validationacc={va}",
+    "Época {e}/5 - pérdida de entrenamiento: {tl} - pérdida de validación: {vl}",
+    "epoch={e} loss={tl} split=train\nepoch={e} loss={vl} split=val",
+    "epoch {e} loss {tl}\nvalidating\nepoch {e} loss {vl}",
+    "Epoch {e} step 1/2 loss {tl}\nValidation:\n  loss {vl}\nEpoch {e} done, loss {tl}",
+    "Epoch {e} | best 0.{e} | train loss {tl} | val loss {vl}",
+    "[ Train | 0{e}/05 ] loss = {tl}\n[ Valid | 0{e}/05 ] loss = {vl}",
+    "--- {e} ---\ntrain loss {tl}\nval loss {vl}",
+    "Epoch {e}: {tl}",
+    "Epoch {e}\nLoss:\n  train: {tl}\n  val: {vl}\nAccuracy:\n  train: {ta}\n  val: {va}",
+    "Epoch {e}\nTraining loss\n{tl}\nValidation loss\n{vl}",
+    "Epoch {e}\nMetric  Train  Val\nLoss  {tl}  {vl}\nAccuracy  {ta}  {va}",
+    "Epoch {e}\n       loss  acc\ntrain  {tl}  {ta}\nval  {vl}  {va}",
+    "Epoch | Train loss | Val loss | Note\n{e} | {tl} | {vl} | saved",
+    "[fit.py:12] epoch {e} val loss {vl}\n[fit.py:14] acc {va}",
 ]
 
 

@@ -1,6 +1,7 @@
-"""A history saved as one JSON document."""
+"""A history saved as one JSON document, or as Python prints one."""
 
 import re
+from itertools import pairwise
 
 from pipeline.errors import BadFile
 from pipeline.formats.history.contents import Contents, direction_of
@@ -15,21 +16,46 @@ from pipeline.reading.source import Source
 _OPENING = re.compile(rb'\s*(\[\s*){0,2}\{\s*"')
 _LIST_OF_LOSSES = re.compile(rb'loss(es)?"\s*:\s*\[')
 _KEY = re.compile(rb'"([^"\\\n]{1,60})"\s*:')
+_PRINTED_OPENING = re.compile(rb"\s*\[?\{'")
+_NEW_STATEMENT = re.compile(rb"\n[^\s\]}']")
+_WRAPPED = re.compile(rb"(?:np\.float\d\d|tensor|array)\(([^(),]{1,40})(?:, [^()]{1,60})?\)")
+_PRINTED_LIST = re.compile(rb"(?m)^ *([A-Za-z][\w ()%-]{1,40}?) *[:=] *(\[[^\[\]{}'\n]++\])[ ,\r]*$")
+_LITERALS = {b"nan": b"NaN", b"inf": b"Infinity", b"None": b"null", b"True": b"true", b"False": b"false"}
+_LITERAL = re.compile(rb"(?<![\w'])(?:%s)(?![\w'])" % b"|".join(_LITERALS))
+
+
+def _as_json(data: bytes) -> bytes:
+    """Rewrites a printed dictionary, or a text of mostly lines like `loss: [0.9, 0.7]`, line for line."""
+    if _OPENING.match(data):
+        return data
+    if not _PRINTED_OPENING.match(data) or _NEW_STATEMENT.search(data.lstrip()):
+        lists = list(_PRINTED_LIST.finditer(data)) if b"]" in data else []
+        if 4 * sum(len(found[0]) for found in lists) <= 3 * len(data):
+            return data
+        # A name that comes again is another training's, or no history's.
+        if len({found[1] for found in lists}) < len(lists):
+            return data
+        gaps = (data.count(b"\n", a.end() if a else 0, b.start()) for a, b in pairwise([None, *lists]) if b)
+        data = b"{%s}" % b",".join(
+            b"\n" * n + b"'%s':%s" % found.groups() for n, found in zip(gaps, lists, strict=True)
+        )
+    return _LITERAL.sub(lambda word: _LITERALS[word[0]], _WRAPPED.sub(rb"\1", data)).replace(b"'", b'"')
 
 
 class HistoryReader(DocumentReader):
     def read(self, source: Source, out: Output) -> None:
-        add_histories(load_with_lines(source.whole()), out)
+        add_histories(load_with_lines(_as_json(source.whole())), out)
 
 
 def _recognise(probe: Probe) -> bool:
     # A Trainer's state is left unclaimed only in a checkpoint that was never finished.
-    if not _OPENING.match(probe.head) or probe.name == "trainer_state.json":
+    head = _as_json(probe.head)
+    if not _OPENING.match(head) or probe.name == "trainer_state.json":
         return False
-    keys = {key.decode(errors="replace") for key in _KEY.findall(probe.head)}
+    keys = {key.decode(errors="replace") for key in _KEY.findall(head)}
     if is_code_or_prose(probe) or not ("value" in keys or any(map(direction_of, keys))):
         return False
-    document = load_opening(probe.head)
+    document = load_opening(head)
     if document is None:
         # It is claimed so that its reader says where it is damaged.
         return "history" in probe.name.lower() and bool(_LIST_OF_LOSSES.search(probe.head))

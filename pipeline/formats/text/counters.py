@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from pipeline.formats.text.fields import Field
 from pipeline.formats.text.kinds import Kind, in_order
-from pipeline.formats.text.words import is_echo, is_ending, is_loss, name_in, split_in, words_in
+from pipeline.formats.text.words import is_echo, is_loss, name_in, words_in
 
 _MOST_WORDS_OF_LONE_HEADING = 6
 
@@ -44,6 +44,8 @@ def place_kinds(kinds: list[Kind]) -> list[Kind]:
     _choose_heading("epoch", headings, valued)
     if not any("epoch" in kind.at for kind in kinds):
         _find_unnamed_epochs(valued)
+    if not any(kind.at or kind.counter("step") for kind in kinds):
+        _find_bare_heading(headings, valued)
     epochs = Counter.of("epoch", kinds)
     dropped = set[Kind]()
     for family in _families(valued):
@@ -62,7 +64,6 @@ def place_kinds(kinds: list[Kind]) -> list[Kind]:
         if epochs.places and "epoch" not in kind.at:
             kind.takes.append("next epoch" if _precedes_its_epoch(kind, epochs, valued) else "epoch")
     _choose_runs(kinds)
-    _mark_endings(kinds)
     return kinds
 
 
@@ -118,20 +119,20 @@ def _families(valued: list[Kind]) -> list[Family]:
 
 def _find_unnamed_epochs(valued: list[Kind]) -> None:
     """As in `[3, 200] loss: 0.5`, or a counter that goes up by one with every evaluation."""
-    # As in `Train 3, loss` and `Test 3, loss`.
-    after_splits = [
-        (kind, first)
-        for kind in valued
-        for first in kind.counters[:1]
-        if first.role == "count"
-        and first.total is None
-        and split_in(first.label)
-        and not name_in(first.label)
-    ]
-    for family in filter(None, [after_splits, *_families(valued)]):
+    # As in `Train 3, loss` and `Test 3, loss`, which count alike.
+    leading = [(k, n) for k in valued for n in k.counters[:1] if n.role == "count" and not name_in(n.label)]
+    leading = [(kind, number) for kind, number in leading if not (kind.is_bar and number.total is not None)]
+    trained, scored = (Counter(m for m in leading if m[0].is_evaluation == is_so) for is_so in (False, True))
+    counted = set(trained.values)
+    is_consecutive = any(counted == set(range(first, first + len(counted))) for first in (0, 1))
+    if is_consecutive and trained.n_rises and 0 <= trained.n_rises - scored.n_rises < min(scored.n_rises, 2):
+        for kind, number in leading:
+            kind.at["epoch"] = number
+        return
+    for family in _families(valued):
         kind, number = family[0]
         counter = Counter(family)
-        if number.role != "count" or number is not kind.counters[0] or (kind.is_bar and number.total):
+        if number.role != "count" or number is not kind.counters[0] or kind.is_bar:
             continue
         strides = [b - a for a, b in pairwise(counter.values) if b >= a]
         if (
@@ -149,10 +150,24 @@ def _find_unnamed_epochs(valued: list[Kind]) -> None:
         is_outer |= len(kind.counters) > 1 and not counter.n_rises and len(kind.places) > 2
         has_training = any(other.is_training and other is not kind and other.counters for other in valued)
         is_round = is_scored and not has_training and (kind.is_training or not counter.drops[1:])
-        is_round |= len({k.is_evaluation for k, _ in family}) > 1 and 0 < counter.n_rises <= strides.count(0)
         if is_outer or is_round:
             for member, epoch in family:
                 member.at["epoch"] = epoch
+
+
+def _find_bare_heading(headings: list[Kind], valued: list[Kind]) -> None:
+    """As in `--- 3 ---` or `3/50`, once for each evaluation."""
+    n_evaluations = {len(kind.places) for kind in valued if any(v.split != "train" for v in kind.measures)}
+    for kind in (kind for kind in headings if not any(map(str.isalpha, kind.words))):
+        counter = Counter([(kind, kind.counters[0])])
+        is_counting = counter.values == [counter.values[0] + n for n in range(len(counter.values))]
+        if (
+            is_counting
+            and counter.values[0] <= 1
+            and {len(kind.places), counter.n_rises} & n_evaluations - {0, 1}
+        ):
+            kind.at["epoch"] = kind.counters[0]
+            return
 
 
 def _role(family: Family, epochs: Counter, kinds: list[Kind]) -> str | None:
@@ -170,6 +185,8 @@ def _role(family: Family, epochs: Counter, kinds: list[Kind]) -> str | None:
             return "bar_length" if number.total is not None else None
         if counter.drops or not counter.n_rises or kind.is_evaluation:
             return "evaluation" if number.total is not None else None
+    if kind.is_evaluation and words_in(number.label) in (("sample",), ("image",)):
+        return "evaluation"
     if (
         kind.is_evaluation
         and number.role != "epoch"
@@ -236,28 +253,12 @@ def _choose_runs(kinds: list[Kind]) -> None:
         changes = [
             place for place, (a, b) in zip(position.places[1:], pairwise(names), strict=True) if a != b
         ]
-        if changes and changes == position.drops and names[0] is not None:
+        n_restarts = sum((position.at(place) or 0) <= (position.at(place - 1) or 0) for place in changes)
+        is_one_after_another = len(changes) < len(set(names)) and 2 * n_restarts > len(changes)
+        if changes and (changes == position.drops or is_one_after_another) and names[0] is not None:
             for kind, number in family:
                 kind.at["run"] = replace(number, total=None)
             return
-
-
-def _mark_endings(kinds: list[Kind]) -> None:
-    """Finds the lines, such as `Early stopping`, that only ever stand between one training and the next."""
-    valued = [kind for kind in kinds if kind.measures]
-    position = Counter.of("epoch", kinds)
-    position = position if position.places else Counter.of("step", kinds)
-    if not (position.drops and valued):
-        return
-    main = max(valued, key=lambda kind: len(kind.places))
-    last_places = {position.places[bisect_right(position.places, drop) - 2] for drop in position.drops}
-    last_places.add(position.places[-1])
-    for kind in kinds:
-        if not (kind.values or kind.at or kind.opens) and is_ending(kind.words):
-            before = (bisect_right(position.places, place) for place in kind.places)
-            kind.ends = len(kind.places) < len(main.places) and all(
-                n > 1 and position.places[n - 1] in last_places for n in before
-            )
 
 
 def laps_of(kinds: list[Kind]) -> dict[int, int]:

@@ -16,7 +16,7 @@ from pipeline.formats.text.kinds import Kind
 from pipeline.formats.text.words import direction_of, is_loss, metric_of, name_in, split_in, words_in
 
 _FEWEST_UNPLACED_POINTS = 8
-_OF_TRAININGS = frozenset(("epoch", "ep", "episode", "episodes", "generation", "cycle"))
+_OF_TRAININGS = frozenset(("epoch", "ep", "episode", "episodes", "generation", "cycle", "game"))
 
 
 @dataclass(eq=False)
@@ -83,14 +83,14 @@ class Course:
         return bool(self.training) and place >= self.training[-1]
 
 
-def curves_of(kinds: list[Kind]) -> list[Curve]:
+def curves_of(kinds: list[Kind], course: Course) -> list[Curve]:
     """Empty unless the lines show a training."""
-    course = Course(kinds)
     curves = [curve for curve in _gathered(kinds, course) if _is_curve(curve, course)]
     has_rising_twin = any(not c.name and c.value.split == "train" and c.trend() > 0 for c in curves)
     for curve in curves:
         _name_by_trend(curve, has_rising_twin)
         _pace(curve, course)
+    curves = [curve for curve in curves if curve.label or curve.name == "loss"]
     # One value may stay the same by chance, so those that a bar measures together are judged together.
     lagging = {(kind, c.value.split) for c in curves if _lags(c, course) for kind, _ in c.members}
     for curve in curves:
@@ -143,9 +143,15 @@ def _is_curve(curve: Curve, course: Course) -> bool:
         value.is_measure or kind.measures or is_named_place or curve.name == "lr" or split_in(curve.label)
     ):
         return False
+    if "error" in curve.name and not is_placed and kind.shape.is_whole(value.at) and value.last == value.at:
+        return False
     is_single = len(set(course.position.values)) == 1
-    if not (is_placed or is_single) and all(map(course.is_closing, places)):
+    # Launches that came before the first to count its epochs have closing lines too.
+    inside = places[bisect_right(places, (*course.position.places, 0)[0]) :]
+    inside = inside if 1 < len(inside) < len(set(course.laps.values())) // 2 else places
+    if not (is_placed or is_single) and all(map(course.is_closing, inside)):
         curve.per, curve.keep = "run", "all"
+        curve.doubt = curve.doubt if inside == places else "some of its values come before any training"
         return value.is_measure and value.split == "test" and bool(curve.name)
     if len(places) == 1:
         is_started = is_placed or (course.position.at(places[0]) is not None and is_single)
@@ -207,6 +213,9 @@ def _pace(curve: Curve, course: Course) -> None:
     if not is_frequent:
         curve.per = "epoch" if is_training else None
     elif 2 * len(set(laps)) > len(places):
+        steps = course.steps
+        if steps.places and places[0] < steps.places[0] and 0 < len(places) - steps.n_rises <= 2:
+            return  # Each step is named after its values, so the last one that was named is not theirs.
         role = "step" if course.steps.places else "batch" if course.batches.places else None
         for kind, _ in curve.members:
             if role and role not in kind.takes:
@@ -240,7 +249,9 @@ def _told_apart(curves: list[Curve], course: Course) -> list[Curve]:
     for first, *others in same.values():
         rivals = [first]
         for curve in others:
-            if not curve.kind.is_bar and not any(_is_copy(curve, rival) for rival in rivals[:5]):
+            if _takes_over(curve, first, course):
+                first.members += curve.members
+            elif not curve.kind.is_bar and not any(_is_copy(curve, rival) for rival in rivals[:5]):
                 rivals.append(curve)
         words = [dict.fromkeys(words_in(f"{c.value.heading} {c.label}")) for c in rivals]
         common = set(words[0]).intersection(*words)
@@ -260,6 +271,12 @@ def _told_apart(curves: list[Curve], course: Course) -> list[Curve]:
                     curve.doubt = "another line gives other values under the same name"
         kept += rivals
     return sorted(kept, key=lambda curve: (curve.points.places[0], curve.value.at))
+
+
+def _takes_over(curve: Curve, other: Curve, course: Course) -> bool:
+    """Whether it is the same quantity, as another training in the file words it."""
+    these, those = ({bisect_right(course.position.drops, p) for p in c.points.places} for c in (curve, other))
+    return these.isdisjoint(those) and (curve.keep, curve.doubt) == (other.keep, other.doubt)
 
 
 def _is_copy(curve: Curve, other: Curve) -> bool:
@@ -301,6 +318,7 @@ def _shows_training(curves: list[Curve], course: Course) -> bool:
     if course.epochs.n_rises or course.steps.n_rises or course.batches.n_rises:
         is_losing = any(is_loss(curve.name) or re.search("reward|score", curve.name) for curve in training)
         is_stepped = any(n.role in ("step", "epoch") for c in measures for n in c.kind.at.values())
+        is_stepped |= any("step" in curve.kind.takes for curve in measures)
         if says_so or has_both or (is_stepped and (is_losing or not training)):
             return True
     elif has_both and says_so and len(training[0].points.places) > 2:

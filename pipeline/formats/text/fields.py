@@ -46,6 +46,7 @@ _COCO = re.compile(r"Average (\w+) .*IoU=(\S+) *\| *area= *(\w+) *\| *maxDets= *
 _OPAQUE = ("date", "clock", "bar", "path")
 _TAG = re.compile(r"(?:\[(\w+)\]|\b(?:split|phase|mode|stage)['\"]? ?[=:] ?['\"]?(\w+)\W*)\s*$")
 NO_SPLIT = "nothing says which split it was measured on"
+SEVERAL = "it is the first of several numbers under one label"
 ROUNDED = "it is the rounded copy of the ratio before it"
 
 
@@ -91,6 +92,7 @@ def text_between(shape: Shape, start: int, end: int) -> str:
 def _phrases(gap: str) -> list[str]:
     if found := _COCO.search(gap):
         return [gap[found.start() : gap.rindex("]") + 1]]
+    gap = re.sub(r"\((\w+) ?[=<>] ?([\d.]+)\)", r"(\1 \2)", gap)
     pieces = (piece.strip(" '\"#-.$`/_&+%") for piece in _DELIMITER.split(_WRAPPER.sub("", gap)))
     return [piece for piece in pieces if any(character.isalpha() for character in piece)]
 
@@ -106,12 +108,15 @@ def _without_unit(gap: str) -> tuple[str, bool]:
     return gap, False
 
 
-def fields_of(shape: Shape) -> list[Field]:
+def fields_of(shape: Shape, has_echoes: bool = True) -> list[Field]:
     """The counters and values of a line that labels its numbers, without echoes and timings."""
     is_dump = len(shape.lines) < 3 or "loss" not in shape.text.lower()
     if is_dump and _DUMP.search(shape.text):
         return []
-    fields = list(_named(shape, list(_labelled(shape))))
+    fields = [
+        replace(f, heading="") if not has_echoes and is_echo(f.heading) else f for f in _labelled(shape)
+    ]
+    fields = list(_named(shape, fields))
     if (tag := _TAG.search(shape.text)) and not any(f.split for f in fields if f.name != "lr"):
         return [replace(field, split=field.split or split_in(tag[1] or tag[2])) for field in fields]
     return with_twins_apart(fields)
@@ -186,6 +191,11 @@ def _labelled(shape: Shape) -> Iterator[Field]:
             if is_ratio:
                 yield replace(field, last=group[1])
                 continue
+        if not labels_follow and n < len(places) and after.strip("% ") in ("", ",") and not has_unit[n]:
+            if gaps[n - joined].rstrip().endswith("["):
+                continue
+            is_bare = not (shape.is_whole(places[n]) or re.match(r"%? ?\w", gaps[n + 1]))
+            field.doubt = SEVERAL if is_bare else ""
         yield from _parted(shape, field, group, _phrases(gaps[0])) if joined > 1 else [field]
 
 
@@ -250,7 +260,7 @@ def _parted(shape: Shape, field: Field, group: list[int], opening: list[str]) ->
                     field, at=at, last=at + (shape.spelling(at + 1) == "%"), label=label, heading=heading
                 )
             return
-    yield replace(field, doubt="it is the first of several numbers under one label")
+    yield replace(field, doubt=SEVERAL)
 
 
 def _named(shape: Shape, fields: list[Field]) -> Iterator[Field]:
@@ -260,7 +270,7 @@ def _named(shape: Shape, fields: list[Field]) -> Iterator[Field]:
     is_line_echo = is_after_echo = False
     has_bar = any(token.kind == "bar" for token in shape.tokens)
     # A line that is printed at every epoch is no summary, whatever it says in passing.
-    is_regular = any(f.role in ("epoch", "step") and _is_regular(shape, f) for f in fields[:2])
+    is_regular = any(_is_regular(shape, field) for field in fields[:2])
     for field, label in zip(fields, spelt_out([field.label for field in fields]), strict=True):
         words = f"{field.heading} | {label}"
         words = re.sub(r"(?i)\bfinal\b", "", words) if is_regular else words
@@ -282,7 +292,9 @@ def _named(shape: Shape, fields: list[Field]) -> Iterator[Field]:
         if direction_of(above := name_in(field.heading.rpartition("|")[2] or field.heading)):
             shared_name = above
         is_named_above = bool(shared_name) and (not name or (not direction_of(name) and bool(above)))
-        if name == "total" and not shared_name:
+        # As in `Epoch 3: 0.52`.
+        is_alone = is_regular and len(fields) == 2 and field.last == len(shape.tokens) - 1 and not label
+        if (name == "total" and not shared_name) or (is_alone and not field.heading):
             name = ""
         elif not name and (split_in(field.label) or (field.label and above)):
             name = shared_name
@@ -300,6 +312,8 @@ def _named(shape: Shape, fields: list[Field]) -> Iterator[Field]:
 
 
 def _is_regular(shape: Shape, counter: Field) -> bool:
+    if counter.role not in ("epoch", "step") or is_echo(f"{counter.heading} | {counter.label}"):
+        return False
     strides = Counter(b - a for a, b in pairwise(shape.numbers(counter.at)))
     return any(stride > 0 and 10 * n >= 9 * strides.total() > 9 for stride, n in strides.items())
 

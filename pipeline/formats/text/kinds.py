@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import pairwise
 
 from pipeline.formats.text.fields import NO_SPLIT, Field, body_start, fields_of, text_between
 from pipeline.formats.text.shapes import Shape
@@ -20,7 +21,6 @@ class Kind:
     counters: list[Field]
     opens: str = ""
     within: str = ""
-    ends: bool = False
     table: str = ""
     """The table that it is a row of."""
     expression: str = ""
@@ -82,7 +82,7 @@ def in_order(kinds: list[Kind]) -> list[tuple[int, Kind]]:
 
 
 def kinds_of(shapes: list[Shape]) -> list[Kind]:
-    kinds = _with_tables([_kind(shape, fields_of(shape)) for shape in shapes])
+    kinds = _with_tables(_with_flagged([_kind(shape, fields_of(shape)) for shape in shapes]))
     kinds = _with_splits(_without_preamble(_with_titles(kinds)))
     return sorted(kinds, key=lambda kind: kind.places[0])
 
@@ -90,6 +90,30 @@ def kinds_of(shapes: list[Shape]) -> list[Kind]:
 def _kind(shape: Shape, fields: list[Field]) -> Kind:
     values = [found for found in fields if found.role == "value"]
     return Kind(shape, values, [found for found in fields if found.role != "value"])
+
+
+def _with_flagged(kinds: list[Kind]) -> list[Kind]:
+    """A line such as `[BEST] epoch 3 loss 0.5` is no echo if it stands in for that epoch's usual line."""
+
+    def labels(kind: Kind) -> tuple[str, ...]:
+        return tuple(value.label for value in kind.values)
+
+    def n_stalls(*members: Kind) -> int:
+        counts = sorted(p for k in members for n in k.counters[:1] for p in k.by_place(n).items())
+        return sum(a >= b for (_, a), (_, b) in pairwise(counts))
+
+    usual = {labels(k): k for k in sorted(kinds, key=lambda k: len(k.places)) if k.measures and k.counters}
+    for n, kind in enumerate(kinds):
+        if usual and not kind.values and is_echo(kind.words):
+            flagged = _kind(kind.shape, fields_of(kind.shape, has_echoes=False))
+            other = usual.get(labels(flagged))
+            if (
+                other
+                and flagged.counters
+                and 2 * (n_stalls(other, flagged) - n_stalls(other)) < len(kind.places)
+            ):
+                kinds[n] = flagged
+    return kinds
 
 
 def _with_tables(kinds: list[Kind]) -> list[Kind]:
@@ -216,6 +240,7 @@ def _votes(kinds: list[Kind], unsplit: set[Kind]) -> dict[Kind, list[Split | Non
     measuring = {kind for kind in kinds if kind.measures}
     epochs = {k: k.by_place(epoch) for k in kinds if (epoch := k.counter("epoch")) and not is_echo(k.words)}
     counts = {k: k.by_place(count) for k in unsplit if (count := k.counter("step", "batch", "count"))}
+    counts = {k: n for k, n in counts.items() if len(set(n.values())) > 1 or k.counter("step", "batch")}
     votes: dict[Kind, list[Split | None]] = {kind: [] for kind in unsplit}
     split: Split | None = None
     is_heading, epoch_now, last = False, None, dict[Kind, float]()

@@ -6,12 +6,12 @@ from functools import lru_cache
 
 from pipeline.config import LINE_GROUPS, LinePattern, LineValue, PatternFormat
 from pipeline.formats.text.counters import Counter, place_kinds
-from pipeline.formats.text.curves import Curve, curves_of
+from pipeline.formats.text.curves import Course, Curve, curves_of
 from pipeline.formats.text.fields import Field
 from pipeline.formats.text.kinds import Kind, kinds_of
 from pipeline.formats.text.sampling import sample_of
 from pipeline.formats.text.shapes import shapes_in
-from pipeline.formats.text.words import words_in
+from pipeline.formats.text.words import is_ending, words_in
 
 NAME = "text"
 MAX_SHAPES = 500
@@ -31,22 +31,31 @@ def _learnt(sample: tuple[str, ...], is_unfinished: bool) -> PatternFormat:
     commonest = set(sorted(shapes, key=lambda shape: -len(shape.lines))[:MAX_SHAPES])
     kinds = place_kinds(kinds_of([shape for shape in shapes if shape in commonest]))
     curves: dict[Kind, list[tuple[Field, Curve]]] = {}
-    for curve in curves_of(kinds):
+    course = Course(kinds)
+    for curve in curves_of(kinds, course):
         for kind, value in curve.members:
             curves.setdefault(kind, []).append((value, curve))
+    endings = {kind for kind in kinds if kind not in curves and _ends_trainings(kind, course)}
     sections = {kind.within for kind in curves}
     epochs = Counter((k, epoch) for k in kinds if (epoch := k.at.get("epoch")) and epoch.total is not None)
     lines = (
-        _line(kind, sorted(curves.get(kind, []), key=lambda pair: pair[0].at), epochs)
+        _line(kind, sorted(curves.get(kind, []), key=lambda pair: pair[0].at), epochs, kind in endings)
         for kind in kinds
         if kind in curves
-        or (curves and ((kind.at and not kind.values) or kind.ends or (kind.opens and any(sections))))
+        or (curves and ((kind.at and not kind.values) or kind in endings or (kind.opens and any(sections))))
     )
     run = next((words_in(kind.at["run"].label)[-1:] for kind in kinds if "run" in kind.at), ())
     return PatternFormat(NAME, tuple(dict.fromkeys(lines)), is_exclusive=True, run_name=(*run, "run")[0])
 
 
-def _line(kind: Kind, curves: list[tuple[Field, Curve]], epochs: Counter) -> LinePattern:
+def _ends_trainings(kind: Kind, course: Course) -> bool:
+    """Whether it is a line such as `Early stopping`, which only ever follows a training's last epoch."""
+    if not course.position.drops or kind.at.keys() - {"run"} or kind.opens:
+        return False
+    return (bool(kind.measures) or is_ending(kind.words)) and all(map(course.is_closing, kind.places))
+
+
+def _line(kind: Kind, curves: list[tuple[Field, Curve]], epochs: Counter, ends: bool) -> LinePattern:
     groups = {number.at: (_GROUPS[role], number.at) for role, number in kind.at.items() if role in _GROUPS}
     for role, number in kind.at.items():
         if number.total is not None and (plan := _plan_group(role, kind, number, epochs)):
@@ -68,7 +77,7 @@ def _line(kind: Kind, curves: list[tuple[Field, Curve]], epochs: Counter) -> Lin
         takes=tuple(kind.takes) if values else (),  # type: ignore[arg-type]
         opens=kind.opens,
         within=kind.within,
-        ends=kind.ends,
+        ends=ends,
     )
 
 

@@ -31,6 +31,7 @@ _CELLS = tuple(
 # Ultralytics, YOLOv5 and Detectron2 head their validation scores so.
 _DETECTOR_SCORES = re.compile(r"\s*(Class +Images|classes +top1_acc)|.*\bAP\W+AP50\b")
 _SETTING = re.compile(r"\b(size|bs|dropout|decay|wd|momentum|hidden|layers|units|dim|depth|width|heads)\b")
+_REMARK = re.compile(r"(?i)status|note|best|save|improve|remark|comment|checkpoint")
 _YOLOV5_LOSSES = {"box": "box loss", "obj": "obj loss", "cls": "cls loss", "total": "loss"}
 
 
@@ -78,9 +79,13 @@ class Heading:
         for names, cell in zip(self.names, _CELLS, strict=True):
             for parting in (cell, _CELLS[-2]):
                 cells = _cells(row, parting)
+                # A row may end in a remark, such as `saved`, or leave out the cell for one.
+                while cells and not re.search(r"\d|(?i:nan|inf)|^\W*-\W*$", row.text[slice(*cells[-1])]):
+                    cells.pop()
+                has_remark = len(names) == len(cells) + 1 and _REMARK.search(names[-1])
                 # The column that names the rows may have no heading.
                 is_named = len(cells) == len(names) + 1 > 2 and row.text[cells[0][0]].isalpha()
-                own = ("", *names) if is_named else names
+                own = ("", *names) if is_named else names[:-1] if has_remark else names
                 if len(cells) == len(own) > 1 and (fields := self._labelled(row, own, cells)) is not None:
                     return fields
         return None

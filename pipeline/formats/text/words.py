@@ -30,9 +30,11 @@ _COUNTERS = {
     **dict.fromkeys(
         ("step", "steps", "iter", "iters", "iteration", "iterations", "it", "itr", "ite"), "step"
     ),
-    **dict.fromkeys(("update", "updates", "episode", "episodes", "timestep", "timesteps", "s", "i"), "step"),
+    **dict.fromkeys(
+        ("update", "updates", "episode", "episodes", "game", "timestep", "timesteps", "s", "i"), "step"
+    ),
     **dict.fromkeys(("batch", "batches", "minibatch", "b", "instance"), "batch"),
-    **dict.fromkeys(("fold", "seed", "run", "trial", "repeat"), "run"),
+    **dict.fromkeys(("fold", "seed", "run", "trial", "repeat", "experiment", "exp"), "run"),
 }
 _AFTER_COUNTERS = ("num", "no", "number", "idx", "id", "index", "count")
 _NO_COUNTERS = frozenset(
@@ -86,7 +88,10 @@ _TRANSLATIONS = _meanings(
     {"step": "globalstep"},
 )
 _TRANSLATED = re.compile("|".join(rf"\b{w}\b" if w < "\u3000" else w for w in _TRANSLATIONS))
-_GLUED_SPLIT = re.compile(r"\b(train|valid|val|eval|dev|test)(?=loss|acc|[wc]er|err|auc|f1|\d\b)")
+_GLUED_SPLIT = re.compile(
+    r"\b((?:train|valid|val|eval|dev|test)(?=\d\b)|(?:loss|acc)(?=train|val|dev|test)"
+    r"|(?:train(?:ing)?|valid(?:ation)?|val|eval|dev|test(?:ing)?|tr|va|te)(?=loss|acc|[wc]er\b|err|auc|f1))"
+)
 _SHORT_NAMES = _meanings(
     {
         "loss": "cost,ls,l",
@@ -95,11 +100,15 @@ _SHORT_NAMES = _meanings(
         "f1": "f,hmean",
         "lr": "learning",
     },
-    {"accuracy": "accu,accur,acc 1", "top5 accuracy": "acc 5", "error": "merror"},
+    {
+        "accuracy": "accu,accur,acc 1,rank 1,rank1,accuray,accuarcy,acuracy,accurary",
+        "top5 accuracy": "acc 5",
+        "error": "merror",
+    },
 )
 # Fillers mean something in these pairs.
 _TERM = re.compile(
-    r"at \d+|mean (?:iou|ap|average|abs|squ|dice|rew|ret|rank)\w*|average prec\w*|\w+ rate|\S+"
+    r"at \d+|ep rew mean|mean (?:iou|ap|average|abs|squ|dice|rew|ret|rank)\w*|average prec\w*|\w+ rate|\S+"
 )
 _NAMES = Vocabulary({})
 
@@ -133,7 +142,7 @@ def counter_in(label: str) -> str | None:
         return None
     if len(words) > 1 and words[-2] in _NO_COUNTERS and (words[-2] != "of" or words[0] in ("number", "num")):
         return None
-    return None if words[-2:] == ["total", "epochs"] else _COUNTERS.get(words[-1])
+    return None if words[-2:] in (["total", "epochs"], ["num", "epochs"]) else _COUNTERS.get(words[-1])
 
 
 @lru_cache(maxsize=8192)

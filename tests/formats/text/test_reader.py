@@ -71,6 +71,8 @@ def test_digits_in_a_name_tell_lines_apart():
         ("Epoch {e} loss {down}\nAccuracy: {up}", "Accuracy", "which split"),
         ("Epoch {e} loss {down}\nval acc {up}\nval acc 0.{e}", "val acc", "several times"),
         ("Epoch {e} loss {down} Valid: {up}", "Valid", "what it measures"),
+        ("Epoch {e} loss {down} val dice: {up}, 0.{e}5", "val dice", "several numbers"),
+        ("Epoch {e} train mae {down} mae 3.{e}", "mae", "which split"),
         ("Epoch {e} loss {down} smoothed val loss {down}", "smoothed val loss", "averaged"),
     ],
 )
@@ -168,3 +170,87 @@ def test_a_table_with_a_row_for_each_setting_gives_no_run():
     assert read_text(heading + epochs("32,{down:.2f},{down:.3f}"), "a.txt").series("val_loss").value[0] == 2
     with pytest.raises(AssertionError, match="not recognised"):
         read_text(heading + epochs("{e}6,{down:.2f},{down:.3f}"), "sweep.csv")
+
+
+def test_a_minus_after_an_equals_sign_is_the_value_s():
+    found = read_text(epochs("Epoch {e} reward=-{down} loss=-{e}.5"))
+    assert (found.series("reward").value[0], found.series("loss").value[0]) == (-2, -1.5)
+
+
+@pytest.mark.parametrize(
+    ("template", "label", "name", "first"),
+    [
+        ("Epoch {e} Recon: {down} KL: {up}", "Recon", "recon", 2),
+        ("Episode {e}00 Average Score: {up}", "Average Score", "rising score", 0.5),
+        ("Epoch {e} Loss {down} Train: {up} Valid: 0.{e}", "Valid", "rising score", 0.1),
+        ("Epoch {e} val loss {down} val PER 0.{e}", "val PER", "per", 0.1),
+        ("Epoch {e} val 3D acc (IoU=0.7): {up}", "val 3D acc (IoU 0.7)", "3d acc iou 0 7", 0.5),
+        (
+            "| ep_rew_mean | {up} |\n| total_timesteps | {e}00 |\n| loss | {down} |",
+            "ep_rew_mean",
+            "ep rew mean",
+            0.5,
+        ),
+    ],
+)
+def test_unusual_labels(template, label, name, first):
+    series = read_text(epochs(template)).series(label)
+    assert (series.name, series.value[0], len(series.value), series.doubt) == (name, first, 4, "")
+    assert series.step in ([None] * 4, [100, 200, 300, 400])
+
+
+def test_a_first_epoch_is_a_training_already():
+    assert read_text("Epoch 1 | train loss 0.9 | val acc 0.5\n").series("val acc").value == [0.5]
+
+
+def test_headings_that_count_from_1_over_lines_that_count_from_0():
+    phases = "== train epoch {0} ==\nEpoch {1} loss {2}.5\n== validate epoch {0} ==\nEpoch {1} loss {2}.75\n"
+    loss = read_text("".join(phases.format(e + 1, e, 9 - e) for e in range(3))).series("loss", "valid")
+    assert (loss.epoch, loss.value) == ([0, 1, 2], [9.75, 8.75, 7.75])
+
+
+def test_a_flagged_line_counts_only_in_place_of_the_usual_one():
+    usual = epochs("Epoch {e} loss {down} val loss {up}")
+    flagged = usual.replace("Epoch 1", "[BEST] Epoch 1").replace("Epoch 3", "[BEST] Epoch 3")
+    for text in (flagged, f"{usual}[BEST] Epoch 1 loss 2.0 val loss 0.5\n"):
+        assert read_text(text).series("val loss").epoch == [1, 2, 3, 4]
+
+
+def test_a_line_for_the_first_batch_only_is_no_summary():
+    found = read_text(epochs("Epoch {e} Batch 0 Loss 7.{e}\nEpoch {e} Loss {down}"))
+    assert found.series("Loss", grain="epoch").value == [2, 1, 0.667, 0.5]
+
+
+def test_an_evaluation_before_training_does_not_hide_the_first_epoch_s():
+    text = "Epoch 1 val acc 0.01\n" + epochs("Epoch {e} loss {down}\nEpoch {e} val acc {up}")
+    assert read_text(text).series("val acc").value[:2] == [0.01, 0.5]
+
+
+def test_printed_lists_and_single_samples_join_no_curve():
+    samples = "Sample 1 val acc 0.9{e}\nSample 2 val acc 0.8{e}\nf tensor([[0.{e}, 0.2], [0.3, 0.4]])"
+    found = read_text(epochs(f"{samples}\nEpoch {{e}} val acc {{up}}"))
+    assert [len(points) for points in found.points.values()] == [4]
+
+
+def test_folds_of_any_length_and_a_last_training_in_other_words():
+    folds = "".join(
+        f"Fold {k}\n" + epochs("Epoch {e} tr_loss {down}", n) for k, n in [(1, 1), (2, 4), (3, 3)]
+    )
+    found = read_text(folds + epochs("[Ep {e}] loss {down}", 2))
+    assert list(found.tracks) == ["fold1", "fold2", "fold3"]
+    assert found.series("tr_loss", track="fold3").epoch == [1, 2, 3, 1, 2]
+
+
+@pytest.mark.parametrize(
+    ("first", "ends"),
+    [
+        (epochs("Epoch {e} loss {down}", 3) + "Early stopping\n", [4]),
+        (epochs("Epoch {e}/3 loss {down}", 3), [4]),
+        (epochs("Epoch {e}/9 loss {down}", 3), []),
+        (epochs("Epoch {e} loss {down}\nNew best", 3), []),
+    ],
+)
+def test_a_training_ends_by_its_words_or_its_own_plan(first, ends, tmp_path):
+    path = write(tmp_path, {"log.txt": first + epochs("Epoch {e}/9 loss {down}")})
+    assert read(path).track.restarts_after_end == ends
+    assert_streams(path, n_cuts=5)

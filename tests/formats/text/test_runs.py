@@ -24,6 +24,9 @@ def grown(tmp_path_factory):
     lab.write(
         "seeds/out.txt", "".join(f"epoch {e} val acc 0.{e}{seed}\n" for seed in (1, 2, 3) for e in (1, 4, 7))
     )
+    stopped = ("".join(f"epoch {e} loss 0.{9 - e}{n}\n" for e in range(n)) for n in (3, 5, 4))
+    lab.write("stopped/out.txt", "Training finished\n".join(stopped))
+    lab.write("noisy/out.txt", "".join(f"epoch {e} loss {9 - e - k}.5\n" for k in (0, 3) for e in range(3)))
     lab.write("jobs/slurm-1.out", "Job started\nJob ended\n")
     lab.write("odd/scores.log", "".join(f"Test: [{n}/9] loss: 0.{n * 7 % 10}5\n" for n in range(9)))
     for name in ("restarts", "carries-on"):
@@ -54,6 +57,11 @@ def test_an_unclear_value_is_stored_unranked_with_the_reason(grown):
 def test_trainings_that_log_only_scores_and_stop_alike_are_runs_of_their_own(grown):
     best = "select best_value from runs where run_id like 'seeds%' order by all"
     assert grown[0].column(best) == [0.71, 0.72, 0.73]
+
+
+@pytest.mark.parametrize(("folder", "n_runs"), [("stopped", 3), ("noisy", 2)])
+def test_trainings_that_say_they_ended_or_stop_alike_are_runs_of_their_own(grown, folder, n_runs):
+    assert grown[0].scalar(f"select count(*) from runs where run_id like '{folder}%'") == n_runs
 
 
 def test_only_files_that_look_like_logs_are_warned_of(grown):
