@@ -298,9 +298,10 @@ def _is_surely_training(kind: Kind) -> bool:
 
 
 def _settle(kind: Kind, split: Split, doubt: str, is_said: bool) -> None:
+    is_optimised = any(is_loss(value.name) or "rew" in value.name for value in kind.values)
     if _is_surely_training(kind):
         split, doubt = "train", ""
-    elif not is_said and not kind.counter("step", "batch") and not any(is_loss(v.name) for v in kind.values):
+    elif not (is_said or is_optimised or kind.counter("step", "batch")):
         doubt = NO_SPLIT
     for value in kind.values:
         if value.split is None:
