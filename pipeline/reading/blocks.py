@@ -1,14 +1,14 @@
 """Reads a text of many like blocks of lines, such as one for each utterance, a column at a time."""
 
 import re
-from itertools import count
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.reading.lines import Lines
-from pipeline.records import Integers
+from pipeline.reading.lines import Lines, strings
+from pipeline.reading.masks import Masks, numbers_at
+from pipeline.records import Integers, Mask
 
 
 class Blocks:
@@ -17,21 +17,11 @@ class Blocks:
     def __init__(
         self, lines: Lines, heading: str, label: str, counts: str, first_row: int = 0, end_row: int = -1
     ) -> None:
-        """`heading` and `label` are how those two lines start. The groups of `counts` are numbers."""
-        offsets = lines.offsets[first_row : end_row + 1 or None]
-        self._rows = pa.LargeStringArray.from_buffers(
-            len(offsets) - 1, pa.py_buffer(offsets), pa.py_buffer(lines.data)
-        )
+        """`heading` and `label` are how those two lines start. The groups of `counts` give `numbers`."""
+        self._rows = strings(lines.data, lines.offsets[first_row : end_row + 1 or None])
         opening = self._opening = self._starting_with(heading)
-        # Arrow extracts only named groups.
-        names = count()
-        pattern = re.sub(r"\((?=\\d)", lambda _: f"(?P<n{next(names)}>", counts)
-        found = pc.extract_regex(self._gathered(label), pattern)
-        is_whole = self._is_whole = found.is_valid().to_numpy(zero_copy_only=False)
-        self.numbers: list[Integers] = [
-            column.cast(pa.int64()).to_numpy() for column in found.filter(is_whole).flatten()
-        ]
-        """One array for each group of `counts`."""
+        is_whole, numbers = _counts_in(self._gathered(label), re.compile(counts.encode()))
+        self._is_whole, self.numbers = is_whole, numbers
         self.line_numbers: Integers = lines.numbers[first_row + opening[is_whole]]
         self.headings = _after(self._rows.take(opening[is_whole]), len(heading))
 
@@ -54,6 +44,21 @@ class Blocks:
 
     def _starting_with(self, prefix: str) -> Integers:
         return np.flatnonzero(pc.starts_with(self._rows, prefix).to_numpy(zero_copy_only=False))
+
+
+def _counts_in(texts: pa.Array, counts: re.Pattern[bytes]) -> tuple[Mask, list[Integers]]:
+    """Which texts match, and each group's number in those. Each mask is searched once."""
+    joined = pc.binary_join(pa.ListArray.from_arrays([0, len(texts)], texts), "\n")[0]
+    lines = Lines(joined.as_buffer().to_pybytes(), is_tail=len(texts) > 0)
+    masks = Masks(lines)
+    found = [counts.search(mask) for mask in masks.texts()]
+    rows = np.flatnonzero(is_whole := np.array([*map(bool, found)], bool)[masks.ids])
+    numbers = []
+    for group in range(1, counts.groups + 1):
+        spans = np.array([match.span(group) if match else (0, 0) for match in found], np.int64).reshape(-1, 2)
+        starts, ends = lines.offsets[rows] + spans[masks.ids[rows]].T
+        numbers.append(numbers_at(lines.data, starts, ends).astype(np.int64))
+    return is_whole, numbers
 
 
 def _after(rows: pa.Array, n_bytes: int) -> pa.Array:

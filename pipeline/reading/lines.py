@@ -11,6 +11,8 @@ import pyarrow as pa
 from pipeline.reading.source import decode
 from pipeline.records import Integers
 
+CACHED_BYTES = 1 << 17
+"""Working on a block in pieces of this size keeps them in the processor's cache."""
 _ESCAPE_CODE = re.compile(rb"\x1b\[[0-?]*[ -/]*[@-~]")
 
 
@@ -44,6 +46,18 @@ def _is_large_utf8(data: bytes) -> bool:
     return True
 
 
+def places_of(characters: bytes, data: bytes) -> Integers:
+    """Where any of these single bytes is."""
+    codes, found = np.frombuffer(data, np.uint8), [np.empty(0, np.int64)]
+    for start in range(0, len(codes), CACHED_BYTES):
+        piece = codes[start : start + CACHED_BYTES]
+        is_wanted = piece == characters[0]
+        for other in characters[1:]:
+            is_wanted |= piece == other
+        found.append(is_wanted.nonzero()[0] + start)
+    return np.concatenate(found)
+
+
 def strings(data: Any, offsets: Integers) -> pa.Array:
     """The text between each offset and the next, without a copy."""
     return pa.LargeStringArray.from_buffers(len(offsets) - 1, pa.py_buffer(offsets), pa.py_buffer(data))
@@ -68,7 +82,7 @@ class Lines:
         """The file's last line, which has no newline yet. If it looks cut, skip it and reject nothing."""
         codes = np.frombuffer(data, np.uint8)
         has_returns = b"\r" in data
-        ends = np.flatnonzero((codes == 10) | (codes == 13) if has_returns else codes == 10)
+        ends = places_of(b"\n\r" if has_returns else b"\n", data)
         self.offsets: Integers = np.concatenate(([0], ends + 1))
         self.records: Integers = np.arange(first_record, first_record + len(ends))
         newlines_before = (

@@ -7,11 +7,10 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from pipeline.reading.lines import Lines, cut, strings
+from pipeline.reading.lines import CACHED_BYTES, Lines, cut, strings
 from pipeline.records import Floats, Integers
 
 _ZEROED = bytes.maketrans(b"123456789", b"0" * 9)
-_PIECE_BYTES = 1 << 17
 
 
 def masked(text: bytes) -> bytes:
@@ -20,13 +19,13 @@ def masked(text: bytes) -> bytes:
 
 
 def _masked_block(data: bytes) -> NDArray[np.uint8]:
-    """`masked`, five times as quickly. Working in pieces keeps them in the processor's cache."""
+    """`masked`, five times as quickly."""
     codes, result = np.frombuffer(data, np.uint8), np.empty(len(data), np.uint8)
-    for start in range(0, len(data), _PIECE_BYTES):
-        piece = codes[start : start + _PIECE_BYTES]
+    for start in range(0, len(data), CACHED_BYTES):
+        piece = codes[start : start + CACHED_BYTES]
         digits = piece - np.uint8(ord("0"))
         digits *= (digits < 10).view(np.uint8)
-        np.subtract(piece, digits, out=result[start : start + _PIECE_BYTES])
+        np.subtract(piece, digits, out=result[start : start + CACHED_BYTES])
     return result
 
 

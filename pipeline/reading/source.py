@@ -138,15 +138,15 @@ class Source:
 
     def whole(self, limit: int | None = None) -> bytes:
         limit = limit or limits.MAX_DOCUMENT_BYTES
-        content = bytearray()
+        blocks, n_bytes = [], 0
         for block in self.blocks():
-            content += block
-            if len(content) > limit or (self.is_plain and self.size > limit):
+            blocks.append(block)
+            if (n_bytes := n_bytes + len(block)) > limit or (self.is_plain and self.size > limit):
                 raise BadFile(
                     f"it is larger than {limit // limits.MIB} MiB, the limit for a file that must be "
                     "read whole; shorten it, or add it to `exclude`"
                 )
-        return bytes(content)
+        return b"".join(blocks)
 
     def _stored_blocks(self, start: int, block_bytes: int) -> Iterator[bytes]:
         # Bytes appended since the walk wait for the next refresh, so one refresh sees one size.

@@ -17,6 +17,7 @@ from pipeline.formats.huggingface.layout import CHECKPOINT_FOLDER, LAYOUT, STATE
 from pipeline.reading.entries import Entry, Group, flattened, grouped
 from pipeline.reading.format import Format, Precision, Probe, outside
 from pipeline.reading.json_lines import JsonLinesReader, first_entries
+from pipeline.reading.lines import places_of
 from pipeline.reading.output import Output
 from pipeline.reading.readers import DocumentReader
 from pipeline.reading.settings import flatten, load_json
@@ -56,10 +57,10 @@ def _entry_lines(data: bytes, start: int, n_entries: int) -> tuple[Integers, Int
 def _outermost_braces(text: bytes) -> tuple[Integers, Integers]:
     """How many newlines come before each opening brace, and before each closing one."""
     codes = np.frombuffer(text, np.uint8)
-    braces = np.flatnonzero((codes == ord("{")) | (codes == ord("}")))
+    braces = places_of(b"{}", text)
     is_opening = codes[braces] == ord("{")
     depth = np.cumsum(np.where(is_opening, 1, -1))
-    n_newlines = np.searchsorted(np.flatnonzero(codes == ord("\n")), braces)
+    n_newlines = np.searchsorted(places_of(b"\n", text), braces)
     return n_newlines[is_opening & (depth == 1)], n_newlines[~is_opening & (depth == 0)]
 
 

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pipeline.reading.lines import Lines
+from pipeline.reading.lines import Lines, places_of
 from pipeline.reading.masks import numbers_at
 from pipeline.reading.pairs import number, pairs
 from pipeline.records import Floats, Integers, Mask
@@ -67,7 +67,7 @@ def usual_redraws(lines: Lines) -> tuple[Floats, Integers]:
     if len(lines.data) < 64 or MARKER.encode() not in lines.data:
         return none
     codes = np.frombuffer(lines.data, np.uint8)
-    marks = _marks(codes)
+    marks = places_of(b"[]=", lines.data)
     first_marks = np.searchsorted(marks, lines.offsets)
     rows = np.flatnonzero(np.diff(first_marks) == 2 + len(_KEYS))
     first_marks, starts = first_marks[rows], lines.offsets[rows]
@@ -127,18 +127,6 @@ def number_batches(redraws: Floats, is_first: Mask, n_done: int) -> tuple[Intege
     is_new[1:] |= is_blind[1:] & ((batch[1:] > batch[:-1]) | (redraws[SHOWN, :-1] == 0))
     is_new[0] = False
     return batch, is_new
-
-
-def _marks(codes: Bytes, piece_bytes: int = 1 << 17) -> Integers:
-    """Where `[`, `]` and `=` are. Working in pieces keeps the masks in the processor's cache."""
-    found = []
-    for start in range(0, len(codes), piece_bytes):
-        piece = codes[start : start + piece_bytes]
-        is_mark = piece == ord("=")
-        is_mark |= piece == ord("[")
-        is_mark |= piece == ord("]")
-        found.append(is_mark.nonzero()[0] + start)
-    return np.concatenate(found)
 
 
 def _follows(codes: Bytes, at: Integers, text: bytes) -> Mask:

@@ -10,7 +10,7 @@ import numpy as np
 
 from pipeline.formats.wenet import bars
 from pipeline.reading.lines import Line, Lines
-from pipeline.reading.output import Output, in_file_order
+from pipeline.reading.output import Output
 from pipeline.records import Floats, Points, Series, Split
 
 _FRACTIONS = {("train", "th_accuracy"), ("valid", "acc")}
@@ -129,8 +129,11 @@ def training_curves(
             if len(points):
                 parts[name].append(points)
     for name, pieces in parts.items():
-        points = in_file_order(pieces)
-        if len(pieces) > 1 and points.step is not None:
-            is_replaced = (np.diff(points.record) == 0) & (np.diff(points.step) == 0)
-            points = points[~np.append(is_replaced, False)]
+        points = Points.concat(pieces)
+        if len(pieces) > 1:
+            order = points.record.argsort(kind="stable")
+            if points.step is not None:
+                is_replaced = (np.diff(points.record[order]) == 0) & (np.diff(points.step[order]) == 0)
+                order = order[~np.append(is_replaced, False)]
+            points = points[order]
         yield series_for("train", name), points
