@@ -59,8 +59,8 @@ def event_file(seed: int, n_steps: int, first_step: int = 1, n_norms: int = 0) -
     trend = random.uniform(0.3, 0.8) + 3 / (1 + steps / 500)
     noise = random.lognormal(0, 0.05, (4, n_steps))
     rates = 1e-3 * np.minimum(steps / 500, (500 / steps) ** 0.5)
-    values = (trend * noise[0], np.exp(-trend * noise[1]), rates, 2 * noise[2], 1.1 * trend * noise[3])
-    values += tuple(random.lognormal(0, 0.05, (n_norms, n_steps)))
+    values = [trend * noise[0], np.exp(-trend * noise[1]), rates, 2 * noise[2], 1.1 * trend * noise[3]]
+    values += list(random.lognormal(0, 0.05, (n_norms, n_steps)))
     tags = (*TAGS, *(f"grad_norm/layer{n}.weight" for n in range(n_norms)))
     parts = [_records(np.array([started]), _repeated(b"\x1a\x0dbrain.Event:2", 1))]
     for rows in filter(len, np.split(np.arange(n_steps), steps.searchsorted([2**7, 2**14, 2**21]))):

@@ -24,7 +24,7 @@ class Shape(NamedTuple):
     n: int
     """The smaller of its two sizes."""
     files: Callable[[int], Files]
-    count: str
+    tally: str
     """A query for how many of the things were read."""
 
 
@@ -126,7 +126,7 @@ SHAPES = (
 
 def _ingest(root: Path, warehouse: Path, shape: Shape, n: int) -> Reading:
     reading = cold_ingest(root, warehouse)
-    (n_read,) = query(warehouse, "sql", shape.count)[1][0].values()
+    (n_read,) = query(warehouse, "sql", shape.tally)[1][0].values()
     if int(n_read) != n:
         raise BenchmarkFailed(f"{root} holds {n:,} {shape.things}, but {n_read} were read.")
     return reading

@@ -31,6 +31,8 @@ described as (
         runs.configured_group,
         (runs.task, runs.framework, run_recipes.recipe) as setup,
         '(?i)(^|[-_.,/#])seed[-_=]?[0-9]+|(?-i)Seed[0-9]+' as seed_pattern,
+        -- Here the pattern is a constant. Behind a window, it would be compiled for every row.
+        regexp_replace(runs.run_id, seed_pattern, '', 'g') as without_seed,
         regexp_replace(
             regexp_replace(runs.full_name, seed_pattern || '|Fold[0-9]+|(?i)(^|[-_.,/#])fold[-_=]?[0-9]+', '', 'g'),
             -- A long number, or several, is a date, a job id or a job array's index.
@@ -59,7 +61,7 @@ named as (
         *,
         min(run_id) over members as first_run_id,
         case
-            when count(*) over members = 1 then regexp_replace(run_id, seed_pattern, '', 'g')
+            when count(*) over members = 1 then without_seed
             else min(case when is_named_as_repeat then stem else run_id end) over members
         end as shared_name,
         coalesce(configured_group, nullif(trim(shared_name, '-_/#'), ''), 'seeds') as group_name,

@@ -170,10 +170,14 @@ def test_a_default_connection_that_only_reads_does_not_spoil_the_refresh(warehou
     assert read(warehouse) == 4
 
 
-@pytest.mark.parametrize("event", ["shutil.copyfile", "os.rename"])
+@pytest.mark.parametrize("event", ["fcntl.ioctl", "shutil.copyfile", "os.rename"])
 def test_no_writer_gets_in_during_the_copy_or_the_swap(warehouse, start, event):
     start(f"""
+        def refuse_to_clone(event, args):
+            if event == "fcntl.ioctl":
+                raise OSError
         sys.addaudithook(lambda event, args: event == {event!r} and pause())
+        sys.addaudithook(refuse_to_clone)
         with take_turn(warehouse), draft(warehouse) as copy:
             copy.publish()
     """)
