@@ -34,6 +34,8 @@ def test_a_webhook_gets_an_alert_once_through_a_refused_first_try(lab, webhook, 
     assert (webhook.refusals, webhook.received) == ([], [])
 
     lab.configure(f'[[alerts]]\nurls = ["json://{webhook.address}/${{TOKEN}}"]')
+    # Telling Dagster of every table would take seconds.
+    monkeypatch.setattr("pipeline.orchestration.events._due", lambda *_: set())
     job = build_definitions(lab.config_file, roots=[lab.root]).resolve_job_def("ingest")
     result = job.execute_in_process(asset_selection=[dg.AssetKey("last_refresh"), dg.AssetKey("findings")])
     ((path, body),) = webhook.received

@@ -31,7 +31,8 @@ def write_logs(logs):
     for name in ("broken", "wide"):
         (logs / name).mkdir()
     (logs / "broken/log.jsonl").write_text(
-        f'{{"step": 1, "loss": 2}}\n{{"step": 2, {SCRIPT}\n{{"step": 3, "loss": NaN}}\n'
+        '{"step": 1, "loss": 2, "at_first": 1, "speed": 5}\n'
+        f'{{"step": 2, {SCRIPT}\n{{"step": 3, "loss": NaN, "speed": 6}}\n'
     )
     # More scores than a file holds curves, of which `map50` comes last.
     scores = {f"val/accuracy_{number}": 0.5 for number in range(35)} | {"val/map50": 0.25, "zeta": 1}

@@ -160,6 +160,7 @@ def test_only_the_server_has_every_curve(page):
     visit(page, "runs", run="wide", curve="train zeta")
     if page.url.startswith("file:"):
         expect(page.locator("figure")).to_contain_text("Left out of this file: wide")
+        expect(page.locator("figure code")).to_have_text("epochal report --serve")
     else:
         assert traces(page, "raw")[0]["y"] == [1, 1]
 
@@ -169,6 +170,29 @@ def test_long_ids_are_shortened_and_stay_apart(page):
     names = page.locator(".legend li").all_inner_texts()
     assert len(set(names)) == 4 and max(map(len, names)) < 45 < min(map(len, LONG_IDS))
     assert page.locator(".nsewdrag").first.bounding_box()["width"] > 900
+
+
+def test_each_page_starts_with_what_tells_most(page):
+    visit(page, "runs")
+    assert [trace["name"] for trace in traces(page, "raw")] == ["conformer/large", "conformer/base"]
+    visit(page, "sweep")
+    expect(page.get_by_label("Sweep", exact=True)).to_have_value("sweep, by valid wer")
+    visit(page, "run/broken")
+    expect(page.locator("h3")).to_have_text(["loss", "speed", "at_first"])
+    visit(page, "compare", run=["asr/long", "wide"], curve="")
+    expect(page.locator("main")).to_contain_text("Nothing to compare.")
+
+
+def test_a_long_name_wraps_between_its_words(page):
+    visit(page, "runs", run="")
+    lines = page.get_by_role("link", name=LONG_IDS[0]).evaluate(
+        """link => [...link.childNodes].filter((node) => node.data).map((word) => {
+            const range = new Range();
+            range.selectNode(word);
+            return [...range.getClientRects()].map(({top}) => top);
+        })"""
+    )
+    assert {len(tops) for tops in lines} == {1} and lines[0] != lines[-1]
 
 
 def test_twenty_colours_stay_apart(page):
@@ -324,8 +348,10 @@ def test_nothing_is_cut_off_on_a_phone_and_dark_mode_is_dark(page):
 
 def test_the_keyboard_reaches_a_run_and_reads_its_points(page):
     visit(page, BOARD, run="asr/long")
-    page.reload()
-    settle(page)
+    # Tab then starts from the top, as on a page that was just opened.
+    page.locator("body").evaluate(
+        "body => { body.tabIndex = -1; body.focus(); body.removeAttribute('tabindex') }"
+    )
     for key in ("Tab", "Enter"):
         page.keyboard.press(key)
     expect(page.get_by_label("Plot asr/long").first).to_be_focused()
@@ -356,7 +382,10 @@ def test_a_zoom_gets_finer_points_and_outlives_a_refresh(page, site):
     assert page.evaluate("scrollY") == 120
 
 
-def test_a_warehouse_with_no_runs_gives_an_empty_report(page, tmp_path):
+def test_a_warehouse_with_no_runs_gives_an_empty_report(page, tmp_path, monkeypatch):
+    monkeypatch.setattr(
+        "pipeline.report.page.plotly_script", str
+    )  # It is slow to load, and nothing is drawn.
     (tmp_path / "logs").mkdir()
     epochal = Epochal(tmp_path / "experiments.duckdb")
     epochal("ingest", tmp_path / "logs")

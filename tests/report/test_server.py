@@ -13,6 +13,8 @@ import duckdb
 import psutil
 import pytest
 
+from pipeline.report.answers import QUESTIONS
+
 pytestmark = pytest.mark.slow
 
 
@@ -72,7 +74,7 @@ def test_it_is_in_the_way_of_no_refresh_and_no_writer(site):
     duckdb.connect(site.epochal.warehouse).close()
 
 
-def test_a_file_holds_transcripts_only_on_request(site, tmp_path):
+def test_a_file_holds_transcripts_only_on_request(site, tmp_path, monkeypatch):
     def contents(file):
         answers = json.loads(file.read_text().partition('id="answers">')[2].partition("</script>")[0])
         return "".join(
@@ -80,6 +82,8 @@ def test_a_file_holds_transcripts_only_on_request(site, tmp_path):
         )
 
     said = ask(site, "transcripts", "conformer/large")[0]["reference"]
+    # The other answers would take seconds.
+    monkeypatch.setattr("pipeline.report.page.QUESTIONS", {"transcripts": QUESTIONS["transcripts"]})
     site.epochal("report", "--transcripts", "--output", tmp_path / "report.html")
     assert said in contents(tmp_path / "report.html")
     assert said not in contents(site.file)

@@ -72,7 +72,7 @@ async function differingParameters(runIds) {
   ];
   const unknown = runIds.filter((runId) => !known.includes(runId));
   const notes = unknown.length > 0 && remark(`No parameter is known of ${listed(unknown)}.`);
-  return listing("Parameters that differ", rows, columns, { notes });
+  return listing("Parameters that differ", rows, columns, { notes, empty: known.length < 2 ? "Nothing to compare." : "None." });
 }
 
 export async function comparePage() {

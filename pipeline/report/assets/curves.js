@@ -113,7 +113,8 @@ export function overlay(ticks, preferred) {
 export function runCharts({ curves, restarts }) {
   const lineName = ({ split, dataset, variant }) => [split, dataset, variant && `[${variant}]`].filter(Boolean).join(" ");
   const names = distinct(curves.map(lineName));
-  const byMetric = Map.groupBy(curves, ({ metric }) => metric);
+  // A lone point makes a poor chart, so those come last.
+  const byMetric = Map.groupBy(curves.toSorted((a, b) => (b.n_points > 1) - (a.n_points > 1)), ({ metric }) => metric);
   const limit = () => Number(setting("charts")) || PAGE_CHARTS;
   const apply = (changes) => (change(changes), redraw());
   const more = button("Show more charts", () => apply({ charts: limit() + 2 * PAGE_CHARTS }));

@@ -14,13 +14,18 @@ export const fill = (element, ...children) => element.replaceChildren(...present
 export const muted = (...text) => h("span", { className: "muted" }, text);
 export const card = (...children) => h("section", { className: "card" }, children);
 export const toolbar = (...children) => h("div", { className: "toolbar" }, children);
-export const caveat = (text) => h("p", { className: "caveat" }, text);
-export const remark = (...text) => h("p", { className: "muted" }, text);
 export const code = (text) => text && h("code", {}, text);
-export const link = (href, ...text) => h("a", { href }, text);
+// Messages quote commands in backticks, as they do in a terminal.
+const withCommands = (text) =>
+  typeof text === "string" ? text.split(/`(epochal [^`]*)`/).map((part, index) => (index % 2 ? code(part) : part)) : text;
+export const caveat = (text) => h("p", { className: "caveat" }, withCommands(text));
+export const remark = (text) => h("p", { className: "muted" }, withCommands(text));
+// A long name then wraps between its words, and not before its last letter.
+export const breakable = (name) => name.split(/(?<=[/_.])(?=[^\d/_.])/).map((word, index) => [index > 0 && h("wbr"), word]);
+export const link = (href, text) => h("a", { href }, breakable(text));
 export const runLink = (runId) => link(address("run", runId), runId);
 export const button = (text, onclick, more) => h("button", { className: "button", onclick, ...more }, text);
-export const message = (title, ...text) => card(h("h1", {}, title), h("p", { role: "alert" }, text));
+export const message = (title, text) => card(h("h1", {}, title), h("p", { role: "alert" }, withCommands(text)));
 
 const MEANINGS = {
   run: {

@@ -1,6 +1,6 @@
 // Which parameters mattered in an experiment, and their best values.
 
-import { card, choice, h, link, message, muted, remark, toolbar } from "report/elements.js";
+import { breakable, card, choice, h, link, message, muted, remark, toolbar } from "report/elements.js";
 import { ask } from "report/source.js";
 import { INTERVAL, VALUE, column, listing, numberColumn, proseColumn } from "report/tables.js";
 import { better, distinct, listed, valueText } from "report/text.js";
@@ -29,7 +29,7 @@ function sweepOf(effects) {
     value: listed(rows.filter(({ is_best }) => is_best).map(({ value }) => valueOf(value))),
   }));
   const importance = (share) => (share === null ? muted("one run for each value") : [share.toFixed(2), " ", h("meter", { value: share })]);
-  const name = proseColumn("name", "Parameter", { className: "prose name" });
+  const name = proseColumn("name", "Parameter", { show: breakable, className: "prose name" });
   return [
     h("p", {}, "By ", link(address("leaderboards", board), board), " ", muted(better(direction))),
     listing("What mattered", parameters, [
@@ -54,7 +54,9 @@ export async function sweepPage() {
   if (!effects?.length) return message("No sweep", problem ?? "No parameter varies among the ranked runs of an experiment.");
   const sweeps = Map.groupBy(effects, ({ experiment, board }) => `${experiment}, by ${board}`);
   const names = distinct(sweeps.keys());
-  const name = setting("sweep") || names[0];
+  const size = (rows) => rows.reduce((sum, row) => sum + (row.name === rows[0].name ? row.n_runs : 0), 0);
+  const largest = names.reduce((best, other) => (size(sweeps.get(other)) > size(sweeps.get(best)) ? other : best));
+  const name = setting("sweep") || largest;
   return [
     card(toolbar(h("h1", {}, "Sweep"), choice("Sweep", "", names, name, (sweep) => changePage({ sweep })))),
     sweeps.has(name) ? sweepOf(sweeps.get(name)) : message("No such sweep", `There is no sweep named “${name}”.`),

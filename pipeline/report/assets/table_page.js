@@ -48,5 +48,5 @@ export async function tablePage() {
     toggle("Groups of seeds", setting("groups"), (groups) => changePage({ groups })),
   );
   const problem = table ? table.problem : `This file does not hold that table; ${ONLY_LIVE}.`;
-  return [card(controls, remark("`epochal table --format latex` prints it for a paper.")), problem ? caveat(problem) : tableOf(table)];
+  return [card(controls, remark("`epochal table --format latex` prints such a table.")), problem ? caveat(problem) : tableOf(table)];
 }

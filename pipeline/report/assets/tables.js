@@ -1,6 +1,6 @@
 // A sortable, searchable table that draws one page of rows at a time.
 
-import { button, card, fill, h, matches, muted, remark, searchBox, toolbar } from "report/elements.js";
+import { breakable, button, card, fill, h, matches, muted, remark, searchBox, toolbar } from "report/elements.js";
 import { counted, valueText } from "report/text.js";
 import { change, setting } from "report/view.js";
 
@@ -75,7 +75,7 @@ export function listing(title, rows, allColumns, { notes, tools, above, empty = 
 
   const headings = columns.map(({ key, title, className }) => {
     const onclick = () => draw({ [SORT]: setting(SORT) === key ? `-${key}` : key });
-    return h("th", { className, scope: "col" }, h("button", { onclick }, title));
+    return h("th", { className, scope: "col" }, h("button", { onclick }, breakable(title)));
   });
   draw();
   const onSearch = (text) => draw({ [SEARCH]: text, [LIMIT]: "" });

@@ -5,7 +5,7 @@ import { positionText, valueText } from "report/text.js";
 
 const MAX_MARKED_POINTS = 40;
 const MAX_BOLD_POINTS = 200;
-const FAINT = 0.25;
+const FAINT = 0.35;
 
 // Plotly reads a little HTML in what it shows.
 const plotlyText = (text) => text.replace(/[&<>]/g, (character) => `&#${character.charCodeAt(0)};`);
