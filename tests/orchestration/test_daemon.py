@@ -58,6 +58,7 @@ def once():
 
 SLOW = ["pipeline.orchestration.wiring", "dagster._core.executor.multiprocess"]
 SLOW += [f"dagster._core.storage.{part}" for part in ("event_log", "runs", "schedules")]
+PRELOAD = {"preload_modules": SLOW}
 b = build_definitions("b/epochal.toml", key_prefix="b")
 defs = dg.Definitions.merge(
     build_definitions("epochal.toml", key_prefix="a"),
@@ -67,7 +68,7 @@ defs = dg.Definitions.merge(
         jobs=[dg.define_asset_job("theirs", dg.AssetSelection.assets(runs).upstream())],
         sensors=[once],
         resources={"io_manager": NeverUsed()},
-        executor=dg.multiprocess_executor.configured({"start_method": {"forkserver": {"preload_modules": SLOW}}}),
+        executor=dg.multiprocess_executor.configured({"start_method": {"forkserver": PRELOAD}}),
     ),
 )
 del b

@@ -12,7 +12,8 @@ def free_port():
 
 
 def wait_until(condition):
-    deadline = time.monotonic() + PATIENCE_S
+    """Asks ever less often, since asking a server costs time too."""
+    start = time.monotonic()
     while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.1)
+        assert (waited := time.monotonic() - start) < PATIENCE_S
+        time.sleep(min(0.02 + waited / 10, 0.5))

@@ -8,9 +8,11 @@ import { VALUE, column, listing, numberColumn, proseColumn } from "report/tables
 import { durationText } from "report/text.js";
 import { Ticks } from "report/ticks.js";
 
-// The newest run with its own kind, since other tasks and frameworks have losses on other scales.
+// The newest run, if possible a live one, with its own kind, since other tasks and frameworks have losses on other scales.
 function newestAlike(runs) {
-  const newest = runs.toSorted((a, b) => (b.started_at ?? "").localeCompare(a.started_at ?? ""));
+  const newest = runs.toSorted(
+    (a, b) => (b.status === "running") - (a.status === "running") || (b.started_at ?? "").localeCompare(a.started_at ?? ""),
+  );
   return newest.filter((run) => ["experiment", "task", "framework"].every((key) => run[key] === newest[0][key]));
 }
 
