@@ -173,9 +173,9 @@ def frameworks(entries: Iterable[TrackEntry]) -> set[str]:
 def is_at_beginning(entry: TrackEntry) -> bool:
     """True if its first point lies about one logging interval into training, or has no position."""
     marks = entry.outline.openings[0].marks if entry.outline.openings else (Mark(),)
-    if marks[0].step is None and not entry.track.has_fractional_epochs:
-        return (marks[0].epoch or 0) < 2
     stride = distance(marks[0], marks[1]) if marks[1:] else None
+    if marks[0].step is None and not entry.track.has_fractional_epochs:
+        return int(marks[0].epoch or 0) <= max(round(stride or 0), 1)
     return stride is None or (distance(Mark(0, 0), marks[0]) or 0) <= 2 * stride
 
 

@@ -88,9 +88,9 @@ def _choose_heading(role: str, headings: list[Kind], valued: list[Kind]) -> None
             and len(words_in(family[0][0].words)) <= _MOST_WORDS_OF_LONE_HEADING
         )
         # A heading that counts from 1 over lines that count from 0 would send the epoch back and forth.
-        both = Counter([*family, *((kind, kind.at[role]) for kind in valued if role in kind.at)])
-        is_sound &= 2 * (len(both.drops) - len(counter.drops) - len(own.drops)) <= counter.n_rises
-        return n_values * is_sound, -counter.places[0]
+        following = (own.at(place, is_next=True) for place in counter.places)
+        n_ahead = sum(later == value - 1 for value, later in zip(counter.values, following, strict=True))
+        return n_values * (is_sound and 2 * n_ahead <= len(counter.values)), -counter.places[0]
 
     best = max(families.values(), key=merit, default=None)
     if best and merit(best)[0] >= max(1, len(set(own.values)) / 2):

@@ -68,6 +68,9 @@ class Course:
         self.epochs, self.steps = Counter.of("epoch", kinds), Counter.of("step", kinds)
         self.batches = Counter.of("batch", kinds)
         self.position = self.epochs if self.epochs.places else self.steps
+        self.is_single = len(set(self.position.values)) == 1
+        self.n_laps = len(set(self.laps.values()))
+        self._ends = (*self.position.drops, math.inf)
         self.training = sorted(
             p for kind in kinds if kind.is_training and kind.places[1:] for p in kind.places
         )
@@ -78,7 +81,7 @@ class Course:
     def is_closing(self, place: int) -> bool:
         """Whether no training follows, but for one that starts again."""
         if self.position.places:
-            end = (*self.position.drops, math.inf)[bisect_right(self.position.drops, place)] - 1
+            end = self._ends[bisect_right(self.position.drops, place)] - 1
             return all(counter.at(place) == counter.at(end) for counter in (self.epochs, self.steps))
         return bool(self.training) and place >= self.training[-1]
 
@@ -145,10 +148,10 @@ def _is_curve(curve: Curve, course: Course) -> bool:
         return False
     if "error" in curve.name and not is_placed and kind.shape.is_whole(value.at) and value.last == value.at:
         return False
-    is_single = len(set(course.position.values)) == 1
+    is_single = course.is_single
     # Launches that came before the first to count its epochs have closing lines too.
-    inside = places[bisect_right(places, (*course.position.places, 0)[0]) :]
-    inside = inside if 1 < len(inside) < len(set(course.laps.values())) // 2 else places
+    inside = places[bisect_right(places, next(iter(course.position.places), 0)) :]
+    inside = inside if 1 < len(inside) < course.n_laps // 2 else places
     if not (is_placed or is_single) and all(map(course.is_closing, inside)):
         curve.per, curve.keep = "run", "all"
         curve.doubt = curve.doubt if inside == places else "some of its values come before any training"
@@ -314,6 +317,9 @@ def _shows_training(curves: list[Curve], course: Course) -> bool:
         return True
     training = [curve for curve in measures if curve.value.split == "train"]
     says_so = any(c.name == "lr" or "train" in f"{c.label} {c.value.heading}".lower() for c in curves)
+    losses = [c for c in training if is_loss(c.name) and len(c.points.places) >= _FEWEST_UNPLACED_POINTS]
+    if len(losses) > 1 and losses[0].kind.counters:
+        return True  # Adversaries' losses need not fall.
     has_both = 0 < len(training) < len(measures)
     if course.epochs.n_rises or course.steps.n_rises or course.batches.n_rises:
         is_losing = any(is_loss(curve.name) or re.search("reward|score", curve.name) for curve in training)

@@ -71,7 +71,7 @@ class Field:
     @property
     def is_measure(self) -> bool:
         """Whether it says how good the model is."""
-        return self.role == "value" and (not self.name or direction_of(self.name) is not None)
+        return self.role == "value" and (self.name in ("", "score") or direction_of(self.name) is not None)
 
 
 def body_start(shape: Shape) -> int:
@@ -194,7 +194,7 @@ def _labelled(shape: Shape) -> Iterator[Field]:
         if not labels_follow and n < len(places) and after.strip("% ") in ("", ",") and not has_unit[n]:
             if gaps[n - joined].rstrip().endswith("["):
                 continue
-            is_bare = not (shape.is_whole(places[n]) or re.match(r"%? ?\w", gaps[n + 1]))
+            is_bare = not (shape.is_whole(places[n]) or re.match(r"%? ?[\w/]", gaps[n + 1]))
             field.doubt = SEVERAL if is_bare else ""
         yield from _parted(shape, field, group, _phrases(gaps[0])) if joined > 1 else [field]
 
@@ -260,7 +260,11 @@ def _parted(shape: Shape, field: Field, group: list[int], opening: list[str]) ->
                     field, at=at, last=at + (shape.spelling(at + 1) == "%"), label=label, heading=heading
                 )
             return
-    yield replace(field, doubt=SEVERAL)
+    if len(group) == 2 and split_in(field.label) and not name_in(field.label):
+        # As in `Val 0.31/87%`. Their trends say what they are.
+        yield from (replace(field, at=at, last=at + (shape.spelling(at + 1) == "%")) for at in group)
+    else:
+        yield replace(field, doubt=SEVERAL)
 
 
 def _named(shape: Shape, fields: list[Field]) -> Iterator[Field]:

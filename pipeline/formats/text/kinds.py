@@ -1,9 +1,10 @@
 """Turns shapes into kinds of line: a shape with the meaning that its place in the log gives it."""
 
+import math
+from bisect import bisect_right
 from collections import Counter
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import pairwise
 
 from pipeline.formats.text.fields import NO_SPLIT, Field, body_start, fields_of, text_between
 from pipeline.formats.text.shapes import Shape
@@ -98,20 +99,20 @@ def _with_flagged(kinds: list[Kind]) -> list[Kind]:
     def labels(kind: Kind) -> tuple[str, ...]:
         return tuple(value.label for value in kind.values)
 
-    def n_stalls(*members: Kind) -> int:
-        counts = sorted(p for k in members for n in k.counters[:1] for p in k.by_place(n).items())
-        return sum(a >= b for (_, a), (_, b) in pairwise(counts))
+    def fills_gaps(kind: Kind, other: Kind) -> bool:
+        counts, n_fitting = other.shape.numbers(other.counters[0].at), 0
+        for place, count in kind.by_place(kind.counters[0]).items():
+            n = bisect_right(other.places, place)
+            before, after = counts[n - 1] if n else -math.inf, counts[n] if n < len(counts) else math.inf
+            n_fitting += before < count < after or (before >= after and not after <= count <= before)
+        return 2 * n_fitting > len(kind.places)
 
     usual = {labels(k): k for k in sorted(kinds, key=lambda k: len(k.places)) if k.measures and k.counters}
     for n, kind in enumerate(kinds):
         if usual and not kind.values and is_echo(kind.words):
             flagged = _kind(kind.shape, fields_of(kind.shape, has_echoes=False))
             other = usual.get(labels(flagged))
-            if (
-                other
-                and flagged.counters
-                and 2 * (n_stalls(other, flagged) - n_stalls(other)) < len(kind.places)
-            ):
+            if other and flagged.counters and fills_gaps(flagged, other):
                 kinds[n] = flagged
     return kinds
 

@@ -51,7 +51,7 @@ _UNIT = re.compile(r"[mu]?s|sec(ond)?s?|m|min(ute)?s?|h|hours|it|[mg]i?b|db", re
 _ECHO = re.compile(
     r"\b(best|max|maximum|min|minimum|highest|lowest|improv\w*|previous|prev|sav(e|ed|ing)|decreased|"
     r"increased|patience|early|earlystopping|final|restor\w+|load(ed|ing)?|reducing|better|exceed|record|copypaste|"
-    r"initial|untrained|namespace|args|arguments|config|std|target(?! \w))\b"
+    r"initial|untrained|skipping|keeping|namespace|args|arguments|config|std|target(?! \w))\b"
 )
 _ENDING = re.compile(
     r"\b(finish|complet|done|stop|took|total|saved final|best|final)|\bend(ed| of train)|完成|结束|早停"
@@ -85,7 +85,7 @@ _TRANSLATIONS = _meanings(
     },
     {"train loss": "trl,tloss,tl", "val acc": "vacc,vl acc", "best acc": "bestacc"},
     {"val loss": "tel,vloss,lossv,vl loss,vl"},
-    {"step": "globalstep"},
+    {"step": "globalstep,iteración,iteração,итерация,迭代"},
 )
 _TRANSLATED = re.compile("|".join(rf"\b{w}\b" if w < "\u3000" else w for w in _TRANSLATIONS))
 _GLUED_SPLIT = re.compile(
@@ -94,7 +94,7 @@ _GLUED_SPLIT = re.compile(
 )
 _SHORT_NAMES = _meanings(
     {
-        "loss": "cost,ls,l",
+        "loss": "cost,ls,l,tot loss",
         "precision": "p,pre,prec,box p",
         "recall": "r,rec",
         "f1": "f,hmean",

@@ -183,6 +183,7 @@ def test_a_minus_after_an_equals_sign_is_the_value_s():
         ("Epoch {e} Recon: {down} KL: {up}", "Recon", "recon", 2),
         ("Episode {e}00 Average Score: {up}", "Average Score", "rising score", 0.5),
         ("Epoch {e} Loss {down} Train: {up} Valid: 0.{e}", "Valid", "rising score", 0.1),
+        ("Epoch {e} dev BLEU = {e}.5 14.9/1.0/0.5/0.1", "dev BLEU", "bleu", 1.5),
         ("Epoch {e} val loss {down} val PER 0.{e}", "val PER", "per", 0.1),
         ("Epoch {e} val 3D acc (IoU=0.7): {up}", "val 3D acc (IoU 0.7)", "3d acc iou 0 7", 0.5),
         (
@@ -197,6 +198,12 @@ def test_unusual_labels(template, label, name, first):
     series = read_text(epochs(template)).series(label)
     assert (series.name, series.value[0], len(series.value), series.doubt) == (name, first, 4, "")
     assert series.step in ([None] * 4, [100, 200, 300, 400])
+
+
+def test_a_pair_that_names_only_its_split_is_named_by_its_trends():
+    found = read_text(epochs("Epoch {e}: Train {down}/{e}0.5% | Val {down}/{e}5.5%"))
+    assert found.series("Val", name="loss", doubt="").value[0] == 2
+    assert found.series("Val", name="rising score", doubt="").value[0] == 15.5
 
 
 def test_a_first_epoch_is_a_training_already():
@@ -254,3 +261,16 @@ def test_a_training_ends_by_its_words_or_its_own_plan(first, ends, tmp_path):
     path = write(tmp_path, {"log.txt": first + epochs("Epoch {e}/9 loss {down}")})
     assert read(path).track.restarts_after_end == ends
     assert_streams(path, n_cuts=5)
+
+
+def test_a_score_belongs_to_the_evaluation_before_it():
+    lines = (
+        "Epoch {e} train loss {down} val loss {down}\nEpoch {e} Score: {up}\nSkipping test, val loss 9.{e}"
+    )
+    found = read_text(epochs(lines))
+    assert (found.series("Score", "valid").value[-1], len(found.track.series)) == (0.875, 3)
+
+
+def test_adversaries_show_a_training_though_no_loss_falls():
+    text = "".join(f"{n % 4} D loss: 0.{n * 7 % 9}1 G loss: 1.{n * 4 % 9}\n" for n in range(12))
+    assert len(read_text(text).series("G loss").value) == 12

@@ -27,6 +27,7 @@ def grown(tmp_path_factory):
     stopped = ("".join(f"epoch {e} loss 0.{9 - e}{n}\n" for e in range(n)) for n in (3, 5, 4))
     lab.write("stopped/out.txt", "Training finished\n".join(stopped))
     lab.write("noisy/out.txt", "".join(f"epoch {e} loss {9 - e - k}.5\n" for k in (0, 3) for e in range(3)))
+    lab.write("tens/out.txt", "".join(f"epoch {e}0/30 loss {k}.{9 - e}\n" for k in (1, 2) for e in (1, 2, 3)))
     lab.write("jobs/slurm-1.out", "Job started\nJob ended\n")
     lab.write("odd/scores.log", "".join(f"Test: [{n}/9] loss: 0.{n * 7 % 10}5\n" for n in range(9)))
     for name in ("restarts", "carries-on"):
@@ -59,7 +60,7 @@ def test_trainings_that_log_only_scores_and_stop_alike_are_runs_of_their_own(gro
     assert grown[0].column(best) == [0.71, 0.72, 0.73]
 
 
-@pytest.mark.parametrize(("folder", "n_runs"), [("stopped", 3), ("noisy", 2)])
+@pytest.mark.parametrize(("folder", "n_runs"), [("stopped", 3), ("noisy", 2), ("tens", 2)])
 def test_trainings_that_say_they_ended_or_stop_alike_are_runs_of_their_own(grown, folder, n_runs):
     assert grown[0].scalar(f"select count(*) from runs where run_id like '{folder}%'") == n_runs
 
