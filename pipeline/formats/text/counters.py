@@ -36,6 +36,7 @@ class Counter:
 
 def place_kinds(kinds: list[Kind]) -> list[Kind]:
     """Fills in `at` and `takes`, and leaves out the lines that report on single batches of an evaluation."""
+    _nest_in_rounds(kinds)
     valued = [kind for kind in kinds if kind.values]
     headings = [kind for kind in kinds if not kind.values and kind.counters and not is_echo(kind.words)]
     for kind in valued:
@@ -65,6 +66,18 @@ def place_kinds(kinds: list[Kind]) -> list[Kind]:
             kind.takes.append("next epoch" if _precedes_its_epoch(kind, epochs, valued) else "epoch")
     _choose_runs(kinds)
     return kinds
+
+
+def _nest_in_rounds(kinds: list[Kind]) -> None:
+    """Where epochs start again in each round, a few are its local steps, and many are a training."""
+    named = [(k, n) for k in kinds for n in k.counters if n.role == "epoch" and not is_echo(k.words)]
+    outer = [(kind, number) for kind, number in named if "round" in words_in(number.label)]
+    inner = [(kind, number) for kind, number in named if "round" not in words_in(number.label)]
+    rounds, epochs = Counter(outer), Counter(inner)
+    if 0 < rounds.n_rises <= len(epochs.drops):
+        is_local = rounds.n_rises >= len(set(epochs.values))
+        for _, number in inner if is_local else outer:
+            number.role = "batch" if is_local else "run"
 
 
 def _choose_heading(role: str, headings: list[Kind], valued: list[Kind]) -> None:

@@ -7,11 +7,12 @@ from functools import lru_cache
 from pipeline.config import LINE_GROUPS, LinePattern, LineValue, PatternFormat
 from pipeline.formats.text.counters import Counter, place_kinds
 from pipeline.formats.text.curves import Course, Curve, curves_of
+from pipeline.formats.text.endings import endings_among
 from pipeline.formats.text.fields import Field
 from pipeline.formats.text.kinds import Kind, kinds_of
 from pipeline.formats.text.sampling import sample_of
 from pipeline.formats.text.shapes import shapes_in
-from pipeline.formats.text.words import is_ending, words_in
+from pipeline.formats.text.words import words_in
 
 NAME = "text"
 MAX_SHAPES = 500
@@ -35,7 +36,7 @@ def _learnt(sample: tuple[str, ...], is_unfinished: bool) -> PatternFormat:
     for curve in curves_of(kinds, course):
         for kind, value in curve.members:
             curves.setdefault(kind, []).append((value, curve))
-    endings = {kind for kind in kinds if kind not in curves and _ends_trainings(kind, course)}
+    endings = endings_among(kinds, curves, course)
     sections = {kind.within for kind in curves}
     epochs = Counter((k, epoch) for k in kinds if (epoch := k.at.get("epoch")) and epoch.total is not None)
     lines = (
@@ -46,13 +47,6 @@ def _learnt(sample: tuple[str, ...], is_unfinished: bool) -> PatternFormat:
     )
     run = next((words_in(kind.at["run"].label)[-1:] for kind in kinds if "run" in kind.at), ())
     return PatternFormat(NAME, tuple(dict.fromkeys(lines)), is_exclusive=True, run_name=(*run, "run")[0])
-
-
-def _ends_trainings(kind: Kind, course: Course) -> bool:
-    """Whether it is a line such as `Early stopping`, which only ever follows a training's last epoch."""
-    if not course.position.drops or kind.at.keys() - {"run"} or kind.opens:
-        return False
-    return (bool(kind.measures) or is_ending(kind.words)) and all(map(course.is_closing, kind.places))
 
 
 def _line(kind: Kind, curves: list[tuple[Field, Curve]], epochs: Counter, ends: bool) -> LinePattern:

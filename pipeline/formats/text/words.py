@@ -53,9 +53,6 @@ _ECHO = re.compile(
     r"increased|patience|early|earlystopping|final|restor\w+|load(ed|ing)?|reducing|better|exceed|record|copypaste|"
     r"initial|untrained|skipping|keeping|namespace|args|arguments|config|std|target(?! \w))\b"
 )
-_ENDING = re.compile(
-    r"\b(finish|complet|done|stop|took|total|saved final|best|final)|\bend(ed| of train)|完成|结束|早停"
-)
 _INITIAL = re.compile(r"(?<![^\W_])[tvTV](?![^\W_])")
 _TIMING = re.compile(r"\b(times?|eta|elapsed|took|takes|speed|duration|mem|memory|remain\w*|secs?|ms|ips)\b")
 _TRANSLATIONS = _meanings(
@@ -175,11 +172,6 @@ def is_loss(name: str) -> bool:
 def is_echo(text: str) -> bool:
     """Whether the words introduce a value that was logged before, or a setting."""
     return bool(_ECHO.search(" ".join(words_in(text))))
-
-
-def is_ending(text: str) -> bool:
-    """Whether the words are those with which a script ends a training."""
-    return bool(_ENDING.search(" ".join(words_in(text))))
 
 
 def spelt_out(labels: list[str]) -> list[str]:

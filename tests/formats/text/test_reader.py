@@ -206,6 +206,14 @@ def test_a_pair_that_names_only_its_split_is_named_by_its_trends():
     assert found.series("Val", name="rising score", doubt="").value[0] == 15.5
 
 
+def test_rounds_are_the_epochs_of_a_few_local_ones_and_the_runs_of_many():
+    local = "".join(f"Round {k}\n{epochs('Epoch {e} loss {down}', 2)}val acc 0.{k}\n" for k in (1, 2, 3, 4))
+    found = read_text(local)
+    assert (found.series("val acc").epoch, found.series("loss").epoch[:3]) == ([1, 2, 3, 4], [1, 1, 2])
+    repeated = "".join(f"Round {k}\n{epochs('Epoch {e} loss {down}')}" for k in (1, 2))
+    assert list(read_text(repeated).tracks) == ["round1", "round2"]
+
+
 def test_a_first_epoch_is_a_training_already():
     assert read_text("Epoch 1 | train loss 0.9 | val acc 0.5\n").series("val acc").value == [0.5]
 
@@ -253,6 +261,10 @@ def test_folds_of_any_length_and_a_last_training_in_other_words():
     [
         (epochs("Epoch {e} loss {down}", 3) + "Early stopping\n", [4]),
         (epochs("Epoch {e}/3 loss {down}", 3), [4]),
+        (epochs("Epoch {e} loss {down}", 3) + "Training the wide model\n", [4]),
+        ("lr = 0.1\n" + epochs("Epoch {e} loss {down}", 3) + "lr = 0.2\n", [1, 5]),
+        ("lr = 0.1\n" + epochs("Epoch {e} loss {down}", 3) + "lr = 0.1\n", []),
+        (epochs("Epoch {e} loss {down}", 3) + "  model.train()\nKeyboardInterrupt\n", []),
         (epochs("Epoch {e}/9 loss {down}", 3), []),
         (epochs("Epoch {e} loss {down}\nNew best", 3), []),
     ],
