@@ -239,7 +239,11 @@ def _is_counter(shape: Shape, field: Field, after: str, is_last: bool) -> bool:
     is_amid_phrase = re.search(r"\b(the|on|over|of)$", field.label)
     if role is None and direction_of(name_in(field.label)) and not is_amid_phrase:
         return False
-    if field.label.lower().endswith(("epochs", "steps", "iters")) and len(set(shape.numbers(field.at))) == 1:
+    is_fixed = (
+        field.label.lower().endswith(("epochs", "steps", "iters")) and len(set(shape.numbers(field.at))) == 1
+    )
+    # As in a sweep's `layers=2, epochs=30`.
+    if is_fixed or (field.label.lower() == "epochs" and shape.spelling(field.at - 4).isdigit()):
         role = role if _OF.fullmatch(after) or shape.spelling(field.at + 1) == "/" else "setting"
     field.role = role or "count"
     return True

@@ -43,6 +43,7 @@ def test_a_layout_gives_its_curves_and_no_others(layout):
         "{n} 0.5{m} 0.25 0.1 0.{n}",
         "Step {n}/20 : RUN pip install accelerate==0.{n}",
         "Epoch {n} loss 0,{m}5",
+        "layers={m}, epochs={n}0 -> F1=0.{m}5",
     ],
 )
 def test_other_text_gives_no_run(line):
