@@ -37,7 +37,8 @@ SENSORS = """
 LAUNCH = """
 mutation ($config: RunConfigData) {
   launchRun(executionParams: {runConfigData: $config, selector: {
-    repositoryLocationName: "pipeline.definitions", repositoryName: "__repository__", jobName: "ingest"
+    repositoryLocationName: "pipeline.definitions", repositoryName: "__repository__", jobName: "ingest",
+    assetSelection: [{path: ["ingested", "runs"]}], assetCheckSelection: []
   }}) { ... on LaunchRunSuccess { run { runId } } }
 }
 """

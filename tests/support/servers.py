@@ -15,5 +15,6 @@ def wait_until(condition):
     """Asks ever less often, since asking a server costs time too."""
     start = time.monotonic()
     while not condition():
-        assert (waited := time.monotonic() - start) < PATIENCE_S
+        waited = time.monotonic() - start
+        assert waited < PATIENCE_S
         time.sleep(min(0.02 + waited / 10, 0.5))
