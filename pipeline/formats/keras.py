@@ -10,7 +10,7 @@ from pipeline.formats.trackers.convention import Clues, Convention, Placed, by_e
 from pipeline.formats.trackers.scalars import Scalars
 from pipeline.reading.columns import role_of
 from pipeline.reading.format import Format, Probe
-from pipeline.reading.layout import Evaluation, Folder, History, Layout
+from pipeline.reading.layout import Evaluation, Folder, History, Layout, evaluations_by
 from pipeline.reading.placing import DECIMAL, scored_as
 from pipeline.reading.splits import split_name, splits_in
 from pipeline.reading.table_shape import column_names, shape_of
@@ -75,8 +75,11 @@ def _find_checkpoints(run: Folder, history: History) -> Iterator[Checkpoint | No
         numbers = {name: _numbered(stem, siblings) for name, stem in stems.items()}
         # ModelCheckpoint counts from 1 where the log counts from 0; a user's own callback may not.
         first = 0 if 0 in numbers.values() else 1
+        at_epoch = evaluations_by("epoch", history.evaluations() if stems else [])
         for name, stem in stems.items():
-            epoch = _epoch(stem, numbers[name], first, history.evaluations())
+            number = numbers[name]
+            near = history.evaluations() if number is None else at_epoch[number] + at_epoch[number - first]
+            epoch = _epoch(stem, number, first, near)
             # Tokenizers end in `.model` too.
             if epoch is not None or not name.endswith(".model"):
                 yield folder.checkpoint(name, epoch=epoch)

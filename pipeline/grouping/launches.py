@@ -42,8 +42,7 @@ class Part(NamedTuple):
 def divide(track: Track, chunks: Chunks, at_every_start: bool) -> list[Part]:
     """Cuts before each fresh start that follows a whole training. Empty if there is none."""
     launches = _launches(track, chunks[telling_series(track, chunks)[0]]) if chunks else []
-    # A place where several launches stop is their planned length. Crashes are scattered.
-    usual_ends = {end for end, n in Counter(launch.end for launch in launches).items() if n > 1}
+    usual_ends = _usual_ends(launches, track)
     cuts: dict[int, bool] = {}
     for earlier, later in pairwise(launches):
         has_finished = _has_finished(earlier, later, track, chunks)
@@ -51,6 +50,16 @@ def divide(track: Track, chunks: Chunks, at_every_start: bool) -> list[Part]:
         if at_every_start or has_finished or is_repeat:
             cuts[_first_record(earlier, later, track, chunks)] = has_finished
     return list(_parts(track, chunks, cuts)) if cuts else []
+
+
+def _usual_ends(launches: list[_Launch], track: Track) -> set[Mark]:
+    """A place where several launches stop is their planned length. Crashes are scattered.
+
+    Where most launches of a framework's own log are scattered, one training was tried again and again, and
+    two tries may well have been stopped after the same evaluation.
+    """
+    shared = {end: n for end, n in Counter(launch.end for launch in launches).items() if n > 1}
+    return set(shared) if track.is_guess or 2 * sum(shared.values()) >= len(launches) else set()
 
 
 def _launches(track: Track, chunks: list[Chunk]) -> list[_Launch]:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pipeline import limits
 from pipeline.metrics.directions import any_word, built_in_direction, is_loss
 from pipeline.records import Floats, Mask, Unit
 
@@ -33,7 +34,7 @@ class Scale(NamedTuple):
     is_in_doubt: bool = False
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(2 * limits.MAX_SERIES)
 def _stored_unit(metric: str) -> Unit | None:
     quantity = metric.removeprefix("best_")
     if is_loss(quantity) or _DERIVED.search(quantity):

@@ -54,7 +54,7 @@ class Column(NamedTuple):
     unit: Unit | None = None
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(2 * limits.MAX_SERIES)
 def _ranked_role(name: str) -> tuple[Role, int] | None:
     def plain(text: str) -> str:
         return _NOT_ALPHANUMERIC.sub("", text.lower()).removeprefix("trainer")
@@ -98,7 +98,7 @@ def names_for(role: Role, names: Mapping[str, object] | list[str]) -> list[str]:
     return sorted((name for name in names if role_of(name) == role), key=lambda n: _ranked_role(n) or ())
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(2 * limits.MAX_SERIES)
 def series_named(raw_name: str, label: str = "", dataset: str = "", default_split: Split = "train") -> Series:
     """The series for a user's name. `label` is what the row gives as its split, such as `dev_clean`."""
     named_split, name = split_name(_DATALOADER.sub("", raw_name))

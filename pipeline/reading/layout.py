@@ -1,10 +1,11 @@
 """What a framework leaves beside its logs: checkpoints and settings."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import translate
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 
 from pipeline import filesystem, limits
 from pipeline.filesystem import FileInfo
@@ -120,6 +121,16 @@ class Evaluation(NamedTuple):
     epoch: int | None
     raw_values: dict[str, float]
     """By raw name."""
+
+
+def evaluations_by(
+    axis: Literal["step", "epoch"], evaluations: Iterable[Evaluation]
+) -> defaultdict[int | None, list[Evaluation]]:
+    """An index, so that each of many checkpoints need not look at every evaluation."""
+    index = defaultdict(list)
+    for evaluation in evaluations:
+        index[getattr(evaluation, axis)].append(evaluation)
+    return index
 
 
 class History(Protocol):

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from functools import lru_cache
 
+from pipeline import limits
 from pipeline.records import Split
 
 SPLIT_WORDS: dict[str, Split] = {
@@ -36,7 +37,7 @@ def splits_in(name: str) -> set[Split]:
     return {SPLIT_WORDS[word[0].lower()] for word in _split_words(_spelt_out(name))}
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(2 * limits.MAX_SERIES)
 def split_name(name: str) -> tuple[Split | None, str]:
     """The split that `name` mentions, and the name without it. `train/valid_loss` is validation."""
     splits, name = splits_in(name), _spelt_out(name)

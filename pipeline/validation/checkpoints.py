@@ -117,16 +117,30 @@ def _identities(series: RunSeries, points: Points) -> Iterator[tuple[object, ...
         yield series.log_format.name, series.curve, place, repr(value)
 
 
+def _out_of_order(on_disk: Sequence[Checkpoint]) -> list[Checkpoint]:
+    """The snapshots that may lie no further on than one that was saved before them."""
+    snapshots = [c for c in on_disk if c.kind == "snapshot"]
+    placed = [c for c in on_disk if (c.step, c.epoch) != (None, None)]
+    axis = next((a for a in ("step", "epoch") if all(getattr(c, a) is not None for c in placed)), None)
+    if axis is None or (axis == "epoch" and any(c.step is not None for c in placed)):
+        return snapshots
+    by_time = sorted(placed, key=lambda c: (c.modified_at or 0, getattr(c, axis)))
+    furthest_before = accumulate((getattr(c, axis) for c in by_time), max, initial=-1)
+    return [
+        c
+        for c, at in zip(by_time, furthest_before, strict=False)
+        if c.kind == "snapshot" and getattr(c, axis) <= at
+    ]
+
+
 def _was_left_behind(
-    checkpoint: Checkpoint, attempts: Sequence[Attempt], on_disk: Sequence[Checkpoint], end: Mark
+    checkpoint: Checkpoint, attempts: Sequence[Attempt], out_of_order: Sequence[Checkpoint], end: Mark
 ) -> bool:
     """Whether an attempt went back past weights that no log names, and did not save them again."""
     place, saved_at = _place(checkpoint), checkpoint.modified_at
     if saved_at is None:
         return False
-    newer = (
-        c for c in on_disk if c.kind == "snapshot" and (c.modified_at or 0) > saved_at + MEANINGFUL_GAP_S
-    )
+    newer = (c for c in out_of_order if (c.modified_at or 0) > saved_at + MEANINGFUL_GAP_S)
     newer_but_earlier = [other for other in map(_place, newer) if _has_reached(place, other)]
     for attempt in (attempt for attempt in attempts if _has_reached(place, attempt.start)):
         last, first = attempt.last, attempt.first
@@ -153,7 +167,7 @@ def run_checkpoints(
     for named, is_abandoned in _logged(tracks, attempts):
         # A name that was used again, such as `ckpt.pt`, holds the last save.
         logged[named.name] = named, is_abandoned
-    stale, end = _stale_names(all_series), furthest(tracks)
+    stale, end, out_of_order = _stale_names(all_series), furthest(tracks), _out_of_order(on_disk)
     found = []
     for checkpoint in on_disk:
         name = checkpoint.name
@@ -165,6 +179,6 @@ def run_checkpoints(
         if name in stale:
             is_abandoned = stale[name] or is_abandoned
         elif attempts and (save is None or save.record is None):
-            is_abandoned = _was_left_behind(checkpoint, attempts, on_disk, end)
+            is_abandoned = _was_left_behind(checkpoint, attempts, out_of_order, end)
         found.append((checkpoint, is_abandoned))
     return found + list(logged.values())

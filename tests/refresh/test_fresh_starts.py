@@ -52,6 +52,14 @@ def test_only_the_unfinished_launch_in_a_file_is_an_attempt(stage):
 
 
 @story
+def test_two_tries_that_stop_alike_among_many_that_do_not_are_attempts(stage):
+    lengths = (2, 3, 6, 4, 6)
+    stage.write("m.csv", HEADER + "".join(table(4.41 + n / 10, length) for n, length in enumerate(lengths)))
+    yield
+    assert stage.rows(RESULTS, "runs") == [(4.81, 5)]
+
+
+@story
 def test_a_stored_run_that_is_split_stays_with_the_part_that_counted(stage):
     stage.write("m.csv", HEADER + table(1.31) + table(2.32, 4))
     yield

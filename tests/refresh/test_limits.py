@@ -1,12 +1,18 @@
 """A file past a limit is refused with the reason, and the rest is loaded."""
 
 import gzip
+from types import SimpleNamespace
 
+import pytest
 import zstandard
 
 from pipeline import limits
+from pipeline.formats.generic.layout import GENERIC_LAYOUT
+from pipeline.formats.registry import known_formats
+from pipeline.reading.layout import Evaluation
 from pipeline.validation.run import recency
 from tests.support.logs import losses, steps, train, trainer_state
+from tests.support.reading import folder_of, write
 
 
 def test_each_limit_costs_only_its_file(lab, monkeypatch):
@@ -90,3 +96,34 @@ def test_runs_that_share_a_folder_do_not_each_look_at_all_of_it(lab, monkeypatch
         lab.write(f"trial_{n}.csv", f"step,train_loss\n1,{n}.5\n2,{n}.25\n")
     assert len(lab.refresh().new_runs) == 30
     assert len(looks) <= 3 * 30
+
+
+class Evaluated(list):
+    """Counts how often it is gone through."""
+
+    n_passes = 0
+
+    def __iter__(self):
+        self.n_passes += 1
+        return super().__iter__()
+
+
+@pytest.mark.parametrize(
+    ("framework", "name"),
+    [
+        ("generic", "model_{}00.pt"),
+        ("keras", "weights.{:02}-0.50.h5"),
+        ("lightning", "checkpoints/epoch={0}-step={0}01.ckpt"),
+        ("lightning", "checkpoints/step={}01.ckpt"),
+    ],
+)
+def test_many_checkpoints_do_not_each_look_at_every_evaluation(tmp_path, framework, name):
+    layouts = {f.framework: f.layout for f in known_formats().values() if f.layout} | {
+        "generic": GENERIC_LAYOUT
+    }
+    write(tmp_path, {name.format(n): "weights" for n in range(1, 31)})
+    evaluated = Evaluated(Evaluation(100 * n, n, {"val_loss": 0.5}) for n in range(31))
+    history = SimpleNamespace(evaluations=lambda: evaluated)
+    found = list(filter(None, layouts[framework].find_checkpoints(folder_of(tmp_path), history)))
+    assert len({(checkpoint.step, checkpoint.epoch) for checkpoint in found}) == 30
+    assert evaluated.n_passes < 10

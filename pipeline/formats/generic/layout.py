@@ -1,7 +1,9 @@
 """Checkpoints and settings of a run whose framework is not known."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
+from functools import cache, partial
 
 from msgspec.structs import replace
 
@@ -18,6 +20,7 @@ _STEP_BEFORE_WORD = re.compile(r"(?<![a-z\d.])(\d{1,15})[-_]?(?:steps|iters|upda
 # Accelerate keeps events in a folder named after the project, beside the checkpoints.
 _ACCELERATE_PROJECT = re.compile(r"\w+_no_trainer|distil-whisper")
 _FIRST_SHARD = re.compile(r"(model\.ckpt-(?P<step>\d{1,15}))\.data-00000-of-\d+")
+_ESTIMATOR_FILE = re.compile(r"^model\.ckpt-\d+\.")
 _AVERAGE = re.compile(r"(?<![a-z])(?:avg|ave|average|averaged|swa)(?![a-z])", re.I)
 _SUFFIX = re.compile(rf"(?:\.weights)?(?:{'|'.join(map(re.escape, WEIGHT_SUFFIXES))})$")
 _DOUBTFUL_SUFFIX = re.compile(r"\.model$")
@@ -28,14 +31,12 @@ def _number(name: str, *patterns: re.Pattern[str]) -> int | None:
     return next((int(match[1]) for pattern in patterns if (match := pattern.search(name))), None)
 
 
-def _bare_position(number: int, history: History) -> tuple[int | None, int | None]:
+def _bare_positions(history: History) -> dict[int | None, tuple[int | None, int | None]]:
     """A number with no word beside it is a step or an epoch, whichever alone was evaluated."""
-    evaluations = history.evaluations()
-    is_step = any(evaluation.step == number for evaluation in evaluations)
-    is_epoch = any(evaluation.epoch == number for evaluation in evaluations)
-    if is_step and is_epoch:
-        return (number, number) if any(e[:2] == (number, number) for e in evaluations) else (None, None)
-    return number if is_step else None, number if is_epoch else None
+    places = {evaluation[:2] for evaluation in history.evaluations()}
+    steps, epochs = {step for step, _ in places}, {epoch for _, epoch in places}
+    positions = {n: (n if n in steps else None, n if n in epochs else None) for n in steps ^ epochs}
+    return positions | {step: (step, epoch) for step, epoch in places if step == epoch}
 
 
 def find_numbered_checkpoints(run: Folder, history: History) -> list[Checkpoint]:
@@ -65,16 +66,20 @@ def find_numbered_checkpoints(run: Folder, history: History) -> list[Checkpoint]
 
 def _tensorflow_checkpoints(folder: Folder) -> Iterator[Checkpoint]:
     """An Estimator's weights are shards, which are loaded by the start that their names share."""
-    for shard in filter(None, map(_FIRST_SHARD.fullmatch, folder.search(_FIRST_SHARD))):
+    shards = list(filter(None, map(_FIRST_SHARD.fullmatch, folder.search(_FIRST_SHARD))))
+    sizes: Counter[str] = Counter()
+    for name in folder.search(_ESTIMATOR_FILE) if shards else ():
+        sizes[".".join(name.split(".")[:2])] += folder.files[name].size
+    for shard in shards:
         if found := folder.checkpoint(shard[0], int(shard["step"])):
-            size = sum(info.size for name, info in folder.files.items() if name.startswith(f"{shard[1]}."))
-            yield replace(found, path=(folder / shard[1]).path, size_bytes=size)
+            yield replace(found, path=(folder / shard[1]).path, size_bytes=sizes[shard[1]])
 
 
 def _as_named(run: Folder, history: History) -> Iterator[Checkpoint | None]:
+    bare_positions = cache(partial(_bare_positions, history))
     for folder in run.places(PLACES):
         yield from _tensorflow_checkpoints(folder)
-        files = folder.search(_SUFFIX)
+        files = dict.fromkeys(folder.search(_SUFFIX))
         # Tokenizers end in `.model` too, so such a file counts only if its name has a position.
         others = folder.search(_DOUBTFUL_SUFFIX)
         for name in (*files, *others, *(inner.name for inner in folder.folders())):
@@ -87,7 +92,7 @@ def _as_named(run: Folder, history: History) -> Iterator[Checkpoint | None]:
             step = _number(stem, _STEP, _STEP_BEFORE_EPOCH, _STEP_BEFORE_WORD)
             epoch = _number(stem, EPOCH_IN_NAME)
             if bare := _BARE_NUMBER.fullmatch(stem):
-                step, epoch = _bare_position(int(bare[1]), history)
+                step, epoch = bare_positions().get(int(bare[1]), (None, None))
             if name in files or step is not None or epoch is not None:
                 yield folder.checkpoint(name, step, epoch)
 

@@ -1,12 +1,12 @@
 """The checkpoints and settings that Lightning and NeMo leave beside any logger's files."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
 from pipeline.formats.lightning.resumes import resumed_training, version_of
 from pipeline.reading.columns import series_named
-from pipeline.reading.layout import Evaluation, Folder, History, Layout
+from pipeline.reading.layout import Evaluation, Folder, History, Layout, evaluations_by
 from pipeline.reading.placing import DECIMAL, scored_as
 from pipeline.reading.settings import settings_files
 from pipeline.reading.splits import splits_in
@@ -18,6 +18,8 @@ _SCORE = re.compile(rf"([A-Za-z][\w/@]*)=(-?{DECIMAL})")
 _LAST = re.compile(r"last(?:-v\d+)?\.ckpt")
 _OF_TRAINING = re.compile(r"loss(_step|_epoch)?|lr|learning_rate|epoch|(global_)?step|consumed_samples")
 _ONE_SAVE_SECONDS = 120
+Near = Callable[[int | None, int | None], list[Evaluation]]
+"""The evaluations that a name with this step and epoch can mean."""
 _read_parameters = settings_files("config.yaml", "hparams.yaml")
 
 
@@ -54,16 +56,33 @@ def _is_scored(metric: str, evaluations: list[Evaluation]) -> bool:
     return any(metric in evaluation.raw_values for evaluation in evaluations)
 
 
-def _position(name: str, logged: list[Evaluation]) -> tuple[int | None, int | None]:
+def _near(logged: list[Evaluation]) -> Near:
+    at_step, at_epoch = evaluations_by("step", logged), evaluations_by("epoch", logged)
+
+    def near(step: int | None, epoch: int | None) -> list[Evaluation]:
+        if step is not None:
+            found = [
+                e for e in at_step[step - 1] + at_step[step] if epoch is None or e.epoch in (None, epoch)
+            ]
+            if found or epoch is None:
+                return found
+        return logged if epoch is None else at_epoch[epoch] + at_epoch[None]
+
+    return near
+
+
+def _position(name: str, near: Near) -> tuple[int | None, int | None]:
     step, epoch = (int(match[1]) if (match := pattern.search(name)) else None for pattern in (_STEP, _EPOCH))
-    if evaluation := _evaluation_of(step, epoch, name, logged):
+    if evaluation := _evaluation_of(step, epoch, name, near(step, epoch)):
         return evaluation.step, epoch if evaluation.epoch is None else evaluation.epoch
     return step - 1 if step else None, epoch
 
 
 def _named_positions(run: Folder) -> list[tuple[int | None, int | None]]:
     """The step and epoch of each checkpoint, as far as its name alone tells."""
-    return [_position(name, []) for folder in (run / "checkpoints", run) for name in _saved_names(folder)]
+    return [
+        _position(name, _near([])) for folder in (run / "checkpoints", run) for name in _saved_names(folder)
+    ]
 
 
 def _checkpoint(folder: Folder, name: str, step: int | None, epoch: int | None) -> Checkpoint | None:
@@ -73,10 +92,11 @@ def _checkpoint(folder: Folder, name: str, step: int | None, epoch: int | None) 
 
 def _find_checkpoints(run: Folder, history: History) -> Iterator[Checkpoint | None]:
     logged = history.evaluations()
+    near = _near(logged)
     for folder in (run / "checkpoints", run):
         names = _saved_names(folder)
         lasts = [name for name in names if _LAST.fullmatch(name)]
-        found = [_checkpoint(folder, name, *_position(name, logged)) for name in names if name not in lasts]
+        found = [_checkpoint(folder, name, *_position(name, near)) for name in names if name not in lasts]
         yield from found
         for name in lasts:
             last = folder.checkpoint(name)
