@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import timedelta
 from functools import cache
 from itertools import pairwise, takewhile
@@ -17,7 +18,9 @@ from pipeline.orchestration.names import JOB, Names
 from pipeline.orchestration.refresher import Refresher
 from pipeline.refresh import roots_digest
 from pipeline.state.digests import digest
+from pipeline.store.bookkeeping import root_digests
 from pipeline.store.models.custom_record import custom_digest
+from pipeline.store.publishing import hold_published
 
 FIRST_WAIT_S = 60
 MAX_DOUBLINGS = 6
@@ -41,10 +44,11 @@ def build_sensor(interval_s: int, refresher: Refresher, names: Names) -> dg.Sens
         if obstacle := _obstacle(context.instance, names, config):
             return obstacle
         latest = context.instance.get_run_records(dg.RunsFilter(job_name=names.of(JOB)), limit=MAX_DOUBLINGS)
-        seen = _digest(config)
-        if seen == context.cursor and not _is_retry_due(latest) and not _is_warehouse_lost(latest, config):
+        (settings, roots), before = _digests(config), (context.cursor or "").partition(" ")[::2]
+        context.update_cursor(f"{settings} {roots}")
+        is_same = settings == before[0] and (roots == before[1] or _has_read(latest, config, roots))
+        if is_same and not _is_retry_due(latest) and not _is_warehouse_lost(latest, config):
             return dg.SkipReason("Nothing has changed.")
-        context.update_cursor(seen)
         # No run key: Dagster never uses one twice, which would rule out the retry.
         return dg.RunRequest()
 
@@ -100,15 +104,31 @@ def _obstacle(instance: dg.DagsterInstance, names: Names, config: Config | str) 
     return dg.SkipReason(_NO_ROOTS) if isinstance(config, Config) and not config.roots else None
 
 
-def _digest(config: Config | str) -> str:
+def _digests(config: Config | str) -> tuple[str, str]:
+    """Of the configuration with the team's models, and of the roots."""
     if isinstance(config, str):
-        return digest(config)
+        return digest(config), ""
     try:
         roots = roots_digest(config)
     except EpochalError as error:
         # A root that has gone is a change too.
-        roots = str(error)
-    return digest(roots, config, custom_digest(config.models.paths))
+        roots = digest(str(error))
+    return digest(config, custom_digest(config.models.paths)), roots
+
+
+def _has_read(latest: Sequence[dg.RunRecord], config: Config | str, roots: str) -> bool:
+    """Whether the last run left the warehouse up to date with the roots as they are now.
+
+    A refresh changes their digest by itself, as it learns which further files its runs depend on.
+    """
+    if isinstance(config, str) or not (latest and latest[0].dagster_run.is_success):
+        return False
+    with suppress(EpochalError, OSError), hold_published(config.warehouse) as connection:
+        # What a later refresh from cron published is still news to Dagster.
+        if connection and os.path.getmtime(config.warehouse.path) <= (latest[0].end_time or 0):
+            stored = root_digests(connection)
+            return roots == digest({root: stored[root] for root in config.roots if root in stored})
+    return False
 
 
 def _is_warehouse_lost(latest: Sequence[dg.RunRecord], config: Config | str) -> bool:

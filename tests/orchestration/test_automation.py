@@ -11,6 +11,8 @@ from pipeline.errors import UsageError
 from pipeline.orchestration import automation
 from pipeline.orchestration.history import prepare_history, record_process
 from pipeline.orchestration.wiring import build_definitions
+from pipeline.refresh import roots_digest
+from tests.samples.json_logs import SAMPLES
 from tests.support.lab import Lab
 
 
@@ -53,6 +55,10 @@ def add_run(instance, status):
     run = instance.create_run_for_job(ingest, status=dg.DagsterRunStatus.STARTED)
     if status == "failed":
         instance.report_run_failed(run)
+    if status == "succeeded":
+        instance.report_dagster_event(
+            dg.DagsterEvent(dg.DagsterEventType.RUN_SUCCESS.value, "ingest"), run.run_id
+        )
     return run.run_id
 
 
@@ -78,6 +84,22 @@ def test_a_warehouse_under_the_root_does_not_set_the_sensor_off(lab, instance, f
     add_run(instance, "failed")
     (lab.warehouse.parent / "experiments-report.html").write_text("<html>")
     assert not fires()
+
+
+def test_only_what_its_own_run_has_not_read_sets_the_sensor_off(lab, instance, fires):
+    settings = "m/20250301_080000/vis_data/config.py"
+    lab.write_all(SAMPLES["mmengine"](), under="m")
+    assert fires()
+    seen = roots_digest(lab.config())
+    lab.refresh()
+    add_run(instance, "succeeded")
+    assert roots_digest(lab.config()) != seen and not fires()
+    lab.write(settings, "train_cfg = dict(max_epochs=3)\n")
+    lab.refresh()  # As from cron, which Dagster has yet to record.
+    assert [fires(), fires()] == [True, False]
+    add_run(instance, "succeeded")
+    lab.write(settings, "train_cfg = dict(max_epochs=40)\n")
+    assert fires()
 
 
 def test_a_change_waits_for_the_run_under_way(instance, fires):
