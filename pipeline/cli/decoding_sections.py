@@ -3,7 +3,15 @@
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 
-from pipeline.queries.decodings import KINDS, decodings_of, has_results, paired_tests, title_of
+from pipeline.queries.decodings import (
+    KINDS,
+    are_comparable,
+    counterparts,
+    decodings_of,
+    has_results,
+    paired_tests,
+    title_of,
+)
 from pipeline.queries.published import Record
 from pipeline.store.connection import Connection
 
@@ -45,17 +53,11 @@ def _title(decoding: Record) -> str:
 
 def _pairs(decodings: Sequence[Record], run_ids: Sequence[str]) -> Iterator[tuple[Record, Record]]:
     """A lone run's modes are tested against each other, and other runs against the first, mode by mode."""
-
-    def are_alike(one: Record, other: Record) -> bool:
-        is_one_set = any(one[name] == other[name] for name in ("dataset", "references_digest"))
-        return is_one_set and one["metric"] == other["metric"]
-
     detailed = [decoding for decoding in decodings if decoding["decoding_id"]]
     if len(run_ids) == 1:
-        yield from (pair for pair in combinations(detailed, 2) if are_alike(*pair))
-    for one in (decoding for decoding in detailed if decoding["run_id"] != run_ids[0]):
-        others = [other for other in detailed if other["run_id"] == run_ids[0] and are_alike(one, other)]
-        yield from ((one, other) for other in [o for o in others if o["mode"] == one["mode"]] or others)
+        return (pair for pair in combinations(detailed, 2) if are_comparable(*pair))
+    first = [decoding for decoding in detailed if decoding["run_id"] == run_ids[0]]
+    return counterparts([decoding for decoding in detailed if decoding["run_id"] != run_ids[0]], first)
 
 
 def _interval(row: Record) -> str | None:

@@ -28,7 +28,7 @@ MAX_ERRORS = 10
 @click.option(
     "--full-refresh", is_flag=True, help="Read every log again. History that left the disk is kept."
 )
-@click.option("--strict", is_flag=True, help="Exit with 1 if any record is rejected or any log unreadable.")
+@click.option("--strict", is_flag=True, help="Exit with 1 if a record, a log or one of your models is bad.")
 @click.option(
     "--workers",
     type=click.IntRange(min=1),

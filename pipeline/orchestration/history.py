@@ -6,10 +6,10 @@ import socket
 from pathlib import Path
 
 import dagster as dg
-import psutil
 
 import pipeline
 from pipeline.config import Config
+from pipeline.orchestration.processes import has_lived_since
 from pipeline.store.locking import explain_write_errors
 
 KEPT_RUNS = 200
@@ -44,7 +44,7 @@ def fail_dead_runs(instance: dg.DagsterInstance) -> None:
     """Marks runs whose process is gone as failed. Dagster would queue all others behind them."""
     for record in instance.get_run_records(dg.RunsFilter(statuses=[dg.DagsterRunStatus.STARTED])):
         pid, _, host = record.dagster_run.tags.get(_PROCESS_TAG, "").partition("@")
-        if host == socket.gethostname() and not _has_lived_since(
+        if host == socket.gethostname() and not has_lived_since(
             int(pid), record.update_timestamp.timestamp()
         ):
             instance.report_run_failed(record.dagster_run, "The process of this run is gone.")
@@ -58,18 +58,3 @@ def delete_old_runs(instance: dg.DagsterInstance, n_kept: int) -> None:
             instance.delete_run(run.run_id)
             for events_file in Path(instance.root_directory, "history", "runs").glob(f"{run.run_id}.db*"):
                 events_file.unlink()
-
-
-def is_alive(process: psutil.Process) -> bool:
-    try:
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
-
-
-def _has_lived_since(pid: int, moment: float) -> bool:
-    try:
-        process = psutil.Process(pid)
-        return is_alive(process) and process.create_time() < moment + 2
-    except psutil.NoSuchProcess:
-        return False

@@ -8,7 +8,6 @@ import socket
 import subprocess
 import sys
 import threading
-import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from http.client import HTTPConnection, HTTPException
@@ -20,20 +19,19 @@ import psutil
 from pipeline.config import Config, load_config
 from pipeline.errors import EpochalError, UsageError
 from pipeline.orchestration.automation import longest_gap
-from pipeline.orchestration.history import is_alive, prepare_history
+from pipeline.orchestration.history import prepare_history
 from pipeline.orchestration.links import REPORT_VARIABLE
 from pipeline.orchestration.names import JOB, STEP, Names
+from pipeline.orchestration.processes import family_of, update_family
 from pipeline.orchestration.refresher import Refresher, locate
 from pipeline.orchestration.steps import RefreshOptions
 from pipeline.orchestration.wiring import DIRECTORY_VARIABLE, ROOTS_VARIABLE, definitions_for
-from pipeline.report.server import serving
+from pipeline.report.server import HOST, listen, serving
 from pipeline.state.digests import digest
 from pipeline.state.tally import Refresh
 from pipeline.store.models.custom_record import custom_digest
 
-HOST = "127.0.0.1"
 _POLL_S = 0.5
-_GRACE_S = 10
 _RELOAD_S = 120
 
 
@@ -69,7 +67,7 @@ def serve_ui(config: Config, config_file: Path | None, port: int, report_port: i
     # A mistake such as a bad cron expression is a sentence here, and a traceback in a child.
     refresher, _ = locate(config_file, config.warehouse.path, _pinned_roots(config, config_file))
     definitions_for(refresher, config, Names())
-    _require_free(port)
+    listen(port, "--port").close()
     history = prepare_history(config)
     log = history / "ui.log"
     command = [sys.executable, "-m", "dagster", "dev", "--module-name", "pipeline.definitions"]
@@ -77,7 +75,7 @@ def serve_ui(config: Config, config_file: Path | None, port: int, report_port: i
         _sole_daemon(history),
         _stop_signals() as stop,
         # The port that Dagster is about to take is held meanwhile, so that the report cannot take it.
-        socket.create_server((HOST, port)) as reserved,
+        listen(port, "--port") as reserved,
         serving(config.warehouse.path, report_port, "--report-port") as report,
         log.open("w") as output,
     ):
@@ -90,14 +88,14 @@ def serve_ui(config: Config, config_file: Path | None, port: int, report_port: i
             stdout=output,
             stderr=output,
         )
-        with _family_of(server) as family:
+        with family_of(server) as family:
             print(f"Starting Dagster; its log is {log}", file=sys.stderr)
             print(f"The live report is at {report}", file=sys.stderr)
             is_announced, loaded = False, _shape(refresher)
             while not stop.wait(_POLL_S):
                 if server.poll() is not None:
                     raise EpochalError(f"Dagster stopped by itself; the cause is at the end of {log}.")
-                _update(family)
+                update_family(family)
                 if not is_announced and _is_listening(port):
                     print(f"Open http://{HOST}:{port}/asset-groups (Ctrl-C stops it)", flush=True)
                     is_announced = True
@@ -140,14 +138,6 @@ def _environment(config: Config, config_file: Path | None, history: Path) -> dic
     }
 
 
-def _require_free(port: int) -> None:
-    try:
-        socket.create_server((HOST, port)).close()
-    except OSError as error:
-        cause = os.strerror(error.errno or 0)
-        raise EpochalError(f"Cannot serve on port {port} ({cause}); choose another with --port.") from None
-
-
 def _is_listening(port: int) -> bool:
     with socket.socket() as probe:
         return probe.connect_ex((HOST, port)) == 0
@@ -178,38 +168,3 @@ def _stop_signals() -> Iterator[threading.Event]:
     finally:
         for number, handler in previous.items():
             signal.signal(number, handler)
-
-
-@contextmanager
-def _family_of(server: psutil.Process) -> Iterator[set[psutil.Process]]:
-    """The server and its descendants, all ended on leaving. Dagster's own shutdown leaves some behind."""
-    family = {server}
-    try:
-        yield family
-    finally:
-        deadline = time.monotonic() + _GRACE_S
-        asked: set[psutil.Process] = set()
-        _update(family)
-        while family and time.monotonic() < deadline:
-            # Dagster may restart a code server while it is itself stopping.
-            _signal(family - asked, signal.SIGTERM)
-            asked |= family
-            time.sleep(0.1)
-            _update(family)
-        _signal(family, signal.SIGKILL)
-        psutil.wait_procs([*family, server], timeout=1)
-
-
-def _signal(processes: set[psutil.Process], number: int) -> None:
-    for process in processes:
-        with suppress(psutil.NoSuchProcess):
-            process.send_signal(number)
-
-
-def _update(family: set[psutil.Process]) -> None:
-    """Remembers descendants while their parents live, since an orphan cannot be traced."""
-    family -= {process for process in family if not is_alive(process)}
-    for process in psutil.process_iter():
-        with suppress(psutil.Error):
-            if process.ppid() in {member.pid for member in family} and is_alive(process):
-                family.add(process)

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from pipeline.queries.lookups import among
 from pipeline.queries.published import Record, Result, fetch
-from pipeline.store.connection import Connection, literal, rows
+from pipeline.store.connection import Connection, rows
 
 _OFFERED = """
     select run_id, curve_id, split, dataset, variant, metric, direction, n_points, runs.first_epoch
@@ -161,14 +162,9 @@ class Window(NamedTuple):
     last_seq: int = 2**62
 
 
-def of_runs(run_ids: Sequence[str] | None) -> str:
-    """A condition on `run_id`. None allows any."""
-    return "true" if run_ids is None else f"run_id in ({', '.join(map(literal, run_ids)) or 'null'})"
-
-
 def offered_curves(connection: Connection, run_ids: Sequence[str] | None) -> Result:
     """The curves that can be drawn, with each run's most telling ones first."""
-    return fetch(connection, _OFFERED.format(wanted=of_runs(run_ids)))
+    return fetch(connection, _OFFERED.format(wanted=among("run_id", run_ids)))
 
 
 def curve_points(connection: Connection, windows: Sequence[Window], max_points: int) -> dict[int, Record]:
@@ -208,7 +204,9 @@ def abandoned_stretches(connection: Connection, curve_ids: Sequence[int], max_po
 
 def restarts(connection: Connection, run_ids: Sequence[str] | None) -> Result:
     """Each with the extent of what the attempt before it logged in vain."""
-    return fetch(connection, _RESTARTS.format(points=_abandoned_points(connection), wanted=of_runs(run_ids)))
+    return fetch(
+        connection, _RESTARTS.format(points=_abandoned_points(connection), wanted=among("run_id", run_ids))
+    )
 
 
 def _abandoned_points(connection: Connection) -> str:

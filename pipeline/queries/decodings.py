@@ -1,7 +1,7 @@
 """Looks up decodings, the paired tests between them, and where their errors are."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from pipeline.errors import EpochalError
@@ -42,6 +42,20 @@ def decodings_of(connection: Connection, run_ids: Sequence[str]) -> Result:
             decodings.variant
     """
     return fetch(connection, sql, run_ids=list(run_ids))
+
+
+def are_comparable(one: Record, other: Record) -> bool:
+    """Whether two decodings that have utterances are of one set and metric."""
+    is_one_set = any(one[name] == other[name] for name in ("dataset", "references_digest"))
+    return is_one_set and one["metric"] == other["metric"]
+
+
+def counterparts(own: Sequence[Record], others: Sequence[Record]) -> Iterator[tuple[Record, Record]]:
+    """Each decoding meets the other run's of that set in the same mode, or else in every mode."""
+    for one in own:
+        alike = [other for other in others if are_comparable(one, other)]
+        same_mode = [other for other in alike if other["mode"] == one["mode"]]
+        yield from ((one, other) for other in same_mode or alike)
 
 
 def paired_tests(connection: Connection, pairs: Collection[tuple[int, int]]) -> dict[tuple[int, int], Record]:

@@ -3,16 +3,14 @@
 from datetime import UTC, datetime, timedelta
 
 from pipeline.config import SEVERITIES
-from pipeline.errors import EpochalError
-from pipeline.queries.lookups import FINDINGS_ORDER, has_column
+from pipeline.queries.lookups import FINDINGS_ORDER, has_column, require_column
 from pipeline.queries.published import Record, Result, fetch
 from pipeline.store.connection import Connection
 from pipeline.store.sightings import sightings_after
 
 
 def require_sightings(connection: Connection) -> None:
-    if not has_column(connection, "findings", "first_seen_at"):
-        raise EpochalError("This warehouse is older than this command; run `epochal ingest` to update it.")
+    require_column(connection, "findings", "first_seen_at", "this command")
 
 
 def findings_of(connection: Connection, run_id: str | None, least: str, since: datetime | None) -> Result:

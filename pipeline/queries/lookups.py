@@ -20,6 +20,7 @@ _ORDER = {
     "params": "run_id, name",
     "best_checkpoints": "run_id, is_primary desc, dataset, metric, rank",
     "findings": FINDINGS_ORDER,
+    "leaderboard": "run_id, is_primary desc, split, board",
 }
 
 
@@ -48,7 +49,7 @@ def require_known(connection: Connection, table: str, filters: Filters) -> None:
         if value is None:
             continue
         if column == "tag":
-            _require_column(connection, "runs", "tags", "tags")
+            require_column(connection, "runs", "tags", "tags")
         source = _TAGS if column == "tag" else table
         known = [name for (name,) in rows(connection, f"select distinct {column} from {source} order by 1")]
         if value not in known:
@@ -66,7 +67,7 @@ def has_column(connection: Connection, table: str, column: str) -> bool:
     return bool(rows(connection, sql, [table, column]))
 
 
-def _require_column(connection: Connection, table: str, column: str, feature: str) -> None:
+def require_column(connection: Connection, table: str, column: str, feature: str) -> None:
     if not has_column(connection, table, column):
         raise EpochalError(f"This warehouse is older than {feature}; run `epochal ingest` to update it.")
 
@@ -84,6 +85,10 @@ def ranking(name: str) -> str:
 def rows_of(connection: Connection, table: str, filters: Filters) -> Result:
     """One of the per-run tables, in the order that people read it."""
     return fetch(connection, f"from {table} where {_matching(filters)} order by {_ORDER[table]}")
+
+
+def rows_of_runs(connection: Connection, table: str, run_ids: Sequence[str] | None) -> Result:
+    return fetch(connection, f"from {table} where {among('run_id', run_ids)} order by {_ORDER[table]}")
 
 
 def standings(
@@ -142,7 +147,7 @@ def averages_on_disk(connection: Connection, run_id: str | None) -> dict[str, li
 
 def param_effects(connection: Connection, filters: Filters) -> Result:
     """On each experiment's primary boards, unless the filters name a metric. Most important first."""
-    _require_column(connection, "param_effects", "importance", "sweeps")
+    require_column(connection, "param_effects", "importance", "sweeps")
     sql = f"""
         select effects.*
         from (from param_effects where {_matching(filters)}) as effects
@@ -206,6 +211,11 @@ def rejections(connection: Connection, limit: int) -> Result:
 def unread_files(connection: Connection) -> Result:
     sql = "from source_files where status in ('failed', 'unrecognised') order by status, source_path"
     return fetch(connection, sql)
+
+
+def among(column: str, names: Sequence[str] | None) -> str:
+    """The condition that a column holds one of these. None allows any."""
+    return "true" if names is None else f"{column} in ({', '.join(map(literal, names)) or 'null'})"
 
 
 def _matching(filters: Filters, run_ids: str = "[run_id]") -> str:

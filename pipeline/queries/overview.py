@@ -2,18 +2,9 @@
 
 from collections.abc import Sequence
 
-from pipeline.queries.curves import of_runs
-from pipeline.queries.lookups import FINDINGS_ORDER, ranking
+from pipeline.queries.lookups import among, ranking
 from pipeline.queries.published import Result, fetch
-from pipeline.store.connection import Connection, literal
-
-_ORDER = {
-    "best_checkpoints": "is_primary desc, dataset, metric, rank",
-    "epochs": "epoch",
-    "findings": FINDINGS_ORDER,
-    "leaderboard": "is_primary desc, split, board",
-    "params": "name",
-}
+from pipeline.store.connection import Connection
 
 
 def grouped_runs(connection: Connection) -> Result:
@@ -60,18 +51,14 @@ def entries(connection: Connection, names: Sequence[str] | None) -> Result:
         from leaderboard
         left join weights using (run_id, checkpoint_path)
         left join selected using (run_id)
-        where {_of_boards(names)}
+        where {among("board", names)}
         order by rank, run_id
     """
     return fetch(connection, sql)
 
 
 def group_entries(connection: Connection, names: Sequence[str] | None) -> Result:
-    return fetch(connection, f"from group_leaderboard where {_of_boards(names)} order by rank, run_group")
-
-
-def rows_of_runs(connection: Connection, table: str, run_ids: Sequence[str] | None) -> Result:
-    return fetch(connection, f"from {table} where {of_runs(run_ids)} order by {_ORDER[table]}")
+    return fetch(connection, f"from group_leaderboard where {among('board', names)} order by rank, run_group")
 
 
 def param_values(connection: Connection) -> Result:
@@ -85,7 +72,3 @@ def param_values(connection: Connection) -> Result:
         order by name, min(numeric_value), 2
     """
     return fetch(connection, sql)
-
-
-def _of_boards(names: Sequence[str] | None) -> str:
-    return "true" if names is None else f"board in ({', '.join(map(literal, names)) or 'null'})"

@@ -46,11 +46,11 @@ def _boards(connection: Connection, names: Keys) -> dict[str, Record]:
 
 def _details(connection: Connection, run_ids: Keys) -> dict[str, Record]:
     tables = ("best_checkpoints", "epochs", "params", "findings")
-    return _by_run({table: overview.rows_of_runs(connection, table, run_ids) for table in tables})
+    return _by_run({table: lookups.rows_of_runs(connection, table, run_ids) for table in tables})
 
 
 def _scores(connection: Connection, run_ids: Keys) -> dict[str, list[Record]]:
-    return overview.rows_of_runs(connection, "leaderboard", run_ids).grouped("run_id")
+    return lookups.rows_of_runs(connection, "leaderboard", run_ids).grouped("run_id")
 
 
 def _curves(connection: Connection, run_ids: Keys) -> dict[str, Record]:
@@ -95,7 +95,7 @@ def _rounded(curve: Record) -> Record:
 
 
 def _findings(connection: Connection) -> list[Record]:
-    findings = overview.rows_of_runs(connection, "findings", None).records
+    findings = lookups.rows_of_runs(connection, "findings", None).records
     return [finding for finding in findings if finding["severity"] != "not_checked"]
 
 

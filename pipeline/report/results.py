@@ -8,7 +8,14 @@ import msgspec
 
 from pipeline.errors import EpochalError, UsageError
 from pipeline.queries import overview
-from pipeline.queries.decodings import decodings_of, has_results, paired_tests, title_of, worst_utterances
+from pipeline.queries.decodings import (
+    counterparts,
+    decodings_of,
+    has_results,
+    paired_tests,
+    title_of,
+    worst_utterances,
+)
 from pipeline.queries.paper_table import Cell, Selection, paper_table
 from pipeline.queries.published import Record
 from pipeline.store.connection import Connection
@@ -47,7 +54,7 @@ def pairs(connection: Connection, keys: Keys) -> dict[str, list[Record]]:
         keys = _mailed_pairs(connection, testable)
     else:
         testable = _testable(connection, [run_id for key in keys for run_id in _parts(key, 2)])
-    wanted = {key: _counterparts(*(testable.get(run_id, []) for run_id in _parts(key, 2))) for key in keys}
+    wanted = {key: _paired_ids(*(testable.get(run_id, []) for run_id in _parts(key, 2))) for key in keys}
     tests = paired_tests(connection, {pair for found in wanted.values() for pair in found})
     return {key: [tests[pair] for pair in found if pair in tests] for key, found in wanted.items()}
 
@@ -69,26 +76,15 @@ def _testable(connection: Connection, run_ids: Keys) -> dict[str, list[Record]]:
     }
 
 
-def _counterparts(own: Sequence[Record], others: Sequence[Record]) -> list[tuple[int, int]]:
-    """Each decoding meets the other run's of that set in the same mode, or else in every mode."""
-    found = []
-    for one in own:
-        alike = [
-            other
-            for other in others
-            if other["metric"] == one["metric"]
-            and any(other[name] == one[name] for name in ("references_digest", "dataset"))
-        ]
-        same_mode = [other for other in alike if other["mode"] == one["mode"]]
-        found += [(one["decoding_id"], other["decoding_id"]) for other in same_mode or alike]
-    return found
+def _paired_ids(own: Sequence[Record], others: Sequence[Record]) -> list[tuple[int, int]]:
+    return [(one["decoding_id"], other["decoding_id"]) for one, other in counterparts(own, others)]
 
 
 def _mailed_pairs(connection: Connection, testable: dict[str, list[Record]]) -> list[str]:
     """Those against a baseline come first."""
     baselines = {run["run_id"] for run in overview.grouped_runs(connection).records if run.get("is_baseline")}
     ordered = permutations(sorted(testable, key=lambda run_id: run_id not in baselines), 2)
-    keys = (_key(one, other) for other, one in ordered if _counterparts(testable[one], testable[other]))
+    keys = (_key(one, other) for other, one in ordered if _paired_ids(testable[one], testable[other]))
     return list(islice(keys, MAX_MAILED_PAIRS))
 
 

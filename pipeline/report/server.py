@@ -57,7 +57,7 @@ def application(warehouse: str) -> Starlette:
 @contextmanager
 def serving(warehouse: str, port: int | None, option: str = "--port") -> Iterator[str]:
     """Serves from a thread, and gives the address. `option` is the flag that sets the port."""
-    listener = _listen(port, option)
+    listener = listen(port, option)
     # Accepted connections inherit this. Without it, a short answer waits 40 ms for the header's receipt.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     config = uvicorn.Config(
@@ -81,13 +81,13 @@ def serving(warehouse: str, port: int | None, option: str = "--port") -> Iterato
         listener.close()
 
 
-def _listen(port: int | None, option: str) -> socket.socket:
+def listen(port: int | None, option: str) -> socket.socket:
     """With no port it takes the usual one, or else any that is free."""
     try:
         return socket.create_server((HOST, USUAL_PORT if port is None else port))
     except OSError as error:
         if port is None:
-            return _listen(0, option)
+            return listen(0, option)
         cause = os.strerror(error.errno or 0)
         raise EpochalError(f"Cannot serve on port {port} ({cause}); choose another with {option}.") from None
 

@@ -17,8 +17,9 @@ import pytest
 
 from pipeline.errors import EpochalError
 from pipeline.markup import value_text
-from pipeline.orchestration.history import is_alive, prepare_history
-from pipeline.orchestration.launch import HOST, _family_of, serve_ui
+from pipeline.orchestration.history import prepare_history
+from pipeline.orchestration.launch import HOST, serve_ui
+from pipeline.orchestration.processes import family_of, is_alive
 from pipeline.orchestration.wiring import build_definitions
 from tests.discovery.test_walk_remote import server as server
 from tests.orchestration.pages import cells, svg
@@ -237,7 +238,7 @@ def test_two_warehouses_in_a_deployment_with_its_own_runs_and_executor(lab):
     with dg.DagsterInstance.from_config(str(home)) as instance:
         environment = os.environ | {"DAGSTER_HOME": str(home)}
         daemon = psutil.Popen([program, "run", "-f", "deployment.py"], cwd=lab.directory, env=environment)
-        with _family_of(daemon):
+        with family_of(daemon):
             theirs = finished(instance, job_name="theirs")
         started = instance.all_logs(theirs.run_id, dg.DagsterEventType.STEP_START)
         assert len({event.dagster_event.pid for event in started}) == len(started) == 5
