@@ -45,6 +45,12 @@ def join(directory: str, name: str) -> str:
     return f"{directory.rstrip('/')}/{name}"
 
 
+def may_be_same(one: str, other: str) -> bool:
+    """For paths that logs name. Either may be relative, so only their ends are compared."""
+    these, those = ([part for part in reversed(path.split("/")) if part.strip(".")] for path in (one, other))
+    return all(a == b for a, b in zip(these, those, strict=False))
+
+
 def is_within(path: str, directory: str) -> bool:
     return path == directory or path.startswith(directory.rstrip("/") + "/")
 

@@ -3,7 +3,7 @@
 The structs are stored in the warehouse, so a new field needs a default and no field may be renamed.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -24,6 +24,11 @@ Mask = NDArray[np.bool_]
 AFTER_TRAINING = "after_training"
 
 
+def closing_variant(nth: int) -> str:
+    """The variant of the nth scoring after training, from 1."""
+    return AFTER_TRAINING if nth == 1 else f"{AFTER_TRAINING}_{nth}"
+
+
 class Series(msgspec.Struct, frozen=True):
     """One logged quantity in one track."""
 
@@ -41,16 +46,15 @@ class Series(msgspec.Struct, frozen=True):
     is_summary: bool = False
     """A figure for the whole run, which joins no curve and is not ranked."""
     may_be_cer: bool = False
+    is_teacher_forced: bool = False
+    """Each token was predicted from the true ones before it, so the score is not that of a decoding."""
+    doubt: str = ""
+    """Why its meaning or split is unclear. It then has no direction, and so is not ranked."""
 
     @property
     def is_closing(self) -> bool:
         """True for what is logged only once training has ended."""
         return self.is_summary or self.variant == AFTER_TRAINING
-
-    is_teacher_forced: bool = False
-    """Each token was predicted from the true ones before it, so the score is not that of a decoding."""
-    doubt: str = ""
-    """Why its meaning or split is unclear. It then has no direction, and so is not ranked."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,13 +104,16 @@ class Points:
         )
 
 
+def or_nan(column: Floats | None, size: int) -> Floats:
+    """The column, with NaN throughout in place of None."""
+    return np.full(size, np.nan) if column is None else column
+
+
 def joined_column(pieces: Sequence[Floats | None], sizes: Sequence[int]) -> Floats | None:
     """A new array with NaN for the pieces that are unknown; None if all are."""
     if all(piece is None for piece in pieces):
         return None
-    return np.concatenate(
-        [np.full(n, np.nan) if p is None else p for p, n in zip(pieces, sizes, strict=True)]
-    )
+    return np.concatenate([or_nan(piece, size) for piece, size in zip(pieces, sizes, strict=True)])
 
 
 class Checkpoint(msgspec.Struct, frozen=True):
@@ -235,6 +242,10 @@ class Track(msgspec.Struct):
     """By index into `series`."""
     is_guess: bool = False
     """What its values mean was worked out from their labels."""
+
+    def contradicts(self, settings: Mapping[str, str]) -> bool:
+        """Whether it has another value for any of these `settings`."""
+        return any(self.settings.get(name, value) != value for name, value in settings.items())
 
 
 class Rejection(msgspec.Struct, frozen=True):

@@ -12,7 +12,7 @@ from pipeline.formats.trackers.convention import Clues, Convention, Placed, part
 from pipeline.formats.trackers.scalars import Scalars, steps_of
 from pipeline.reading.averages import Average, Traces
 from pipeline.reading.console import ConsoleReader, console_format
-from pipeline.reading.endings import note_finished
+from pipeline.reading.endings import note_crash, note_finished
 from pipeline.reading.layout import Folder, Layout, checkpoints_named
 from pipeline.reading.lines import Line
 from pipeline.reading.lookalikes import prints
@@ -103,7 +103,7 @@ class Espnet2Reader(ConsoleReader, kw_only=True):
         elif any(words in text for words in _FINISHED):
             note_finished(track)
         elif (found := _ENDED.match(text)) and found[1] != "0" and not track.outcome:
-            track.outcome, track.error, track.error_line = "crashed", found[0], line.number
+            note_crash(track, found[0], line.number)
 
     def _read_command(self, arguments: str, line: Line, out: Output) -> None:
         options: dict[str, str] = {}

@@ -11,11 +11,11 @@ from pipeline.formats.trackers.convention import BOARD_FOLDER, HELD_OUT, Clues, 
 from pipeline.formats.trackers.scalars import Scalars
 from pipeline.reading.averages import Average, Traces, averages_by_name
 from pipeline.reading.console import ConsoleReader, console_format
-from pipeline.reading.endings import note_finished
+from pipeline.reading.endings import note_crash, note_finished
 from pipeline.reading.layout import Folder, History, Layout, checkpoints_named
 from pipeline.reading.lines import Line
 from pipeline.reading.lookalikes import prints
-from pipeline.reading.output import EXCERPT_CHARACTERS, Output
+from pipeline.reading.output import Output
 from pipeline.reading.pairs import count, pairs, printed_settings
 from pipeline.reading.placing import rounds_to
 from pipeline.reading.prefixes import clock
@@ -129,7 +129,7 @@ class FairseqReader(ConsoleReader, kw_only=True):
         elif "done training in" in text:
             note_finished(self.track(out))
         elif "fairseq.nan_detector" in text and not (track := self.track(out)).outcome:
-            track.outcome, track.error, track.error_line = "crashed", text[:EXCERPT_CHARACTERS], line.number
+            note_crash(track, text, line.number)
 
     def close(self, out: Output) -> None:
         for held in self.held:

@@ -10,9 +10,10 @@ import numpy as np
 from pipeline.errors import BadFile
 from pipeline.formats.trackers.convention import Convention
 from pipeline.formats.trackers.scalars import Scalars
+from pipeline.reading.endings import note_crash
 from pipeline.reading.format import Format, Probe
 from pipeline.reading.json_numbers import first_line, load_with_lines
-from pipeline.reading.output import EXCERPT_CHARACTERS, Output
+from pipeline.reading.output import Output
 from pipeline.reading.pairs import number
 from pipeline.reading.prefixes import iso_seconds
 from pipeline.reading.readers import DocumentReader
@@ -84,8 +85,8 @@ class RunReader(DocumentReader):
         if status == "COMPLETED":
             track.outcome = "finished"
         elif status in ("FAILED", "INTERRUPTED", "TIMEOUT"):
-            cause = str(trace[-1]).strip()[:EXCERPT_CHARACTERS] if isinstance(trace, list) and trace else ""
-            track.outcome, track.error = "crashed", cause or f"Sacred records the run as {status}"
+            cause = str(trace[-1]).strip() if isinstance(trace, list) and trace else ""
+            note_crash(track, cause or f"Sacred records the run as {status}")
 
 
 def _is_metrics(probe: Probe) -> bool:

@@ -23,7 +23,18 @@ from pipeline.reading.pairs import count, number, pairs
 from pipeline.reading.prefixes import clock
 from pipeline.reading.settings import flatten, load_settings, settings_if_readable
 from pipeline.reading.splits import split_name
-from pipeline.records import AFTER_TRAINING, Checkpoint, Claim, Grain, Points, Series, Split, Track, Unit
+from pipeline.records import (
+    AFTER_TRAINING,
+    Checkpoint,
+    Claim,
+    Grain,
+    Points,
+    Series,
+    Split,
+    Track,
+    Unit,
+    closing_variant,
+)
 
 _LOGGER = "speechbrain.utils.train_logger"
 _STATS = re.compile(r"(?:^| - )(?=(?:train|valid|test) [^:,\n]{1,60}: )")
@@ -107,7 +118,7 @@ class SpeechbrainReader(ConsoleReader, kw_only=True):
                 record[Series("train", key, "lr" if key == main else key, grain="epoch")] = rate
         # No line names its test set, and the weights may be an average: each test stands apart.
         self.n_tests += bool(tests)
-        variant = AFTER_TRAINING if self.n_tests == 1 else f"{AFTER_TRAINING}_{self.n_tests}"
+        variant = closing_variant(self.n_tests)
         record |= {replace(series, variant=variant): value for series, value in tests.items()}
         self.add(out, line, record, step=step, epoch=epoch, time=clock(line.text))
         if tests:

@@ -189,12 +189,8 @@ def have_other_ids(pair: Pair) -> bool:
 
 
 def name_other_output_dirs(pair: Pair) -> bool:
-    """Either path may be relative, so only their ends are compared."""
     one, other = pair.earlier.output_dir, pair.later.output_dir
-    if not (pair.is_one_format and one and other):
-        return False
-    these, those = ([part for part in reversed(path.split("/")) if part.strip(".")] for path in (one, other))
-    return any(a != b for a, b in zip(these, those, strict=False))
+    return bool(pair.is_one_format and one and other and not filesystem.may_be_same(one, other))
 
 
 def are_configured_apart(pair: Pair) -> bool:

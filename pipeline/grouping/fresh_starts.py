@@ -110,8 +110,7 @@ def follows_purged_training(pair: Pair) -> bool:
 
 
 def has_other_settings(pair: Pair) -> bool:
-    these, those = pair.earlier.track.settings, pair.later.track.settings
-    return any(those.get(name, value) != value for name, value in these.items()) and pair.is_fresh_start
+    return pair.later.track.contradicts(pair.earlier.track.settings) and pair.is_fresh_start
 
 
 def has_other_settings_files(pair: Pair) -> bool:

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from pipeline.grouping.outlines import Chunks, positions_of, telling_series
-from pipeline.metrics.positions import has_reached_plan, mark_at
+from pipeline.grouping.outlines import Chunks, telling_series
+from pipeline.metrics.positions import has_reached_plan, mark_at, positions_of
 from pipeline.records import Points, Track
 from pipeline.state.catalog import Mark
 from pipeline.state.spool import Chunk

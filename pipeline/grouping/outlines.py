@@ -3,8 +3,8 @@
 import math
 
 from pipeline.metrics.names import Vocabulary
-from pipeline.metrics.positions import epoch_positions, known, mark_at
-from pipeline.records import Floats, Grain, Points, Series, Split, Track
+from pipeline.metrics.positions import known, mark_at, positions_of
+from pipeline.records import Grain, Points, Series, Split, Track
 from pipeline.state.catalog import Opening, Outline
 from pipeline.state.spool import Chunk
 
@@ -43,10 +43,6 @@ def outline_of(track: Track, chunks: Chunks) -> Outline:
 
 def curve_of(series: Series) -> tuple[Split, str, str, Grain]:
     return series.split, series.dataset, _NAMES.metric_name(series.name), series.grain
-
-
-def positions_of(points: Points, track: Track) -> Floats | None:
-    return points.step if points.step is not None else epoch_positions(points, track)
 
 
 def telling_series(track: Track, chunks: Chunks) -> list[int]:

@@ -1,6 +1,7 @@
 """Compares two tracks wherever both have values, since trainings with one seed share their first steps."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from pipeline.grouping.agreement import LEAST_DISTINCT_VALUES, Verdict
 from pipeline.grouping.outlines import Chunks, curve_of, telling_series
 from pipeline.metrics.directions import is_loss
-from pipeline.metrics.positions import agree, epoch_positions, is_complete
+from pipeline.metrics.positions import agree, epoch_positions, is_complete, starts_of
 from pipeline.records import Floats, Mask, Track, joined_column
 
 # A console may round a value away altogether, or garble a line, and still be of the same training.
@@ -117,10 +118,7 @@ def _without_repeats(values: Floats) -> Floats:
 
 def _ends_in(one: Values, other: Values, is_exact: bool) -> bool:
     last, values = _without_repeats(one.values)[-LEAST_DISTINCT_VALUES:], _without_repeats(other.values)
-    starts = np.arange(len(values) - len(last) + 1)
-    for offset, value in enumerate(last):
-        starts = starts[_equal(values[starts + offset], np.full(len(starts), value), is_exact)]
-    return len(starts) > 0
+    return len(starts_of(last, values, partial(_equal, is_exact=is_exact))) > 0
 
 
 def share_no_value(one: Values, other: Values) -> bool:

@@ -1,10 +1,11 @@
 """Where in training a point lies, and whether two logs show the same number."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
-from pipeline.records import Floats, Mask, Points, Track
+from pipeline.records import Floats, Integers, Mask, Points, Track
 from pipeline.state.catalog import Mark, Outline
 
 _BATCH_SHARE = 2.0**-30
@@ -25,6 +26,11 @@ def epoch_positions(points: Points, track: Track) -> Floats | None:
     if points.batch is None:
         return points.epoch + EPOCH_END
     return points.epoch + np.fmin(points.batch * _BATCH_SHARE, EPOCH_END)
+
+
+def positions_of(points: Points, track: Track) -> Floats | None:
+    """Their steps, or else their epochs."""
+    return points.step if points.step is not None else epoch_positions(points, track)
 
 
 def is_complete(column: Floats | None) -> bool:
@@ -122,3 +128,11 @@ def agree(these: Floats, those: Floats) -> Mask:
         with np.errstate(all="ignore"):
             agrees[is_open] = np.abs(these - those) <= np.maximum(_rounding(these), _rounding(those))
     return agrees
+
+
+def starts_of(row: Floats, values: Floats, is_equal: Callable[[Floats, Floats], Mask] = agree) -> Integers:
+    """Each index at which a few values stand in a row."""
+    starts = np.arange(len(values) - len(row) + 1)
+    for offset, value in enumerate(row):
+        starts = starts[is_equal(values[starts + offset], np.full(len(starts), value))]
+    return starts

@@ -149,7 +149,7 @@ class ConsoleReader(LineReader, kw_only=True):
         params = flatten(printed)
         settings = {name: value for name, value in params.items() if defining.fullmatch(name)}
         track = self.track(out)
-        if track.series and any(track.settings.get(name, value) != value for name, value in settings.items()):
+        if track.series and track.contradicts(settings):
             self.track_key, self.is_relaunching = f"line {line.number}", False
             self.track(out).order, self.track(out).rank = track.order, track.rank
             track = self.track(out)

@@ -42,6 +42,10 @@ def note_finished(track: Track) -> None:
     track.outcome = "finished"
 
 
+def note_crash(track: Track, error: str, line: int | None = None) -> None:
+    track.outcome, track.error, track.error_line = "crashed", error[:EXCERPT_CHARACTERS], line
+
+
 def note_failure(track: Track, line: Line) -> None:
     """Marks the track crashed if the line shows a failure. The first counts: launchers add their own."""
     if track.outcome == "finished" or track.error not in (None, _TRACEBACK):
@@ -52,11 +56,11 @@ def note_failure(track: Track, line: Line) -> None:
     if track.error is None and _HARMLESS.search(text):
         track.is_in_harmless_traceback = True
     elif _FATAL.search(text) or (track.error and _EXCEPTION.search(text)):
-        track.outcome, track.error, track.error_line = "crashed", text[:EXCERPT_CHARACTERS], line.number
+        note_crash(track, text, line.number)
     elif track.is_in_harmless_traceback:
         track.is_in_harmless_traceback = not _EXCEPTION.search(text)
     elif text.endswith(_TRACEBACK):
-        track.outcome, track.error, track.error_line = "crashed", _TRACEBACK, line.number
+        note_crash(track, _TRACEBACK, line.number)
 
 
 def is_aftermath(error: str | None) -> bool:

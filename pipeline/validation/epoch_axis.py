@@ -8,7 +8,7 @@ import numpy as np
 
 from pipeline.formats.trackers.scalars import steps_of
 from pipeline.reading.format import Format
-from pipeline.records import Floats, Points
+from pipeline.records import Floats, Points, or_nan
 from pipeline.state.catalog import TrackEntry
 from pipeline.state.spool import Chunk, coalesced
 
@@ -74,7 +74,7 @@ def _reach(points: Points) -> float:
 
 def _pace_of(chunks: Sequence[Chunk]) -> Pace:
     points = Points.concat([chunk.load() for chunk in chunks])
-    times = np.full(len(points), np.nan) if points.time is None else points.time
+    times = or_nan(points.time, len(points))
     order = np.argsort(times, kind="stable")
     return Pace(times[order], steps_of(points)[order])
 

@@ -9,7 +9,6 @@ import numpy as np
 
 from pipeline.formats.huggingface.entries import (
     SUMMARY_KEYS,
-    closing_variant,
     scoring_series,
     summary_series,
     training_name,
@@ -17,7 +16,7 @@ from pipeline.formats.huggingface.entries import (
 from pipeline.formats.trackers.convention import Clues, Convention, Placed, parted
 from pipeline.formats.trackers.scalars import Scalars, steps_of
 from pipeline.reading.splits import split_name
-from pipeline.records import Points, Series, Track
+from pipeline.records import Points, Series, Track, closing_variant
 
 # W&B gets the summary's keys as they are, and only in the run's summary.
 _is_ending = re.compile(r"(train/)?total_flos").fullmatch

@@ -14,7 +14,7 @@ from pipeline.reading.entries import Entry, Group, add_in_order, grouped
 from pipeline.reading.lines import Line
 from pipeline.reading.output import Output
 from pipeline.reading.splits import split_name
-from pipeline.records import AFTER_TRAINING, Integers, Points, Series, Split
+from pipeline.records import Integers, Points, Series, Split, closing_variant
 
 _POSITION_KEYS = ("step", "epoch", "logged_at")
 SUMMARY_KEYS = {
@@ -119,10 +119,6 @@ def _after_training(series: Sequence[Series], n_scorings: dict[str, int]) -> lis
         nth = n_scorings[key] = n_scorings.get(key, 0) + 1
         moved.append(msgspec.structs.replace(one, variant=closing_variant(nth)))
     return moved
-
-
-def closing_variant(nth: int) -> str:
-    return AFTER_TRAINING if nth == 1 else f"{AFTER_TRAINING}_{nth}"
 
 
 def _points(group: Group, series: Sequence[Series]) -> Iterator[tuple[Series, Points]]:

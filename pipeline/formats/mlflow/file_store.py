@@ -16,6 +16,7 @@ from pipeline.formats.trackers.convention import Clues
 from pipeline.formats.trackers.known import convention_of, conventions, declared_summary
 from pipeline.formats.trackers.scalars import Scalars, steps_of
 from pipeline.reading.columns import role_of
+from pipeline.reading.endings import note_crash
 from pipeline.reading.format import Format, Probe
 from pipeline.reading.lines import Lines
 from pipeline.reading.output import EXCERPT_CHARACTERS, Output
@@ -43,7 +44,7 @@ def describe_run(track: Track, status: str, started_ms: object) -> None:
     if status == "FINISHED":
         track.outcome = "finished"
     elif status in ("FAILED", "KILLED"):
-        track.outcome, track.error = "crashed", f"MLflow records the run as {status}"
+        note_crash(track, f"MLflow records the run as {status}")
 
 
 def _parts_of(path: str) -> re.Match[str]:

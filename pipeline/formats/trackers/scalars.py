@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pipeline.reading.columns import names_for
-from pipeline.records import Floats, Integers, Mask, Points, Track
+from pipeline.records import Floats, Integers, Mask, Points, Track, or_nan
 
 _END = np.iinfo(np.int64).max
 _NO_POINTS = Points(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))
@@ -27,7 +27,7 @@ class Neighbours(NamedTuple):
 
 
 def steps_of(points: Points) -> Floats:
-    return np.full(len(points), np.nan) if points.step is None else points.step
+    return or_nan(points.step, len(points))
 
 
 def _neighbours(marks: Points, rows: Integers, is_found: Mask, otherwise: tuple[float, ...]) -> Neighbours:

@@ -20,6 +20,7 @@ from pipeline.formats.trackers.protobuf import Message
 from pipeline.formats.trackers.scalars import Scalars
 from pipeline.formats.wandb.records import MAGIC, read_records
 from pipeline.reading.columns import Column, ColumnSeries, clock_seconds, names_for, role_of, series_named
+from pipeline.reading.endings import note_crash
 from pipeline.reading.format import Format, Precision, Probe
 from pipeline.reading.output import Output
 from pipeline.reading.readers import DocumentReader
@@ -195,7 +196,7 @@ def _describe_run(run: Message, track: Track) -> None:
 def _note_exit(ending: Message, record: int, track: Track) -> None:
     if code := ending.integer(1):
         cause = f"exit code {code}" + (", which W&B gives for Ctrl-C" if code == _INTERRUPTED else "")
-        track.outcome, track.error, track.error_line = "crashed", cause, record
+        note_crash(track, cause, record)
     elif not ending.integer(3):  # Set by a process that leaves the run to others.
         track.outcome = "finished"
 

@@ -75,7 +75,7 @@ class Launch(msgspec.Struct):
             # With nothing to know its experiment by, a fresh start replaces only a launch that failed.
             if is_nameless and track.outcome != "crashed" and any(s.split == "valid" for s in track.series):
                 return False
-            has_other_settings = any(track.settings.get(k, v) != v for k, v in printed.settings.items())
+            has_other_settings = track.contradicts(printed.settings)
             return _may_be_same(track.output_dir, directory) and bool(restart or not has_other_settings)
 
         earlier = (key for key in reversed(out.tracks) if continues(out.tracks[key]))
@@ -101,10 +101,7 @@ def set_output_dir(track: Track, directory: str) -> None:
 
 
 def _may_be_same(known: str | None, announced: str | None) -> bool:
-    """Whether the directory that a launch announces can be a track's. Either may be relative."""
+    """Whether the directory that a launch announces can be a track's."""
     if known is None or announced is None:
         return known is None  # A launch that names none must not supersede an experiment that has one.
-    one, other = (
-        [part for part in path.split("/") if part not in ("", ".", "..")] for path in (known, announced)
-    )
-    return all(a == b for a, b in zip(reversed(one), reversed(other), strict=False))
+    return filesystem.may_be_same(known, announced)

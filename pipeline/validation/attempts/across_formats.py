@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pipeline.metrics.positions import agree, is_complete
-from pipeline.records import Floats, Mask
+from pipeline.records import Floats, Mask, or_nan
 from pipeline.validation.attempts.timeline import Abandoned
 from pipeline.validation.run_series import Fate, RunChunk, RunSeries, by_format
 
@@ -23,7 +23,7 @@ class _Values(NamedTuple):
         for chunk in chunks:
             points = chunk.load()[chunk.having(fate)]
             columns = (points.step, chunk.epochs(points), chunk.values(points))
-            parts.append([np.full(len(points), np.nan) if column is None else column for column in columns])
+            parts.append([or_nan(column, len(points)) for column in columns])
         return _Values(*map(np.concatenate, zip(*parts, strict=True)))
 
     def are_in(self, other: "_Values") -> Mask:

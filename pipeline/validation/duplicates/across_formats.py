@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pipeline.metrics.positions import agree, is_complete, whole_epochs
-from pipeline.records import Floats, Integers, Points
+from pipeline.metrics.positions import agree, is_complete, starts_of, whole_epochs
+from pipeline.records import Floats, Integers, Points, or_nan
 from pipeline.validation.run_series import Fate, RunChunk, RunSeries
 
 Axis = Callable[[RunChunk, Points], Floats | None]
@@ -155,8 +155,7 @@ class _Sequence(NamedTuple):
         parts = []
         for chunk in chunks:
             points = chunk.live()
-            epochs = whole_epochs(points, chunk.series.entry.track)
-            epochs = np.full(len(points), np.nan) if epochs is None else epochs
+            epochs = or_nan(whole_epochs(points, chunk.series.entry.track), len(points))
             parts.append((chunk.live_seq(), chunk.values(points), epochs))
         places, values, all_epochs = map(np.concatenate, zip(*parts, strict=True))
         order = np.argsort(places)
@@ -165,9 +164,7 @@ class _Sequence(NamedTuple):
 
 def _find(needle: Floats, values: Floats) -> int | None:
     """Where a few values stand in a row, if that is in one place only."""
-    starts = np.arange(max(len(values) - len(needle) + 1, 0))
-    for offset, value in enumerate(needle):
-        starts = starts[agree(values[starts + offset], np.full(len(starts), value))]
+    starts = starts_of(needle, values)
     return int(starts[0]) if len(starts) == 1 else None
 
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pipeline.metrics.positions import agree
-from pipeline.records import Floats, Points
+from pipeline.metrics.positions import agree, positions_of
+from pipeline.records import Floats, Points, or_nan
 from pipeline.validation.run_series import Fate, RunChunk, RunSeries, by_format
 
 # A resume repeats a position too, so a habit takes several repeats, at many or a good part of the positions.
@@ -26,8 +26,7 @@ def number_turns(same_curve: Sequence[RunSeries]) -> None:
 
 
 def _positions(chunk: RunChunk, points: Points) -> Floats:
-    positions = chunk.epochs(points) if points.step is None else points.step
-    return np.full(len(points), np.nan) if positions is None else positions
+    return or_nan(positions_of(points, chunk.series.entry.track), len(points))
 
 
 def _is_habit(all_series: Sequence[RunSeries]) -> bool:

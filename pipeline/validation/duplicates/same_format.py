@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipeline.filesystem import MEANINGFUL_GAP_S
+from pipeline.metrics.positions import positions_of
 from pipeline.records import Mask
 from pipeline.state.catalog import TrackEntry
 from pipeline.validation.run_series import Fate, RunChunk, RunSeries, by_curve
@@ -35,7 +36,7 @@ def drop_copies(all_series: Sequence[RunSeries]) -> None:
 def _fingerprints(chunk: RunChunk, first_row: int, with_time: bool) -> NDArray[np.uint64]:
     """Equal for points with the same position, time and value, to the bit."""
     points = chunk.load()
-    position = points.step if points.step is not None else chunk.epochs(points)
+    position = positions_of(points, chunk.series.entry.track)
     if position is None:
         position = np.arange(first_row, first_row + len(points), dtype=np.float64)
     mixed = np.zeros(len(points), np.uint64)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipeline.metrics.positions import agree
-from pipeline.records import Floats, Integers, Mask
+from pipeline.records import Floats, Integers, Mask, or_nan
 from pipeline.validation.duplicates.across_formats import LINED_UP
 from pipeline.validation.run_series import Fate, RunChunk, RunSeries
 
@@ -48,8 +48,7 @@ class _Curve:
             if (is_chosen := choose(chunk)).any():
                 points, ids = chunk.load(), -start - np.arange(1, chunk.size + 1)
                 ids[chunk.having(Fate.LIVE)] = chunk.live_seq()
-                places = (points.step, chunk.epochs(points))
-                steps, epochs = (np.full(chunk.size, np.nan) if at is None else at for at in places)
+                steps, epochs = or_nan(points.step, chunk.size), or_nan(chunk.epochs(points), chunk.size)
                 yield _Rows(steps, epochs, chunk.values(points), ids).where(is_chosen)
 
     def of_chunks(self, fact: Callable[[RunChunk], int], ids: Integers) -> Integers:
