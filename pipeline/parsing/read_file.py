@@ -10,10 +10,11 @@ from pipeline import filesystem
 from pipeline.config import PatternFormat
 from pipeline.errors import BadFile, PassingError, UsageError
 from pipeline.formats.registry import first_look, known_formats, last_look, recognise
+from pipeline.formats.wandb.folders import CONSOLE_COPY, is_diagnostics
 from pipeline.parsing.prefix_hash import WHOLE_UP_TO_BYTES, prefix_hash
 from pipeline.parsing.transfer import Parcel
 from pipeline.reading.format import Probe
-from pipeline.reading.lookalikes import is_diagnostics, is_named_like_log, looks_like_log
+from pipeline.reading.lookalikes import looks_like_log
 from pipeline.reading.passes import Cursor, read_pass
 from pipeline.reading.source import Source, open_source
 from pipeline.records import Points, Rejection, Status
@@ -145,9 +146,11 @@ def _read(job: Job, source: Source, patterns: tuple[PatternFormat, ...], reading
 def _why_not(source: Source, probe: Probe) -> tuple[Status, str | None]:
     if probe.head.startswith(_LFS_POINTER):
         return "failed", "it is a Git LFS pointer, not the file itself; run `git lfs pull`"
+    # Every W&B run has a copy of its console, so that name suggests nothing.
+    is_named_like_log = probe.name.endswith((".log", ".out")) and not CONSOLE_COPY.fullmatch(probe.path)
     # A console may open with pages of settings.
-    if looks_like_log(probe) or (is_named_like_log(probe) and looks_like_log(last_look(source, probe))):
+    if looks_like_log(probe) or (is_named_like_log and looks_like_log(last_look(source, probe))):
         return "unrecognised", LOOKS_LIKE_LOG
-    if is_named_like_log(probe):
+    if is_named_like_log:
         return "unrecognised", "it holds no training metrics so far; it is read again when it changes"
     return "ignored", None

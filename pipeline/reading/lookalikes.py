@@ -25,21 +25,7 @@ _POSITION = re.compile(
     re.IGNORECASE,
 )
 _NUMBERS = re.compile(r"[-+\d.]+")
-_WANDB_FOLDER = r"(?:latest-run|(?:offline-|dry)?run-\d{8}_\d{6}-[^/]+)"
-_WANDB_DIAGNOSTICS = re.compile(rf"/(?:wandb|{_WANDB_FOLDER}/logs)/debug(?:-[^/]+)?\.log$")
-_WANDB_CONSOLE = re.compile(rf"/{_WANDB_FOLDER}/files/output\.log$")
 MIN_ALIKE_LINES = 3
-
-
-def is_diagnostics(path: str) -> bool:
-    """Whether it is a tracker's debugging log, or its `latest-run` copy of a console. Both repeat a log."""
-    is_latest_run = path.endswith("/latest-run/files/output.log")
-    return is_latest_run or ("/debug" in path and bool(_WANDB_DIAGNOSTICS.search(path)))
-
-
-def is_named_like_log(probe: Probe) -> bool:
-    """Whether its name suggests a log. W&B's copy of the console does not count: every run has one."""
-    return probe.name.endswith((".log", ".out")) and not _WANDB_CONSOLE.search(probe.path)
 
 
 def is_code_or_prose(probe: Probe) -> bool:

@@ -1,6 +1,5 @@
 """Weights & Biases run folders: the `.wandb` log, and the summary and configuration beside it."""
 
-import re
 from array import array
 from collections import defaultdict
 from collections.abc import Iterator
@@ -18,6 +17,7 @@ from pipeline.formats.trackers.convention import Clues
 from pipeline.formats.trackers.known import convention_of, declared_summary
 from pipeline.formats.trackers.protobuf import Message
 from pipeline.formats.trackers.scalars import Scalars
+from pipeline.formats.wandb.folders import RUN_FILE
 from pipeline.formats.wandb.records import MAGIC, read_records
 from pipeline.reading.columns import Column, ColumnSeries, clock_seconds, names_for, role_of, series_named
 from pipeline.reading.endings import note_crash
@@ -29,7 +29,6 @@ from pipeline.reading.source import Source, open_source
 from pipeline.records import AFTER_TRAINING, Floats, Integers, Points, Track
 
 _HISTORY, _SUMMARY, _CONFIG, _RUN, _EXIT = 2, 3, 5, 17, 18
-_RUN_FOLDER = re.compile(r"(.*)/(?:latest-run|(?:offline-|dry)?run-\d{8}_\d{6}-([^/]+))(?:/files)?/[^/]+")
 _NON_FINITE = ("NaN", "Infinity", "-Infinity")
 _ROWS_AT_ONCE = 4096
 _INTERRUPTED = 255
@@ -41,7 +40,7 @@ _Summary = dict[str, tuple[int, float]]
 
 def _run_dir(path: str) -> str:
     """The directory above the `run-*` folders, since each resume of a run has its own."""
-    return match[1] if (match := _RUN_FOLDER.fullmatch(path)) else filesystem.parent(path)
+    return match["above"] if (match := RUN_FILE.fullmatch(path)) else filesystem.parent(path)
 
 
 def _nested(items: list[Message]) -> dict[str, Any]:
@@ -110,11 +109,11 @@ def _training_steps(history: _History, call_before: float, n_damaged: int) -> Fl
 
 def _first_launchs_step(path: str) -> float | None:
     """The first `_step` in the earliest of the run's folders, which may be this one."""
-    if not (own := _RUN_FOLDER.fullmatch(path)):
+    if not (own := RUN_FILE.fullmatch(path)):
         return None
     ending = filesystem.basename(path).removeprefix("run").removesuffix(".wandb")
-    for name in filesystem.names_in(own[1]):
-        other = f"{own[1]}/{name}/{filesystem.basename(path)}"
+    for name in filesystem.names_in(own["above"]):
+        other = f"{own['above']}/{name}/{filesystem.basename(path)}"
         if not name.endswith(ending):
             continue
         with suppress(OSError, ValueError, BadFile), open_source(other, limits.MAX_DOCUMENT_BYTES) as source:
@@ -241,8 +240,8 @@ def _add_results(summary: _Summary, history: _History, out: Output) -> None:
 
 
 def _identified_track(out: Output) -> Track:
-    folder = _RUN_FOLDER.fullmatch(out.path)
-    out.track().identity = out.track().label = folder[2] if folder else None
+    folder = RUN_FILE.fullmatch(out.path)
+    out.track().identity = out.track().label = folder["id"] if folder else None
     return out.track()
 
 
@@ -273,7 +272,7 @@ class ConfigReader(DocumentReader):
 
 def _is_in_run_folder(probe: Probe, name: str) -> bool:
     """`latest-run` is left out: it names no run, and only repeats another folder."""
-    return probe.name == name and bool((folder := _RUN_FOLDER.fullmatch(probe.path)) and folder[2])
+    return probe.name == name and bool((folder := RUN_FILE.fullmatch(probe.path)) and folder["id"])
 
 
 _run_format = partial(Format, run_dir=_run_dir, has_file_per_launch=True, is_always_labelled=True)
