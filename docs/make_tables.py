@@ -27,8 +27,7 @@ internal and may change. Tables and views that you create in the file survive a 
   trainer's, else the first logged.
 - A checkpoint belongs to the evaluation at its step. Where either has no step, it belongs to the one at the
   end of its epoch.
-- Runs form a seed group as configured; else if a seed is all that differs in their parameters, apart from
-  output paths and run names; else if their ids differ only in a `seed7` and no known parameter differs.
+- Runs form a group as configured; else if they differ [only in a seed, a fold or a repeat](concepts.md#groups).
 """
 
 

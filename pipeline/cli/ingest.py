@@ -33,7 +33,7 @@ MAX_ERRORS = 10
     "--workers",
     type=click.IntRange(min=1),
     metavar="N",
-    help="Processes that read logs. Default: one for each core.",
+    help="Processes that read logs. Default: one for each core, up to 8.",
 )
 @click.option(
     "--lock-timeout",
