@@ -24,7 +24,7 @@ from pipeline.records import Checkpoint, Integers, Restart, Series, Track
 
 _NO_VALUE = ("None", "null", "N/A")
 # W&B keeps a copy of the console in its folder for the run.
-_WANDB_COPY = re.compile(r"(?P<folder>.*)/(?:offline-)?run-\d{8}_\d{6}-(?P<id>[^/]+)/files/output\.log")
+_WANDB_COPY = re.compile(r"(?P<folder>.*)/(?:offline-|dry)?run-\d{8}_\d{6}-(?P<id>[^/]+)/files/output\.log")
 
 
 class ConsoleReader(LineReader, kw_only=True):

@@ -64,8 +64,9 @@ def test_launcher_prefixes(prefix, rank):
     assert split_rank(f"{prefix}loss 2") == (rank, "loss 2")
 
 
-def test_the_copy_that_wandb_keeps_belongs_to_its_run():
-    path = "wandb/run-20310304_100000-k3x9/files/output.log"
+@pytest.mark.parametrize("kind", ["run", "offline-run", "dryrun"])
+def test_the_copy_that_wandb_keeps_belongs_to_its_run(kind):
+    path = f"wandb/{kind}-20310304_100000-k3x9/files/output.log"
     assert console_dir(f"/lab/{path}") == "/lab/wandb"
     assert read_text(sample("hf-console")[1], path).track.identity == "k3x9"
 
