@@ -27,7 +27,7 @@ internal and may change. Tables and views that you create in the file survive a 
   trainer's, else the first logged.
 - A checkpoint belongs to the evaluation at its step. Where either has no step, it belongs to the one at the
   end of its epoch.
-- Runs form a group as configured; else if they differ [only in a seed, a fold or a repeat](concepts.md#groups).
+- Runs form a group as configured, or if they differ [only in a seed, fold or repeat](concepts.md#groups).
 """
 
 
