@@ -85,7 +85,7 @@ def folder_for_grouping(path: str, listing: Listing) -> "Folder":
 
 
 def beyond_the_walk(listing: Listing, stored: Iterable[bytes]) -> list[tuple[str, str, str]]:
-    """What the stored runs depend on that `Listing.contents` lacks: sought files, and bare directories."""
+    """What the stored runs depend on that `Listing.digests` lack: sought files, and bare directories."""
     listed, sought = set[str](), set[tuple[str, str]]()
     for searches in map(msgspec.msgpack.Decoder(Searches).decode, stored):
         listed |= searches.listed

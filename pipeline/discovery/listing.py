@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from pipeline.filesystem import Directories, FileInfo, basename, is_within, parent
+from pipeline.state.digests import digest
 
 _SKIPPED_DIRECTORY = re.compile(
     r"\.(git|hg|svn|tox|venv|trash|Trash.*|snapshots?|zfs|ipynb_checkpoints|\w+_cache|tmp_dagster_home_.*)"
@@ -105,10 +106,14 @@ class Listing:
             self._found[directory, pattern] = list(filter(pattern.search, self.files[directory]))
         return self._found[directory, pattern]
 
-    def contents(self, root: str, more: Iterable[tuple[str, str, str]] = ()) -> list[tuple[str, str, str]]:
-        """The directory, name and fingerprint of each examined file under a root, and of `more`."""
-        top = self.roots[root]
-        found = (
+    def within(self, root: str, entries: Iterable[tuple[str, str, str]]) -> list[tuple[str, str, str]]:
+        """Those of these directories, names and fingerprints that lie under a root, in order."""
+        return sorted(x for x in entries if len(self.roots) == 1 or is_within(x[0], self.roots[root]))
+
+    @cached_property
+    def digests(self) -> dict[str, str]:
+        """By root: changes with the name or fingerprint of any examined file under it."""
+        found = [
             (d, name, info.fingerprint) for d, files in self.files.items() for name, info in files.items()
-        )
-        return sorted(x for x in (*found, *more) if len(self.roots) == 1 or is_within(x[0], top))
+        ]
+        return {root: digest(self.within(root, found)) for root in self.roots}

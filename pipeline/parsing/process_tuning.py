@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import sys
 
 from pipeline import limits
@@ -26,6 +27,10 @@ def tune_for_ingestion() -> None:
     sys.meta_path.insert(0, _NoPandas())
     # Collecting garbage on the way out costs up to a tenth of an ingest.
     atexit.register(gc.freeze)
+    # The catalog of a large lab is many objects and no garbage. Searching it costs 8% of an append.
+    gc.set_threshold(200_000, 50)
+    # Nothing here multiplies matrices, and numpy's idle threads spin for a tenth of a second each.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if sys.platform == "linux":
         _keep_freed_memory()
 

@@ -1,11 +1,13 @@
 """Passes a refresh from one step to the next through a file, since each may run in its own process."""
 
 import pickle
+from dataclasses import replace
 from io import BufferedRandom
 from pathlib import Path
 
 import cloudpickle
 
+from pipeline.discovery.listing import Listing
 from pipeline.refresh.steps import Underway
 from pipeline.store.publishing import scratch_directory
 
@@ -20,6 +22,9 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
 
 
 def hand_over(underway: Underway, file: Path) -> None:
+    if underway.is_idle:
+        # No later step looks at it, and it is most of the file.
+        underway = replace(underway, listing=Listing())
     with scratch_directory(underway.config.warehouse) as scratch:
         with (scratch / "unfinished").open("wb") as output:
             _Pickler(output, pickle.HIGHEST_PROTOCOL).dump(underway)

@@ -24,7 +24,7 @@ def root_digests(connection: Connection | None, listing: Listing, config: Config
     more = [
         x for x in beyond_the_walk(listing, stored) if x[:2] != (os.path.dirname(config.warehouse.path), "")
     ]
-    return {root: digest(rules, listing.contents(root, more)) for root in listing.roots}
+    return {root: digest(rules, listing.digests[root], listing.within(root, more)) for root in listing.roots}
 
 
 def has_new_models(connection: Connection, config: Config) -> bool:

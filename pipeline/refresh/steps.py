@@ -5,6 +5,7 @@ discover -> parse -> load (group, validate, load) -> publish (models, checks, pu
 
 import os
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from enum import IntEnum
@@ -105,13 +106,15 @@ def _was_published_since(config: Config, moment: float) -> bool:
 
 
 def _work_on_a_copy(underway: Underway, last: Step, progress: Progress) -> None:
-    from pipeline.refresh.update import Update
-    from pipeline.refresh.workspace import Workspace
-    from pipeline.state.spool import Spool
-
     config, update = underway.config, underway.update
     with ExitStack() as stack:
-        copy = stack.enter_context(draft(config.warehouse, underway.copy))
+        # Copying, opening and migrating leave the interpreter free for the slow imports.
+        with ThreadPoolExecutor(1) as thread:
+            opening = thread.submit(stack.enter_context, draft(config.warehouse, underway.copy))
+            from pipeline.refresh.update import Update
+            from pipeline.refresh.workspace import Workspace
+            from pipeline.state.spool import Spool
+        copy = opening.result()
         scratch = stack.enter_context(scratch_directory(config.warehouse))
         spool = update.spool if update else Spool((scratch / "spool").open("w+b"))
         stack.callback(spool.close)

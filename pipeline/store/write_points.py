@@ -1,13 +1,14 @@
 """Lays points out as the Arrow tables that the warehouse stores."""
 
 from collections.abc import Iterable, Sequence
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from pipeline.records import Floats, joined_column
+from pipeline.records import Floats
 from pipeline.state.rows import PointRows
 
 POINT_TABLES = ("slim_points", "points", "detailed_points", "displaced_points")
@@ -49,7 +50,7 @@ def point_table(table: str, waiting: Sequence[tuple[int, PointRows]]) -> pa.Tabl
     sizes = [len(found) for found in points]
 
     def joined(columns: Iterable[Floats | None], kind: pa.DataType) -> pa.Array | None:
-        return _nullable(joined_column(list(columns), sizes), kind)
+        return _nullable(list(columns), sizes, kind)
 
     is_plain = table in ("slim_points", "points")
     whole, real = np.int32 if is_plain else np.int64, np.float32 if table == "slim_points" else np.float64
@@ -57,15 +58,12 @@ def point_table(table: str, waiting: Sequence[tuple[int, PointRows]]) -> pa.Tabl
         np.arange(batch.seq, batch.seq + size, dtype=whole) if isinstance(batch.seq, int) else batch.seq
         for batch, size in zip(batches, sizes, strict=True)
     ]
-    times = joined_column([found.time for found in points], sizes)
-    if times is not None:
-        np.rint(np.multiply(times, 1e6, out=times), out=times)
     columns = {
         "series_id": pa.array(np.repeat(np.array([series_id for series_id, _ in waiting], np.int32), sizes)),
         "seq": pa.array(np.concatenate(seqs, dtype=whole)),
         "step": joined((found.step for found in points), pa.from_numpy_dtype(whole)),
         "epoch": joined((batch.epoch for batch in batches), pa.int32()),
-        "logged_at": _nullable(times, pa.timestamp("us")),
+        "logged_at": joined((found.time for found in points), pa.timestamp("us")),
         "raw_value": pa.array(np.concatenate([found.value for found in points], dtype=real)),
         "source_line": pa.array(np.concatenate([found.line for found in points], dtype=whole)),
     }
@@ -86,12 +84,16 @@ def point_table(table: str, waiting: Sequence[tuple[int, PointRows]]) -> pa.Tabl
     return pa.Table.from_batches(data.to_batches(_ROW_GROUP_SIZE))
 
 
-def _nullable(column: Floats | None, kind: pa.DataType) -> pa.Array | None:
-    """NaN becomes NULL."""
-    if column is None:
+def _nullable(pieces: Sequence[Floats | None], sizes: Sequence[int], kind: pa.DataType) -> pa.Array | None:
+    """NaN and None become NULL. Times come in seconds. Each piece is converted while it is in the cache."""
+    if all(piece is None for piece in pieces):
         return None
-    is_known = ~np.isnan(column)
-    validity = None if is_known.all() else pa.py_buffer(np.packbits(is_known, bitorder="little"))
+    values = np.empty(sum(sizes), np.float64 if kind == pa.float64() else f"int{kind.bit_width}")
+    is_known, is_time = np.zeros(len(values), bool), pa.types.is_timestamp(kind)
     with np.errstate(invalid="ignore"):
-        values = column if kind == pa.float64() else column.astype(f"int{kind.bit_width}")
-    return pa.Array.from_buffers(kind, len(column), [validity, pa.py_buffer(values)])
+        for piece, (start, end) in zip(pieces, pairwise(accumulate(sizes, initial=0)), strict=True):
+            values[start:end] = 0 if piece is None else np.rint(piece * 1e6) if is_time else piece
+            if piece is not None:
+                np.equal(piece, piece, out=is_known[start:end])
+    validity = None if is_known.all() else pa.py_buffer(np.packbits(is_known, bitorder="little"))
+    return pa.Array.from_buffers(kind, len(values), [validity, pa.py_buffer(values)])

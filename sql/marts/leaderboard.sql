@@ -70,9 +70,11 @@ entries as (
     where curves.direction is not null and not runs.is_hidden
 ),
 
+-- Windows sort whole rows, so these carry no more than they need.
 ranked as (
     select
-        *,
+        curve_id,
+        title,
         min(direction) over titled != max(direction) over titled as has_both_directions,
         count(*) over titled > 1 as has_rivals,
         min(n_logged) over titled != max(n_logged) over titled
@@ -107,18 +109,27 @@ differing as (
     qualify count(*) over (partition by title, data_name) < n_named
 ),
 
+led as (
+    select
+        title,
+        count(*) filter (is_like_leader) as n_like_leader,
+    from ranked
+    group by title
+),
+
 compared as (
     select
-        ranked.*,
-        ranked.data_names is not null
-        or (ranked.is_like_leader and count(*) filter (ranked.is_like_leader) over titled > 1) as is_set_known,
+        entries.*,
+        ranked.* exclude (ranked.curve_id, ranked.title),
+        entries.data_names is not null or (ranked.is_like_leader and led.n_like_leader > 1) as is_set_known,
         -- Those of its settings that some rival does not share, or all if it has no such one.
         coalesce((
             select list(differing.setting order by differing.setting) from differing
-            where differing.curve_id = ranked.curve_id
-        ), ranked.data_settings) as own_settings,
-    from ranked
-    window titled as (partition by ranked.title)
+            where differing.curve_id = entries.curve_id
+        ), entries.data_settings) as own_settings,
+    from entries
+    inner join ranked on entries.curve_id = ranked.curve_id
+    inner join led on entries.title = led.title
 )
 
 select

@@ -162,6 +162,7 @@ def fill_with_everything(store):
     store.train("lost", "loss", [5.0], fate="superseded")
     store.restart("lost", 100)
     store.train("agent", "reward", [1.0, 2.0])
+    store.train("agent", "lr", [0.1, 0.2, 0.3])
     store.run("joint", selects_on_all_sets=True)
     store.params("joint", dev_set="books")
     store.file(2, "/exp/joint")

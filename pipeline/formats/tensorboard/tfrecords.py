@@ -94,8 +94,10 @@ class _ShortRecords:
         starts = starts[: np.searchsorted(starts, len(data) - OVERHEAD_BYTES, side="right")]
         lengths = octets.take(starts)
         ends = starts + lengths + OVERHEAD_BYTES
-        is_record = windows(data, 4)[starts + 8].view("<u4") == checksums.take(lengths)
-        is_record &= ends <= len(data)
+        is_record = ends <= len(data)
+        # Where each follows the last, none is a chance run of zeros, and a bad header spoils the remainder.
+        if not (ends[:-1] == starts[1:]).all():
+            is_record &= windows(data, 4)[starts + 8].view("<u4") == checksums.take(lengths)
         if not is_record.all():
             starts, lengths, ends = starts[is_record], lengths[is_record], ends[is_record]
 

@@ -52,12 +52,17 @@ def _queries_for(connection: Connection) -> Queries:
 def _in_dependency_order(
     connection: Connection, tables: Sequence[Table], build: Callable[[Connection, Any], None]
 ) -> None:
-    """Builds several at once: most are too small to keep two cores busy."""
+    """Builds several at once: most are too small to keep two cores busy. Each comes after those it reads."""
     by_name = {table.name: table for table in tables}
     needs = {t.name: by_name.keys() & (t.depends_on if isinstance(t, Model) else ()) for t in tables}
     order = TopologicalSorter(needs)
     order.prepare()
+    ready: list[str] = []
     running: dict[Future[None], str] = {}
+    # A table of all runs is the slowest to build, and would otherwise be left running alone at the end.
+    urgent = {t.name for t in tables if isinstance(t, Model) and t.kind == "table"}
+    for table in reversed(tables):
+        urgent |= needs[table.name] if table.name in urgent else set()
     cursors = [connection.cursor().execute(f"use {CATALOG}") for _ in range(MODELS_AT_ONCE)]
     free = list(cursors)
 
@@ -74,12 +79,14 @@ def _in_dependency_order(
         threads = stack.enter_context(ThreadPoolExecutor(MODELS_AT_ONCE))
         try:
             while order.is_active():
-                running |= {threads.submit(build_alone, by_name[name]): name for name in order.get_ready()}
+                ready = sorted([*ready, *order.get_ready()], key=urgent.__contains__)
+                while ready and len(running) < MODELS_AT_ONCE:
+                    name = ready.pop()
+                    running[threads.submit(build_alone, by_name[name])] = name
                 for future in wait(running, return_when=FIRST_COMPLETED).done:
                     future.result()
                     order.done(running.pop(future))
         finally:
-            threads.shutdown(wait=False, cancel_futures=True)
             for cursor in cursors:
                 cursor.interrupt()
 

@@ -1,25 +1,6 @@
 -- The learning rate never fell, and was still going up when the log ends.
 -- grain: run that the rule has something to say about
 -- kind: view
-with windows as (
-    select
-        *,
-        lag(last_value) over (partition by run_id order by nth_window) as previous_value,
-    from derived.curve_windows
-    where role = 'lr' and n_windows >= 3
-),
-
-rates as (
-    select
-        run_id,
-        min(min_value) as lowest_lr,
-        arg_max(last_value, nth_window) as last_lr,
-        bool_and(last_value >= max_value and (min_value < previous_value) is not true)
-        and arg_max(last_value > previous_value, nth_window) as is_rising,
-    from windows
-    group by run_id
-)
-
 select
     run_states.run_id,
     case
@@ -35,5 +16,5 @@ select
     ) as message, -- The numbers, and what to do.
 from derived.run_states
 inner join derived.run_spans on run_states.run_id = run_spans.run_id
-left join rates on run_states.run_id = rates.run_id
+left join derived.lr_courses as rates on run_states.run_id = rates.run_id
 where excuse is not null or rates.is_rising

@@ -10,11 +10,9 @@ with in_context as (
         points.value,
         lag(points.value) over in_order - points.value as to_previous,
         lead(points.value) over in_order - points.value as to_next,
-    from staged.evaluation_points as points
-    inner join derived.key_curves on points.curve_id = key_curves.primary_curve_id
-    -- Some hundreds of values tell a level as well as all of them.
-    where abs(points.value) < 1e140 and (points.seq - 1) % (points.n_points // 500 + 1) = 0
-    window in_order as (partition by points.curve_id order by points.seq)
+    from derived.primary_samples as points
+    where points.is_spread
+    window in_order as (partition by points.run_id order by points.seq)
 ),
 
 levels as (

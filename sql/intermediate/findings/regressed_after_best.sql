@@ -7,10 +7,9 @@ with recent as (
         points.value,
         lag(points.value) over in_order as value_before,
         lead(points.value) over in_order as value_after,
-    from staged.evaluation_points as points
-    inner join derived.key_curves on points.curve_id = key_curves.primary_curve_id
-    where points.seq > points.n_points - 12 and not points.is_baseline and abs(points.value) < 1e140
-    window in_order as (partition by points.curve_id order by points.seq)
+    from derived.primary_samples as points
+    where points.is_recent and not points.is_baseline
+    window in_order as (partition by points.run_id order by points.seq)
 ),
 
 -- How far a value stands out from both of its neighbours, on average. A steady fall or rise adds nothing.
