@@ -8,10 +8,10 @@ from functools import lru_cache
 
 import numpy as np
 
+from pipeline.formats.consoles import ConsoleReader, console_format
 from pipeline.formats.trackers.convention import Clues, Convention, Placed, parted
 from pipeline.formats.trackers.scalars import Scalars, steps_of
 from pipeline.reading.averages import Average, Traces
-from pipeline.reading.console import ConsoleReader, console_format
 from pipeline.reading.endings import note_crash, note_finished
 from pipeline.reading.layout import Folder, Layout, checkpoints_named
 from pipeline.reading.lines import Line

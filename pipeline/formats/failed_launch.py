@@ -2,7 +2,7 @@
 
 import re
 
-from pipeline.reading.console import ConsoleReader, console_format
+from pipeline.formats.consoles import ConsoleReader, console_format
 from pipeline.reading.endings import FAILURE_NEEDLES, note_ending
 from pipeline.reading.format import Probe, Specificity
 from pipeline.reading.lines import Line, Lines

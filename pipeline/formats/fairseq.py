@@ -7,10 +7,10 @@ from typing import Any
 from msgspec import Struct, field
 from msgspec.structs import replace
 
+from pipeline.formats.consoles import ConsoleReader, console_format
 from pipeline.formats.trackers.convention import BOARD_FOLDER, HELD_OUT, Clues, Convention
 from pipeline.formats.trackers.scalars import Scalars
 from pipeline.reading.averages import Average, Traces, averages_by_name
-from pipeline.reading.console import ConsoleReader, console_format
 from pipeline.reading.endings import note_crash, note_finished
 from pipeline.reading.layout import Folder, History, Layout, checkpoints_named
 from pipeline.reading.lines import Line

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from msgspec import field
 
+from pipeline.formats.consoles import ConsoleReader, console_dir, console_format
 from pipeline.formats.trackers.convention import Clues, Convention, Placed
 from pipeline.formats.trackers.scalars import Scalars, steps_of
 from pipeline.reading.averages import Average, Traces
-from pipeline.reading.console import ConsoleReader, console_dir, console_format
 from pipeline.reading.endings import note_finished
 from pipeline.reading.format import outside
 from pipeline.reading.layout import Layout, checkpoints_named

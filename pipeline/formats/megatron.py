@@ -8,9 +8,9 @@ import numpy as np
 from msgspec import field
 from msgspec.structs import replace
 
+from pipeline.formats.consoles import ConsoleReader, console_format
 from pipeline.formats.trackers.convention import Clues, Convention, Placed
 from pipeline.formats.trackers.scalars import Scalars, steps_of
-from pipeline.reading.console import ConsoleReader, console_format
 from pipeline.reading.endings import note_finished
 from pipeline.reading.layout import Layout, checkpoints_named
 from pipeline.reading.lines import Line

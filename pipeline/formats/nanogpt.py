@@ -8,7 +8,7 @@ from typing import Any
 from msgspec import field
 from msgspec.structs import replace
 
-from pipeline.reading.console import ConsoleReader, console_format
+from pipeline.formats.consoles import ConsoleReader, console_format
 from pipeline.reading.endings import note_finished
 from pipeline.reading.layout import Layout, checkpoints_named
 from pipeline.reading.lines import Line

@@ -10,10 +10,10 @@ from msgspec.structs import replace
 
 from pipeline import filesystem
 from pipeline.errors import BadFile
+from pipeline.formats.consoles import ConsoleReader, console_format
 from pipeline.formats.trackers.convention import Clues, Convention, Placed
 from pipeline.formats.trackers.scalars import Scalars
 from pipeline.reading.averages import Average, Traces
-from pipeline.reading.console import ConsoleReader, console_format
 from pipeline.reading.endings import note_finished
 from pipeline.reading.layout import Evaluation, Folder, History, Layout
 from pipeline.reading.lines import Line

@@ -2,7 +2,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from pipeline.reading.console import console_dir
+from pipeline.formats.consoles import console_dir
 from pipeline.reading.prefixes import clock, split_rank
 from tests.samples.console import SAMPLES, fairseq_epoch, fairseq_line, fairseq_settings
 from tests.support.reading import assert_streams, format_of, read_text

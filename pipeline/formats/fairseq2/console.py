@@ -4,8 +4,8 @@ import re
 
 from msgspec import field
 
+from pipeline.formats.consoles import ConsoleReader, console_dir, console_format
 from pipeline.formats.fairseq2.metrics import UnnamedSets, is_scored, series_displayed
-from pipeline.reading.console import ConsoleReader, console_dir, console_format
 from pipeline.reading.endings import note_finished
 from pipeline.reading.lines import Line
 from pipeline.reading.lookalikes import prints

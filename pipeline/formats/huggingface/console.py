@@ -8,9 +8,9 @@ import numpy as np
 from msgspec import field
 from msgspec.structs import replace
 
+from pipeline.formats.consoles import ConsoleReader, console_format
 from pipeline.formats.huggingface.entries import TrainerEntries
 from pipeline.formats.huggingface.steps import BAR, BARS_REDRAWN, Printed, Steps
-from pipeline.reading.console import ConsoleReader, console_format
 from pipeline.reading.endings import FAILURE_NEEDLES, note_finished, note_progress
 from pipeline.reading.entries import Entry, flattened
 from pipeline.reading.lines import Line, Lines

@@ -3,9 +3,9 @@
 import re
 
 from pipeline.config import PatternFormat
+from pipeline.formats.consoles import console_dir
 from pipeline.formats.text.learning import NAME, pattern_for
 from pipeline.formats.text.sampling import blocks_surveyed
-from pipeline.reading.console import console_dir
 from pipeline.reading.format import Format, Precision, Probe, Specificity
 from pipeline.reading.lines import Lines
 from pipeline.reading.lookalikes import is_code_or_prose, only_quotes_a_log

@@ -10,6 +10,7 @@ import numpy as np
 from msgspec import field
 
 from pipeline import filesystem
+from pipeline.formats.wandb.folders import CONSOLE_COPY
 from pipeline.reading.endings import FAILURE_NEEDLES, note_failure, note_progress
 from pipeline.reading.format import Format, Precision, Specificity
 from pipeline.reading.lines import Line, Lines
@@ -23,8 +24,6 @@ from pipeline.reading.templates import Alike, Parsed, Stretches
 from pipeline.records import Checkpoint, Integers, Restart, Series, Track
 
 _NO_VALUE = ("None", "null", "N/A")
-# W&B keeps a copy of the console in its folder for the run.
-_WANDB_COPY = re.compile(r"(?P<folder>.*)/(?:offline-|dry)?run-\d{8}_\d{6}-(?P<id>[^/]+)/files/output\.log")
 
 
 class ConsoleReader(LineReader, kw_only=True):
@@ -101,7 +100,7 @@ class ConsoleReader(LineReader, kw_only=True):
 
     def track(self, out: Output) -> Track:
         if self.track_key not in out.tracks:
-            track, copy = out.track(self.track_key), _WANDB_COPY.fullmatch(out.path)
+            track, copy = out.track(self.track_key), CONSOLE_COPY.fullmatch(out.path)
             track.first_epoch, track.identity = self.FIRST_EPOCH, copy["id"] if copy else None
         return out.tracks[self.track_key]
 
@@ -185,7 +184,7 @@ class ConsoleReader(LineReader, kw_only=True):
 
 
 def console_dir(path: str) -> str:
-    return copy["folder"] if (copy := _WANDB_COPY.fullmatch(path)) else filesystem.parent(path)
+    return copy["above"] if (copy := CONSOLE_COPY.fullmatch(path)) else filesystem.parent(path)
 
 
 console_format = partial(
