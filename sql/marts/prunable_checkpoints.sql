@@ -16,11 +16,23 @@ with snapshots as (
     window run as (partition by run_id)
 ),
 
+-- A file whose values all repeat another's, such as a console beside its metrics file, decides nothing by its reading.
+guessed as (
+    select run_id from ingested.tracks
+    where is_guess
+    union
+    select series.run_id
+    from ingested.tracks
+    inner join ingested.series on tracks.file_id = series.file_id and tracks.track_key = series.track_key
+    inner join staged.series_totals on series.series_id = series_totals.series_id
+    where tracks.has_guessed_reading and series_totals.n_loaded > 0
+),
+
 judged as (
     select best.run_id
     from main.best_checkpoints as best
     inner join derived.run_states on best.run_id = run_states.run_id
-    anti join ingested.tracks on best.run_id = tracks.run_id and (tracks.is_guess or tracks.has_guessed_reading)
+    anti join guessed on best.run_id = guessed.run_id
     where best.is_selected and best.checkpoint_status = 'on_disk' and run_states.status != 'running'
 ),
 

@@ -215,6 +215,15 @@ def test_nothing_is_prunable_while_a_run_goes_on_or_rests_on_a_guess(store):
     assert prunable(store) == {"ended": [100, 200, 400, 500, 600, 700]}
 
 
+def test_a_guessed_reading_stops_pruning_only_where_its_values_count(store):
+    for file_id, (run_id, fate) in enumerate((("counts", None), ("repeats", "duplicate")), 2):
+        falling_then_rising(store, run_id)
+        store.train(run_id, "loss", [2.0], file_id=file_id, fate=fate)
+        track = {"file_id": file_id, "track_key": "", "home": "", "description": "", "run_id": run_id}
+        store.insert("tracks", track | {"has_guessed_reading": True})
+    assert list(prunable(store)) == ["repeats"]
+
+
 def test_what_an_average_or_a_score_needs_is_not_prunable(store):
     averages = {
         "best": {"n_snapshots": 4, "takes": "best"},
