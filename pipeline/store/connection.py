@@ -1,8 +1,9 @@
 """Opens DuckDB files in the one way that keeps them portable and never goes to the network."""
 
 import os
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import duckdb
@@ -12,6 +13,8 @@ from pipeline.errors import EpochalError, PassingError
 Connection = duckdb.DuckDBPyConnection
 CATALOG = "warehouse"
 STORAGE = "storage_version 'v1.4.0'"
+_spares: defaultdict[int, list[Connection]] = defaultdict(list)
+"""By process, since a forked one has none of their threads."""
 
 
 def literal(text: str) -> str:
@@ -57,10 +60,29 @@ def in_memory() -> Connection:
 
 
 @contextmanager
+def borrowed() -> Iterator[Connection]:
+    """As `in_memory`, for a caller that changes no setting. Starting DuckDB takes longer than most uses."""
+    spares = _spares[os.getpid()]
+    try:
+        instance = spares.pop()
+    except IndexError:
+        instance = in_memory()
+    try:
+        with instance.cursor() as connection:
+            yield connection.execute("set enable_progress_bar = false")
+    finally:
+        with suppress(duckdb.Error):
+            spares.append(instance.execute(f"detach database if exists {CATALOG}"))
+
+
+@contextmanager
 def attached(
-    path: str | os.PathLike[str], *, read_only: bool, is_draft: bool = False
+    path: str | os.PathLike[str], *, read_only: bool, is_draft: bool = False, is_brief: bool = False
 ) -> Iterator[Connection]:
-    """Opens the file by ATTACH, which sees a newly published file even while others hold the old one."""
+    """Opens the file by ATTACH, which sees a newly published file even while others hold the old one.
+
+    With `is_brief` the connection is `borrowed`.
+    """
     path = os.fspath(path)
     if read_only and not os.path.exists(path):
         raise EpochalError(
@@ -70,7 +92,7 @@ def attached(
     options = "read_only" if read_only else "read_write" if os.path.exists(path) else STORAGE
     # A draft that is cut short is thrown away, so its commits need not wait for the disk.
     options += ", recovery_mode 'no_wal_writes'" * is_draft
-    with in_memory() as connection:
+    with borrowed() if is_brief else in_memory() as connection:
         try:
             connection.execute(f"attach {literal(path)} as {CATALOG} (type duckdb, {options}); use {CATALOG}")
         except duckdb.Error as error:

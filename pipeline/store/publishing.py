@@ -67,7 +67,7 @@ def hold_published(warehouse: Warehouse) -> Iterator[Connection | None]:
     with ExitStack() as stack:
         while True:
             try:
-                connection = stack.enter_context(attached(path, read_only=True))
+                connection = stack.enter_context(attached(path, read_only=True, is_brief=True))
                 break
             except PassingError:
                 if time.monotonic() >= deadline:

@@ -47,7 +47,7 @@ class Lab:
         return refresh(self.config(*roots), **options)
 
     def query(self, sql, *parameters):
-        with attached(self.warehouse, read_only=True) as connection:
+        with attached(self.warehouse, read_only=True, is_brief=True) as connection:
             return rows(connection, sql, parameters)
 
     def column(self, sql, *parameters):

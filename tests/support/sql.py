@@ -1,5 +1,6 @@
 """Fills the stored tables with literal rows, so that a model's test needs no log file."""
 
+import re
 from collections import Counter
 from datetime import UTC, datetime, timedelta
 from itertools import count
@@ -9,7 +10,9 @@ import msgspec
 from pipeline.config import Thresholds
 from pipeline.store.connection import literal, rows
 from pipeline.store.models.building import build_models
+from pipeline.store.models.files import load_models
 
+MODELS = load_models()
 NAN, INF = float("nan"), float("inf")
 START = datetime(2025, 3, 1, 12)
 DIRECTIONS = {"accuracy": "max", "f1": "max", "recall": "max", "reward": "max"} | dict.fromkeys(
@@ -32,7 +35,7 @@ def ago(seconds):
 
 
 class Store:
-    """Runs come into being when first named. `rows` builds the models for whatever was added."""
+    """Runs come into being when first named. `rows` builds the models that it reads, for what was added."""
 
     def __init__(self, connection):
         self.connection = connection
@@ -40,7 +43,7 @@ class Store:
         self._curve_ids = {}
         self._lengths = Counter()
         self._runs = set()
-        self._changed = set()
+        self._changed, self._outdated_runs, self._outdated_models = set(), set(), set()
         settings = msgspec.structs.asdict(Thresholds()) | {"top_checkpoints": 10}
         self.insert("settings", *({"name": name, "value": value} for name, value in settings.items()))
         self.file(1, "/exp/log")
@@ -123,13 +126,25 @@ class Store:
 
     def rows(self, sql):
         """Floats come rounded to six places, and NaN as the text 'nan', so that rows can be compared."""
-        if self._changed:
-            build_models(self.connection, self._changed)
-            self._changed = set()
+        self._outdated_runs |= self._changed
+        self._outdated_models |= {model.name for model in MODELS} if self._changed else set()
+        if wanted := self._outdated_models & _models_behind(sql):
+            build_models(self.connection, self._outdated_runs, only=wanted)
+        self._changed, self._outdated_models = set(), self._outdated_models - wanted
+        self._outdated_runs = self._outdated_runs if self._outdated_models else set()
         return [tuple(map(_comparable, row)) for row in rows(self.connection, sql)]
 
     def column(self, sql):
         return [value for (value,) in self.rows(sql)]
+
+
+def _models_behind(sql):
+    """Those that the query names and all that they read; every model if it names none."""
+    words = set(re.findall(r"\w+", sql))
+    found = {model.name for model in MODELS if model.table in words}
+    for model in reversed(MODELS):
+        found |= set(model.depends_on) if model.name in found else set()
+    return found or {model.name for model in MODELS}
 
 
 def _sql(value):
