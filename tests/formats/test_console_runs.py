@@ -1,7 +1,9 @@
 """Console logs from the root to the selected checkpoint."""
 
 from tests.samples import console as logs
+from tests.support.shared_root import SharedRoot
 
+shared = SharedRoot()
 SELECTED = """
     select metric, value, regexp_extract(checkpoint_path, '[^/]*$'), checkpoint_status
     from best_checkpoints where is_selected
@@ -12,12 +14,14 @@ def weights(*names):
     return dict.fromkeys(names, "weights")
 
 
+@shared
 def test_a_trainer_console_finds_its_output_directory(lab):
     lab.write_all({"slurm-1.out": logs.trainer_console(), **weights("out/checkpoint-20/model.safetensors")})
-    lab.refresh()
+    yield
     assert lab.query(SELECTED) == [("wer", 50.5, "checkpoint-20", "on_disk")]
 
 
+@shared
 def test_espnet_reads_its_rotated_logs_oldest_first(lab):
     resumed = logs.espnet_line("The training was resumed using checkpoint.pth")
     files = {
@@ -28,25 +32,28 @@ def test_espnet_reads_its_rotated_logs_oldest_first(lab):
         "config.yaml": "best_model_criterion: [[valid, acc, max]]",
     }
     lab.write_all(files | weights("2epoch.pth", "3epoch.pth"), under="small")
-    lab.refresh()
+    yield
     assert lab.query("select run_id, n_attempts, n_epochs from runs") == [("small", 2, 3)]
     assert lab.query(SELECTED) == [("accuracy", 0.7, "2epoch.pth", "on_disk")]
 
 
+@shared
 def test_fairseq_knows_which_weights_its_best_copy_holds(lab):
     lab.write_all(
         {"train.log": logs.fairseq_log(), **weights("ckpt/checkpoint_best.pt", "ckpt/checkpoint_last.pt")}
     )
-    lab.refresh()
+    yield
     assert lab.query(SELECTED) == [("wer", 31.25, "checkpoint_best.pt", "on_disk")]
 
 
+@shared
 def test_fairseq_with_no_weights_names_the_numbered_checkpoint(lab):
     lab.write("train.log", logs.fairseq_log())
-    lab.refresh()
+    yield
     assert lab.query(SELECTED) == [("wer", 31.25, "checkpoint2.pt", "logged")]
 
 
+@shared
 def test_speechbrain_counts_its_two_logs_once(lab):
     files = {
         "train_log.txt": logs.speechbrain_log(),
@@ -54,7 +61,7 @@ def test_speechbrain_counts_its_two_logs_once(lab):
         "save/CKPT+a/CKPT.yaml": "WER: 22.2512\nend-of-epoch: true",
     }
     lab.write_all(files | weights("save/CKPT+a/model.ckpt"), under="ctc/1234")
-    lab.refresh()
+    yield
     assert lab.column("select value from metrics where metric = 'wer' order by value") == [
         19.5,
         22.25,
@@ -65,30 +72,34 @@ def test_speechbrain_counts_its_two_logs_once(lab):
     assert lab.query(SELECTED) == [("wer", 22.25, "CKPT+a", "on_disk")]
 
 
+@shared
 def test_icefall_credits_the_weights_that_were_measured(lab):
     files = {"log/log-train-2031-03-04-10-00-00": logs.icefall_log(), **logs.SAMPLES["icefall-wer-summary"]()}
     lab.write_all(files | weights("epoch-1.pt", "epoch-2.pt", "epoch-3.pt"), under="zip/exp")
-    lab.refresh()
+    yield
     assert lab.query(SELECTED) == [("loss", 0.75, "epoch-1.pt", "on_disk")]
     assert lab.query("select run_id, value from leaderboard where split = 'test'") == [("zip/exp", 6.25)]
 
 
+@shared
 def test_nanogpts_one_checkpoint_is_the_last_not_the_best(lab):
     lab.write_all({"train.log": logs.nanogpt_log(), **weights("out/ckpt.pt")})
-    lab.refresh()
+    yield
     assert lab.query(SELECTED) == [("loss", 2.375, "ckpt.pt", "on_disk")]
 
 
+@shared
 def test_a_killed_megatron_job_is_crashed_until_the_next_one_goes_on(lab):
     killed = "slurmstepd: error: *** JOB 1 ON n1 CANCELLED AT 2031-03-04T10:03:00 DUE TO TIME LIMIT ***\n"
     lab.write("gpt-1.out", logs.megatron_iteration(10, 9.5) + logs.megatron_iteration(20, 8.5) + killed)
-    lab.refresh()
+    yield
     assert lab.column("select status from runs") == ["crashed"]
     lab.write("gpt-2.out", logs.megatron_iteration(30, 7.5) + "[after training is done]\n")
-    lab.refresh()
+    yield
     assert lab.query("select status, last_step from runs") == [("finished", 30)]
 
 
+@shared
 def test_speechbrain_selects_as_its_recipes_do_and_keeps_the_clock(lab):
     ratios = [f"epoch: {n} - train si-snr: -5.00 - valid si-snr: {v}" for n, v in ((1, -9.25), (2, -7.25))]
     lab.write("separation/train_log.txt", "".join(f"{line}\n" for line in ratios))
@@ -100,7 +111,7 @@ def test_speechbrain_selects_as_its_recipes_do_and_keeps_the_clock(lab):
     lab.write(
         "speakers/log.txt", "".join(map(str.__add__, stamps, ["Experiment folder: speakers\n", *lines]))
     )
-    lab.refresh()
+    yield
     assert lab.query("select primary_metric, best_value, duration_s from runs order by run_id") == [
         ("loss", -9.25, None),
         ("error_rate", 20, 240),
