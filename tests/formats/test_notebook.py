@@ -101,3 +101,9 @@ def test_a_damaged_notebook_names_the_line():
     lines.insert(12, "<<<<<<< HEAD")
     with pytest.raises(BadFile, match=r"not a whole notebook \(line 13"):
         read_text("\n".join(lines), "tuning.ipynb")
+
+
+def test_what_is_left_of_an_earlier_frame_of_keras_bar_is_not_read():
+    bar = "9/9 [==========] - 3s 4ms/step - loss: "
+    text = f"Epoch 1/2\n{bar}0.9000\nEpoch 2/2\n{bar}0.71250s - loss: 0.73 - ETA: 0s - l\n"
+    assert read_cells([printed(text)]).series("loss").value == [0.9, 0.7125]

@@ -83,6 +83,9 @@ LAYOUTS = [
     "Epoch {e}\nMetric  Train  Val\nLoss  {tl}  {vl}\nAccuracy  {ta}  {va}",
     "Epoch {e}\n       loss  acc\ntrain  {tl}  {ta}\nval  {vl}  {va}",
     "Epoch | Train loss | Val loss | Note\n{e} | {tl} | {vl} | saved",
+    "Epoch {e}: (train) loss {tl} (val) loss {vl} acc {va}",
+    "Epoch Train Eval\n{e} {tl} {vl}",
+    "Epoch {e} loss {tl}\nTest: [0/2] Acc: 0.{e} (0.{e})\nTest: [2/2] Acc: 0.{e}1 ({xa})",
     "[fit.py:12] epoch {e} val loss {vl}\n[fit.py:14] acc {va}",
 ]
 

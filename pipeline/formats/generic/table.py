@@ -8,6 +8,8 @@ import numpy as np
 from msgspec import field
 
 from pipeline import filesystem
+from pipeline.formats.generic.fresh_starts import FreshStarts
+from pipeline.formats.generic.unsplit import evaluated_among
 from pipeline.reading.cells import NO_VALUE
 from pipeline.reading.columns import (
     Column,
@@ -20,7 +22,7 @@ from pipeline.reading.columns import (
 )
 from pipeline.reading.format import Format, Probe, Specificity
 from pipeline.reading.output import Output
-from pipeline.reading.splits import split_name, splits_in
+from pipeline.reading.splits import SPLIT_WORDS, split_name, splits_in
 from pipeline.reading.table_rows import Rows
 from pipeline.reading.table_shape import Shape, shape_of
 from pipeline.reading.tables import TableReader
@@ -64,11 +66,18 @@ def _run_columns(shape: Shape) -> list[str]:
     return [name for name in cells if 0 < len(set(cells[name])) <= max(1, len(cells[name]) // 2)]
 
 
+def _names_only_splits(names: list[str]) -> bool:
+    """As in `Epoch Train Eval`. The format `text` tells from the trends what such columns measure."""
+    return len(names) > 1 and all(name.lower() in SPLIT_WORDS for name in names)
+
+
 def _recognise(probe: Probe) -> bool:
     shape = shape_of(probe)
     if shape is None:
         return False
     others = [name for name in shape.names if name and role_of(name) is None]
+    if _names_only_splits(others) and len(shape.opening.get(others[0], ())) > 2:
+        return False
     metric_column = _metric_column(shape)
     is_blank = {name: NO_VALUE.issuperset(shape.opening.get(name, ())) for name in others}
     measures = [name for name in others if shape.is_numeric.get(name, is_blank[name])]
@@ -83,6 +92,9 @@ def _recognise(probe: Probe) -> bool:
 
 class AnyTable(TableReader, kw_only=True):
     runs: dict[str, ColumnSeries] = field(default_factory=dict)
+    evaluations: dict[str, ColumnSeries] = field(default_factory=dict)
+    """By split and run, for the scores whose split is a guess."""
+    starts: dict[str, FreshStarts] = field(default_factory=dict)
 
     def text_names(self, shape: Shape) -> list[str]:
         labels = [name for name in shape.names if role_of(name) in ("split", "dataset", "run")]
@@ -115,11 +127,22 @@ class AnyTable(TableReader, kw_only=True):
         )
         if labels is None and (split := _split_of_file(out.path, shape)):
             labels = np.full(len(rows), split)
-        self.runs[run].add(out, rows.record, rows.line, rows.numbers, labels, datasets)
+        for epoch in (rows.numbers[name] for name in names_for("epoch", rows.numbers)[:1]):
+            starts = self.starts.setdefault(run, FreshStarts())
+            starts.note(out.track(run), rows.record[epoch.filled], epoch.values[epoch.filled])
+        splits = evaluated_among(shape.names) if labels is None else {}
+        plain = {name: column for name, column in rows.numbers.items() if name not in splits}
+        self.runs[run].add(out, rows.record, rows.line, plain, labels, datasets)
+        positions = {name: column for name, column in plain.items() if role_of(name) not in (None, "time")}
+        for split in sorted(set(splits.values())):
+            scores = {name: column for name, column in rows.numbers.items() if splits.get(name) == split}
+            series = self.evaluations.setdefault(f"{split} {run}", ColumnSeries(run))
+            series.add(out, rows.record, rows.line, scores | positions, np.full(len(rows), split), datasets)
+            out.track(run).is_guess = True
 
     def close(self, out: Output) -> None:
         super().close(out)
-        for run in self.runs.values():
+        for run in (*self.runs.values(), *self.evaluations.values()):
             run.close(out)
 
 

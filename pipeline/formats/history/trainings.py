@@ -9,7 +9,9 @@ import numpy as np
 from msgspec.structs import replace
 
 from pipeline import filesystem
+from pipeline.formats.generic.fresh_starts import FreshStarts
 from pipeline.formats.generic.jsonl import JsonlReader, is_about_a_sample
+from pipeline.formats.generic.unsplit import evaluated_among
 from pipeline.formats.history.contents import (
     SETTINGS_KEYS,
     Contents,
@@ -89,6 +91,10 @@ def histories_in(
             splits_in(c.name) or c.label for c in training.curves
         ):
             training.curves = [curve._replace(label=min(named)) for curve in training.curves]
+        splits = evaluated_among(singular(curve.name) for curve in training.curves if not curve.label)
+        training.curves = [
+            c._replace(label=c.label or splits.get(singular(c.name), "")) for c in training.curves
+        ]
         curves = placed(training.curves, may_count_epochs=not OF_BATCHES.search(stem))
         if _advance(training, stem):
             # Lists beside the records repeat them, or are about something else.
@@ -117,6 +123,17 @@ def _add_records(run: str, records: list[Entry], out: Output) -> None:
     if groups := grouped([records[row] for row in kept], kept + 1, lines[kept], reader.numeric_keys, out):
         reader.read_groups(groups, out)
     reader.close(out)
+    first = dict(flattened(records[0]))
+    splits = {} if names_for("split", records[0]) else evaluated_among(first)
+    for track in (out.tracks[key] for key in reader.runs):
+        track.is_guess |= bool(splits)
+        track.series = [
+            replace(s, split=splits[s.raw_name], grain="step") if s.raw_name in splits else s
+            for s in track.series
+        ]
+        for name in names_for("epoch", first)[:1] if len(reader.runs) == 1 else ():
+            epochs = np.array([as_number(entry.get(name)) for entry in records], float)
+            FreshStarts().note(track, np.arange(1, len(records) + 1), epochs)
 
 
 def _add_curves(run: str, curves: list[tuple[Curve, Axes, bool]], out: Output) -> None:

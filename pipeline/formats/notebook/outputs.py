@@ -13,6 +13,8 @@ from pipeline.reading.source import decode
 
 _NOTHING = msgspec.Raw(b'""')
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"')
+_KERAS_FRAME = re.compile(r" *\d+/\d+ \[=+\] - \d+s(?: \d+[mu]?s/\w+)?")
+_KERAS_VALUE = re.compile(r" - (\w+): (?:-?\d+\.\d{4}(?:e[-+]\d\d)?|nan|-?inf)")
 _BYTE_IN_MESSAGE = re.compile(r"\(byte (\d+)\)")
 
 
@@ -54,6 +56,21 @@ class Shown:
     html: Text = field(default_factory=Text)
 
 
+def _without_residue(line: str) -> str:
+    """Jupyter leaves the end of a longer, earlier frame standing after the last frame of Keras' bar."""
+    start = line.rfind("\r", 0, -1) + 1
+    if not (frame := _KERAS_FRAME.match(line, start)):
+        return line
+    end, names = frame.end(), set[str]()
+    while (value := _KERAS_VALUE.match(line, end)) and value[1] not in names:
+        end = value.end()
+        names.add(value[1])
+    # Another name may be a value in another notation, and a row of words is something that was printed.
+    other = re.match(r" - (\w+): \S", line[end:])
+    is_more = other[1] not in names if other else re.search(r"[A-DF-Z]|val_", line[end:].replace("ETA", ""))
+    return line if is_more or not names else line[:end]
+
+
 class _Writer:
     """Cuts one stream into lines. A line may be spread over outputs, with another stream's between them."""
 
@@ -65,7 +82,7 @@ class _Writer:
         *whole, rest = piece.split("\n")
         if whole:
             whole[0], self._unfinished = "".join(self._unfinished) + whole[0], []
-        self._text.lines += whole
+        self._text.lines += map(_without_residue, whole)
         self._text.file_lines += [line] * len(whole)
         self._unfinished += [rest] if rest else []
         self._line = line

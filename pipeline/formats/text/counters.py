@@ -37,6 +37,7 @@ class Counter:
 def place_kinds(kinds: list[Kind]) -> list[Kind]:
     """Fills in `at` and `takes`, and leaves out the lines that report on single batches of an evaluation."""
     _nest_in_rounds(kinds)
+    _find_outer_iterations(kinds)
     valued = [kind for kind in kinds if kind.values]
     headings = [kind for kind in kinds if not kind.values and kind.counters and not is_echo(kind.words)]
     for kind in valued:
@@ -53,7 +54,7 @@ def place_kinds(kinds: list[Kind]) -> list[Kind]:
         role = _role(family, epochs, kinds)
         for kind, number in family:
             if role == "evaluation":
-                dropped.add(kind)
+                dropped |= set() if _takes_averages(kind, number, valued) else {kind}
             elif role:
                 kind.at.setdefault(role, number)
     kinds = [kind for kind in kinds if kind not in dropped]
@@ -78,6 +79,32 @@ def _nest_in_rounds(kinds: list[Kind]) -> None:
         is_local = rounds.n_rises >= len(set(epochs.values))
         for _, number in inner if is_local else outer:
             number.role = "batch" if is_local else "run"
+
+
+def _find_outer_iterations(kinds: list[Kind]) -> None:
+    """In `iteration 3 step 50/174`, where the step starts again with each iteration, that is the epoch."""
+    if any(kind.counter("epoch") for kind in kinds):
+        return
+    for kind in (kind for kind in kinds if kind.is_training and kind.counters[1:]):
+        outer, inner = kind.counters[:2]
+        if outer.role == "step" and inner.role in ("step", "batch") and inner.total is not None:
+            passes, steps = Counter([(kind, outer)]), Counter([(kind, inner)])
+            if steps.drops and steps.n_rises and passes.n_rises < len(kind.places) - 1 - len(passes.drops):
+                outer.role = "epoch"
+
+
+def _takes_averages(kind: Kind, batch: Field, valued: list[Kind]) -> bool:
+    """Reads a meter's `0.31 (0.42)` as a bar of averages, if it runs to its end and no line sums it up."""
+    shape = kind.shape
+    is_meter = all(shape.spelling(v.last + 1) + shape.spelling(v.last + 3) == "()" for v in kind.measures)
+    if batch.total is None or not is_meter or any(k.is_evaluation and k is not kind for k in valued):
+        return False
+    counts, totals = shape.numbers(batch.at), shape.numbers(batch.total)
+    if max(counts) < max(totals) - 1 or any(v.last + 2 not in shape.number_places for v in kind.measures):
+        return False
+    kind.values = [replace(value, at=value.last + 2, last=value.last + 2) for value in kind.measures]
+    kind.is_bar = True
+    return True
 
 
 def _choose_heading(role: str, headings: list[Kind], valued: list[Kind]) -> None:

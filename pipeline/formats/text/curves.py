@@ -328,7 +328,11 @@ def _shows_training(curves: list[Curve], course: Course) -> bool:
         if says_so or has_both or (is_stepped and (is_losing or not training)):
             return True
     elif has_both and says_so and len(training[0].points.places) > 2:
-        return True
+        # A line that opens with something else, as `C=0.1 | train acc` does, is of one setting in a sweep.
+        opening = min((*training[0].kind.values, *training[0].kind.counters), key=lambda number: number.at)
+        is_plain = opening.is_measure or opening.name == "lr"
+        if is_plain or opening.role not in ("value", "setting") or any(map(_falls, losses)):
+            return True
     return any(
         len(curve.points.places) >= _FEWEST_UNPLACED_POINTS
         and curve.trend() == (-1 if direction_of(curve.name) == "min" else 1)
@@ -345,6 +349,10 @@ def _is_paced_as_training(curve: Curve) -> bool:
         _OF_TRAININGS.intersection(words_in(number.label)) and Counter([(kind, number)]).n_rises > 1
         for number in kind.at.values()
     )
+
+
+def _falls(curve: Curve) -> bool:
+    return curve.trend() < 0
 
 
 def _has_split(curve: Curve) -> bool:

@@ -1,10 +1,13 @@
 """Finds the lines that show, where one file holds several launches, that the next is another training."""
 
 import re
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Collection
-from itertools import pairwise
+from dataclasses import replace
+from itertools import pairwise, starmap
 
+from pipeline.formats.generic.fresh_starts import FEWEST_POSITIONS_OF_A_TRAINING
+from pipeline.formats.text.counters import Counter
 from pipeline.formats.text.curves import Course
 from pipeline.formats.text.kinds import Kind
 from pipeline.formats.text.words import words_in
@@ -20,8 +23,7 @@ def endings_among(kinds: list[Kind], with_curves: Collection[Kind], course: Cour
     drops = course.position.drops
     if not drops:
         return set()
-    failures = (place for kind in kinds if _RELAUNCH.search(kind.shape.text) for place in kind.places)
-    failed = {bisect_right(drops, place) for place in failures if course.is_closing(place)}
+    failed = _failed_launches(kinds, course)
     endings = set()
     for kind in (kind for kind in kinds if not (kind.at.keys() - {"run"} or kind.opens)):
         words = words_in(kind.words)
@@ -35,6 +37,41 @@ def endings_among(kinds: list[Kind], with_curves: Collection[Kind], course: Cour
         ):
             endings.add(kind)
     return endings
+
+
+def _failed_launches(kinds: list[Kind], course: Course) -> set[int]:
+    failures = (place for kind in kinds if _RELAUNCH.search(kind.shape.text) for place in kind.places)
+    return {bisect_right(course.position.drops, place) for place in failures if course.is_closing(place)}
+
+
+def fresh_starts(kinds: list[Kind], course: Course) -> dict[Kind, tuple[str, str]]:
+    """The counter's role and spelling in the lines that start again, if trainings stop early without a word.
+
+    Nothing shows that they were cut short, so they are kept apart. One that is short of a printed plan must
+    have lasted twice as long.
+    """
+    position, role = course.position, "epoch" if course.epochs.places else "step"
+    if not position.drops:
+        return {}
+    counted = [(kind, kind.at[role]) for kind in kinds if role in kind.at]
+    plans = Counter((k, replace(n, at=n.total)) for k, n in counted if n.total is not None)
+    starts = [place for place in position.drops if position.at(place) == position.values[0]]
+    bounds = [0, *(bisect_left(position.places, place) for place in starts)]
+
+    def has_stopped_early(start: int, end: int) -> bool:
+        plan, n_positions = plans.at(position.places[end - 1]), len(set(position.values[start:end]))
+        is_short = plan is None or position.values[end - 1] < plan - 1
+        return is_short and n_positions >= FEWEST_POSITIONS_OF_A_TRAINING * (1 if plan is None else 2)
+
+    if not any(starmap(has_stopped_early, pairwise(bounds))):
+        return {}
+    if _failed_launches(kinds, course) - {len(position.drops)}:
+        return {}
+    found = {}
+    for kind, number in counted:
+        for text, tokens in (kind.shape.lines[place] for place in starts if place in kind.shape.lines):
+            found[kind] = role, text[tokens[number.at].start : tokens[number.at].end]
+    return found
 
 
 def _differs(kind: Kind, course: Course) -> bool:

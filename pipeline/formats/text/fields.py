@@ -12,6 +12,7 @@ from pipeline.formats.text.words import (
     direction_of,
     is_echo,
     is_loss,
+    is_setting,
     is_timing,
     is_unit,
     name_in,
@@ -173,7 +174,8 @@ def _labelled(shape: Shape) -> Iterator[Field]:
         elif labels_follow:
             field.label, field.heading = (*_phrases(after), "")[0], ""
         left_over = ""
-        if (suffix := _SUFFIX.match(after)) and split_in(suffix[1] or suffix[2]) and not split_in(gaps[0]):
+        is_said = split_in(gaps[0]) or split_in(field.label)
+        if (suffix := _SUFFIX.match(after)) and split_in(suffix[1] or suffix[2]) and not is_said:
             field.label, gaps[n] = f"{field.label} {suffix[0].strip('% ')}", after[suffix.end() :]
         if has_unit[n - 1]:
             field.role = "timing"
@@ -242,7 +244,12 @@ def _is_counter(shape: Shape, field: Field, after: str, is_last: bool) -> bool:
     is_fixed = (
         field.label.lower().endswith(("epochs", "steps", "iters")) and len(set(shape.numbers(field.at))) == 1
     )
-    # As in a sweep's `layers=2, epochs=30`.
+    if role is None and is_setting(field.label):
+        role = "setting"
+    # As in a sweep's `layers=2, epochs=30`, or `Epochs = 30` among settings.
+    is_fixed |= (
+        bool(re.fullmatch(r"(?i)\W*epochs ?[=:] ?\d+", shape.text)) and min(shape.numbers(field.at)) > 1
+    )
     if is_fixed or (field.label.lower() == "epochs" and shape.spelling(field.at - 4).isdigit()):
         role = role if _OF.fullmatch(after) or shape.spelling(field.at + 1) == "/" else "setting"
     field.role = role or "count"

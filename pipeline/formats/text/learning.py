@@ -4,10 +4,12 @@ import re
 from collections.abc import Iterable
 from functools import lru_cache
 
+from msgspec.structs import replace
+
 from pipeline.config import LINE_GROUPS, LinePattern, LineValue, PatternFormat
 from pipeline.formats.text.counters import Counter, place_kinds
 from pipeline.formats.text.curves import Course, Curve, curves_of
-from pipeline.formats.text.endings import endings_among
+from pipeline.formats.text.endings import endings_among, fresh_starts
 from pipeline.formats.text.fields import Field
 from pipeline.formats.text.kinds import Kind, kinds_of
 from pipeline.formats.text.sampling import sample_of
@@ -39,12 +41,18 @@ def _learnt(sample: tuple[str, ...], is_unfinished: bool) -> PatternFormat:
     endings = endings_among(kinds, curves, course)
     sections = {kind.within for kind in curves}
     epochs = Counter((k, epoch) for k in kinds if (epoch := k.at.get("epoch")) and epoch.total is not None)
-    lines = (
-        _line(kind, sorted(curves.get(kind, []), key=lambda pair: pair[0].at), epochs, kind in endings)
-        for kind in kinds
-        if kind in curves
-        or (curves and ((kind.at and not kind.values) or kind in endings or (kind.opens and any(sections))))
-    )
+    starts, lines = fresh_starts(kinds, course), []
+    for kind in kinds if curves else ():
+        if (
+            kind in curves
+            or (kind.at and not kind.values)
+            or kind in endings
+            or (kind.opens and any(sections))
+        ):
+            line = _line(
+                kind, sorted(curves.get(kind, []), key=lambda pair: pair[0].at), epochs, kind in endings
+            )
+            lines += [_at_start(line, *starts[kind]), line] if kind in starts else [line]
     run = next((words_in(kind.at["run"].label)[-1:] for kind in kinds if "run" in kind.at), ())
     return PatternFormat(NAME, tuple(dict.fromkeys(lines)), is_exclusive=True, run_name=(*run, "run")[0])
 
@@ -72,6 +80,14 @@ def _line(kind: Kind, curves: list[tuple[Field, Curve]], epochs: Counter, ends: 
         opens=kind.opens,
         within=kind.within,
         ends=ends,
+    )
+
+
+def _at_start(line: LinePattern, role: str, spelling: str) -> LinePattern:
+    """The line as it is at the first position, where it ends the training before it."""
+    group = f"(?P<{role}>"
+    return replace(
+        line, regex=line.regex.replace(f"{group}{{number}}", group + re.escape(spelling)), ends=True
     )
 
 

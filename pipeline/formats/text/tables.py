@@ -10,10 +10,10 @@ from pipeline.formats.text.words import (
     counter_in,
     direction_of,
     is_echo,
+    is_setting,
     is_timing,
     name_in,
     split_in,
-    words_in,
 )
 
 _CELLS = tuple(
@@ -30,7 +30,6 @@ _CELLS = tuple(
 )
 # Ultralytics, YOLOv5 and Detectron2 head their validation scores so.
 _DETECTOR_SCORES = re.compile(r"\s*(Class +Images|classes +top1_acc)|.*\bAP\W+AP50\b")
-_SETTING = re.compile(r"\b(size|bs|dropout|decay|wd|momentum|hidden|layers|units|dim|depth|width|heads)\b")
 _REMARK = re.compile(r"(?i)status|note|best|save|improve|remark|comment|checkpoint")
 _YOLOV5_LOSSES = {"box": "box loss", "obj": "obj loss", "cls": "cls loss", "total": "loss"}
 
@@ -130,10 +129,7 @@ def _is_of_sweep(row: Shape, numbers: list[Field]) -> bool:
         counter_in(f.label) in ("epoch", "step", "batch") and f.label.lower() != "epochs" for f in varying
     ):
         return False
-    return any(
-        _SETTING.search(" ".join(words_in(field.label))) and not direction_of(name_in(field.label))
-        for field in varying
-    )
+    return any(is_setting(field.label) for field in varying)
 
 
 def _meant(row: Shape, numbers: list[Field]) -> Iterator[Field]:

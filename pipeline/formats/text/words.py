@@ -53,6 +53,7 @@ _ECHO = re.compile(
     r"increased|patience|early|earlystopping|final|restor\w+|load(ed|ing)?|reducing|better|exceed|record|copypaste|"
     r"initial|untrained|skipping|keeping|namespace|args|arguments|config|std|target(?! \w))\b"
 )
+_SETTING = re.compile(r"\b(size|bs|dropout|decay|wd|momentum|hidden|layers|units|dim|depth|width|heads)\b")
 _INITIAL = re.compile(r"(?<![^\W_])[tvTV](?![^\W_])")
 _TIMING = re.compile(r"\b(times?|eta|elapsed|took|takes|speed|duration|mem|memory|remain\w*|secs?|ms|ips)\b")
 _TRANSLATIONS = _meanings(
@@ -94,7 +95,7 @@ _SHORT_NAMES = _meanings(
         "loss": "cost,ls,l,tot loss",
         "precision": "p,pre,prec,box p",
         "recall": "r,rec",
-        "f1": "f,hmean",
+        "f1": "f,hmean,fb1",
         "lr": "learning",
     },
     {
@@ -180,6 +181,10 @@ def spelt_out(labels: list[str]) -> list[str]:
     if len(initials) < 2:
         return labels
     return [_INITIAL.sub(lambda c: "train" if c[0] in "tT" else "val", label) for label in labels]
+
+
+def is_setting(label: str) -> bool:
+    return bool(_SETTING.search(" ".join(words_in(label)))) and not direction_of(name_in(label))
 
 
 def is_timing(label: str) -> bool:

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from tests.samples.tables import TABLE
@@ -135,3 +137,31 @@ def test_a_mode_that_is_no_split_names_a_run(header, modes, runs):
     tracks = read_text(f"mode,epoch,{header}\n" + "".join(rows)).tracks
     assert list(tracks) == runs
     assert not any(series.dataset for run in runs if run for series in tracks[run].series)
+
+
+@pytest.mark.parametrize(
+    ("header", "split"),
+    [
+        ("train_loss,val_loss,accuracy", "valid"),
+        ("train_loss,test_loss,accuracy", "test"),
+        ("val_loss,train_loss,accuracy", "train"),
+        ("train_loss,val_acc,accuracy", "train"),
+    ],
+)
+def test_a_plain_score_belongs_to_the_evaluation_before_it(tmp_path, header, split):
+    rows = [(1, 0.9, 0.8, 0.5), (2, 0.7, 0.6, 0.75)]
+    (path := tmp_path / "log.csv").write_text(
+        f"epoch,{header}\n" + "".join(f"{str(r)[1:-1]}\n" for r in rows)
+    )
+    names = f"epoch,{header}".split(",")
+    records = json.dumps([dict(zip(names, row, strict=True)) for row in rows])
+    lists = json.dumps(dict(zip(names, zip(*rows, strict=True), strict=True)))
+    for found in (read(path), read_text(records, "history.json"), read_text(lists, "history.json")):
+        accuracy = found.series("accuracy", split)
+        assert (accuracy.epoch, accuracy.value) == ([1, 2], [0.5, 0.75])
+    assert_streams(path)
+
+
+def test_columns_that_name_only_splits_are_read_by_their_trends():
+    found = read_text("epoch,train,val\n1,0.9,0.95\n2,0.6,0.7\n3,0.4,0.5\n", "log.csv")
+    assert [(s.split, s.name) for s in found.tracks[""].series] == [("train", "loss"), ("valid", "loss")]

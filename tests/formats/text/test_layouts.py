@@ -30,6 +30,12 @@ def test_a_layout_gives_its_curves_and_no_others(layout):
     assert ranked(read) == expected
 
 
+def test_an_iteration_in_which_the_steps_start_again_is_an_epoch():
+    lines = (f"iteration:{e} step:{s}/90, loss: {9 - e}.{s}\n" for e in (1, 2, 3) for s in (40, 80))
+    loss = read_text("".join(lines)).series("loss")
+    assert (loss.epoch, loss.batch) == ([1, 1, 2, 2, 3, 3], [40, 80] * 3)
+
+
 @pytest.mark.parametrize(
     "line",
     [
@@ -44,6 +50,9 @@ def test_a_layout_gives_its_curves_and_no_others(layout):
         "Step {n}/20 : RUN pip install accelerate==0.{n}",
         "Epoch {n} loss 0,{m}5",
         "layers={m}, epochs={n}0 -> F1=0.{m}5",
+        "layers={n}, hidden=32 -> MAE={m}.5, val F1=0.{m}5",
+        "C=0.{n}1 | train acc=0.9{m} | val acc=0.{m}5",
+        "Epochs = {n}5\nValidation AUC: 0.{m}5",
     ],
 )
 def test_other_text_gives_no_run(line):

@@ -1,5 +1,7 @@
 """Home-made logs through a whole refresh, and through the commands."""
 
+import json
+
 import pytest
 
 from pipeline.parsing.file_versions import CURSOR_FROM_BYTES
@@ -28,6 +30,13 @@ def grown(tmp_path_factory):
     lab.write("stopped/out.txt", "Training finished\n".join(stopped))
     lab.write("noisy/out.txt", "".join(f"epoch {e} loss {9 - e - k}.5\n" for k in (0, 3) for e in range(3)))
     lab.write("tens/out.txt", "".join(f"epoch {e}0/30 loss {k}.{9 - e}\n" for k in (1, 2) for e in (1, 2, 3)))
+    rows = [[(e, f"0.{20 - e}{n}") for e in range(1, n)] for n in (7, 9, 8)]
+    silent = ["".join(f"epoch {e} loss {loss}\n" for e, loss in launch) for launch in rows]
+    lab.write("silent/out.txt", "".join(silent))
+    lab.write("failed/out.txt", "KeyboardInterrupt\n".join(silent).replace(" 0.", " 1."))
+    lab.write("rows/log.csv", "epoch,loss\n" + "".join(f"{e},2{loss}\n" for own in rows for e, loss in own))
+    records = [{"epoch": e, "loss": 3 + float(loss)} for launch in rows for e, loss in launch]
+    lab.write("records/history.json", json.dumps(records))
     lab.write("jobs/slurm-1.out", "Job started\nJob ended\n")
     lab.write("odd/scores.log", "".join(f"Test: [{n}/9] loss: 0.{n * 7 % 10}5\n" for n in range(9)))
     for name in ("restarts", "carries-on"):
@@ -62,6 +71,11 @@ def test_trainings_that_log_only_scores_and_stop_alike_are_runs_of_their_own(gro
 
 @pytest.mark.parametrize(("folder", "n_runs"), [("stopped", 3), ("noisy", 2), ("tens", 2)])
 def test_trainings_that_say_they_ended_or_stop_alike_are_runs_of_their_own(grown, folder, n_runs):
+    assert grown[0].scalar(f"select count(*) from runs where run_id like '{folder}%'") == n_runs
+
+
+@pytest.mark.parametrize(("folder", "n_runs"), [("silent", 3), ("rows", 3), ("records", 3), ("failed", 1)])
+def test_trainings_of_different_lengths_are_runs_of_their_own_unless_they_failed(grown, folder, n_runs):
     assert grown[0].scalar(f"select count(*) from runs where run_id like '{folder}%'") == n_runs
 
 

@@ -1,0 +1,26 @@
+"""Finds the split of a score whose name gives none, from the names before it."""
+
+import re
+from collections.abc import Iterable
+
+from pipeline.metrics.names import Vocabulary
+from pipeline.reading.splits import split_name
+from pipeline.records import Split
+
+_OF_TRAINING_OR_ECHO = re.compile(r"loss|cost|reward|return|best|max|min(?![a-z])", re.I)
+_BUILT_IN = Vocabulary({})
+
+
+def evaluated_among(names: Iterable[str]) -> dict[str, Split]:
+    """As in `train_loss, val_loss, accuracy`, a score belongs to the evaluation that is named before it."""
+    named = {name: split_name(name) for name in names}
+    metrics = {name: _BUILT_IN.metric_name(rest) for name, (_, rest) in named.items()}
+    taken = {(split, metrics[name]) for name, (split, _) in named.items()}
+    found: dict[str, Split] = {}
+    last: Split = "train"
+    for name, (split, _) in named.items():
+        if split or name.lower() == "loss":
+            last = split or "train"
+        elif last != "train" and (last, metrics[name]) not in taken and _BUILT_IN.direction(metrics[name]):
+            found[name] = last
+    return {name: split for name, split in found.items() if not _OF_TRAINING_OR_ECHO.search(name)}
