@@ -14,7 +14,16 @@ from pipeline import filesystem
 from pipeline.errors import EpochalError, UsageError
 from tests.samples.json_logs import SAMPLES
 from tests.support.logs import losses, steps, train, trainer_state
+from tests.support.shared_root import ALONE, SharedRoot
 
+
+def _of_the_bucket(lab, request):
+    root = request.getfixturevalue("server").root
+    return lambda: lab.refresh(root)
+
+
+# A long listing is dear, so it stays out of the bucket that is refreshed again and again.
+once, shared = SharedRoot(_of_the_bucket), SharedRoot(_of_the_bucket)
 KEY, SECRET = "DUMMYKEYID", "dummy-secret-value"
 _ERROR = "<Error><Code>{}</Code><Message>Key " + KEY + " was refused</Message></Error>"
 
@@ -67,48 +76,54 @@ def server(monkeypatch, tmp_path):
     http.shutdown()
 
 
+@once
 def test_a_long_listing_is_read_whole_and_weights_are_never_fetched(lab, server):
     from moto.s3.models import s3_backends
 
     for shard in range(1010):
         s3_backends["123456789012"]["aws"].put_object(
-            server.bucket, f"exp/a/checkpoint-200/{shard}.bin", b"w"
+            server.bucket, f"exp/{lab.prefix}/a/checkpoint-200/{shard}.bin", b"w"
         )
-    server.put("a/trainer_state.json", trainer_state(losses(0.9, 0.4, 0.7)))
-    server.put("z/log.jsonl", steps(10, 30))
-    lab.refresh(server.root)
+    server.put(f"{lab.prefix}/a/trainer_state.json", trainer_state(losses(0.9, 0.4, 0.7)))
+    server.put(f"{lab.prefix}/z/log.jsonl", steps(10, 30))
+    yield
     assert lab.column("select run_id from runs order by all") == ["a", "z"]
     assert lab.query("select checkpoint_path, checkpoint_status, size_bytes from checkpoints") == [
-        (f"{server.root}/a/checkpoint-200", "on_disk", 1010)
+        (f"{server.root}/{lab.prefix}/a/checkpoint-200", "on_disk", 1010)
     ]
     assert not [request for request in server.requests if request[1].endswith(".bin")]
-    assert all(secret.encode() not in lab.warehouse.read_bytes() for secret in (KEY, SECRET))
+    assert all(secret.encode() not in lab.whole.warehouse.read_bytes() for secret in (KEY, SECRET))
 
 
+@shared
 def test_a_change_of_the_same_size_is_seen_by_its_etag(lab, server):
-    server.put("a/log.jsonl", [train(10, 1.5)])
-    lab.refresh(server.root)
-    assert not lab.refresh(server.root).is_published
-    server.put("a/log.jsonl", [train(10, 2.5)])
-    lab.refresh(server.root)
+    server.put(f"{lab.prefix}/a/log.jsonl", [train(10, 1.5)])
+    yield
+    yield ALONE
+    assert not (yield).is_published
+    server.put(f"{lab.prefix}/a/log.jsonl", [train(10, 2.5)])
+    yield
     assert lab.column("select value from metrics") == [2.5]
 
 
+@shared
 def test_a_file_that_the_walk_passes_over_is_followed_once_a_layout_asks_for_it(lab, server):
     scalars, config = list(files := SAMPLES["mmengine"]())[:2]
-    server.put(f"a/{scalars}", files[scalars].decode())
-    lab.refresh(server.root)
+    server.put(f"{lab.prefix}/a/{scalars}", files[scalars].decode())
+    yield
+    yield ALONE
     for n_epochs in (5, 6):
-        server.put(f"a/{config}", f"train_cfg = dict(max_epochs={n_epochs})")
-        assert lab.refresh(server.root).changed_runs == ["a"]
+        server.put(f"{lab.prefix}/a/{config}", f"train_cfg = dict(max_epochs={n_epochs})")
+        assert lab.own((yield).changed_runs) == ["a"]
         assert lab.query("select name, value from params") == [("train_cfg.max_epochs", str(n_epochs))]
-    server.put("a/notes.txt", "Try a smaller batch next.")
-    assert not lab.refresh(server.root).is_published
+    server.put(f"{lab.prefix}/a/notes.txt", "Try a smaller batch next.")
+    assert not (yield).is_published
 
 
+@once
 def test_a_large_file_that_is_no_log_is_only_sampled(lab, server):
-    server.put("data.jsonl", [{"key": "utt", "wav": "a.wav", "txt": "hello " * 50}] * 20_000)
-    lab.refresh(server.root)
+    server.put(f"{lab.prefix}/data.jsonl", [{"key": "utt", "wav": "a.wav", "txt": "hello " * 50}] * 20_000)
+    yield
     ranges = [
         span for method, path, span in server.requests if method == "GET" and path.endswith("data.jsonl")
     ]
@@ -119,13 +134,14 @@ def test_a_large_file_that_is_no_log_is_only_sampled(lab, server):
     )
 
 
+@once
 def test_passing_errors_are_retried(lab, server):
-    server.put("a/log.jsonl", steps(10, 30))
+    server.put(f"{lab.prefix}/a/retried.jsonl", steps(10, 30))
     server.faults += [
         (server.bucket, "503 Slow Down", "SlowDown"),
-        ("log.jsonl", "500 Error", "InternalError"),
+        ("retried.jsonl", "500 Error", "InternalError"),
     ]
-    lab.refresh(server.root)
+    yield
     assert (server.faults, lab.scalar("select count(*) from metrics")) == ([], 3)
 
 
@@ -139,13 +155,14 @@ def test_denied_access_is_told_apart_from_an_empty_prefix(lab, server):
         lab.refresh("s3://no-such-bucket/exp")
 
 
+@shared
 def test_a_denied_object_costs_only_itself_and_is_tried_again(lab, server):
-    server.put("a/log.jsonl", steps(10, 30))
-    server.put("b/other.jsonl", steps(10, 30))
+    server.put(f"{lab.prefix}/a/log.jsonl", steps(10, 30))
+    server.put(f"{lab.prefix}/b/other.jsonl", steps(10, 30))
     server.faults.append(("other.jsonl", "403 Forbidden", "AccessDenied"))
-    (problem,) = lab.refresh(server.root).problems
+    (problem,) = (yield).problems
     assert problem.source_path.endswith("other.jsonl") and KEY not in problem.reason
-    assert lab.refresh(server.root).new_runs == ["b"]
+    assert lab.own((yield).new_runs) == ["b"]
 
 
 def test_credentials_in_a_url_are_refused(lab):

@@ -9,6 +9,8 @@ import pytest
 
 from tests.support.lab import Lab
 
+ALONE = object()
+"""Yielded to have the root to itself from here on, where a change alone must wake the refresh."""
 _BY_RUN = ("runs", "metrics", "superseded_metrics", "evaluations", "epochs", "params")
 _BY_RUN += ("checkpoints", "best_checkpoints", "leaderboard")
 _BY_FILE = ("source_files", "rejected_records")
@@ -62,15 +64,19 @@ class SharedRoot:
                     name: case[name] if name in case else request.getfixturevalue(name) for name in fixtures
                 }
                 going[item] = item.function.steps(Room(lab, f"room_{chr(97 + len(going))}"), **given)
-        while True:
+        waiting = []
+        while going:
             for item, steps in list(going.items()):
                 try:
-                    steps.send(tally)
+                    if steps.send(tally) is ALONE:
+                        waiting.append((item, going.pop(item)))
                 except StopIteration:
                     del going[item]
                 except (Exception, pytest.fail.Exception) as failure:
                     failures[item] = failure
                     del going[item]
-            if not going:
-                return failures
-            tally = refresh()
+            if going:
+                tally = refresh()
+            elif waiting:
+                going = dict([waiting.pop(0)])
+        return failures

@@ -5,7 +5,9 @@ import pytest
 
 from pipeline.validation import epoch_axis
 from tests.samples.trackers import EVENT_FILE, MLFLOW_RUN, START, event_file
+from tests.support.shared_root import SharedRoot
 
+shared = SharedRoot()
 LOSSES = (3, 1, 2, 4)
 POINTS = "select split, metric, grain, seq, step, epoch, value from metrics order by all"
 
@@ -31,10 +33,11 @@ def write_mlflow(lab, logged):
 
 
 @pytest.mark.parametrize(("write", "first"), [(write_events, 0), (write_mlflow, 1)])
+@shared
 def test_series_logged_by_epoch_get_epochs_and_give_them_to_training(lab, write, first):
     run = write(lab, calls(first))
     lab.write_all({f"epoch_{first + n}.pt": "weights" for n in range(4)}, under=run)
-    lab.refresh()
+    yield
     assert lab.query("select epoch, train_loss, valid_loss from epochs order by epoch") == [
         (first + n, 8 - n, loss) for n, loss in enumerate(LOSSES)
     ]
@@ -46,24 +49,26 @@ def test_series_logged_by_epoch_get_epochs_and_give_them_to_training(lab, write,
     assert lab.query(best) == [(None, first + 1, f"epoch_{first + 1}.pt")]
 
 
+@shared
 def test_a_score_logged_by_step_after_an_epochs_end_belongs_to_that_epoch(lab):
     logged = []
     for step, values in calls():
         logged += [(step, values)] + [(step * 40 + 40, {"wer/val": 50 - step})] * ("Loss/val" in values)
     write_events(lab, logged)
-    lab.refresh()
+    yield
     found = lab.query("select step, epoch from metrics where metric = 'wer' order by seq")
     assert found == [(40, 0), (80, 1), (120, 2), (160, 3)]
 
 
+@shared
 def test_a_growing_log_gives_what_a_whole_one_does(lab):
     for n_epochs in (1, 2, 4):
         write_mlflow(lab, calls(n_epochs=n_epochs))
-        lab.refresh()
+        yield
     grown = lab.query(POINTS)
-    lab.warehouse.unlink()
-    lab.refresh()
-    assert lab.query(POINTS) == grown
+    lab.whole.warehouse.unlink()
+    yield
+    assert lab.query(POINTS) == grown != []
 
 
 def test_a_purged_log_is_judged_again_from_the_steps_that_it_logged(lab, monkeypatch):
@@ -99,6 +104,7 @@ def test_purged_runs_of_format_version_1_have_no_mark_and_keep_their_epochs(lab)
     assert lab.scalar("select count(*) from ingested.series where has_steps_as_epochs") == 2
 
 
+@shared
 def test_other_counters_stay_steps_and_a_baseline_cannot_win(lab):
     training = [(step, {"loss": 1 / step}) for step in range(10, 130, 10)]
     batches = [(batch, {"val_loss": 1 + batch}) for batch in range(6)]
@@ -111,15 +117,16 @@ def test_other_counters_stay_steps_and_a_baseline_cannot_win(lab):
     }
     for name, logged in runs.items():
         lab.write(f"{name}/{EVENT_FILE}", event_file(*logged))
-    lab.refresh()
+    yield
     assert lab.column("select distinct run_id from metrics where epoch is not null") == ["baseline"]
     assert lab.scalar("select best_value from runs where run_id = 'baseline'") == 1
 
 
+@shared
 def test_epochs_in_checkpoint_names_match_a_script_that_logs_only_by_epoch(lab):
     for name, numbers in {"alike": range(4), "from_one": range(1, 5)}.items():
         lab.write(f"{name}/{EVENT_FILE}", event_file(*enumerate({"loss": 9, "val_loss": v} for v in LOSSES)))
         lab.write_all({f"epoch_{n}.pt": "weights" for n in numbers}, under=name)
-    lab.refresh()
+    yield
     best = "select run_id, parse_filename(checkpoint_path) from best_checkpoints where is_selected"
     assert dict(lab.query(best)) == {"alike": "epoch_1.pt", "from_one": "epoch_2.pt"}

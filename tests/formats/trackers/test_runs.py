@@ -18,7 +18,7 @@ from tests.samples.trackers import (
     wandb_rows,
     wandb_start,
 )
-from tests.support.shared_root import SharedRoot
+from tests.support.shared_root import ALONE, SharedRoot
 
 shared = SharedRoot()
 LATER = START + 1000
@@ -120,6 +120,7 @@ def test_a_deleted_mlflow_run_is_skipped_until_it_is_restored(lab):
     lab.write_all(files | {meta: files[meta].replace(b"active", b"deleted")})
     yield
     assert lab.column("select run_id from runs") == []
+    yield ALONE
     lab.write(meta, files[meta])
     yield
     assert len(curve(lab, "train", "loss")) == 4
@@ -167,6 +168,7 @@ def test_rows_that_reach_only_the_write_ahead_log_are_noticed(lab):
     with closing(sqlite3.connect(path, isolation_level=None)) as writer:
         writer.execute("pragma journal_mode = wal")
         yield
+        yield ALONE
         writer.execute(f"insert into metrics values ('loss', 1, {LATER}000, 'r1', 8, 0)")
         yield
     assert curve(lab, "train", "loss") == [(1, 8), (2, 4), (4, 2), (8, 1)]
