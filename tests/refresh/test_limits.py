@@ -13,6 +13,9 @@ from pipeline.reading.layout import Evaluation
 from pipeline.validation.run import recency
 from tests.support.logs import losses, steps, train, trainer_state
 from tests.support.reading import folder_of, write
+from tests.support.stories import Stories
+
+story = Stories()
 
 
 def test_each_limit_costs_only_its_file(lab, monkeypatch):
@@ -39,31 +42,35 @@ def test_each_limit_costs_only_its_file(lab, monkeypatch):
     assert lab.column("select run_id from runs") == ["good"]
 
 
-def test_a_small_file_of_endless_lines_is_refused_before_they_are_read(lab):
-    logged = lab.write("good/log.jsonl", steps(10, 30)).read_bytes() * 20
-    lab.write("json/log.jsonl.gz", gzip.compress(logged + b"{\n" * 2_000_000))
-    lab.write("table/log.csv.zst", zstandard.compress(b"step,loss\r1,0.5\r2,0.4\r" + b"?\r" * 2_000_000))
-    assert ["1,000,000 lines" in problem.reason for problem in lab.refresh().problems] == [True, True]
-    assert lab.column("select run_id from runs") == ["good"]
+@story
+def test_a_small_file_of_endless_lines_is_refused_before_they_are_read(stage):
+    logged = stage.write("good/log.jsonl", steps(10, 30)).read_bytes() * 20
+    stage.write("json/log.jsonl.gz", gzip.compress(logged + b"{\n" * 2_000_000))
+    stage.write("table/log.csv.zst", zstandard.compress(b"step,loss\r1,0.5\r2,0.4\r" + b"?\r" * 2_000_000))
+    problems = [problem for problem in (yield).problems if stage.name in problem.source_path]
+    assert ["1,000,000 lines" in problem.reason for problem in problems] == [True, True]
+    assert stage.column("select run_id from runs") == ["good"]
 
 
-def test_a_log_is_recognised_however_long_its_first_lines_are(lab):
+@story
+def test_a_log_is_recognised_however_long_its_first_lines_are(stage):
     norms = {f"grad_norm/{'block.' * 100}{n}": 0.5 for n in range(60)}
     entries = [norms | train(step) for step in (1, 2, 3)]
     table = "".join(",".join(map(str, row)) + "\n" for row in (entries[0], *map(dict.values, entries)))
-    lab.write_all(
+    stage.write_all(
         {"json/log.txt": [norms | train(step, 9 / step) for step in (1, 2, 3)], "table/log.csv": table}
     )
-    lab.write("packed/log.csv.gz", gzip.compress(table.encode()))
-    lab.write("settings/log.jsonl", [{"vocabulary": "x" * (3 << 20)}, *steps(10, 30)])
-    lab.refresh()
-    counts = dict(lab.query("select run_id, count(*) from metrics group by all"))
+    stage.write("packed/log.csv.gz", gzip.compress(table.encode()))
+    stage.write("settings/log.jsonl", [{"vocabulary": "x" * (3 << 20)}, *steps(10, 30)])
+    yield
+    counts = dict(stage.query("select run_id, count(*) from metrics group by all"))
     assert counts == {"json": 183, "table": 183, "packed": 183, "settings": 3}
 
 
-def test_settings_are_never_expanded_without_bound_or_executed(lab):
+@story
+def test_settings_are_never_expanded_without_bound_or_executed(stage):
     aliases = "".join(f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9)}]\n" for n in range(1, 30))
-    marker = lab.directory / "made"
+    marker = stage.lab.directory / "made"
     configs = {
         "aliases": f"a0: &a0 [x]\n{aliases}",
         "copies": f"a: &a {'x' * 50_000}\nb: [{', '.join(['*a'] * 1000)}]",
@@ -71,18 +78,19 @@ def test_settings_are_never_expanded_without_bound_or_executed(lab):
         "tags": f"x: !!python/object/apply:os.mkdir ['{marker}']\nhub_token: abc\n",
     }
     for name, config in configs.items():
-        lab.write_all({"log.jsonl": steps(10, 30), "config.yaml": config}, under=name)
-    aliased, copied, deep = sorted(lab.refresh().warnings)
+        stage.write_all({"log.jsonl": steps(10, 30), "config.yaml": config}, under=name)
+    aliased, copied, deep = sorted(warning for warning in (yield).warnings if stage.name in warning)
     assert "YAML nodes" in aliased and "characters" in copied and "nests deeper" in deep
-    assert lab.query("select run_id, name from params") == [("tags", "x")]
-    assert lab.scalar("select count(*) from runs") == 4 and not marker.exists()
+    assert stage.query("select run_id, name from params") == [("tags", "x")]
+    assert stage.scalar("select count(*) from runs") == 4 and not marker.exists()
 
 
-def test_steps_past_32_bits_are_stored_exactly(lab):
+@story
+def test_steps_past_32_bits_are_stored_exactly(stage):
     logged = [2**31 - 1, 2**31, 2**52 + 1]
-    lab.write("a/log.jsonl", [train(step, 1.0) for step in logged])
-    lab.refresh()
-    assert lab.column("select step from metrics order by seq") == logged
+    stage.write("a/log.jsonl", [train(step, 1.0) for step in logged])
+    yield
+    assert stage.column("select step from metrics order by seq") == logged
 
 
 def test_runs_that_share_a_folder_do_not_each_look_at_all_of_it(lab, monkeypatch):
