@@ -4,14 +4,15 @@ import json
 import random
 import shutil
 
-import pytest
-
 from pipeline.parsing import file_versions
 from pipeline.reading import passes
 from pipeline.state import spool
+from pipeline.store.connection import attached, rows
 from tests.support.lab import Lab
 from tests.support.logs import EPOCH_ZERO, fairseq2, state_of, steps, train, trainer_state, valid
+from tests.support.stories import ALONE, Stories
 
+story = Stories()
 TABLES = {
     "runs": "* exclude (run_key, status)",
     **dict.fromkeys(("metrics", "superseded_metrics", "epoch_metrics", "epochs", "evaluations"), "*"),
@@ -28,10 +29,11 @@ def contents(lab, tables):
     def cell(value):
         return f"{value:.9g}" if isinstance(value, float) else str(value)
 
-    return {
-        table: sorted(tuple(map(cell, row)) for row in lab.query(f"select {columns} from {table}"))
-        for table, columns in tables.items()
-    }
+    with attached(lab.warehouse, read_only=True, is_brief=True) as connection:
+        return {
+            table: sorted(tuple(map(cell, row)) for row in rows(connection, f"select {columns} from {table}"))
+            for table, columns in tables.items()
+        }
 
 
 def rebuilt(lab, tables):
@@ -106,22 +108,33 @@ class Training:
             self.lab.write(f"{self.name}/trainer_state.json", state_of(self.history), EPOCH_ZERO + self.clock)
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_random_changes_give_the_tables_of_a_build_from_nothing(lab, monkeypatch, seed):
-    monkeypatch.setattr(file_versions, "CURSOR_FROM_BYTES", 0)
-    rng = random.Random(seed)
-    runs = [Training(lab, f"run{number}", rng) for number in range(4)]
-    tables = TABLES
-    for _ in range(5):
+def change_at_random(lab, seed):
+    """At each turn, changes the runs in this seed's folder and yields those that have overwritten a log."""
+    rng, overwritten = random.Random(seed), set()
+    runs = [Training(lab, f"seed{seed}/run{number}", rng) for number in range(4)]
+    while True:
         for _ in range(4):
             action = rng.choice(["train", "train", "resume", "resume", "rewrite", "cut", "corrupt", "new"])
             if action == "new":
-                runs.append(Training(lab, f"run{len(runs)}", rng))
+                runs.append(Training(lab, f"seed{seed}/run{len(runs)}", rng))
                 continue
             getattr(run := rng.choice(runs), action)()
             if action == "rewrite" or (action, run.kind) == ("resume", "state"):
-                # What was overwritten has left the disk, and only the incremental warehouse has it.
-                tables = APART_FROM_HISTORY
+                overwritten.add(run.name)
+        yield overwritten
+
+
+def test_random_changes_give_the_tables_of_a_build_from_nothing(lab, monkeypatch):
+    monkeypatch.setattr(file_versions, "CURSOR_FROM_BYTES", 0)
+    seeds = [change_at_random(lab, seed) for seed in range(4)]
+    for _ in range(5):
+        # What was overwritten has left the disk, and only the incremental warehouse has it.
+        overwritten = sorted(name for seed in seeds for name in next(seed))
+        tables = APART_FROM_HISTORY | {
+            f"{name} where not list_contains({overwritten}, run_id)": columns
+            for name, columns in TABLES.items()
+            if columns != APART_FROM_HISTORY.get(name)
+        }
         lab.refresh()
         assert contents(lab, tables) == rebuilt(lab, tables)
 
@@ -141,24 +154,32 @@ def test_an_idle_refresh_leaves_the_file_alone(lab):
     assert lab.scalar("select count(*) from ingestions") == 1
 
 
-def test_only_the_changed_run_is_read_and_rebuilt(lab):
-    lab.write_all(
+@story
+def test_only_the_changed_run_is_read_and_rebuilt(stage):
+    stage.write_all(
         {"logs/a.jsonl": steps(10, 30), "logs/b.jsonl": steps(10, 30, loss=2.0), "c/log.jsonl": steps(10, 30)}
     )
-    lab.refresh()
-    lab.append("logs/b.jsonl", steps(40, 40))
-    tally = lab.refresh()
-    assert (tally.n_files_parsed, tally.changed_runs, tally.n_points_loaded) == (1, ["logs#b"], 4)
+    yield
+    yield ALONE
+    stage.append("logs/b.jsonl", steps(40, 40))
+    tally = yield
+    assert (tally.n_files_parsed, tally.changed_runs, tally.n_points_loaded) == (
+        1,
+        [f"{stage.name}/logs#b"],
+        4,
+    )
 
 
-def test_a_large_log_that_grew_is_read_on_from_where_it_stopped(lab):
-    lab.write("a/log.jsonl", steps(1, 10_000, 1))
-    lab.append("a/log.jsonl", '{"step": "x", "train_loss": 1}\n{"step": 10001, "train_loss": 0.5}')
-    lab.refresh()
-    lab.append("a/log.jsonl", "\n" + json.dumps(train(10_002)) + "\n")
-    assert lab.refresh().n_bytes_parsed < 100
-    assert contents(lab, TABLES) == rebuilt(lab, TABLES)
-    assert lab.query("select count(*), max(source_line) from metrics") == [(10_002, 10_003)]
+@story
+def test_a_large_log_that_grew_is_read_on_from_where_it_stopped(stage):
+    stage.write("a/log.jsonl", steps(1, 10_000, 1))
+    stage.append("a/log.jsonl", '{"step": "x", "train_loss": 1}\n{"step": 10001, "train_loss": 0.5}')
+    yield
+    yield ALONE
+    stage.append("a/log.jsonl", "\n" + json.dumps(train(10_002)) + "\n")
+    assert (yield).n_bytes_parsed < 100
+    assert contents(stage.lab, TABLES) == rebuilt(stage.lab, TABLES)
+    assert stage.query("select count(*), max(source_line) from metrics") == [(10_002, 10_003)]
 
 
 def test_a_run_larger_than_memory_gives_the_same_tables(lab, monkeypatch):
@@ -172,15 +193,17 @@ def test_a_run_larger_than_memory_gives_the_same_tables(lab, monkeypatch):
     assert contents(lab, TABLES) == expected
 
 
-def test_a_change_of_configuration_reaches_the_runs_that_it_names(lab):
+@story
+def test_a_change_of_configuration_reaches_the_runs_that_it_names(stage):
     for name in "ab":
-        lab.write(f"{name}/trainer_state.json", trainer_state([{"loss": 0.5, "Quality": 7.0}]))
-    lab.refresh()
-    lab.configure('[[runs]]\nmatch = "a"\ntask = "asr"\ndataset = "dev"\n')
-    tally = lab.refresh()
-    assert (tally.n_files_parsed, tally.changed_runs) == (0, ["a"])
-    assert lab.query("select task, primary_dataset from runs order by run_id") == [("asr", "dev"), ("", "")]
+        stage.write(f"{name}/trainer_state.json", trainer_state([{"loss": 0.5, "Quality": 7.0}]))
+    yield
+    yield ALONE
+    stage.lab.configure(f'[[runs]]\nmatch = "{stage.name}/a"\ntask = "asr"\ndataset = "dev"\n')
+    tally = yield
+    assert (tally.n_files_parsed, tally.changed_runs) == (0, [f"{stage.name}/a"])
+    assert stage.query("select task, primary_dataset from runs order by run_id") == [("asr", "dev"), ("", "")]
 
-    lab.configure('[metrics.mos]\naliases = ["Quality"]\ndirection = "max"\n[checkpoints]\ntop = 1\n')
-    assert lab.refresh().n_files_parsed == 0
-    assert lab.column("select run_id from leaderboard where metric = 'mos' order by all") == ["a", "b"]
+    stage.lab.configure('[metrics.mos]\naliases = ["Quality"]\ndirection = "max"\n[checkpoints]\ntop = 1\n')
+    assert (yield).n_files_parsed == 0
+    assert stage.column("select run_id from leaderboard where metric = 'mos' order by all") == ["a", "b"]
