@@ -107,3 +107,10 @@ def test_what_is_left_of_an_earlier_frame_of_keras_bar_is_not_read():
     bar = "9/9 [==========] - 3s 4ms/step - loss: "
     text = f"Epoch 1/2\n{bar}0.9000\nEpoch 2/2\n{bar}0.71250s - loss: 0.73 - ETA: 0s - l\n"
     assert read_cells([printed(text)]).series("loss").value == [0.9, 0.7125]
+
+
+@pytest.mark.parametrize("name", ["left-head_loss", "head/loss", "head loss"])
+def test_any_name_in_the_last_frame_of_keras_bar_is_read(name):
+    bar = "9/9 [==========] - 3s 4ms/step - loss: "
+    text = "".join(f"Epoch {e}/2\n{bar}0.{9 - e}000 - {name}: 0.{5 - e}000\n" for e in (1, 2))
+    assert read_cells([printed(text)]).series(name).value == [0.4, 0.3]

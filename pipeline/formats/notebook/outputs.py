@@ -14,7 +14,8 @@ from pipeline.reading.source import decode
 _NOTHING = msgspec.Raw(b'""')
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"')
 _KERAS_FRAME = re.compile(r" *\d+/\d+ \[=+\] - \d+s(?: \d+[mu]?s/\w+)?")
-_KERAS_VALUE = re.compile(r" - (\w+): (?:-?\d+\.\d{4}(?:e[-+]\d\d)?|nan|-?inf)")
+_KERAS_NAME = r" - ([^\s:]+(?: \w[^\s:]*)*): "
+_KERAS_VALUE = re.compile(_KERAS_NAME + r"(?:-?\d+\.\d{4}(?:e[-+]\d\d)?|nan|-?inf)")
 _BYTE_IN_MESSAGE = re.compile(r"\(byte (\d+)\)")
 
 
@@ -66,7 +67,7 @@ def _without_residue(line: str) -> str:
         end = value.end()
         names.add(value[1])
     # Another name may be a value in another notation, and a row of words is something that was printed.
-    other = re.match(r" - (\w+): \S", line[end:])
+    other = re.match(_KERAS_NAME + r"\S", line[end:])
     is_more = other[1] not in names if other else re.search(r"[A-DF-Z]|val_", line[end:].replace("ETA", ""))
     return line if is_more or not names else line[:end]
 
