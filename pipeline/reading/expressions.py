@@ -19,7 +19,8 @@ PLACEHOLDERS = {
     r"|\d\d?:\d\d(?![\d.])(?: [AP]M\b)?"
     r"|(?<![\w.])\d+(?:\.\d+)?(?:[mu]s|[hms])(?: ?\d+(?:\.\d+)?(?:ms|[ms]))*\b)",
     "{bar}": r"(?:(?:\d+%\s*)?(?:\|[#\d ]*[\u2580-\u259f\ufffd][\u2580-\u259f\ufffd ]*\||(?<=%)\|[^|]*\|"
-    r"|\[[=>.#\- ]{8,}\]|[\u2500\u2501\u2578\u257a]{8,}(?=\s+\d+/\d)))",
+    # A console with another code page garbles a bar into any characters.
+    r"|\[[=>.#\- ]{8,}\]|(?:[\u2500\u2501\u2578\u257a]{8,}|(?<=% )[^\t-~]{12,})(?=\s+\d+/\d)))",
     "{path}": r"(?:(?:[A-Z]:|\.{1,2}|(?<![\w)\]%]))[/\\][A-Za-z_.][\w.=+-]*[/\\][^\s,'\"]*"
     r"|[\w./\\=+-]{1,200}\.(?:py|pth|pt|ckpt|h5|hdf5|keras|pkl|tar|bin|jpg|png|wav|cpp|cc|npy)\b)",
 }

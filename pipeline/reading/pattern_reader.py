@@ -28,6 +28,7 @@ _RECORDS_THAT_FIX_A_WHOLE_LINE = 2
 _PLANS = {"planned_epochs": "epoch", "last_epoch": "epoch", "planned_steps": "step"}
 _BACK_TO_COUNT = re.compile(rb"(?<!\x08)\x08++(?= \d+/\d+ *(?:[\r\n]|$))")
 _END_OF_FRAME = re.compile(rb"(<[\d:?]+, +[\d.?]+ ?(?:\w+/s|s/\w+)(?:, [^\]\r\n]{0,999})?\])(?=[^\r\n])")
+_END_OF_PACE = re.compile(rb"(s/(?:(?<=\ds/)|(?<=\d[mu]s/))(?:step|sample))(?=[A-Z])")
 
 
 def in_frames(data: bytes) -> bytes:
@@ -35,6 +36,8 @@ def in_frames(data: bytes) -> bytes:
     if b"\b" in data:
         # One popular bar backs up only to print its count.
         data = re.sub(b"\b+", b"\r", _BACK_TO_COUNT.sub(b" ", data))
+    if b"=]" in data:
+        data = _END_OF_PACE.sub(rb"\1\r", data)
     return _END_OF_FRAME.sub(rb"\1\r", data) if b"<" in data else data
 
 

@@ -1,6 +1,7 @@
 """Turns shapes into kinds of line: a shape with the meaning that its place in the log gives it."""
 
 import math
+import re
 from bisect import bisect_right
 from collections import Counter
 from dataclasses import dataclass, field, replace
@@ -84,7 +85,9 @@ def in_order(kinds: list[Kind]) -> list[tuple[int, Kind]]:
 
 def kinds_of(shapes: list[Shape]) -> list[Kind]:
     kinds = _with_tables(_with_flagged([_kind(shape, fields_of(shape)) for shape in shapes]))
-    kinds = _with_splits(_without_preamble(_with_titles(kinds)))
+    kinds = _without_rescoring(_without_preamble(_with_titles(kinds)))
+    _split_by_column(kinds)
+    kinds = _with_splits(kinds)
     return sorted(kinds, key=lambda kind: kind.places[0])
 
 
@@ -225,6 +228,46 @@ def _without_preamble(kinds: list[Kind]) -> list[Kind]:
         or kind.places[0] > start
         or (kind.places[1:] and not all(kind.shape.is_whole(value.at) for value in kind.measures))
     ]
+
+
+def _without_rescoring(kinds: list[Kind]) -> list[Kind]:
+    """Leaves out scores with no split, where each epoch's checkpoint is loaded for them after training."""
+    end = max(
+        (k.places[-1] for k in kinds if any(is_loss(v.name) and k.counters for v in k.values)), default=0
+    )
+    later = [kind for kind in kinds if 0 < end < kind.places[0]]
+    loaded = [
+        set(kind.shape.numbers(at))
+        for kind in later
+        if kind.places[1:] and re.search(r"(?i)\b(?:load|restor)", kind.words)
+        for at in kind.shape.number_places
+    ]
+    rescoring = {
+        kind
+        for kind in later
+        if (epoch := kind.counter("epoch")) and not any(value.split for value in kind.values)
+        if any(epochs.issuperset(kind.shape.numbers(epoch.at)) for epochs in loaded)
+    }
+    return [kind for kind in kinds if kind not in rescoring]
+
+
+def _split_by_column(kinds: list[Kind]) -> None:
+    """Under `Training:` and `Testing:` side by side, a line is of the split that it is indented to."""
+    for heading in (kind for kind in kinds if not (kind.values or kind.opens)):
+        found = re.fullmatch(r" *([A-Za-z]+):? {20,}([A-Za-z]+):?\s*", heading.shape.text)
+        if not found or not all(split_in(title) and not name_in(title) for title in found.groups()):
+            continue
+        sides = {
+            kind: {2 * tokens[0].start > found.start(2) for _, tokens in kind.shape.lines.values()}
+            for kind in kinds
+            if kind.places[0] > heading.places[0] and any(value.split is None for value in kind.measures)
+        }
+        for kind, side in sides.items() if {True} in sides.values() else ():
+            for value in kind.values:
+                if len(side) > 1:
+                    value.doubt = NO_SPLIT
+                elif not (value.name and split_in(value.label)):
+                    value.split = split_in(found[2 if True in side else 1])
 
 
 def _announced(kind: Kind) -> Split | None:

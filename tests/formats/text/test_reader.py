@@ -286,3 +286,45 @@ def test_a_score_belongs_to_the_evaluation_before_it():
 def test_adversaries_show_a_training_though_no_loss_falls():
     text = "".join(f"{n % 4} D loss: 0.{n * 7 % 9}1 G loss: 1.{n * 4 % 9}\n" for n in range(12))
     assert len(read_text(text).series("G loss").value) == 12
+
+
+@pytest.mark.parametrize("code_page", ["cp437", "cp850", "cp866"])
+def test_a_garbled_bar_still_ends_a_heading(code_page):
+    bar = ("━" * 12).encode().decode(code_page)
+    found = read_text(
+        epochs(
+            "  Epoch  GPU_mem  box_loss  cls_loss  Instances  Size\n"
+            f"  {{e}}/4  2G  {{down}}  1.{{e}}  12  640: 100% {bar} 5/5 2.5it/s 2.0s\n"
+            f"  Class  Images  Instances  Box(P  R  mAP50  mAP50-95): 100% {bar} 2/2 4.0it/s 0.5s\n"
+            "  all  8  21  0.5  0.5  {up}  0.{e}"
+        )
+    )
+    assert found.series("mAP50-95", "valid").value == [0.1, 0.2, 0.3, 0.4]
+    assert found.series("box_loss").value == [2, 1, 0.667, 0.5]
+
+
+def test_a_line_that_is_glued_to_a_bars_pace_is_read_alone():
+    found = read_text(
+        epochs(
+            "[Fit] 8/8 [==========] 2.5s/step loss: 3.{e}\n"
+            "[Check] 2/2 [==========] 40ms/stepIter: {e}0, Train Loss: {down}, Val Acc: {up}"
+        )
+    )
+    loss = found.series("Train Loss")
+    assert (loss.value, loss.step) == ([2, 1, 0.667, 0.5], [10, 20, 30, 40])
+
+
+def test_scores_of_reloaded_checkpoints_are_not_the_trainings():
+    scoring = "".join(f"Restoring epoch {e}\nepoch {e}, acc: 0.1{e}\n" for e in (2, 3))
+    found = read_text(epochs("epoch {e}, acc: {up}, loss: {down}") + scoring)
+    assert found.series("acc").value == [0.5, 0.75, 0.833, 0.875]
+    assert len(found.track.series) == 2
+
+
+def test_a_line_is_of_the_split_that_it_is_indented_to():
+    gap = " " * 40
+    found = read_text(
+        f"Train{gap}Validation\n" + epochs(f"step {{e}}0 lr 0.1 loss {{down}}\n{gap}step {{e}}0 loss 3.{{e}}")
+    )
+    assert found.series("loss", "train").value == [2, 1, 0.667, 0.5]
+    assert found.series("loss", "valid").value == [3.1, 3.2, 3.3, 3.4]
