@@ -47,7 +47,10 @@ def logged_values(lab, training):
             undone |= {key: standing.pop(key) for key in list(standing) if key[1] >= event["first_step"]}
         for name, value in event.get("values", {}).items():
             if name != "epoch":
-                standing[name, AFTERWARDS if has_ended else event["step"]] = value
+                key = name, AFTERWARDS if has_ended else event["step"]
+                # A resumed Trainer may evaluate its checkpoint again, with other timings.
+                undone |= {key: standing[key]} if standing.get(key, value) != value else {}
+                standing[key] = value
     return standing, undone
 
 
