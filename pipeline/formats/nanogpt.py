@@ -38,7 +38,11 @@ _CELL = re.compile(
     r"(?<![\w./+-])((?:(?:[Tt]rain|[Vv]al|[Vv]alidation|iter) )?[A-Za-z][\w/]{0,40})(?::\s{0,8}|=|\s{1,8})"
     rf"((?:\d{{1,3}}(?:,\d{{3}})+|nan|{NUMBER})(?: ?(?:ms|s|%))?(?![\w./])|(?<=loss[: ])[^\s,|]+)"
 )
-_UNPLACED_VALIDATION = re.compile(r"(val loss|validation loss):? (\S+)")
+_UNPLACED_VALIDATION = re.compile(
+    # A word before it, unless it is the logger's, makes it another score or an echo.
+    rf"{_START}(?:(?<=INFO )|(?<![A-Za-z] )(?<![Bb]est: )(?<![Bb]est - ))"
+    r"([Vv]al loss|[Vv]alidation loss|HellaSwag accuracy):? (?:\d{1,15}/\d{1,15}=)?(\S+)"
+)
 _LABELLED_SCORE = re.compile(
     rf"{_START}(?P<label>[A-Za-z][\w+.-]*(?: [\w+.-]+){{0,3}}?):? (?=val[_ ]loss[:= ] ?\d)"
 )
@@ -59,7 +63,7 @@ _MAX_RECORD_CHARACTERS = 2000
 
 @lru_cache(maxsize=1024)
 def _series(key: str, is_evaluation: bool) -> Series:
-    if key == "hella":
+    if key in ("hella", "HellaSwag accuracy"):
         return Series("valid", key, "accuracy", "hellaswag", unit="fraction")
     split, name = split_name(key)
     name = _NAMES.get(key, name)
@@ -74,12 +78,12 @@ def _is_placeholder(key: str, value: float) -> bool:
 
 class NanogptReader(ConsoleReader, kw_only=True):
     NEEDLES = (
-        *(b"iter ", b"tep ", b"step:", b"loss", b" train ", b" val ", b" hella "),
+        *(b"iter ", b"tep ", b"step:", b"loss", b" train ", b" val ", b" hella ", b"HellaSwag"),
         *(b"Overriding", b"tokens per iteration", b"Resuming training", b"saving checkpoint to"),
     )
     WHOLE_TAIL = re.compile(
         r"(mfu \S+%|step_avg:\S+ms|time:? \S+ms|tok/s\)?|tok/sec: [\d.]+\.\d\d|(val|loss)[ :]+\d+\.\d{4,}"
-        r"|^\d+ (train \d+\.\d{6}|hella \d\.\d{4})|saving checkpoint to .+)$"
+        r"|^\d+ (train \d+\.\d{6}|hella \d\.\d{4})|/\d+=\d\.\d{4}|saving checkpoint to .+)$"
     )
 
     overrides: dict[str, Any] = field(default_factory=dict)
@@ -92,7 +96,7 @@ class NanogptReader(ConsoleReader, kw_only=True):
             self._read_record(found, line, out)
         elif found := _UNPLACED_VALIDATION.fullmatch(text):
             # build-nanogpt validates before a step numbered from 0; llm.c, after one numbered from 1.
-            step = 0 if self.step is None else self.step + (found[1] == "validation loss")
+            step = 0 if self.step is None else self.step + (found[1].lower() != "val loss")
             self._add(line, out, {found[1]: found[2]}, step)
         elif self.step is not None and (found := _LABELLED_SCORE.match(text)):
             if not _RUNNING_BEST.search(found["label"]):

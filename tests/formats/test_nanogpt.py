@@ -48,3 +48,20 @@ def test_a_labelled_score_is_a_variant():
     labelled = found.series("val_loss", variant="final_quantised")
     assert (labelled.step, labelled.value) == ([20], [3.375])
     assert {series.variant for series in found.track.series} == {"", "final_quantised"}
+
+
+@pytest.mark.parametrize(
+    "prefix", ["", "2031-03-04 10:00:00 - gpt.loop - INFO - ", "10:00:00 INFO ", "[rank0]: "]
+)
+def test_scores_that_name_no_step_are_read_behind_a_logger(prefix):
+    lines = (
+        "step     4 | loss: 3.600000 | lr 6.0e-04 | norm: 1.5 | dt: 40.50ms | tok/sec: 900.00",
+        "validation loss: 3.7500",
+        "best validation loss: 3.2500",
+        "Best: validation loss: 3.2500",
+        "HellaSwag accuracy: 10/40=0.2500",
+    )
+    read = read_text("".join(f"{prefix}{line}\n" for line in lines))
+    assert losses(read, "valid") == [(5, 3.75)]
+    (index,) = (i for i, series in enumerate(read.track.series) if series.dataset == "hellaswag")
+    assert (list(read.points["", index].step), list(read.points["", index].value)) == ([5], [0.25])

@@ -122,10 +122,12 @@ def _with_flagged(kinds: list[Kind]) -> list[Kind]:
 
 def _with_tables(kinds: list[Kind]) -> list[Kind]:
     """Gives the lines that label no value of their own the labels of the last heading, where they fit."""
+    texts = {place: kind.shape.text for kind in kinds if not kind.values for place in kind.places}
     headings = {
         kind: found
         for kind in kinds
-        if (kind.is_bar or not kind.values) and (found := Heading.of(kind.shape))
+        if (kind.is_bar or not kind.values)
+        and (found := Heading.of(kind.shape, (texts.get(place - 1, "") for place in kind.places)))
     }
     if not headings:
         return kinds

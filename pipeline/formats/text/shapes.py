@@ -10,8 +10,10 @@ from pipeline.reading.expressions import PLACEHOLDERS
 from pipeline.reading.masks import masked
 
 _COCO = r"Average (?:Precision|Recall) +\(A[PR]\) @\[[^\]]{1,80}\]"
-# Numbers that are part of a label, as in `accuracy (IoU=0.7):` and `3D IoU`.
+# Numbers that are part of a label, as in `accuracy (IoU=0.7):`, `3D IoU`, `2d_loss` and `R @ 20:`.
 _QUALIFIER = r"\(\w+ ?[=@<>] ?[\d.]+\)(?=\s*[:=])"
+_DIMENSIONS = r"\d[dD]_[^\W\d]\w*|\dD\b"
+_CUT_OFF = r"(?:[a-z]{0,2}R|P|(?i:recall|precision|hits?|ndcg|map|mrr)) @ ?\d+(?=\s*[:=])"
 _GLUED_COUNTER = r"(?i:epoch|ep|step|iter|iteration|batch|fold|seed|round)(?=[-_]?\d)|E(?=\d+\b)"
 # Digits belong to a word, as in `top1` or `Rank-5`, unless they start a decimal.
 _WORD = (
@@ -21,8 +23,8 @@ _WORD = (
 _TOKEN = re.compile(
     "|".join(f"(?P<{name}>{PLACEHOLDERS[f'{{{name}}}']})" for name in ("date", "clock", "bar"))
     + rf"|(?<![\w./\\=+-])(?P<path>{PLACEHOLDERS['{path}']})|(?P<sign>(?:(?<=[\w%)\]-])|(?<===))[-+])"
-    + rf"|(?!\dD\b)(?P<number>{PLACEHOLDERS['{number}']})"
-    + rf"|(?P<word>{_COCO}|{_QUALIFIER}|\dD|{_GLUED_COUNTER}|{_WORD})|(?P<mark>\S)"
+    + rf"|(?!{_DIMENSIONS})(?P<number>{PLACEHOLDERS['{number}']})"
+    + rf"|(?P<word>{_COCO}|{_QUALIFIER}|{_DIMENSIONS}|{_CUT_OFF}|{_GLUED_COUNTER}|{_WORD})|(?P<mark>\S)"
 )
 _ROW_OF_MARKS = re.compile(r"(\\\W|(?<!\\)[-=#_~<>])\1{4,}")
 _MAX_TOKENS = 1000

@@ -1,8 +1,9 @@
 """Labels the cells of a table's rows by the heading above them."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import pairwise, zip_longest
 
 from pipeline.formats.text.fields import Field, body_start, with_twins_apart
 from pipeline.formats.text.shapes import Shape
@@ -14,6 +15,7 @@ from pipeline.formats.text.words import (
     is_timing,
     name_in,
     split_in,
+    words_in,
 )
 
 _CELLS = tuple(
@@ -31,6 +33,8 @@ _CELLS = tuple(
 # Ultralytics, YOLOv5 and Detectron2 head their validation scores so.
 _DETECTOR_SCORES = re.compile(r"\s*(Class +Images|classes +top1_acc)|.*\bAP\W+AP50\b")
 _REMARK = re.compile(r"(?i)status|note|best|save|improve|remark|comment|checkpoint")
+_RULE = re.compile("[|│┃]")
+_WORD = re.compile(r"[^\s|│┃]+")
 _YOLOV5_LOSSES = {"box": "box loss", "obj": "obj loss", "cls": "cls loss", "total": "loss"}
 
 
@@ -44,6 +48,27 @@ def _cells(shape: Shape, cell: re.Pattern[str]) -> list[tuple[int, int]]:
     return [found.span() for found in cell.finditer(shape.text[:end].rstrip(": |│┃\t,;"), start)]
 
 
+def _groups(shape: Shape) -> list[list[tuple[int, int]]]:
+    """The bounds of the words, by the vertical rules that they stand between."""
+    edges = [body_start(shape), *(rule.end() for rule in _RULE.finditer(shape.text)), len(shape.text)]
+    return [[word.span() for word in _WORD.finditer(shape.text, *span)] for span in pairwise(edges)]
+
+
+def _grouped(shape: Shape, above: Iterable[str]) -> tuple[tuple[str, ...], ...]:
+    """The names of `| loss acc | loss acc |`, if the line above is always like `| VALID | TRAIN |`."""
+    tiers = {tuple(" ".join(words_in(cell)) for cell in _RULE.split(text)[1:]) for text in above}
+    groups = _groups(shape)
+    if len(tiers) != 1:
+        return ()
+    titles = ("", *tiers.pop())
+    if len(titles) != len(groups) or len({split_in(title) for title in titles} - {None}) < 2:
+        return ()
+    return tuple(
+        tuple(f"{title} {shape.text[a:b]}".strip() for a, b in group)
+        for title, group in zip(titles, groups, strict=True)
+    )
+
+
 @dataclass(frozen=True)
 class Heading:
     names: tuple[tuple[str, ...], ...]
@@ -52,9 +77,12 @@ class Heading:
     is_of_detector: bool
     is_of_splits: bool
     """Whether it only names splits, so that a row may name the metric."""
+    groups: tuple[tuple[str, ...], ...]
+    """The names under each cell of an upper tier, if it has one."""
 
     @staticmethod
-    def of(shape: Shape) -> "Heading | None":
+    def of(shape: Shape, above: Iterable[str]) -> "Heading | None":
+        """`above` has the line before each of the shape's own."""
         names = tuple(tuple(shape.text[a:b].strip() for a, b in _cells(shape, cell)) for cell in _CELLS)
         if "gpu_mem" in names[-1]:
             names = (tuple(_YOLOV5_LOSSES.get(name, name) for name in names[-2]),) * len(names)
@@ -71,10 +99,13 @@ class Heading:
             return None
         n_tokens = sum(token.start < cells[-1][1] for token in shape.tokens)
         is_of_detector = bool(_DETECTOR_SCORES.match(shape.text))
-        return Heading(names, shape.expression({}, n_tokens), is_of_detector, is_of_splits)
+        expression = shape.expression({}, n_tokens)
+        return Heading(names, expression, is_of_detector, is_of_splits, _grouped(shape, above))
 
     def fields(self, row: Shape) -> list[Field] | None:
         """None if the line is no row of this table."""
+        if self.groups:
+            return self._fields_in_groups(row)
         for names, cell in zip(self.names, _CELLS, strict=True):
             for parting in (cell, _CELLS[-2]):
                 cells = _cells(row, parting)
@@ -88,6 +119,16 @@ class Heading:
                 if len(cells) == len(own) > 1 and (fields := self._labelled(row, own, cells)) is not None:
                     return fields
         return None
+
+    def _fields_in_groups(self, row: Shape) -> list[Field] | None:
+        names, cells = list[str](), list[tuple[int, int]]()
+        for own, found in zip_longest(self.groups, _groups(row), fillvalue=()):
+            if len(own) == len(found):
+                names += own
+                cells += found
+            elif any(map(split_in, own)):
+                return None
+        return self._labelled(row, tuple(names), cells)
 
     def _labelled(
         self, row: Shape, names: tuple[str, ...], cells: list[tuple[int, int]]

@@ -58,3 +58,29 @@ def test_an_iteration_in_which_the_steps_start_again_is_an_epoch():
 def test_other_text_gives_no_run(line):
     with pytest.raises(AssertionError, match="not recognised"):
         read_text("".join(line.format(n=n, m=n * 7 % 10) + "\n" for n in range(1, 21)))
+
+
+def test_an_upper_tier_of_the_heading_names_the_splits():
+    heading = "  |- VALID -|- TRAIN -|- Accuracy -|--|\nepoch | loss acc | loss acc | Best | time |\n"
+    rows = "".join(f"{e} | 0.{9 - e}5 0.{e}1 | 0.{9 - e} 0.{e}2 | 0.{e}1 | 0 hr {e} min\n" for e in EPOCHS)
+    assert ranked(read_text(heading + rows)) == {
+        ("valid", "loss", ""): ([0.85, 0.75, 0.65, 0.55, 0.45], EPOCHS),
+        ("valid", "accuracy", ""): ([0.11, 0.21, 0.31, 0.41, 0.51], EPOCHS),
+        ("train", "loss", ""): ([0.8, 0.7, 0.6, 0.5, 0.4], EPOCHS),
+        ("train", "accuracy", ""): ([0.12, 0.22, 0.32, 0.42, 0.52], EPOCHS),
+    }
+
+
+def test_a_heading_may_start_with_a_dimension():
+    rows = "".join(f"{e}\t0.{9 - e}\t{e}.5\n" for e in EPOCHS)
+    assert ranked(read_text(f"epoch\t2d_loss\t3D_loss\n{rows}"))["train", "2d_loss", ""] == (
+        [0.8, 0.7, 0.6, 0.5, 0.4],
+        EPOCHS,
+    )
+
+
+def test_a_cut_off_between_blanks_belongs_to_its_label():
+    lines = (f"epoch {e} loss 0.{9 - e}\nval Recall @ 5: 0.{e}; Recall @ 10: 0.{e}5\n" for e in EPOCHS)
+    found = ranked(read_text("".join(lines)))
+    assert found["valid", "recall_at_5", ""] == ([0.1, 0.2, 0.3, 0.4, 0.5], EPOCHS)
+    assert found["valid", "recall_at_10", ""] == ([0.15, 0.25, 0.35, 0.45, 0.55], EPOCHS)
