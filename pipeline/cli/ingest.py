@@ -87,7 +87,7 @@ def _print_changes(tally: Refresh) -> None:
 
 
 def _print_leaders(warehouse: str) -> None:
-    with published(warehouse) as connection:
+    with published(warehouse, is_brief=True) as connection:
         boards = standings(connection, {}, primary=True, top=MAX_LEADERS).grouped("board")
         guesses = guesses_to_overrule(connection).records
     if boards:

@@ -1,6 +1,7 @@
 """`epochal report`"""
 
 import signal
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
@@ -47,11 +48,15 @@ def report(
 
 
 def _serve(warehouse: str, port: int | None) -> None:
-    from pipeline.report.server import serving
+    def look() -> None:
+        with published(warehouse, is_brief=True):
+            pass
 
-    # A wrong path is a sentence here, and not on a page.
-    with published(warehouse):
-        pass
+    # A wrong path is a sentence here, and not on a page. DuckDB starts while the server is imported.
+    with ThreadPoolExecutor(1) as thread:
+        looked = thread.submit(look)
+        from pipeline.report.server import serving
+    looked.result()
     with suppress(KeyboardInterrupt), serving(warehouse, port) as address:
         click.echo(f"Open {address} (Ctrl-C stops it)")
         signal.pause()

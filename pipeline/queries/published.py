@@ -32,11 +32,14 @@ class Result(NamedTuple):
 
 
 @contextmanager
-def published(path: str) -> Iterator[Connection]:
-    """One snapshot of the newest data. DuckDB's errors leave as one sentence."""
+def published(path: str, *, is_brief: bool = False) -> Iterator[Connection]:
+    """One snapshot of the newest data. DuckDB's errors leave as one sentence.
+
+    `is_brief` opens it more quickly, for a caller that changes no setting.
+    """
     if os.path.isdir(path):
         raise UsageError(f"{path} is a directory; give --warehouse the path of the .duckdb file.")
-    with attached(path, read_only=True) as connection:
+    with attached(path, read_only=True, is_brief=is_brief) as connection:
         try:
             if not format_version(connection, path):
                 raise EpochalError(

@@ -34,7 +34,7 @@ def application(warehouse: str) -> Starlette:
             return _text("There is no such question.", status=404)
         try:
             # The file is held only for this long, so that it stays free for others to write.
-            with published(warehouse) as connection:
+            with published(warehouse, is_brief=True) as connection:
                 answers = question(connection, request.query_params.getlist("key"))
         except EpochalError as error:
             return _text(printable(str(error)), status=400 if isinstance(error, UsageError) else 503)

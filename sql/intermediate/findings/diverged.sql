@@ -89,6 +89,8 @@ first_skipped as (
     from nonfinite_batches
     inner join staged.points
         on nonfinite_batches.curve_id = points.curve_id and nonfinite_batches.onset_seq = points.seq
+    -- Implied by the join, but without it DuckDB may hold every point in memory to make that join.
+    where points.metric = 'current_loss' and not isfinite(points.value)
     group by points.run_id
 ),
 
