@@ -48,7 +48,7 @@ def test_the_wheel_answers_from_the_command_line_and_from_python(work):
     assert Path(paths.strip()).parent == work / "exp/whisper/small"
     script = "import pipeline; print(pipeline.__file__, len(pipeline.query('from runs')))"
     module, n_runs = run(work / "env/bin/python", "-c", script, cwd=work).split()
-    assert (Path(module).is_relative_to(work / "env"), n_runs) == (True, "11")
+    assert (Path(module).is_relative_to(work / "env"), n_runs) == (True, "12")
     assert "whisper/small" in (work / "warehouse/experiments-report.html").read_text()
 
 

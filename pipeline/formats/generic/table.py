@@ -8,7 +8,6 @@ import numpy as np
 from msgspec import field
 
 from pipeline import filesystem
-from pipeline.formats.generic.fresh_starts import FreshStarts
 from pipeline.formats.generic.unsplit import evaluated_among
 from pipeline.reading.cells import NO_VALUE
 from pipeline.reading.columns import (
@@ -94,7 +93,6 @@ class AnyTable(TableReader, kw_only=True):
     runs: dict[str, ColumnSeries] = field(default_factory=dict)
     evaluations: dict[str, ColumnSeries] = field(default_factory=dict)
     """By split and run, for the scores whose split is a guess."""
-    starts: dict[str, FreshStarts] = field(default_factory=dict)
 
     def text_names(self, shape: Shape) -> list[str]:
         labels = [name for name in shape.names if role_of(name) in ("split", "dataset", "run")]
@@ -127,9 +125,6 @@ class AnyTable(TableReader, kw_only=True):
         )
         if labels is None and (split := _split_of_file(out.path, shape)):
             labels = np.full(len(rows), split)
-        for epoch in (rows.numbers[name] for name in names_for("epoch", rows.numbers)[:1]):
-            starts = self.starts.setdefault(run, FreshStarts())
-            starts.note(out.track(run), rows.record[epoch.filled], epoch.values[epoch.filled])
         splits = evaluated_among(shape.names) if labels is None else {}
         plain = {name: column for name, column in rows.numbers.items() if name not in splits}
         self.runs[run].add(out, rows.record, rows.line, plain, labels, datasets)

@@ -9,7 +9,6 @@ import numpy as np
 from msgspec.structs import replace
 
 from pipeline import filesystem
-from pipeline.formats.generic.fresh_starts import FreshStarts
 from pipeline.formats.generic.jsonl import JsonlReader, is_about_a_sample
 from pipeline.formats.generic.unsplit import evaluated_among
 from pipeline.formats.history.contents import (
@@ -21,6 +20,7 @@ from pipeline.formats.history.contents import (
     direction_of,
     singular,
 )
+from pipeline.formats.history.fresh_starts import FreshStarts
 from pipeline.formats.history.placing import OF_BATCHES, Axes, placed, split_of
 from pipeline.reading.columns import Column, ColumnSeries, names_for, role_of
 from pipeline.reading.entries import Entry, flattened, grouped

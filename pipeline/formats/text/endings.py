@@ -6,7 +6,7 @@ from collections.abc import Collection
 from dataclasses import replace
 from itertools import pairwise, starmap
 
-from pipeline.formats.generic.fresh_starts import FEWEST_POSITIONS_OF_A_TRAINING
+from pipeline.formats.history.fresh_starts import FEWEST_POSITIONS_OF_A_TRAINING
 from pipeline.formats.text.counters import Counter
 from pipeline.formats.text.curves import Course
 from pipeline.formats.text.kinds import Kind

@@ -74,7 +74,8 @@ def test_trainings_that_say_they_ended_or_stop_alike_are_runs_of_their_own(grown
     assert grown[0].scalar(f"select count(*) from runs where run_id like '{folder}%'") == n_runs
 
 
-@pytest.mark.parametrize(("folder", "n_runs"), [("silent", 3), ("rows", 3), ("records", 3), ("failed", 1)])
+# A table is no guess, so its fresh starts are attempts unless something shows that one finished.
+@pytest.mark.parametrize(("folder", "n_runs"), [("silent", 3), ("rows", 1), ("records", 3), ("failed", 1)])
 def test_trainings_of_different_lengths_are_runs_of_their_own_unless_they_failed(grown, folder, n_runs):
     assert grown[0].scalar(f"select count(*) from runs where run_id like '{folder}%'") == n_runs
 

@@ -1,4 +1,4 @@
-"""Finds where a table or a history that was appended to goes on with another training."""
+"""Finds where a history that was appended to goes on with another training."""
 
 import math
 
