@@ -29,7 +29,7 @@ def closing_variant(nth: int) -> str:
     return AFTER_TRAINING if nth == 1 else f"{AFTER_TRAINING}_{nth}"
 
 
-class Series(msgspec.Struct, frozen=True):
+class Series(msgspec.Struct, frozen=True, cache_hash=True):
     """One logged quantity in one track."""
 
     split: Split

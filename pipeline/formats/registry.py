@@ -78,12 +78,12 @@ def first_look(source: Source) -> Probe:
     head = next(source.blocks(0, FIRST_LOOK_BYTES + 1), b"")
     is_whole = len(head) < FIRST_LOOK_BYTES // 2 or source.size == len(head)
     probe = Probe(plain_name(source.path), head, is_whole)
-    is_too_narrow = not is_whole and _n_line_ends(head) < FEWEST_LINES_SEEN and not probe.is_binary
+    is_too_narrow = not (is_whole or _has_lines_enough(head) or probe.is_binary)
     return _wider_look(source, probe) if is_too_narrow else probe
 
 
-def _n_line_ends(head: bytes) -> int:
-    return max(head.count(b"\n"), head.count(b"\r"))
+def _has_lines_enough(head: bytes, n_lines: int = FEWEST_LINES_SEEN) -> bool:
+    return any(len(head.split(end, n_lines)) > n_lines for end in (b"\n", b"\r"))
 
 
 def _wider_look(source: Source, first: Probe) -> Probe:
@@ -95,9 +95,9 @@ def _wider_look(source: Source, first: Probe) -> Probe:
     head = b""
     for block in source.blocks(0, SECOND_LOOK_BYTES):
         head += block
-        if not has_lines or _n_line_ends(head) >= FEWEST_LINES_SEEN or len(head) > limits.MAX_RECORD_BYTES:
+        if not has_lines or _has_lines_enough(head) or len(head) > limits.MAX_RECORD_BYTES:
             break
-    if not (has_lines or _n_line_ends(head.rstrip())):
+    if not (has_lines or _has_lines_enough(head.rstrip(), 1)):
         return first
     lines = b"".join(found[0] for found in islice(_LINE.finditer(head), FEWEST_LINES_SEEN))
     return Probe(first.path, lines, is_whole=source.size == len(lines))

@@ -47,7 +47,8 @@ class Probe:
         """Whether any of them is in `head`. A long look is first searched without its repeats."""
         if len(self.head) >= _LONG_LOOK_BYTES:
             needles = tuple(needle for needle in needles if masked(needle) in self._wordings)
-        return any(needle in self.head for needle in needles)
+        # Single bytes are found ten times as quickly, and most needles have one that the file lacks.
+        return any(all(map(self.head.__contains__, needle)) and needle in self.head for needle in needles)
 
     @cached_property
     def _wordings(self) -> bytes:

@@ -133,4 +133,4 @@ def first_entries(probe: Probe) -> list[Entry]:
 
 def entries_if(probe: Probe, *needles: bytes) -> list[Entry]:
     """`first_entries` of a file that holds any needle. Other files are not decoded, and give none."""
-    return first_entries(probe) if any(needle in probe.head for needle in needles) else []
+    return first_entries(probe) if probe.holds(*needles) else []

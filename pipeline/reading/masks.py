@@ -11,6 +11,7 @@ from pipeline.reading.lines import CACHED_BYTES, Lines, cut, strings
 from pipeline.records import Floats, Integers
 
 _ZEROED = bytes.maketrans(b"123456789", b"0" * 9)
+_CEILING = np.full(CACHED_BYTES, 256 - 10, np.uint8)
 
 
 def masked(text: bytes) -> bytes:
@@ -22,10 +23,10 @@ def _masked_block(data: bytes) -> NDArray[np.uint8]:
     """`masked`, five times as quickly."""
     codes, result = np.frombuffer(data, np.uint8), np.empty(len(data), np.uint8)
     for start in range(0, len(data), CACHED_BYTES):
-        piece = codes[start : start + CACHED_BYTES]
-        digits = piece - np.uint8(ord("0"))
-        digits *= (digits < 10).view(np.uint8)
-        np.subtract(piece, digits, out=result[start : start + CACHED_BYTES])
+        # The digits become the highest bytes, which one ceiling makes alike.
+        piece = np.subtract(codes[start : start + CACHED_BYTES], 58, out=result[start : start + CACHED_BYTES])
+        np.minimum(piece, _CEILING[: len(piece)], out=piece)
+        piece += 58
     return result
 
 
@@ -42,10 +43,9 @@ class Masks:
 
     def texts(self) -> list[bytes]:
         """Each group's mask, without its terminator."""
-        offsets = self._lines.offsets
-        starts, ends = offsets[self.first_rows].tolist(), offsets[self.first_rows + 1].tolist()
-        content = self._masked.data
-        return [bytes(content[start : end - 1]) for start, end in zip(starts, ends, strict=True)]
+        offsets, content = self._lines.offsets, self._masked.data
+        starts, ends = offsets[self.first_rows].tolist(), (offsets[self.first_rows + 1] - 1).tolist()
+        return [content[start:end].tobytes() for start, end in zip(starts, ends, strict=True)]
 
     def rows_containing(self, *needles: bytes) -> Integers:
         """As that of `Lines`, but each mask is searched only once."""
@@ -79,14 +79,29 @@ class Masks:
 
 def numbers_at(data: bytes, starts: Integers, ends: Integers) -> Floats:
     """The plain decimal numbers at these places, which must be in order."""
-    if not len(starts):
+    return numbers_between(data, np.column_stack((starts, ends)).ravel()).copy()
+
+
+def numbers_between(data: bytes, bounds: Integers) -> Floats:
+    """As `numbers_at`, from starts and ends that alternate. The result is a view that cannot be written."""
+    if not len(bounds):
         return np.empty(0)
     # They are cast where they stand, with the gaps between them marked null.
-    offsets, every_other = np.column_stack((starts, ends)).ravel(), b"\x55" * (len(starts) // 4 + 1)
-    texts = pa.LargeStringArray.from_buffers(
-        len(offsets) - 1, *map(pa.py_buffer, (offsets, data, every_other))
-    )
-    return np.frombuffer(texts.cast(pa.float64()).buffers()[1], np.float64, len(texts))[::2].copy()
+    buffers = map(pa.py_buffer, (bounds, data, b"\x55" * (len(bounds) // 8 + 1)))
+    texts = pa.LargeStringArray.from_buffers(len(bounds) - 1, *buffers)
+    return np.frombuffer(texts.cast(pa.float64()).buffers()[1], np.float64, len(texts))[::2]
+
+
+def counts_at(data: bytes, starts: Integers, widths: Integers) -> Integers:
+    """The numbers of up to eight digits at these places, none of which is in the last seven bytes."""
+    words = np.ndarray(max(len(data) - 7, 0), "<u8", data, strides=(1,))[starts]
+    words <<= (64 - 8 * widths).view(np.uint64)
+    # Neighbouring digits are joined, then pairs, then fours.
+    for n, mask in ((1, 0x0F0F0F0F0F0F0F0F), (2, 0x00FF00FF00FF00FF), (4, 0x0000FFFF0000FFFF)):
+        words &= mask
+        words *= (10**n << 8 * n) + 1
+        words >>= 8 * n
+    return words.view(np.int64)
 
 
 def changes_at(data: bytes, starts: Integers, ends: Integers) -> Integers:

@@ -15,6 +15,8 @@ from pipeline.records import Floats, Points, Rejection, Series, Track
 EXCERPT_CHARACTERS = 300
 _LARGEST = {"step": 2.0**53, "epoch": 1e8, "batch": 2.0**53, "time": 4e10}
 _REMEDY = "correct or delete the record"
+_Sound = dict[tuple[str, int], Floats]
+"""Columns that have passed, by name and `id`. Series that are logged together share theirs."""
 
 
 def _widened(points: Points) -> Points:
@@ -84,10 +86,11 @@ class Output:
         if rows is None:
             self._parts_of((track, series))
             rows = self._rows[track, series] = array("d")
-        record, number = (line, line) if isinstance(line, int) else line[:2]
-        row = (record, number, value, step, epoch, batch, time)
+        record, number, _ = (line, line, "") if isinstance(line, int) else line
+        step, epoch = math.nan if step is None else step, math.nan if epoch is None else epoch
+        batch, time = math.nan if batch is None else batch, math.nan if time is None else time
         try:
-            rows.fromlist([math.nan if cell is None else cell for cell in row])
+            rows.fromlist([record, number, value, step, epoch, batch, time])
         except OverflowError:
             self.reject(line, f"a number for {series.raw_name} is too large; {_REMEDY}")
 
@@ -110,8 +113,9 @@ class Output:
             self._flush(key)
         parts, self._parts = self._parts, {}
         rejected: set[int] = set()
+        sound: _Sound = {}
         for key, pieces in parts.items():
-            if pieces and len(points := self._checked(Points.concat(pieces), rejected)):
+            if pieces and len(points := self._checked(Points.concat(pieces), rejected, sound)):
                 yield key[0], self._indexes[key], points
 
     def _parts_of(self, key: tuple[str, Series]) -> list[Points]:
@@ -130,12 +134,12 @@ class Output:
         if rows := self._rows.pop(key, None):
             self._parts[key].append(points_in(np.frombuffer(rows).reshape(-1, 7)))
 
-    def _checked(self, points: Points, rejected: set[int]) -> Points:
+    def _checked(self, points: Points, rejected: set[int], sound: _Sound) -> Points:
         positions: dict[str, Floats | None] = {}
         usable = None
         for name, largest in _LARGEST.items():
             column = positions[name] = getattr(points, name)
-            if column is None:
+            if column is None or (name, id(column)) in sound:
                 continue
             lowest = np.fmin.reduce(column)
             if math.isnan(lowest):
@@ -143,6 +147,7 @@ class Output:
                 continue
             is_fractional = name == "step" and bool((np.floor(column) < column).any())
             if lowest >= 0 and np.fmax.reduce(column) <= largest and not is_fractional:
+                sound[name, id(column)] = column
                 continue
             bad = (column < 0) | (column > largest) | (is_fractional & (np.floor(column) < column))
             usable = ~bad if usable is None else usable & ~bad

@@ -2,20 +2,22 @@
 
     Epoch 3 TRAIN:  40%|##  | 53/132 [00:10<00:11,  7.13it/s, epoch=3, grad_norm=9.1, loss=40.2, lr=1e-04]
 
-Such logs are nearly all bars, so the usual shape is read by array operations on its punctuation.
-A regular expression reads whatever those leave.
+Such logs are nearly all bars, so those of the usual shape are matched by their masks and read in bulk.
+The others are read one by one.
 """
 
 import math
 import re
+import struct
 from collections.abc import Iterator
+from functools import lru_cache
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from pipeline.reading.lines import Lines, places_of
-from pipeline.reading.masks import numbers_at
+from pipeline.reading.lines import Lines
+from pipeline.reading.masks import Masks, counts_at, numbers_between
 from pipeline.reading.pairs import number, pairs
 from pipeline.records import Floats, Integers, Mask
 
@@ -26,14 +28,19 @@ NAMES = ("loss", "grad_norm", "lr")
 ROW, EPOCH, COUNTER, ELAPSED, SHOWN, LOSS = range(6)
 N_FIELDS = LOSS + len(NAMES)
 
-Bytes = NDArray[np.uint8]
-_MAX_DIGITS = 8
 _BAR = re.compile(
     r"Epoch (?P<epoch>\d{1,8}) TRAIN: [^\[\]]{0,2000}?(?<!\d)(?P<counter>\d{1,8})(?:it|/\d{1,8}) "
     r"\[(?P<elapsed>\d{1,8}(?::\d\d){1,2})(?P<postfix>[^\[\]]{0,2000})(?P<end>\])?",
     re.ASCII,
 )
-_KEYS = (b", epoch=", b"ad_norm=", b", loss=", b", lr=")
+_VALUE = r"(-?0{1,50}(?:\.0{1,50})?(?:e[-+]00)?|nan|-?inf)"
+_USUAL_MASK = re.compile(
+    r"Epoch (0{1,8}) TRAIN: [^][=]*(?<!0)(0{1,8})(?:it|/0{1,8}) "
+    r"\[(?:(0{1,8}):(?=00:00))?(0{1,8}):(00)(?![0:])[^][=]*"
+    rf", epoch=[^][=]*, grad_norm={_VALUE}, loss={_VALUE}, lr={_VALUE}\][^][=]*".encode()
+)
+_LONGEST_USUAL_BYTES = 2000
+_UNUSUAL = bytes(32)
 
 
 class Redraw(NamedTuple):
@@ -59,47 +66,36 @@ def redraws_in(text: str, row: int) -> Iterator[Redraw]:
         yield Redraw(fields, is_damaged)
 
 
+@lru_cache(maxsize=4096)
+def _spans_in(mask: bytes) -> bytes:
+    """The start and end of each group of `_USUAL_MASK`, as 16-bit numbers."""
+    found = _USUAL_MASK.fullmatch(mask)
+    return struct.pack("16h", *chain(*found.regs[1:])) if found else _UNUSUAL
+
+
 def usual_redraws(lines: Lines) -> tuple[Floats, Integers]:
     """The fast path: bars of the usual shape that open a record, and where the rest of each record starts."""
-    import pyarrow as pa
+    if MARKER.encode() not in lines.data:
+        return np.empty((N_FIELDS, 0)), lines.offsets[:-1]
+    masks = Masks(lines)
+    found = (_spans_in(mask) if len(mask) <= _LONGEST_USUAL_BYTES else _UNUSUAL for mask in masks.texts())
+    spans = np.frombuffer(b"".join(found), np.int16).reshape(-1, 16).astype(np.int64)
+    rests = np.where(spans[:, -1], spans[:, -1] + 1, 0).take(masks.ids)
+    rows = np.flatnonzero(rests > 0)
+    ids, starts = masks.ids.take(rows), lines.offsets.take(rows)
 
-    none = np.empty((N_FIELDS, 0)), lines.offsets[:-1]
-    if len(lines.data) < 64 or MARKER.encode() not in lines.data:
-        return none
-    codes = np.frombuffer(lines.data, np.uint8)
-    marks = places_of(b"[]=", lines.data)
-    first_marks = np.searchsorted(marks, lines.offsets)
-    rows = np.flatnonzero(np.diff(first_marks) == 2 + len(_KEYS))
-    first_marks, starts = first_marks[rows], lines.offsets[rows]
-    opening, *equals, closing = (marks[first_marks + i] for i in range(2 + len(_KEYS)))
+    def count(group: int) -> Integers:
+        start, end = spans[:, 2 * group], spans[:, 2 * group + 1]
+        return counts_at(lines.data, starts + start.take(ids), (end - start).take(ids))
 
-    is_usual = codes[closing] == ord("]")
-    is_usual &= _follows(codes, starts + len(b"Epoch "), b"Epoch ") & _follows(codes, opening + 1, b" [")
-    for key, at in zip(_KEYS, equals, strict=True):
-        is_usual &= _follows(codes, at + 1, key)
-    is_usual &= _follows(codes, equals[1] - len(b"ad_norm"), b", gr")
-    epoch, after_epoch = _digits(codes, starts + len(b"Epoch "), 1)
-    is_usual &= (epoch >= 0) & _follows(codes, after_epoch + len(MARKER), MARKER.encode())
-
-    total, before_total = _digits(codes, opening - 2, -1)
-    has_total = (total >= 0) & (codes[before_total] == ord("/"))
-    counter, _ = _digits(codes, np.where(has_total, before_total - 1, opening - 4), -1)
-    is_usual &= (counter >= 0) & (has_total | _follows(codes, opening, b"it "))
-    elapsed = _elapsed(codes, opening + 1)
-    is_usual &= elapsed >= 0
-
-    kept = slice(None) if is_usual.all() else np.flatnonzero(is_usual)
-    starts = np.column_stack(equals[1:])[kept] + 1
-    ends = np.column_stack((equals[2] - len(b", loss"), equals[3] - len(b", lr"), closing))[kept]
-    try:
-        grad_norm, loss, lr = numbers_at(lines.data, starts.ravel(), ends.ravel()).reshape(-1, len(NAMES)).T
-    except pa.ArrowInvalid:
-        return none
-    shown = np.full(len(loss), (1 << len(NAMES)) - 1)
-    unread = lines.offsets[:-1].copy()
-    unread[rows[kept]] = closing[kept] + 1
-    fields = [rows[kept], epoch[kept], counter[kept], elapsed[kept], shown, loss, grad_norm, lr]
-    return np.stack(fields), unread
+    redraws = np.empty((N_FIELDS, len(rows)))
+    redraws[ROW], redraws[EPOCH], redraws[COUNTER] = rows, count(0), count(1)
+    redraws[ELAPSED] = (count(2) * 3600 if (spans[:, 4] > 0).any() else 0) + count(3) * 60 + count(4)
+    redraws[SHOWN] = (1 << len(NAMES)) - 1
+    bounds = spans[:, 10:].take(ids, axis=0).ravel() + starts.repeat(2 * len(NAMES))
+    values = numbers_between(lines.data, bounds).reshape(-1, len(NAMES))
+    redraws[LOSS + 1], redraws[LOSS], redraws[LOSS + 2] = values.T
+    return redraws, lines.offsets[:-1] + rests
 
 
 def number_batches(redraws: Floats, is_first: Mask, n_done: int) -> tuple[Integers, Mask]:
@@ -115,7 +111,8 @@ def number_batches(redraws: Floats, is_first: Mask, n_done: int) -> tuple[Intege
     is_blind[1:] |= is_blind[:-1].copy()
     bits = values.view(np.int64)
     is_new = np.ones(len(counter), bool)
-    is_new[1:] = np.where(is_blind[1:], counter[1:] == counter[:-1], (bits[:, 1:] != bits[:, :-1]).any(0))
+    is_new[1:] = (bits[:, 1:] != bits[:, :-1]).any(0)
+    np.equal(counter[1:], counter[:-1], out=is_new[1:], where=is_blind[1:])
     is_new |= is_first
 
     bar = np.cumsum(is_first)
@@ -127,39 +124,3 @@ def number_batches(redraws: Floats, is_first: Mask, n_done: int) -> tuple[Intege
     is_new[1:] |= is_blind[1:] & ((batch[1:] > batch[:-1]) | (redraws[SHOWN, :-1] == 0))
     is_new[0] = False
     return batch, is_new
-
-
-def _follows(codes: Bytes, at: Integers, text: bytes) -> Mask:
-    """Whether each place comes right after `text`, which has at most eight bytes."""
-    words = np.ndarray(len(codes) - 7, "<u8", codes.data, strides=(1,))
-    found = words[np.minimum(at - len(text), len(words) - 1)]
-    found &= (1 << 8 * len(text)) - 1
-    matches: Mask = found == int.from_bytes(text, "little")
-    return matches
-
-
-def _digits(codes: Bytes, at: Integers, direction: int) -> tuple[Integers, Integers]:
-    """The whole number from each place on, or back, and the place past it. -1 where there is none."""
-    value, past = np.zeros(len(at), np.int64), at.copy()
-    for place in range(_MAX_DIGITS + 1):
-        digit = codes.take(past, mode="clip") - np.uint8(ord("0"))
-        is_digit = digit < 10
-        if not is_digit.any():
-            break
-        longer = value * 10 + digit if direction > 0 else value + digit * np.int64(10**place)
-        np.copyto(value, longer, where=is_digit)
-        past += is_digit if direction > 0 else -is_digit.view(np.int8)
-    value[(past == at) | is_digit] = -1
-    return value, past
-
-
-def _elapsed(codes: Bytes, at: Integers) -> Integers:
-    """`MM:SS` or `H:MM:SS` in seconds, else -1."""
-    first, colon = _digits(codes, at, 1)
-    second, end = _digits(codes, colon + 1, 1)
-    is_clock = (first >= 0) & (codes.take(colon, mode="clip") == ord(":")) & (end - colon == 3)
-    seconds: Integers = np.where(is_clock, first * 60 + second, -1)
-    longer = np.flatnonzero(is_clock & (codes.take(end, mode="clip") == ord(":")))
-    third, last = _digits(codes, end[longer] + 1, 1)
-    seconds[longer] = np.where(last - end[longer] == 3, seconds[longer] * 60 + third, -1)
-    return seconds

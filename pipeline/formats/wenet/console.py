@@ -222,7 +222,7 @@ class WenetReader(LineReader):
             return
         launch.last_result = position
         track = launch.track(block.out)
-        is_midway = "save_interval" in track.params or any(step and s.step == step for s in track.saves[-1:])
+        is_midway = "save_interval" in track.params or (step and track.saves and track.saves[-1].step == step)
         place = {"step": step, "epoch": epoch, "batch": step if is_midway else None, "time": message.time}
         for name, value in values.items():
             if name != "rank" and name.partition("_")[0] != "lr":

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import lru_cache
 
 import msgspec
@@ -11,7 +12,7 @@ import numpy as np
 from pipeline.formats.wenet import bars
 from pipeline.reading.lines import Line, Lines
 from pipeline.reading.output import Output
-from pipeline.records import Floats, Points, Series, Split
+from pipeline.records import Floats, Integers, Points, Series, Split
 
 _FRACTIONS = {("train", "th_accuracy"), ("valid", "acc")}
 
@@ -81,7 +82,8 @@ class Bar(msgspec.Struct):
         ).T
         redraws = np.concatenate((np.array(self.fields)[:, None], redraws), axis=1)
         rows = redraws[bars.ROW].astype(np.int64)
-        under = np.searchsorted(record, rows + lines.records[0], "right") - 1
+        firsts = rows.searchsorted(record - lines.records[0])
+        under = np.arange(-1, len(record)).repeat(np.diff(firsts, prepend=0, append=len(rows)))
         opened_at = record[under]
         opened_at[0] = self.opening_record
         is_first = np.zeros(len(rows), bool)
@@ -90,18 +92,20 @@ class Bar(msgspec.Struct):
         self.fields = [-1.0, *redraws[1:, -1].tolist()]
         self.opening_record, self.batch = int(opened_at[-1]), int(batch[-1])
 
-        kept = np.flatnonzero(is_new & (is_usable[under] > 0))
-        redraws, rows, under, batch = redraws.take(kept, axis=1), rows[kept], under[kept], batch[kept]
-        unless_another_epoch = np.where(redraws[bars.EPOCH] == epoch[under], 0, math.nan)
-        per_step = accumulation[under]
-        steps = step[under] + np.ceil(batch / per_step) + unless_another_epoch
-        times = time[under] + redraws[bars.ELAPSED] + unless_another_epoch
-        batches = np.where(np.isnan(steps), batch, math.nan)
-        records, numbers, shown = lines.records[rows], lines.numbers[rows], redraws[bars.SHOWN].astype(int)
+        kept = np.flatnonzero(is_new if is_usable.all() else is_new & (is_usable[under] > 0))
+        rows, under, batch = rows.take(kept), under.take(kept), batch.take(kept)
+        epochs, shown = redraws[bars.EPOCH].take(kept), redraws[bars.SHOWN].take(kept).astype(np.uint8)
+        per_step = accumulation.take(under)
+        steps = step.take(under) + np.ceil(batch / per_step)
+        times = time.take(under) + redraws[bars.ELAPSED].take(kept)
+        is_of_another_epoch = epochs != epoch.take(under)
+        steps[is_of_another_epoch] = times[is_of_another_epoch] = math.nan
+        batches = np.where(has_no_step, batch, math.nan) if (has_no_step := np.isnan(steps)).any() else None
+        records, numbers = rows + lines.records[0], lines.numbers.take(rows)
         found = {}
         for i, name in enumerate(bars.NAMES):
             points = Points(
-                records, numbers, redraws[bars.LOSS + i], steps, redraws[bars.EPOCH], batches, times
+                records, numbers, redraws[bars.LOSS + i].take(kept), steps, epochs, batches, times
             )
             has_value = shown & (1 << i) > 0
             if name == "grad_norm":
@@ -122,18 +126,31 @@ def training_curves(
     parts = defaultdict(list, {name: [points] for name, points in from_bars.items() if len(points)})
     for names, rows in by_names.items():
         record, line, *columns = np.array(rows, np.float64).T.copy()
+        records, numbers = record.astype(np.int64), line.astype(np.int64)
         for name, value in zip(names, columns[4:], strict=True):
-            parts[name].append(Points(record.astype(np.int64), line.astype(np.int64), value, *columns[:4]))
+            parts[name].append(Points(records, numbers, value, *columns[:4]))
     for stretch in stretches:
         for name, points in stretch.items():
             if len(points):
                 parts[name].append(points)
+    merged: dict[tuple[int, ...], tuple[Points, Integers]] = {}
     for name, pieces in parts.items():
-        points = Points.concat(pieces)
-        if len(pieces) > 1:
-            order = points.record.argsort(kind="stable")
-            if points.step is not None:
-                is_replaced = (np.diff(points.record[order]) == 0) & (np.diff(points.step[order]) == 0)
-                order = order[~np.append(is_replaced, False)]
-            points = points[order]
-        yield series_for("train", name), points
+        if len(pieces) == 1:
+            yield series_for("train", name), pieces[0]
+            continue
+        # Values that were logged together share their positions, which are merged once.
+        if (sources := tuple(id(piece.record) for piece in pieces)) not in merged:
+            merged[sources] = _merged(pieces)
+        points, order = merged[sources]
+        values = np.concatenate([piece.value for piece in pieces])
+        yield series_for("train", name), replace(points, value=values.take(order))
+
+
+def _merged(pieces: list[Points]) -> tuple[Points, Integers]:
+    """The points in file order, and where each stood among the pieces."""
+    points = Points.concat(pieces)
+    order = points.record.argsort(kind="stable")
+    if points.step is not None:
+        tied = np.flatnonzero(np.diff(points.record.take(order)) == 0)
+        order = np.delete(order, tied[points.step[order[tied]] == points.step[order[tied + 1]]])
+    return points[order], order

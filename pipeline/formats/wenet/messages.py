@@ -26,7 +26,8 @@ _STARTS = {
     "averaging": r"do model average and final checkpoint is ",
 }
 _START = re.compile("|".join(f"{start}(?P<{kind}>)" for kind, start in _STARTS.items()), re.ASCII)
-_WORTH_A_LOOK = "|".join((*_STARTS.values(), bars.MARKER))
+# Arrow compiles this for each block, and takes far longer over counted repeats.
+_WORTH_A_LOOK = re.sub(r"\{1,\d+\}", "+", "|".join((*_STARTS.values(), bars.MARKER)))
 _GLUED = re.compile(r"\d{4}-\d\d-\d\d \d\d:|Epoch \d+ TRAIN: |CV: ", re.ASCII)
 _USUAL_CLOCK = re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d,\d{3}(?= [A-Z]+ $)", re.ASCII)
 _MORE_RATES = re.compile(r" lr((?: \d\S*){2,})", re.ASCII)
@@ -75,12 +76,13 @@ def messages_in(line: Line) -> Iterator[Message]:
     found = _START.search(text)
     while found:
         start, end = found.span()
-        following = None if found.lastgroup == "config" else _START.search(text, end)
+        kind = found.lastgroup or ""
+        following = None if kind == "config" else _START.search(text, end)
         body = text[end : following.start() if following else None]
         if ":" in body and (glued := _GLUED.search(body)):
             body = body[: glued.start()]
-        rank = _RANK.search(body) if found.lastgroup in ("batch", "opening", "result") else None
-        yield Message(found.lastgroup or "", line, start, found[0], body, int(rank[1]) if rank else None)
+        rank = _RANK.search(body) if kind in ("batch", "opening", "result") else None
+        yield Message(kind, line, start, found[0], body, int(rank[1]) if rank else None)
         found = following
 
 
