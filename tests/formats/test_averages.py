@@ -7,6 +7,7 @@ from tests.samples.wenet import scores, sidecar
 from tests.support.cli import Epochal
 from tests.support.lab import Lab
 
+pytestmark = pytest.mark.every_model
 LONG_AGO = 1_600_000_000
 
 

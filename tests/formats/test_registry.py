@@ -12,6 +12,7 @@ import pytest
 from pipeline.formats.trackers.known import conventions
 from tests.samples.trackers import EVENT_FILE, event_file
 from tests.support.cli import COMMAND
+from tests.support.installation import Installation
 
 PROJECT = Path(__file__).parents[2]
 GUIDE = (PROJECT / "docs/formats/plug-ins.md").read_text()
@@ -82,18 +83,19 @@ FORMATS = [replace(FORMATS[0], framework="tally", convention=TallyConvention, la
 
 
 def test_a_plug_in_states_its_frameworks_facts_and_comes_before_built_in_ones(lab, module):
+    installed = Installation(lab)
     module.write_text(module.read_text() + FRAMEWORK)
     # `hp_metric` alone would show Lightning.
     events = [(1, {"hp_metric": -1, "tally score": 0.5}), (2, {"tally score": 0.25})]
     lab.write(f"tracked/counted/{EVENT_FILE}", event_file(*events))
-    assert ingest(lab, module).returncode == 0
+    installed.refresh()
     facts = "select framework, first_step, loss_weight from ingested.runs where run_id = 'tracked'"
     assert lab.query(facts) == [("tally", 0, "n_examples")]
     points = "select dataset, metric, step, epoch, value from metrics where run_id = 'tracked' order by seq"
     assert lab.query(points) == [("counted", "loss", None, 1, 0.5), ("counted", "loss", None, 2, 0.25)]
 
     module.write_text(module.read_text().replace('"loss", scalars', '"perplexity", scalars'))
-    assert ingest(lab, module).returncode == 0
+    installed.refresh()
     assert {row[1] for row in lab.query(points)} == {"perplexity"}
 
 

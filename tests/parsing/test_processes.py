@@ -1,5 +1,6 @@
 """Worker processes give what one thread gives."""
 
+import pytest
 import pickle
 import subprocess
 import sys
@@ -29,6 +30,7 @@ def test_a_parcel_arrives_whole_and_shared_columns_stay_shared():
     assert pickle.loads(pickle.dumps(Parcel([]))).items == []
 
 
+@pytest.mark.every_model
 def test_spawned_and_forked_workers_load_every_format_alike(lab, monkeypatch):
     for name, sample in SAMPLES.items():
         lab.write_all(sample(), under=name)

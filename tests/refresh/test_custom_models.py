@@ -11,6 +11,7 @@ from pipeline.queries.published import published
 from pipeline.refresh import forget
 from tests.support.lab import Lab
 
+pytestmark = pytest.mark.every_model
 EXAMPLES = Path(__file__).parents[2] / "examples"
 SOUND = {
     "scores": "-- Each run's best.\nselect run_id, best_value as best, -- The lower the better.\nfrom runs;",

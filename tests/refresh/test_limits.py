@@ -15,6 +15,7 @@ from tests.support.logs import losses, steps, train, trainer_state
 from tests.support.reading import folder_of, write
 from tests.support.stories import Stories
 
+pytestmark = pytest.mark.every_model
 story = Stories()
 
 

@@ -7,6 +7,7 @@ import pytest
 from tests.support.logs import fairseq2, losses, steps, train, trainer_state, valid
 from tests.support.stories import Stories
 
+pytestmark = pytest.mark.every_model
 # Ranks are within a task, so each story that looks at a board has its own.
 RANKED = ("runs_rank", "nan_and_infinity", "fractions_and_percentages")
 story = Stories("".join(f'[[runs]]\nmatch = "{name}_*/*"\ntask = "{name}"\n' for name in RANKED))

@@ -1,5 +1,6 @@
 """Runs as people really leave them: resumed, relaunched, copied, and with logs far from their weights."""
 
+import pytest
 import json
 import shutil
 from datetime import UTC, datetime
@@ -8,6 +9,7 @@ from tests.samples import wenet
 from tests.support.logs import EPOCH_ZERO, fairseq2, losses, state_of, train, trainer_state, valid
 from tests.support.stories import Stories
 
+pytestmark = pytest.mark.every_model
 story = Stories(
     """
     [[runs]]

@@ -1,5 +1,6 @@
 """A copy of the package, and a plug-in beside it, whose code a test can edit between refreshes."""
 
+from pathlib import Path
 import json
 import os
 import shutil
@@ -13,8 +14,10 @@ _REFRESH = """
 import json, sys
 from pipeline.config import load_config
 from pipeline.refresh import refresh
+from tests.support.models import only_models_behind
 
-done = refresh(load_config(sys.argv[1], warehouse=sys.argv[2], roots=sys.argv[3:]))
+with only_models_behind("runs superseded_metrics"):
+    done = refresh(load_config(sys.argv[1], warehouse=sys.argv[2], roots=sys.argv[3:]))
 names = ("is_published", "n_files_parsed", "changed_runs", "warnings")
 print(json.dumps({name: getattr(done, name) for name in names} | {"is_idle": "numpy" not in sys.modules}))
 """
@@ -39,7 +42,7 @@ class Installation:
         (self.site / name).write_text(text.replace(old, new, 1))
 
     def run(self, script, *arguments):
-        environment = os.environ | {"PYTHONPATH": str(self.site)}
+        environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, (self.site, Path(__file__).parents[2])))}
         command = [sys.executable, "-c", script, *arguments]
         done = subprocess.run(command, cwd=self.site, env=environment, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr

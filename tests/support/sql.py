@@ -1,6 +1,5 @@
 """Fills the stored tables with literal rows, so that a model's test needs no log file."""
 
-import re
 from collections import Counter
 from datetime import UTC, datetime, timedelta
 from itertools import count
@@ -10,9 +9,8 @@ import msgspec
 from pipeline.config import Thresholds
 from pipeline.store.connection import literal, rows
 from pipeline.store.models.building import build_models
-from pipeline.store.models.files import load_models
+from tests.support.models import MODELS, models_behind
 
-MODELS = load_models()
 NAN, INF = float("nan"), float("inf")
 START = datetime(2025, 3, 1, 12)
 DIRECTIONS = {"accuracy": "max", "f1": "max", "recall": "max", "reward": "max"} | dict.fromkeys(
@@ -125,10 +123,13 @@ class Store:
         self.insert("restarts", {"run_id": run_id, "attempt": attempt, "step": step} | where)
 
     def rows(self, sql):
-        """Floats come rounded to six places, and NaN as the text 'nan', so that rows can be compared."""
+        """Floats come rounded to six places, and NaN as the text 'nan', so that rows can be compared.
+
+        A query that names no model has them all built.
+        """
         self._outdated_runs |= self._changed
         self._outdated_models |= {model.name for model in MODELS} if self._changed else set()
-        if wanted := self._outdated_models & _models_behind(sql):
+        if wanted := self._outdated_models & (models_behind(sql) or self._outdated_models):
             build_models(self.connection, self._outdated_runs, only=wanted)
         self._changed, self._outdated_models = set(), self._outdated_models - wanted
         self._outdated_runs = self._outdated_runs if self._outdated_models else set()
@@ -136,15 +137,6 @@ class Store:
 
     def column(self, sql):
         return [value for (value,) in self.rows(sql)]
-
-
-def _models_behind(sql):
-    """Those that the query names and all that they read; every model if it names none."""
-    words = set(re.findall(r"\w+", sql))
-    found = {model.name for model in MODELS if model.table in words}
-    for model in reversed(MODELS):
-        found |= set(model.depends_on) if model.name in found else set()
-    return found or {model.name for model in MODELS}
 
 
 def _sql(value):
