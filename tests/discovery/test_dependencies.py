@@ -11,9 +11,9 @@ from pipeline.refresh import roots_digest
 from tests.samples.json_logs import SAMPLES
 from tests.support.installation import Installation
 from tests.support.logs import steps
-from tests.support.shared_root import ALONE, SharedRoot
+from tests.support.stories import ALONE, Stories
 
-shared = SharedRoot()
+story = Stories()
 PLUG_IN = r"""
 from pipeline.reading.columns import series_named
 from pipeline.reading.format import Format
@@ -42,63 +42,67 @@ FORMATS = [
 """
 
 
-@SharedRoot
-def with_plug_ins(lab, request):
+def _with_plug_ins(lab, request):
     installed = Installation(lab)
     installed.add_plug_in("paddle_reader", PLUG_IN)
     installed.add_plug_in("resuming_reader", RESUMING)
     return installed.refresh
 
 
+with_plug_ins = Stories(refresher=_with_plug_ins)
+
+
 @with_plug_ins
-def test_a_plug_ins_checkpoints_are_followed_whatever_their_suffix(lab):
-    lab.write_all({"a/log.txt": "# files\n@ 1 0.9\n@ 2 0.5\n@ 3 0.7\n", "a/2.pdparams": b"w"})
-    lab.write_all({"b/log.txt": "# folders\n@ 1 1.9\n@ 2 1.5\n@ 3 1.7\n", "b/saved/step_2/m.pdparams": b"w"})
+def test_a_plug_ins_checkpoints_are_followed_whatever_their_suffix(stage):
+    stage.write_all({"a/log.txt": "# files\n@ 1 0.9\n@ 2 0.5\n@ 3 0.7\n", "a/2.pdparams": b"w"})
+    stage.write_all(
+        {"b/log.txt": "# folders\n@ 1 1.9\n@ 2 1.5\n@ 3 1.7\n", "b/saved/step_2/m.pdparams": b"w"}
+    )
 
     def selected(tally):
-        assert lab.own(tally.changed_runs) in ([], ["a", "b"])
+        assert stage.own(tally.changed_runs) in ([], ["a", "b"])
         query = "select step from best_checkpoints where is_selected and checkpoint_status = 'on_disk'"
-        return lab.column(f"{query} order by run_id")
+        return stage.column(f"{query} order by run_id")
 
     assert selected((yield)) == [2, 2]
     for name in ("a/2.pdparams", "b/saved/step_2/m.pdparams"):
-        (lab.root / name).unlink()
+        (stage.root / name).unlink()
     assert selected((yield)) == []
-    lab.write_all({"a/3.npz": b"w", "b/saved/step_3/m.npz": b"w"})
+    stage.write_all({"a/3.npz": b"w", "b/saved/step_3/m.npz": b"w"})
     assert selected((yield)) == [3, 3]
-    lab.write_all({"data/train/1.npz": b"samples", "a/plot.png": b"image", "a/README.md": "Notes"})
+    stage.write_all({"data/train/1.npz": b"samples", "a/plot.png": b"image", "a/README.md": "Notes"})
     assert (yield).is_idle
     for name in ("a/3.npz", "b/saved/step_3/m.npz"):
-        (lab.root / name).unlink()
+        (stage.root / name).unlink()
     assert selected((yield)) == []
 
 
-@shared
-def test_a_fairseq2_score_that_arrives_later_is_seen(lab):
+@story
+def test_a_fairseq2_score_that_arrives_later_is_seen(stage):
     files = SAMPLES["fairseq2-jsonl"]()
     query = "select trainer_best_step from ingested.runs where run_id = ?"
     score = files.pop("checkpoints/scores/step_200.txt")
-    lab.write_all(files | {"checkpoints/scores/step_400.txt": "-43.0\n"}, under="a")
+    stage.write_all(files | {"checkpoints/scores/step_400.txt": "-43.0\n"}, under="a")
     yield
-    assert lab.column(query, f"{lab.prefix}/a") == [400]
+    assert stage.column(query, f"{stage.name}/a") == [400]
     for content, best in ((score, 200), ("-44.0\n", 400)):
-        lab.write("a/checkpoints/scores/step_200.txt", content)
-        assert lab.own((yield).changed_runs) == ["a"]
-        assert lab.column(query, f"{lab.prefix}/a") == [best]
+        stage.write("a/checkpoints/scores/step_200.txt", content)
+        assert stage.own((yield).changed_runs) == ["a"]
+        assert stage.column(query, f"{stage.name}/a") == [best]
 
 
-@shared
-def test_the_python_settings_of_mmengine_are_read_and_followed(lab):
-    lab.write_all(SAMPLES["mmengine"](), under="a")
+@story
+def test_the_python_settings_of_mmengine_are_read_and_followed(stage):
+    stage.write_all(SAMPLES["mmengine"](), under="a")
     yield
     query = "select value from params where name = 'train_cfg.max_epochs'"
-    assert lab.column(query) == ["2"]
+    assert stage.column(query) == ["2"]
     yield ALONE
-    seen_by_sensor = roots_digest(lab.whole.config())
-    lab.write("a/20250301_080000/vis_data/config.py", "train_cfg = dict(max_epochs=3)\n")
-    assert roots_digest(lab.whole.config()) != seen_by_sensor
+    seen_by_sensor = roots_digest(stage.lab.config())
+    stage.write("a/20250301_080000/vis_data/config.py", "train_cfg = dict(max_epochs=3)\n")
+    assert roots_digest(stage.lab.config()) != seen_by_sensor
     yield
-    assert lab.column(query) == ["3"]
+    assert stage.column(query) == ["3"]
 
 
 def test_a_new_or_growing_log_leaves_the_other_runs_of_its_folder_alone(lab):
@@ -174,11 +178,11 @@ FORMATS = [replace(MINE, layout=LAYOUT)]
 
 
 @with_plug_ins
-def test_what_a_grouping_hook_asks_is_followed(lab):
-    lab.write_all({"a/0/log": steps(10, 30), "a/1/log": steps(40, 60)})
+def test_what_a_grouping_hook_asks_is_followed(stage):
+    stage.write_all({"a/0/log": steps(10, 30), "a/1/log": steps(40, 60)})
     yield
-    assert lab.scalar("select count(*) from runs") == 2
+    assert stage.scalar("select count(*) from runs") == 2
     yield ALONE
-    lab.write("a/1/RESUMED", "")
+    stage.write("a/1/RESUMED", "")
     yield
-    assert lab.scalar("select count(*) from runs") == 1
+    assert stage.scalar("select count(*) from runs") == 1

@@ -14,7 +14,7 @@ from pipeline import filesystem
 from pipeline.errors import EpochalError, UsageError
 from tests.samples.json_logs import SAMPLES
 from tests.support.logs import losses, steps, train, trainer_state
-from tests.support.shared_root import ALONE, SharedRoot
+from tests.support.stories import ALONE, Stories
 
 
 def _of_the_bucket(lab, request):
@@ -23,7 +23,7 @@ def _of_the_bucket(lab, request):
 
 
 # A long listing is dear, so it stays out of the bucket that is refreshed again and again.
-once, shared = SharedRoot(_of_the_bucket), SharedRoot(_of_the_bucket)
+once, story = Stories(refresher=_of_the_bucket), Stories(refresher=_of_the_bucket)
 KEY, SECRET = "DUMMYKEYID", "dummy-secret-value"
 _ERROR = "<Error><Code>{}</Code><Message>Key " + KEY + " was refused</Message></Error>"
 
@@ -77,52 +77,52 @@ def server(monkeypatch, tmp_path):
 
 
 @once
-def test_a_long_listing_is_read_whole_and_weights_are_never_fetched(lab, server):
+def test_a_long_listing_is_read_whole_and_weights_are_never_fetched(stage, server):
     from moto.s3.models import s3_backends
 
     for shard in range(1010):
         s3_backends["123456789012"]["aws"].put_object(
-            server.bucket, f"exp/{lab.prefix}/a/checkpoint-200/{shard}.bin", b"w"
+            server.bucket, f"exp/{stage.name}/a/checkpoint-200/{shard}.bin", b"w"
         )
-    server.put(f"{lab.prefix}/a/trainer_state.json", trainer_state(losses(0.9, 0.4, 0.7)))
-    server.put(f"{lab.prefix}/z/log.jsonl", steps(10, 30))
+    server.put(f"{stage.name}/a/trainer_state.json", trainer_state(losses(0.9, 0.4, 0.7)))
+    server.put(f"{stage.name}/z/log.jsonl", steps(10, 30))
     yield
-    assert lab.column("select run_id from runs order by all") == ["a", "z"]
-    assert lab.query("select checkpoint_path, checkpoint_status, size_bytes from checkpoints") == [
-        (f"{server.root}/{lab.prefix}/a/checkpoint-200", "on_disk", 1010)
+    assert stage.column("select run_id from runs order by all") == ["a", "z"]
+    assert stage.query("select checkpoint_path, checkpoint_status, size_bytes from checkpoints") == [
+        (f"{server.root}/{stage.name}/a/checkpoint-200", "on_disk", 1010)
     ]
     assert not [request for request in server.requests if request[1].endswith(".bin")]
-    assert all(secret.encode() not in lab.whole.warehouse.read_bytes() for secret in (KEY, SECRET))
+    assert all(secret.encode() not in stage.lab.warehouse.read_bytes() for secret in (KEY, SECRET))
 
 
-@shared
-def test_a_change_of_the_same_size_is_seen_by_its_etag(lab, server):
-    server.put(f"{lab.prefix}/a/log.jsonl", [train(10, 1.5)])
+@story
+def test_a_change_of_the_same_size_is_seen_by_its_etag(stage, server):
+    server.put(f"{stage.name}/a/log.jsonl", [train(10, 1.5)])
     yield
     yield ALONE
     assert not (yield).is_published
-    server.put(f"{lab.prefix}/a/log.jsonl", [train(10, 2.5)])
+    server.put(f"{stage.name}/a/log.jsonl", [train(10, 2.5)])
     yield
-    assert lab.column("select value from metrics") == [2.5]
+    assert stage.column("select value from metrics") == [2.5]
 
 
-@shared
-def test_a_file_that_the_walk_passes_over_is_followed_once_a_layout_asks_for_it(lab, server):
+@story
+def test_a_file_that_the_walk_passes_over_is_followed_once_a_layout_asks_for_it(stage, server):
     scalars, config = list(files := SAMPLES["mmengine"]())[:2]
-    server.put(f"{lab.prefix}/a/{scalars}", files[scalars].decode())
+    server.put(f"{stage.name}/a/{scalars}", files[scalars].decode())
     yield
     yield ALONE
     for n_epochs in (5, 6):
-        server.put(f"{lab.prefix}/a/{config}", f"train_cfg = dict(max_epochs={n_epochs})")
-        assert lab.own((yield).changed_runs) == ["a"]
-        assert lab.query("select name, value from params") == [("train_cfg.max_epochs", str(n_epochs))]
-    server.put(f"{lab.prefix}/a/notes.txt", "Try a smaller batch next.")
+        server.put(f"{stage.name}/a/{config}", f"train_cfg = dict(max_epochs={n_epochs})")
+        assert stage.own((yield).changed_runs) == ["a"]
+        assert stage.query("select name, value from params") == [("train_cfg.max_epochs", str(n_epochs))]
+    server.put(f"{stage.name}/a/notes.txt", "Try a smaller batch next.")
     assert not (yield).is_published
 
 
 @once
-def test_a_large_file_that_is_no_log_is_only_sampled(lab, server):
-    server.put(f"{lab.prefix}/data.jsonl", [{"key": "utt", "wav": "a.wav", "txt": "hello " * 50}] * 20_000)
+def test_a_large_file_that_is_no_log_is_only_sampled(stage, server):
+    server.put(f"{stage.name}/data.jsonl", [{"key": "utt", "wav": "a.wav", "txt": "hello " * 50}] * 20_000)
     yield
     ranges = [
         span for method, path, span in server.requests if method == "GET" and path.endswith("data.jsonl")
@@ -135,14 +135,14 @@ def test_a_large_file_that_is_no_log_is_only_sampled(lab, server):
 
 
 @once
-def test_passing_errors_are_retried(lab, server):
-    server.put(f"{lab.prefix}/a/retried.jsonl", steps(10, 30))
+def test_passing_errors_are_retried(stage, server):
+    server.put(f"{stage.name}/a/retried.jsonl", steps(10, 30))
     server.faults += [
         (server.bucket, "503 Slow Down", "SlowDown"),
         ("retried.jsonl", "500 Error", "InternalError"),
     ]
     yield
-    assert (server.faults, lab.scalar("select count(*) from metrics")) == ([], 3)
+    assert (server.faults, stage.scalar("select count(*) from metrics")) == ([], 3)
 
 
 def test_denied_access_is_told_apart_from_an_empty_prefix(lab, server):
@@ -155,14 +155,14 @@ def test_denied_access_is_told_apart_from_an_empty_prefix(lab, server):
         lab.refresh("s3://no-such-bucket/exp")
 
 
-@shared
-def test_a_denied_object_costs_only_itself_and_is_tried_again(lab, server):
-    server.put(f"{lab.prefix}/a/log.jsonl", steps(10, 30))
-    server.put(f"{lab.prefix}/b/other.jsonl", steps(10, 30))
+@story
+def test_a_denied_object_costs_only_itself_and_is_tried_again(stage, server):
+    server.put(f"{stage.name}/a/log.jsonl", steps(10, 30))
+    server.put(f"{stage.name}/b/other.jsonl", steps(10, 30))
     server.faults.append(("other.jsonl", "403 Forbidden", "AccessDenied"))
     (problem,) = (yield).problems
     assert problem.source_path.endswith("other.jsonl") and KEY not in problem.reason
-    assert lab.own((yield).new_runs) == ["b"]
+    assert stage.own((yield).new_runs) == ["b"]
 
 
 def test_credentials_in_a_url_are_refused(lab):

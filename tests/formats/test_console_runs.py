@@ -1,9 +1,9 @@
 """Console logs from the root to the selected checkpoint."""
 
 from tests.samples import console as logs
-from tests.support.shared_root import SharedRoot
+from tests.support.stories import Stories
 
-shared = SharedRoot()
+story = Stories()
 SELECTED = """
     select metric, value, regexp_extract(checkpoint_path, '[^/]*$'), checkpoint_status
     from best_checkpoints where is_selected
@@ -14,15 +14,15 @@ def weights(*names):
     return dict.fromkeys(names, "weights")
 
 
-@shared
-def test_a_trainer_console_finds_its_output_directory(lab):
-    lab.write_all({"slurm-1.out": logs.trainer_console(), **weights("out/checkpoint-20/model.safetensors")})
+@story
+def test_a_trainer_console_finds_its_output_directory(stage):
+    stage.write_all({"slurm-1.out": logs.trainer_console(), **weights("out/checkpoint-20/model.safetensors")})
     yield
-    assert lab.query(SELECTED) == [("wer", 50.5, "checkpoint-20", "on_disk")]
+    assert stage.query(SELECTED) == [("wer", 50.5, "checkpoint-20", "on_disk")]
 
 
-@shared
-def test_espnet_reads_its_rotated_logs_oldest_first(lab):
+@story
+def test_espnet_reads_its_rotated_logs_oldest_first(stage):
     resumed = logs.espnet_line("The training was resumed using checkpoint.pth")
     files = {
         "train.2.log": logs.espnet_epoch(1, 0.5) + logs.espnet_epoch(2, 0.9),
@@ -31,88 +31,88 @@ def test_espnet_reads_its_rotated_logs_oldest_first(lab):
         ),
         "config.yaml": "best_model_criterion: [[valid, acc, max]]",
     }
-    lab.write_all(files | weights("2epoch.pth", "3epoch.pth"), under="small")
+    stage.write_all(files | weights("2epoch.pth", "3epoch.pth"), under="small")
     yield
-    assert lab.query("select run_id, n_attempts, n_epochs from runs") == [("small", 2, 3)]
-    assert lab.query(SELECTED) == [("accuracy", 0.7, "2epoch.pth", "on_disk")]
+    assert stage.query("select run_id, n_attempts, n_epochs from runs") == [("small", 2, 3)]
+    assert stage.query(SELECTED) == [("accuracy", 0.7, "2epoch.pth", "on_disk")]
 
 
-@shared
-def test_fairseq_knows_which_weights_its_best_copy_holds(lab):
-    lab.write_all(
+@story
+def test_fairseq_knows_which_weights_its_best_copy_holds(stage):
+    stage.write_all(
         {"train.log": logs.fairseq_log(), **weights("ckpt/checkpoint_best.pt", "ckpt/checkpoint_last.pt")}
     )
     yield
-    assert lab.query(SELECTED) == [("wer", 31.25, "checkpoint_best.pt", "on_disk")]
+    assert stage.query(SELECTED) == [("wer", 31.25, "checkpoint_best.pt", "on_disk")]
 
 
-@shared
-def test_fairseq_with_no_weights_names_the_numbered_checkpoint(lab):
-    lab.write("train.log", logs.fairseq_log())
+@story
+def test_fairseq_with_no_weights_names_the_numbered_checkpoint(stage):
+    stage.write("train.log", logs.fairseq_log())
     yield
-    assert lab.query(SELECTED) == [("wer", 31.25, "checkpoint2.pt", "logged")]
+    assert stage.query(SELECTED) == [("wer", 31.25, "checkpoint2.pt", "logged")]
 
 
-@shared
-def test_speechbrain_counts_its_two_logs_once(lab):
+@story
+def test_speechbrain_counts_its_two_logs_once(stage):
     files = {
         "train_log.txt": logs.speechbrain_log(),
         "log.txt": logs.speechbrain_log(logs.SPEECHBRAIN_PREFIX),
         "save/CKPT+a/CKPT.yaml": "WER: 22.2512\nend-of-epoch: true",
     }
-    lab.write_all(files | weights("save/CKPT+a/model.ckpt"), under="ctc/1234")
+    stage.write_all(files | weights("save/CKPT+a/model.ckpt"), under="ctc/1234")
     yield
-    assert lab.column("select value from metrics where metric = 'wer' order by value") == [
+    assert stage.column("select value from metrics where metric = 'wer' order by value") == [
         19.5,
         22.25,
         24.75,
         33.5,
         104,
     ]
-    assert lab.query(SELECTED) == [("wer", 22.25, "CKPT+a", "on_disk")]
+    assert stage.query(SELECTED) == [("wer", 22.25, "CKPT+a", "on_disk")]
 
 
-@shared
-def test_icefall_credits_the_weights_that_were_measured(lab):
+@story
+def test_icefall_credits_the_weights_that_were_measured(stage):
     files = {"log/log-train-2031-03-04-10-00-00": logs.icefall_log(), **logs.SAMPLES["icefall-wer-summary"]()}
-    lab.write_all(files | weights("epoch-1.pt", "epoch-2.pt", "epoch-3.pt"), under="zip/exp")
+    stage.write_all(files | weights("epoch-1.pt", "epoch-2.pt", "epoch-3.pt"), under="zip/exp")
     yield
-    assert lab.query(SELECTED) == [("loss", 0.75, "epoch-1.pt", "on_disk")]
-    assert lab.query("select run_id, value from leaderboard where split = 'test'") == [("zip/exp", 6.25)]
+    assert stage.query(SELECTED) == [("loss", 0.75, "epoch-1.pt", "on_disk")]
+    assert stage.query("select run_id, value from leaderboard where split = 'test'") == [("zip/exp", 6.25)]
 
 
-@shared
-def test_nanogpts_one_checkpoint_is_the_last_not_the_best(lab):
-    lab.write_all({"train.log": logs.nanogpt_log(), **weights("out/ckpt.pt")})
+@story
+def test_nanogpts_one_checkpoint_is_the_last_not_the_best(stage):
+    stage.write_all({"train.log": logs.nanogpt_log(), **weights("out/ckpt.pt")})
     yield
-    assert lab.query(SELECTED) == [("loss", 2.375, "ckpt.pt", "on_disk")]
+    assert stage.query(SELECTED) == [("loss", 2.375, "ckpt.pt", "on_disk")]
 
 
-@shared
-def test_a_killed_megatron_job_is_crashed_until_the_next_one_goes_on(lab):
+@story
+def test_a_killed_megatron_job_is_crashed_until_the_next_one_goes_on(stage):
     killed = "slurmstepd: error: *** JOB 1 ON n1 CANCELLED AT 2031-03-04T10:03:00 DUE TO TIME LIMIT ***\n"
-    lab.write("gpt-1.out", logs.megatron_iteration(10, 9.5) + logs.megatron_iteration(20, 8.5) + killed)
+    stage.write("gpt-1.out", logs.megatron_iteration(10, 9.5) + logs.megatron_iteration(20, 8.5) + killed)
     yield
-    assert lab.column("select status from runs") == ["crashed"]
-    lab.write("gpt-2.out", logs.megatron_iteration(30, 7.5) + "[after training is done]\n")
+    assert stage.column("select status from runs") == ["crashed"]
+    stage.write("gpt-2.out", logs.megatron_iteration(30, 7.5) + "[after training is done]\n")
     yield
-    assert lab.query("select status, last_step from runs") == [("finished", 30)]
+    assert stage.query("select status, last_step from runs") == [("finished", 30)]
 
 
-@shared
-def test_speechbrain_selects_as_its_recipes_do_and_keeps_the_clock(lab):
+@story
+def test_speechbrain_selects_as_its_recipes_do_and_keeps_the_clock(stage):
     ratios = [f"epoch: {n} - train si-snr: -5.00 - valid si-snr: {v}" for n, v in ((1, -9.25), (2, -7.25))]
-    lab.write("separation/train_log.txt", "".join(f"{line}\n" for line in ratios))
+    stage.write("separation/train_log.txt", "".join(f"{line}\n" for line in ratios))
     lines = [
         f"Epoch: {n} - train loss: 3.00 - valid loss: {n}.50, valid error: {4 - n}.00e-01\n" for n in (1, 2)
     ]
     stamps = [logs.SPEECHBRAIN_PREFIX.format(f"2031-03-04 10:0{minute}:00") for minute in (0, 2, 4)]
-    lab.write("speakers/train_log.txt", "".join(lines))
-    lab.write(
+    stage.write("speakers/train_log.txt", "".join(lines))
+    stage.write(
         "speakers/log.txt", "".join(map(str.__add__, stamps, ["Experiment folder: speakers\n", *lines]))
     )
     yield
-    assert lab.query("select primary_metric, best_value, duration_s from runs order by run_id") == [
+    assert stage.query("select primary_metric, best_value, duration_s from runs order by run_id") == [
         ("loss", -9.25, None),
         ("error_rate", 20, 240),
     ]

@@ -1,11 +1,11 @@
 """Worker processes give what one thread gives."""
 
-import pytest
 import pickle
 import subprocess
 import sys
 
 import numpy as np
+import pytest
 
 from pipeline.parsing import executors
 from pipeline.parsing.transfer import Parcel

@@ -1,9 +1,10 @@
 """Runs as people really leave them: resumed, relaunched, copied, and with logs far from their weights."""
 
-import pytest
 import json
 import shutil
 from datetime import UTC, datetime
+
+import pytest
 
 from tests.samples import wenet
 from tests.support.logs import EPOCH_ZERO, fairseq2, losses, state_of, train, trainer_state, valid

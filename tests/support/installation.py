@@ -1,11 +1,11 @@
 """A copy of the package, and a plug-in beside it, whose code a test can edit between refreshes."""
 
-from pathlib import Path
 import json
 import os
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 from types import SimpleNamespace
 
 from pipeline.filesystem import PACKAGE_DIR, SQL_DIR
@@ -13,9 +13,11 @@ from pipeline.filesystem import PACKAGE_DIR, SQL_DIR
 _REFRESH = """
 import json, sys
 from pipeline.config import load_config
+from pipeline.parsing.process_tuning import tune_for_ingestion
 from pipeline.refresh import refresh
 from tests.support.models import only_models_behind
 
+tune_for_ingestion()
 with only_models_behind("runs superseded_metrics"):
     done = refresh(load_config(sys.argv[1], warehouse=sys.argv[2], roots=sys.argv[3:]))
 names = ("is_published", "n_files_parsed", "changed_runs", "warnings")
@@ -42,7 +44,9 @@ class Installation:
         (self.site / name).write_text(text.replace(old, new, 1))
 
     def run(self, script, *arguments):
-        environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, (self.site, Path(__file__).parents[2])))}
+        environment = os.environ | {
+            "PYTHONPATH": os.pathsep.join(map(str, (self.site, Path(__file__).parents[2])))
+        }
         command = [sys.executable, "-c", script, *arguments]
         done = subprocess.run(command, cwd=self.site, env=environment, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr

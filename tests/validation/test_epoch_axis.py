@@ -5,9 +5,9 @@ import pytest
 
 from pipeline.validation import epoch_axis
 from tests.samples.trackers import EVENT_FILE, MLFLOW_RUN, START, event_file
-from tests.support.shared_root import SharedRoot
+from tests.support.stories import Stories
 
-shared = SharedRoot()
+story = Stories()
 LOSSES = (3, 1, 2, 4)
 POINTS = "select split, metric, grain, seq, step, epoch, value from metrics order by all"
 
@@ -33,42 +33,42 @@ def write_mlflow(lab, logged):
 
 
 @pytest.mark.parametrize(("write", "first"), [(write_events, 0), (write_mlflow, 1)])
-@shared
-def test_series_logged_by_epoch_get_epochs_and_give_them_to_training(lab, write, first):
-    run = write(lab, calls(first))
-    lab.write_all({f"epoch_{first + n}.pt": "weights" for n in range(4)}, under=run)
+@story
+def test_series_logged_by_epoch_get_epochs_and_give_them_to_training(stage, write, first):
+    run = write(stage, calls(first))
+    stage.write_all({f"epoch_{first + n}.pt": "weights" for n in range(4)}, under=run)
     yield
-    assert lab.query("select epoch, train_loss, valid_loss from epochs order by epoch") == [
+    assert stage.query("select epoch, train_loss, valid_loss from epochs order by epoch") == [
         (first + n, 8 - n, loss) for n, loss in enumerate(LOSSES)
     ]
-    assert lab.query("select step, epoch from metrics where raw_name = 'Loss/train' order by seq")[2:4] == [
+    assert stage.query("select step, epoch from metrics where raw_name = 'Loss/train' order by seq")[2:4] == [
         (30, first),
         (50, first + 1),
     ]
     best = "select step, epoch, parse_filename(checkpoint_path) from best_checkpoints where is_selected"
-    assert lab.query(best) == [(None, first + 1, f"epoch_{first + 1}.pt")]
+    assert stage.query(best) == [(None, first + 1, f"epoch_{first + 1}.pt")]
 
 
-@shared
-def test_a_score_logged_by_step_after_an_epochs_end_belongs_to_that_epoch(lab):
+@story
+def test_a_score_logged_by_step_after_an_epochs_end_belongs_to_that_epoch(stage):
     logged = []
     for step, values in calls():
         logged += [(step, values)] + [(step * 40 + 40, {"wer/val": 50 - step})] * ("Loss/val" in values)
-    write_events(lab, logged)
+    write_events(stage, logged)
     yield
-    found = lab.query("select step, epoch from metrics where metric = 'wer' order by seq")
+    found = stage.query("select step, epoch from metrics where metric = 'wer' order by seq")
     assert found == [(40, 0), (80, 1), (120, 2), (160, 3)]
 
 
-@shared
-def test_a_growing_log_gives_what_a_whole_one_does(lab):
+@story
+def test_a_growing_log_gives_what_a_whole_one_does(stage):
     for n_epochs in (1, 2, 4):
-        write_mlflow(lab, calls(n_epochs=n_epochs))
+        write_mlflow(stage, calls(n_epochs=n_epochs))
         yield
-    grown = lab.query(POINTS)
-    lab.whole.warehouse.unlink()
+    grown = stage.query(POINTS)
+    stage.lab.warehouse.unlink()
     yield
-    assert lab.query(POINTS) == grown != []
+    assert stage.query(POINTS) == grown != []
 
 
 def test_a_purged_log_is_judged_again_from_the_steps_that_it_logged(lab, monkeypatch):
@@ -104,8 +104,8 @@ def test_purged_runs_of_format_version_1_have_no_mark_and_keep_their_epochs(lab)
     assert lab.scalar("select count(*) from ingested.series where has_steps_as_epochs") == 2
 
 
-@shared
-def test_other_counters_stay_steps_and_a_baseline_cannot_win(lab):
+@story
+def test_other_counters_stay_steps_and_a_baseline_cannot_win(stage):
     training = [(step, {"loss": 1 / step}) for step in range(10, 130, 10)]
     batches = [(batch, {"val_loss": 1 + batch}) for batch in range(6)]
     samples = [(n * 3200, {"loss": 1 / n}) for n in (1, 2, 3)]
@@ -116,17 +116,19 @@ def test_other_counters_stay_steps_and_a_baseline_cannot_win(lab):
         "baseline": [(0, {"Loss/val": 0.5}), *calls(first=1)],
     }
     for name, logged in runs.items():
-        lab.write(f"{name}/{EVENT_FILE}", event_file(*logged))
+        stage.write(f"{name}/{EVENT_FILE}", event_file(*logged))
     yield
-    assert lab.column("select distinct run_id from metrics where epoch is not null") == ["baseline"]
-    assert lab.scalar("select best_value from runs where run_id = 'baseline'") == 1
+    assert stage.column("select distinct run_id from metrics where epoch is not null") == ["baseline"]
+    assert stage.scalar("select best_value from runs where run_id = 'baseline'") == 1
 
 
-@shared
-def test_epochs_in_checkpoint_names_match_a_script_that_logs_only_by_epoch(lab):
+@story
+def test_epochs_in_checkpoint_names_match_a_script_that_logs_only_by_epoch(stage):
     for name, numbers in {"alike": range(4), "from_one": range(1, 5)}.items():
-        lab.write(f"{name}/{EVENT_FILE}", event_file(*enumerate({"loss": 9, "val_loss": v} for v in LOSSES)))
-        lab.write_all({f"epoch_{n}.pt": "weights" for n in numbers}, under=name)
+        stage.write(
+            f"{name}/{EVENT_FILE}", event_file(*enumerate({"loss": 9, "val_loss": v} for v in LOSSES))
+        )
+        stage.write_all({f"epoch_{n}.pt": "weights" for n in numbers}, under=name)
     yield
     best = "select run_id, parse_filename(checkpoint_path) from best_checkpoints where is_selected"
-    assert dict(lab.query(best)) == {"alike": "epoch_1.pt", "from_one": "epoch_2.pt"}
+    assert dict(stage.query(best)) == {"alike": "epoch_1.pt", "from_one": "epoch_2.pt"}
