@@ -19,4 +19,4 @@ select
 from staged.points
 inner join primaries on points.curve_id = primaries.curve_id
 -- Sums of larger values overflow.
-where (is_recent or is_spread) and abs(points.value) < 1e140
+where points.split = 'valid' and (is_recent or is_spread) and abs(points.value) < 1e140

@@ -45,13 +45,12 @@ weighted as (
     from staged.points
     inner join staged.loss_weights on points.run_id = loss_weights.run_id and points.step = loss_weights.step
     where
-        points.split = 'train'
-        and points.metric = 'loss'
-        and isfinite(points.value)
-        -- Implied by the join, but it keeps other runs' points from being read.
-        and points.run_id in (
-            select runs.run_id from ingested.runs
-            where runs.loss_weight is not null
+        isfinite(points.raw_value)
+        and points.series_id in (
+            select series.series_id
+            from ingested.series
+            inner join ingested.runs on series.run_id = runs.run_id
+            where series.split = 'train' and series.metric = 'loss' and runs.loss_weight is not null
         )
     group by points.curve_id, points.epoch
 )

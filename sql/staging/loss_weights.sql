@@ -6,8 +6,12 @@ select
     points.step,
     max(points.value) as weight, -- The value of the run's `loss_weight` metric, such as its examples.
 from staged.points
-inner join ingested.runs on points.run_id = runs.run_id and points.metric = runs.loss_weight
 where
-    runs.loss_weight is not null
-    and points.split = 'train' and points.variant = '' and isfinite(points.value) and points.value > 0
+    points.series_id in (
+        select series.series_id
+        from ingested.series
+        inner join ingested.runs on series.run_id = runs.run_id and series.metric = runs.loss_weight
+        where series.split = 'train' and series.variant = ''
+    )
+    and isfinite(points.raw_value) and points.raw_value > 0
 group by points.run_id, points.step

@@ -4,7 +4,8 @@
 with smoothed as not materialized (
     select
         *,
-        median(mean_value) over (run rows 2 preceding) as level,
+        -- A moving `median` takes three times as long.
+        list_median([mean_value, lag(mean_value) over run, lag(mean_value, 2) over run]) as level,
         abs(mean_value - lag(mean_value) over run) as movement,
     from derived.loss_windows
     window run as (partition by run_id order by nth_window)

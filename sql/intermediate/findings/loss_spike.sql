@@ -4,7 +4,11 @@
 with levelled as not materialized (
     select
         *,
-        median(mean_value) over (run rows between 5 preceding and 1 preceding) as level,
+        -- A moving `median` takes three times as long.
+        list_median([
+            lag(mean_value) over run, lag(mean_value, 2) over run, lag(mean_value, 3) over run,
+            lag(mean_value, 4) over run, lag(mean_value, 5) over run
+        ]) as level,
         first_value(mean_value) over run as first_level,
         greatest(max_value - lag(mean_value) over run, 0) as rise,
         min(mean_value) over (run rows between 1 following and unbounded following) as later_low,
