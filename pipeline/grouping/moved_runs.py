@@ -90,20 +90,24 @@ def follow_moves(
     curves: Callable[[TrackEntry], Curves],
     warnings: list[str],
 ) -> None:
+    # A track that has moved still starts with the same loss.
+    starts = {entry.first_loss for entry in changes.fresh if entry.run_id is None}
+    entries = catalog.entries()
+    suspects = {entry.run_id for entry in entries if entry.first_loss in starts}
     by_place: dict[Place, Tracks] = defaultdict(list)
-    for entry in catalog.entries():
-        if entry.run_id:
+    for entry in entries:
+        if entry.run_id and entry.run_id in suspects:
             by_place[entry.run_id, entry.home].append(entry)
     arrivals: dict[object, Tracks] = defaultdict(list)
     for entry in changes.fresh if by_place else ():
         for key in _keys(entry) if entry.run_id is None and entry.outline.n_points else ():
             arrivals[key].append(entry)
     leads: dict[Place, list[tuple[TrackEntry, TrackEntry]]] = {}
-    for place, entries in by_place.items() if arrivals else ():
+    for place, tracks in by_place.items() if arrivals else ():
         with contained(warnings, place[0], _UNFOLLOWED):
-            leads |= {place: pairs} if (pairs := _leads(entries, arrivals, listing)) else {}
+            leads |= {place: pairs} if (pairs := _leads(tracks, arrivals, listing)) else {}
             if not pairs:
-                _drop_moved_files(entries, arrivals, changes, catalog)
+                _drop_moved_files(tracks, arrivals, changes, catalog)
     describe(entry for place in leads for entry in by_place[place])
 
     matches = []

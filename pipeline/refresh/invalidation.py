@@ -31,13 +31,21 @@ class Contexts:
         self._listing, self.config, self._code = listing, config, code
         self._stages = digest(code_digest(with_imports("pipeline.refresh")), config.metrics)
         self._logs = {file.source_path for file in catalog.files.values() if file.status != "ignored"}
-        self._names_in = cache(self._digest_names)
+        self._names_in, self._context = cache(self._digest_names), cache(self._digest_context)
 
     def of(self, run: RunEntry, entries: list[TrackEntry]) -> str:
         """Digest of the code and configuration that apply to the run."""
-        readers = sorted({self._code.reader(entry.format) for entry in entries})
-        blocks = {self.config.file_settings(e.file.source_path, e.file.root) for e in entries} - {None}
-        return digest(self._stages, readers, self.config.settings_for(run.run_id), sorted(map(repr, blocks)))
+        config = self.config
+        blocks = {config.file_settings(e.file.source_path, e.file.root) for e in entries if config.files}
+        settings = repr(config.settings_for(run.run_id)) if config.runs else ""
+        return self._context(
+            frozenset(entry.format for entry in entries), frozenset(blocks - {None}), settings
+        )
+
+    def _digest_context(self, formats: frozenset[str], blocks: frozenset[object], settings: str) -> str:
+        return digest(
+            self._stages, sorted(map(self._code.reader, formats)), settings, sorted(map(repr, blocks))
+        )
 
     def is_outdated(self, run: RunEntry, entries: list[TrackEntry]) -> bool:
         """Whether a recorded question has another answer now, or grouping has since asked a new one."""

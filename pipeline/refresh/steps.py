@@ -111,9 +111,12 @@ def _work_on_a_copy(underway: Underway, last: Step, progress: Progress) -> None:
         # Copying, opening and migrating leave the interpreter free for the slow imports.
         with ThreadPoolExecutor(1) as thread:
             opening = thread.submit(stack.enter_context, draft(config.warehouse, underway.copy))
+            from pipeline.formats.registry import known_formats
             from pipeline.refresh.update import Update
             from pipeline.refresh.workspace import Workspace
             from pipeline.state.spool import Spool
+
+            known_formats(config.formats)
         copy = opening.result()
         scratch = stack.enter_context(scratch_directory(config.warehouse))
         spool = update.spool if update else Spool((scratch / "spool").open("w+b"))

@@ -51,8 +51,10 @@ def _live_share(connection: Connection) -> float:
         [CATALOG],
     )
     n_stored = sum(size for _, _, size in tables)
-    n_live = sum(
-        scalar(connection, f"select count(*) from {identifier(schema)}.{identifier(table)}")
-        for schema, table, _ in tables
+    # Most tables are too small to matter, and each count takes a query.
+    n_deleted = sum(
+        size - scalar(connection, f"select count(*) from {identifier(schema)}.{identifier(table)}")
+        for schema, table, size in tables
+        if size > n_stored / 1000
     )
-    return n_live / n_stored if n_stored else 1.0
+    return 1 - n_deleted / n_stored if n_stored else 1.0

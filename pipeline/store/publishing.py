@@ -12,6 +12,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from threading import Thread
 from typing import BinaryIO
 
 from pipeline.config import Warehouse
@@ -115,7 +116,7 @@ class Draft:
             for flush in self.flushes:
                 flush.result()
             _sync(self.file)
-            with hold_published(self.warehouse) as current, ExitStack() as open_files:
+            with _closing_later() as open_files, hold_published(self.warehouse) as current:
                 if (_version(path, open_files) if current else None) != self.copied_version:
                     raise PassingError(
                         f"Another program wrote to {path} during the refresh, so nothing was published and "
@@ -179,6 +180,14 @@ def apply_mode(warehouse: Warehouse) -> None:
     if path.exists():
         with explain_write_errors(path):
             _set_mode(path, warehouse)
+
+
+@contextmanager
+def _closing_later() -> Iterator[ExitStack]:
+    """The last to close a replaced file waits while its blocks are freed, so another thread does that."""
+    with ExitStack() as open_files:
+        yield open_files
+        Thread(target=open_files.pop_all().close, daemon=True).start()
 
 
 def _copy_published(warehouse: Warehouse, target: Path) -> Version | None:

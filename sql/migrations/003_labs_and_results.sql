@@ -100,7 +100,7 @@ create table ingested.stall_times (
 
 -- The values that count, have no epoch and fit in 32 bits, as most in event files do. They load a third faster here.
 create table ingested.slim_points (
-    series_id integer not null, -- The series.
+    series_id integer not null using compression rle, -- The series.
     seq integer not null using compression bitpacking, -- Position in the curve, from 1, in training order and without gaps.
     step integer using compression bitpacking, -- Optimizer updates, counted as the framework does.
     logged_at timestamp using compression bitpacking, -- When it was logged. A clock with no zone is taken as UTC.

@@ -1,22 +1,19 @@
 """Creates the SQL models in a warehouse, and keeps their rows up to date."""
 
-from collections.abc import Callable, Collection, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from contextlib import ExitStack
+from collections.abc import Collection
 from dataclasses import replace
 from functools import partial
-from graphlib import TopologicalSorter
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import msgspec
 
 from pipeline.errors import EpochalError
-from pipeline.store.connection import CATALOG, Connection, literal, transaction
+from pipeline.store.connection import Connection, literal, transaction
 from pipeline.store.migrations import write_meta
 from pipeline.store.models import files, names
 from pipeline.store.models.files import Model, Queries, Query, Table
+from pipeline.store.models.scheduling import in_dependency_order
 
-MODELS_AT_ONCE = 3
 AnyQuery = TypeVar("AnyQuery", bound=Query)
 
 
@@ -33,7 +30,7 @@ def build_models(
         _recreate(connection, models, is_whole=only is None)
         write_meta(connection, files.PARSED, msgspec.json.encode(queries).decode())
     else:
-        _in_dependency_order(connection, models, partial(_replace_rows, files.run_filter(run_ids)))
+        in_dependency_order(connection, models, partial(_replace_rows, files.run_filter(run_ids)))
 
 
 def _queries_for(connection: Connection) -> Queries:
@@ -47,48 +44,6 @@ def _queries_for(connection: Connection) -> Queries:
         return replace(query, name=move(query.name), depends_on=inputs, sql=move(query.sql), pieces=pieces)
 
     return list(map(moved, models)), list(map(moved, checks))
-
-
-def _in_dependency_order(
-    connection: Connection, tables: Sequence[Table], build: Callable[[Connection, Any], None]
-) -> None:
-    """Builds several at once: most are too small to keep two cores busy. Each comes after those it reads."""
-    by_name = {table.name: table for table in tables}
-    needs = {t.name: by_name.keys() & (t.depends_on if isinstance(t, Model) else ()) for t in tables}
-    order = TopologicalSorter(needs)
-    order.prepare()
-    ready: list[str] = []
-    running: dict[Future[None], str] = {}
-    # A table of all runs is the slowest to build, and would otherwise be left running alone at the end.
-    urgent = {t.name for t in tables if isinstance(t, Model) and t.kind == "table"}
-    for table in reversed(tables):
-        urgent |= needs[table.name] if table.name in urgent else set()
-    cursors = [connection.cursor().execute(f"use {CATALOG}") for _ in range(MODELS_AT_ONCE)]
-    free = list(cursors)
-
-    def build_alone(table: Table) -> None:
-        cursor = free.pop()
-        try:
-            build(cursor, table)
-        finally:
-            free.append(cursor)
-
-    with ExitStack() as stack:
-        for cursor in cursors:
-            stack.callback(cursor.close)
-        threads = stack.enter_context(ThreadPoolExecutor(MODELS_AT_ONCE))
-        try:
-            while order.is_active():
-                ready = sorted([*ready, *order.get_ready()], key=urgent.__contains__)
-                while ready and len(running) < MODELS_AT_ONCE:
-                    name = ready.pop()
-                    running[threads.submit(build_alone, by_name[name])] = name
-                for future in wait(running, return_when=FIRST_COMPLETED).done:
-                    future.result()
-                    order.done(running.pop(future))
-        finally:
-            for cursor in cursors:
-                cursor.interrupt()
 
 
 def _replace_rows(condition: str | None, connection: Connection, model: Model) -> None:
@@ -106,7 +61,7 @@ def _recreate(connection: Connection, models: list[Model], *, is_whole: bool) ->
     with transaction(connection):
         make_room(connection, dropped, wanted)
         write_meta(connection, names.BUILT_IN, " ".join(sorted(owned - dropped | wanted)))
-    _in_dependency_order(connection, [*models, *(files.load_stage_tables() if is_whole else ())], _create)
+    in_dependency_order(connection, [*models, *(files.load_stage_tables() if is_whole else ())], _create)
 
 
 def make_room(connection: Connection, dropped: set[str], wanted: set[str]) -> None:

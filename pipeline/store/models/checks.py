@@ -1,10 +1,12 @@
 """Runs the queries in `sql/checks/`, which must all come back empty before a warehouse is published."""
 
 from collections.abc import Collection
+from functools import partial
 
 from pipeline.state.tally import CheckResult
 from pipeline.store.connection import Connection, rows, scalar
 from pipeline.store.models.files import Check, built_queries, run_filter
+from pipeline.store.models.scheduling import in_dependency_order
 
 SAMPLE_SIZE = 5
 
@@ -12,10 +14,11 @@ SAMPLE_SIZE = 5
 def run_checks(connection: Connection, run_ids: Collection[str] | None) -> list[CheckResult]:
     """Per-run checks look at these runs alone, or at all if `run_ids` is None."""
     _, checks = built_queries(connection)
-    return [_run(connection, check, run_filter(run_ids)) for check in checks]
+    results = in_dependency_order(connection, checks, partial(_run, run_filter(run_ids)))
+    return [results[check.name] for check in checks]
 
 
-def _run(connection: Connection, check: Check, condition: str | None) -> CheckResult:
+def _run(condition: str | None, connection: Connection, check: Check) -> CheckResult:
     bad_rows = f"({check.scoped(condition)})"
     count = scalar(connection, f"select count(*) from {bad_rows}")
     if not count:
