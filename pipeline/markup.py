@@ -54,25 +54,28 @@ def markdown_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> 
     return "\n".join(f"| {' | '.join(map(markdown_text, line))} |" for line in lines)
 
 
+_encode_json = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
+
+
 def strict_json(value: object) -> str:
-    text = json.dumps(_strict(value), ensure_ascii=False, allow_nan=False)
+    text = _encode_json(_strict(value))
     return _UNPRINTABLE.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
 
 
 def _strict(value: object) -> object:
     """JSON has no NaN or infinity, and null would hide them, so they become text."""
     match value:
-        case float() if not math.isfinite(value):
-            return json.dumps(value)
-        case None | str() | int() | float():
+        case None | str() | int():
             return value
+        case float():
+            return value if math.isfinite(value) else json.dumps(value)
+        case dict():
+            return {str(key): _strict(item) for key, item in value.items()}
         case Decimal():
             return float(value)
         case date() | time():
             return value.isoformat()
         case list() | tuple():
             return [_strict(item) for item in value]
-        case dict():
-            return {str(key): _strict(item) for key, item in value.items()}
         case _:
             return str(value)

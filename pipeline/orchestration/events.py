@@ -1,6 +1,8 @@
 """Tells Dagster what the published warehouse holds: the tables that it has not yet seen, and the checks."""
 
-from collections.abc import Collection, Iterator
+import os
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 import dagster as dg
@@ -13,13 +15,18 @@ from pipeline.queries.gates import recent_errors
 from pipeline.queries.previews import bad_input, empty_roots
 from pipeline.queries.published import Result, published
 from pipeline.queries.versions import data_versions
+from pipeline.state.digests import digest
 from pipeline.state.tally import CheckResult, Refresh
 from pipeline.store.connection import Connection
 from pipeline.store.models.checks import run_checks
 from pipeline.store.models.custom_record import custom_outcomes
 
 Event = dg.MaterializeResult[None] | dg.AssetMaterialization | dg.AssetCheckResult
+Latest = dict[str, dg.EventLogEntry]
+"""By name: each asset's last materialization."""
 _DATA_VERSION, _CODE_VERSION = "dagster/data_version", "dagster/code_version"
+_STATE = "epochal/state"
+"""A tag of `last_refresh`: a digest of the file that was seen, and of its tables' versions."""
 
 
 def report_path(config: Config) -> Path:
@@ -35,9 +42,10 @@ def published_events(
     rebuilt: Collection[str],
 ) -> list[Event]:
     """A list, so that the file is not held while Dagster stores them. No `tally` means no refresh."""
+    latest, file = _latest_events(context, graph), _file_identity(config)
     with published(config.warehouse.path) as connection:
-        versions = data_versions(connection, graph.tables.values())
-        due = _due(context, graph, config, versions) | versions.keys() & rebuilt
+        versions = _recorded_versions(latest, graph, file) or data_versions(connection, graph.tables.values())
+        due = _due(context, graph, config, versions, latest) | versions.keys() & rebuilt
         pages = table_pages(connection, [t for name, t in graph.tables.items() if name in due], tally)
         checks = [
             *gate_results(graph, (tally and tally.checks) or run_checks(connection, None)),
@@ -45,11 +53,12 @@ def published_events(
             *_custom_results(connection, graph),
         ]
     events = [
-        _materialization(context, graph.specs[name], page, versions[name]) for name, page in pages.items()
+        _materialization(context, graph.specs[name], page, versions[name], {}) for name, page in pages.items()
     ]
     if tally:
-        version = versions["ingested.ingestions"]
-        events.append(_materialization(context, graph.specs[LAST_REFRESH], refresh_page(tally), version))
+        page, version = refresh_page(tally), versions["ingested.ingestions"]
+        tags = {_STATE: digest(file, versions)}
+        events.append(_materialization(context, graph.specs[LAST_REFRESH], page, version, tags))
     return [*events, *selected(context, checks)]
 
 
@@ -65,19 +74,38 @@ def selected(context: dg.OpExecutionContext, results: Collection[dg.AssetCheckRe
     return [result for result in results if (result.asset_key, result.check_name) in keys]
 
 
-def _due(context: dg.OpExecutionContext, graph: Graph, config: Config, versions: dict[str, str]) -> set[str]:
+def _latest_events(context: dg.OpExecutionContext, graph: Graph) -> Latest:
+    names = {graph.names.key(name): name for name in (*graph.specs, REPORT)}
+    entries = (record.asset_entry for record in context.instance.get_asset_records(list(names)))
+    return {names[e.asset_key]: e.last_materialization for e in entries if e.last_materialization}
+
+
+def _tags(event: dg.EventLogEntry | None) -> Mapping[str, str]:
+    return (event and event.asset_materialization and event.asset_materialization.tags) or {}
+
+
+def _file_identity(config: Config) -> object:
+    with suppress(OSError):
+        status = os.stat(config.warehouse.path)
+        return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    return None
+
+
+def _recorded_versions(latest: Latest, graph: Graph, file: object) -> dict[str, str] | None:
+    """The versions that Dagster has, if they are this very file's. Working them out reads every row."""
+    versions = {name: _tags(latest[name]).get(_DATA_VERSION, "") for name in graph.tables if name in latest}
+    return versions if _tags(latest.get(LAST_REFRESH)).get(_STATE) == digest(file, versions) else None
+
+
+def _due(
+    context: dg.OpExecutionContext, graph: Graph, config: Config, versions: dict[str, str], latest: Latest
+) -> set[str]:
     """The tables that differ from what Dagster last recorded, whoever refreshed them, and what reads them."""
-    keys = {name: graph.names.key(name) for name in (*versions, REPORT)}
-    entries = {
-        r.asset_entry.asset_key: r.asset_entry for r in context.instance.get_asset_records([*keys.values()])
-    }
-    latest = {name: entries[key].last_materialization for name, key in keys.items() if key in entries}
     due: set[str] = set()
     for name, version in versions.items():
-        event, spec = latest.get(name), graph.specs[name]
-        tags = (event and event.asset_materialization and event.asset_materialization.tags) or {}
+        tags, spec = _tags(latest.get(name)), graph.specs[name]
         is_known = (tags.get(_DATA_VERSION), tags.get(_CODE_VERSION)) == (version, spec.code_version)
-        if not is_known or {dep.asset_key for dep in spec.deps} & {keys[other] for other in due}:
+        if not is_known or {dep.asset_key for dep in spec.deps} & set(map(graph.names.key, due)):
             due.add(name)
     # Dagster skips a step if any one of its inputs is left out, so ours are reported together. That is also
     # the only way to have the job write a report that is lost, or whose last writing failed.
@@ -92,12 +120,14 @@ def _due(context: dg.OpExecutionContext, graph: Graph, config: Config, versions:
 
 
 def _materialization(
-    context: dg.OpExecutionContext, spec: dg.AssetSpec, page: Metadata, version: str
+    context: dg.OpExecutionContext, spec: dg.AssetSpec, page: Metadata, version: str, tags: dict[str, str]
 ) -> Event:
     if spec.key in context.selected_asset_keys:
-        return dg.MaterializeResult(asset_key=spec.key, metadata=page, data_version=dg.DataVersion(version))
+        return dg.MaterializeResult(
+            asset_key=spec.key, metadata=page, data_version=dg.DataVersion(version), tags=tags
+        )
     # The tables are published together, so those that were not asked for have changed all the same.
-    tags = {_DATA_VERSION: version} | ({_CODE_VERSION: spec.code_version} if spec.code_version else {})
+    tags = tags | {_DATA_VERSION: version} | ({_CODE_VERSION: spec.code_version} if spec.code_version else {})
     return dg.AssetMaterialization(spec.key, metadata=page, tags=tags)
 
 

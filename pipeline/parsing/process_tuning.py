@@ -1,13 +1,16 @@
-"""Process-wide settings for a process that does nothing but ingest."""
+"""Process-wide settings that speed up a refresh."""
 
 import atexit
 import gc
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from pipeline import limits
 
 _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3
+_RARELY = (200_000, 50)
 
 
 class _NoPandas:
@@ -22,13 +25,25 @@ def is_tuned() -> bool:
     return any(isinstance(finder, _NoPandas) for finder in sys.meta_path)
 
 
+@contextmanager
+def collecting_garbage_rarely() -> Iterator[None]:
+    """A large lab's listing and catalog are many objects and no garbage. Searching them doubles the walk."""
+    usual = gc.get_threshold()
+    gc.set_threshold(*_RARELY)
+    try:
+        yield
+    finally:
+        if usual[:2] != _RARELY:
+            gc.set_threshold(*usual)
+
+
 def tune_for_ingestion() -> None:
+    """For a process that does nothing else."""
     # PyArrow imports pandas whenever it can, which costs 0.4 s.
     sys.meta_path.insert(0, _NoPandas())
     # Collecting garbage on the way out costs up to a tenth of an ingest.
     atexit.register(gc.freeze)
-    # The catalog of a large lab is many objects and no garbage. Searching it costs 8% of an append.
-    gc.set_threshold(200_000, 50)
+    gc.set_threshold(*_RARELY)
     # Nothing here multiplies matrices, and numpy's idle threads spin for a tenth of a second each.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if sys.platform == "linux":

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from pipeline.config import Config
 from pipeline.discovery.walk import walk
 from pipeline.errors import EpochalError
+from pipeline.parsing.process_tuning import collecting_garbage_rarely
 from pipeline.refresh.models import build_and_check
 from pipeline.refresh.standing import has_new_models, root_digests
 from pipeline.refresh.steps import Step, Underway, advance, begin
@@ -19,6 +20,7 @@ from pipeline.store import bookkeeping
 from pipeline.store.publishing import Draft, draft, hold_published, scratch_path, take_turn
 
 
+@collecting_garbage_rarely()
 def refresh(config: Config, *, full_refresh: bool = False, progress: Progress = no_progress) -> Refresh:
     """Brings the warehouse up to date with the roots. If it raises EpochalError, nothing has changed."""
     # Walking first keeps a wrong root from leaving an empty warehouse directory behind.
@@ -28,6 +30,7 @@ def refresh(config: Config, *, full_refresh: bool = False, progress: Progress = 
     return underway.tally
 
 
+@collecting_garbage_rarely()
 def refresh_step(
     config: Config, step: Step, name: str, *, full_refresh: bool = False, progress: Progress = no_progress
 ) -> Underway:
@@ -47,6 +50,7 @@ def refresh_step(
     return underway
 
 
+@collecting_garbage_rarely()
 def roots_digest(config: Config) -> str:
     """Changes when a refresh would find something to look at."""
     listing = walk(config)

@@ -1,6 +1,7 @@
 import shutil
 import subprocess
 import sys
+from unittest.mock import patch
 
 import dagster as dg
 import duckdb
@@ -124,7 +125,10 @@ def assert_it_shows_what_was_published_and_what_was_unusable(lab, result):
 def assert_idle_runs_report_nothing(lab, run):
     report = lab.warehouse.with_name("experiments-report.html")
     written_at = report.stat().st_mtime_ns
-    idle = run()
+    with patch(
+        "pipeline.orchestration.events.data_versions", side_effect=AssertionError("read all")
+    ):
+        idle = run()
     assert pages(idle) == {"last_refresh": {"is_published": False}}
     assert idle.success and checks(idle)["leaderboard_is_unique"].passed
     assert report.stat().st_mtime_ns == written_at
