@@ -56,7 +56,7 @@ def parse(jobs: Sequence[Job], config: Config, spool: Spool, progress: Progress)
         return results
     waiting, n_done, n_total = _batches(jobs), 0, sum(job.size for job in jobs)
     running: dict[Future[tuple[list[Reading], Parcel]], list[Job]] = {}
-    with executor_for(jobs, config) as (executor, n_workers, check_health):
+    with executor_for(jobs, config, spool.directory) as (executor, n_workers, check_health):
         while waiting or running:
             progress("parse", min(n_done, n_total), n_total)
             while waiting and len(running) < IN_FLIGHT_PER_WORKER * n_workers:

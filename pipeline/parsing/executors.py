@@ -10,6 +10,8 @@ from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
 from fnmatch import fnmatchcase
+from functools import partial
+from multiprocessing.reduction import ForkingPickler
 
 from pipeline import limits
 from pipeline.config import Config
@@ -17,6 +19,7 @@ from pipeline.errors import PassingError
 from pipeline.formats.registry import known_formats
 from pipeline.parsing.process_tuning import is_tuned, tune_for_ingestion
 from pipeline.parsing.read_file import Job
+from pipeline.parsing.transfer import Parcel
 
 MOST_DEFAULT_WORKERS = 8
 # Below this, starting processes costs more than they save. Opening a file costs about as much as 64 KiB.
@@ -38,7 +41,9 @@ def default_workers() -> int:
 
 
 @contextmanager
-def executor_for(jobs: Sequence[Job], config: Config) -> Iterator[tuple[Executor, int, Callable[[], object]]]:
+def executor_for(
+    jobs: Sequence[Job], config: Config, scratch: str
+) -> Iterator[tuple[Executor, int, Callable[[], object]]]:
     """Gives an executor, how many tasks it runs at once, and a check that raises if it never will."""
     if config.ingest.scheduler:
         from pipeline.parsing.cluster import cluster_executor
@@ -49,7 +54,7 @@ def executor_for(jobs: Sequence[Job], config: Config) -> Iterator[tuple[Executor
     n_workers = min(config.ingest.workers or default_workers(), len(jobs))
     executor: Executor
     if n_workers > 1 and _needs_processes(jobs, config):
-        executor = _process_pool(n_workers)
+        executor = _process_pool(n_workers, scratch)
     else:
         executor = ThreadPoolExecutor(n_workers)
     try:
@@ -67,12 +72,12 @@ def _needs_processes(jobs: Sequence[Job], config: Config) -> bool:
     return sum(map(cost_in_bytes, in_python)) >= PROCESSES_FROM_BYTES
 
 
-def _process_pool(n_workers: int) -> ProcessPoolExecutor:
+def _process_pool(n_workers: int, scratch: str) -> ProcessPoolExecutor:
     """Workers inherit a blocked Ctrl-C, so that only this process reports it."""
     # Forking saves half a second of imports. It is kept to our own command, whose only other threads work
     # on the warehouse, which workers never touch.
     method = "fork" if is_tuned() and sys.platform == "linux" else "spawn"
-    pool = ProcessPoolExecutor(n_workers, multiprocessing.get_context(method), _prepare_worker)
+    pool = ProcessPoolExecutor(n_workers, multiprocessing.get_context(method), _prepare_worker, (scratch,))
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
     try:
         for _ in range(n_workers):
@@ -82,7 +87,8 @@ def _process_pool(n_workers: int) -> ProcessPoolExecutor:
     return pool
 
 
-def _prepare_worker() -> None:
+def _prepare_worker(scratch: str) -> None:
+    ForkingPickler.register(Parcel, partial(Parcel.reduce_to_file, directory=scratch))
     if not is_tuned():
         tune_for_ingestion()
     threading.Thread(target=_exit_with_parent, daemon=True).start()

@@ -1,51 +1,83 @@
 """Points on their way back from a worker."""
 
+import os
+import tempfile
 from dataclasses import dataclass, fields
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from pipeline.records import Points
+from pipeline.records import Integers, Points
 
 _N_INTEGER_COLUMNS = 2
+Places = list[list[int | None]]
+"""For each item, the index of each of its columns among those that travel."""
 
 
 @dataclass
 class Parcel:
-    """Travels between processes as Arrow. Columns that series share, such as their steps, travel once."""
+    """Travels as Arrow, or through a file. Columns that series share, such as their steps, travel once."""
 
     items: list[Points]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        arrays: list[Any] = []
-        items: list[list[int | None]] = []
+        columns, places = self._distinct_columns()
+        words = pa.array(np.concatenate([np.empty(0, np.int64), *columns]))
+        return _from_arrow, (words, list(map(len, columns)), places)
+
+    def reduce_to_file(self, directory: str) -> tuple[Any, ...]:
+        """For a process on this machine. Pickling the columns through a pipe would copy them seven times."""
+        columns, places = self._distinct_columns()
+        descriptor, path = tempfile.mkstemp(dir=directory)
+        with open(descriptor, "wb", buffering=1 << 18) as file:
+            file.writelines(np.ascontiguousarray(column).data for column in columns)
+        return _from_file, (path, list(map(len, columns)), places)
+
+    def _distinct_columns(self) -> tuple[list[Any], Places]:
+        columns: list[Any] = []
+        places: Places = []
         above: list[int | None] = [None] * len(fields(Points))
         for points in self.items:
-            above = [_place(column, row, arrays) for column, row in zip(points.columns(), above, strict=True)]
-            items.append(above)
-        offsets = np.cumsum([0, *map(len, arrays)])
-        words = np.concatenate([np.empty(0, np.int64), *arrays])
-        return _unpack, (pa.LargeListArray.from_arrays(pa.array(offsets), pa.array(words)), items)
+            above = [_place(column, at, columns) for column, at in zip(points.columns(), above, strict=True)]
+            places.append(above)
+        return [column.view(np.int64) for column in columns], places
 
 
-def _place(column: Any, above: int | None, arrays: list[Any]) -> int | None:
-    """The column's index in `arrays`, to which it is added unless the series before has the same."""
+def _place(column: Any, above: int | None, columns: list[Any]) -> int | None:
+    """The column's index in `columns`, to which it is added unless the series before has the same."""
     if column is None:
         return None
-    words = column.view(np.int64)
-    if above is not None and len(arrays[above]) == len(words) and (arrays[above] == words).all():
+    if above is not None and _are_same(columns[above], column):
         return above
-    arrays.append(words)
-    return len(arrays) - 1
+    columns.append(column)
+    return len(columns) - 1
 
 
-def _unpack(lists: pa.LargeListArray, items: list[list[int | None]]) -> Parcel:
-    words, spans = lists.values.to_numpy(), list(pairwise(lists.offsets.to_pylist()))
+def _are_same(one: Any, other: Any) -> bool:
+    """Bit for bit, so that NaN is NaN."""
+    if one is other or len(one) != len(other) or one[-1:].tobytes() != other[-1:].tobytes():
+        return one is other
+    return bool((one.view(np.int64) == other.view(np.int64)).all())
+
+
+def _from_arrow(words: pa.Array, sizes: list[int], places: Places) -> Parcel:
+    return _unpacked(words.to_numpy(), sizes, places)
+
+
+def _from_file(path: str, sizes: list[int], places: Places) -> Parcel:
+    words = np.fromfile(path, np.int64)
+    os.unlink(path)
+    words.flags.writeable = False
+    return _unpacked(words, sizes, places)
+
+
+def _unpacked(words: Integers, sizes: list[int], places: Places) -> Parcel:
+    spans = list(pairwise(accumulate(sizes, initial=0)))
     integers, floats = ([kind[start:end] for start, end in spans] for kind in (words, words.view(np.float64)))
 
-    def column(place: int, row: int | None) -> Any:
-        return None if row is None else (integers if place < _N_INTEGER_COLUMNS else floats)[row]
+    def column(nth: int, place: int | None) -> Any:
+        return None if place is None else (integers if nth < _N_INTEGER_COLUMNS else floats)[place]
 
-    return Parcel([Points(*(column(place, row) for place, row in enumerate(rows))) for rows in items])
+    return Parcel([Points(*(column(nth, place) for nth, place in enumerate(item))) for item in places])

@@ -2,7 +2,7 @@
 
 import glob
 import tempfile
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -20,7 +20,7 @@ from pipeline.queries.published import Record, Result, fetch
 from pipeline.reading.source import open_source
 from pipeline.refresh.update import Update
 from pipeline.refresh.workspace import Workspace
-from pipeline.state.spool import spool_in
+from pipeline.state.spool import Spool
 from pipeline.state.tally import LOOKS_LIKE_LOG, Refresh
 from pipeline.store.migrations import writable
 
@@ -47,7 +47,7 @@ def inspect_path(path: str, config: Config) -> Inspection:
     formats = known_formats(config.formats)
     descriptions = [log_format.description for log_format in formats.values()]
     with tempfile.TemporaryDirectory() as scratch, writable(":memory:", scratch, ":memory:") as connection:
-        with spool_in(scratch) as spool:
+        with closing(Spool(scratch)) as spool:
             work = Workspace(connection, config, listing, spool, tally)
             Update.read(work).load(work)
         files = fetch(connection, FILES, descriptions={"key": [*formats], "value": descriptions})

@@ -119,7 +119,7 @@ def _work_on_a_copy(underway: Underway, last: Step, progress: Progress) -> None:
             known_formats(config.formats)
         copy = opening.result()
         scratch = stack.enter_context(scratch_directory(config.warehouse))
-        spool = update.spool if update else Spool((scratch / "spool").open("w+b"))
+        spool = update.spool if update else Spool(scratch)
         stack.callback(spool.close)
         work = Workspace(copy.connection, config, underway.listing, spool, underway.tally, progress)
         if update:

@@ -1,12 +1,10 @@
 """Holds points between parsing and loading: in memory up to a budget, and on disk beyond it."""
 
-import tempfile
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+import os
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from os import PathLike
-from typing import BinaryIO
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -53,8 +51,9 @@ def _joined(chunks: list[Chunk]) -> Points:
 
 
 class Spool:
-    def __init__(self, file: BinaryIO) -> None:
-        self._file = file
+    def __init__(self, directory: str | os.PathLike[str]) -> None:
+        self.directory = os.fspath(directory)
+        self._file = Path(directory, "spool").open("w+b")  # noqa: SIM115
         self._free_bytes = MEMORY_BUDGET_BYTES
         self._recent: dict[int, Points] = {}
         self._n_recent = 0
@@ -99,9 +98,3 @@ class Spool:
             while self._n_recent > RECENT_POINTS and len(self._recent) > 1:
                 self._n_recent -= len(self._recent.pop(next(iter(self._recent))))
         return self._recent[offset]
-
-
-@contextmanager
-def spool_in(directory: str | PathLike[str]) -> Iterator[Spool]:
-    with tempfile.TemporaryFile(dir=directory) as file:
-        yield Spool(file)

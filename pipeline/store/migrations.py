@@ -55,7 +55,9 @@ def writable(file: str | Path, spill_directory: str | Path, name: str) -> Iterat
         connection.execute(
             f"set memory_limit = '{MEMORY_LIMIT}'; set temp_directory = {literal(str(spill_directory))};"
             # It would store all points that a model reads twice, before the joins that discard most of them.
-            "set disabled_optimizers = 'common_subplan'"
+            "set disabled_optimizers = 'common_subplan';"
+            # Trying it on every column of numbers slows loading by 7%, and saves next to no room.
+            "set disabled_compression_methods = 'alprd'"
         )
         migrate(connection, name)
         yield connection

@@ -108,7 +108,7 @@ def test_a_plug_in_says_which_of_its_files_are_read_on_threads(lab, module):
     from pipeline.parsing.executors import executor_for
     from pipeline.parsing.read_file import Job
     for name in ("a.tally", "events.out.tfevents.1", "a.log"):
-        with executor_for([Job(name, 1 << 30)] * 2, load_config(None, workers=2)) as (executor, _, _):
+        with executor_for([Job(name, 1 << 30)] * 2, load_config(None, workers=2), '.') as (executor, _, _):
             print(type(executor).__name__)
     """
     environment = os.environ | {"PYTHONPATH": str(module.parent)}

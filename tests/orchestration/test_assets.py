@@ -125,9 +125,7 @@ def assert_it_shows_what_was_published_and_what_was_unusable(lab, result):
 def assert_idle_runs_report_nothing(lab, run):
     report = lab.warehouse.with_name("experiments-report.html")
     written_at = report.stat().st_mtime_ns
-    with patch(
-        "pipeline.orchestration.events.data_versions", side_effect=AssertionError("read all")
-    ):
+    with patch("pipeline.orchestration.events.data_versions", side_effect=AssertionError("read all")):
         idle = run()
     assert pages(idle) == {"last_refresh": {"is_published": False}}
     assert idle.success and checks(idle)["leaderboard_is_unique"].passed
