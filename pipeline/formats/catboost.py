@@ -108,7 +108,7 @@ FORMATS = [
         name="catboost-description",
         description="The metric that CatBoost selects on, from catboost_training.json",
         framework="catboost",
-        recognise=lambda probe: b'"learn_metrics":[' in probe.head and b'"meta":{' in probe.head[:20],
+        recognise=lambda probe: b'"meta":{' in probe.head[:20] and b'"learn_metrics":[' in probe.head,
         reader=DescriptionReader,
         is_companion=True,
     ),

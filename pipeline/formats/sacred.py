@@ -91,7 +91,7 @@ class RunReader(DocumentReader):
 
 def _is_metrics(probe: Probe) -> bool:
     is_named_so = probe.name == "metrics.json" and not probe.is_whole
-    return (is_named_so or b'"timestamps"' in probe.head) and bool(_FIRST_METRIC.match(probe.head))
+    return bool(_FIRST_METRIC.match(probe.head)) and (is_named_so or b'"timestamps"' in probe.head)
 
 
 def _is_run(probe: Probe) -> bool:

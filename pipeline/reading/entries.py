@@ -4,8 +4,9 @@ import re
 import struct
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
-from itertools import chain, groupby
+from functools import lru_cache, reduce
+from itertools import groupby
+from operator import iadd
 from typing import Any
 
 import numpy as np
@@ -154,7 +155,7 @@ def _plain_columns(
     keys: tuple[str, ...], entries: Sequence[Entry]
 ) -> tuple[dict[str, Floats], dict[str, list[str]]] | None:
     """None unless every key holds only numbers, or only text that means no number."""
-    cells = list(chain.from_iterable(map(dict.values, entries)))
+    cells = joined(map(dict.values, entries))
     numbers, texts = {}, {}
     for place, key in enumerate(keys):
         column = cells[place :: len(keys)]
@@ -169,6 +170,11 @@ def _plain_columns(
         else:
             return None
     return numbers, texts
+
+
+def joined(rows: Iterable[Iterable[Any]]) -> list[Any]:
+    """The cells of all the rows, more quickly than by `chain`."""
+    return reduce(iadd, rows, [])
 
 
 def as_floats(numbers: Sequence[float]) -> Floats:

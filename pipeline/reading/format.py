@@ -36,7 +36,8 @@ class Probe:
     @cached_property
     def is_binary(self) -> bool:
         """Whether NULs are scattered through it. A crash can leave one stretch of them in a text file."""
-        return len(re.findall(b"\0+", self.head.lstrip(b"\0")[:512])) > 2
+        start = self.head.lstrip(b"\0")[:512]
+        return b"\0" in start and len(re.findall(b"\0+", start)) > 2
 
     @cached_property
     def text(self) -> str:

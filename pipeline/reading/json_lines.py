@@ -4,14 +4,21 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import lru_cache
-from itertools import chain, pairwise
 from typing import ClassVar
 
 import msgspec
 import numpy as np
 
 from pipeline.errors import BadFile
-from pipeline.reading.entries import Entry, Group, as_floats, grouped, is_plain_text, without_misplaced_text
+from pipeline.reading.entries import (
+    Entry,
+    Group,
+    as_floats,
+    grouped,
+    is_plain_text,
+    joined,
+    without_misplaced_text,
+)
 from pipeline.reading.format import Probe
 from pipeline.reading.lines import Line, Lines
 from pipeline.reading.output import Output
@@ -78,25 +85,27 @@ class JsonLinesReader(LineReader, kw_only=True):
 
 
 @lru_cache(maxsize=64)
-def _row_decoder(keys: tuple[str, ...], types: tuple[type, ...]) -> Callable[[memoryview], msgspec.Struct]:
+def _row_decoder(keys: tuple[str, ...], types: tuple[type, ...]) -> Callable[[bytes], list[msgspec.Struct]]:
     fields = [(f"field_{place}", str if kind is str else float) for place, kind in enumerate(types)]
     rename = {field: key for (field, _), key in zip(fields, keys, strict=True)}
     row = msgspec.defstruct("Row", fields, rename=rename, forbid_unknown_fields=True, gc=False)
-    return msgspec.json.Decoder(row).decode
+    return msgspec.json.Decoder(row).decode_lines
 
 
 def _uniform_group(lines: Lines) -> Group | None:
     """Decodes a block quickly as one group, if every line has the first one's keys and types."""
-    if len(lines) < MIN_UNIFORM_LINES:
+    # Where each line opens an object, a count of them shows that none holds two.
+    openings = np.frombuffer(lines.data, np.uint8)[lines.offsets[:-1]]
+    if len(lines) < MIN_UNIFORM_LINES or (openings != ord("{")).any():
         return None
-    content = memoryview(lines.data)
-    texts = [content[start:end] for start, end in pairwise(lines.offsets.tolist())]
     try:
-        first = _decode_entry(texts[0])
-        decode = _row_decoder(tuple(first), tuple(map(type, first.values())))
-        cells = list(chain.from_iterable(map(msgspec.structs.astuple, map(decode, texts))))
+        first = _decode_entry(lines.data[: lines.offsets[1]])
+        rows = _row_decoder(tuple(first), tuple(map(type, first.values())))(lines.data)
     except (msgspec.DecodeError, ValueError, RecursionError):
         return None
+    if len(rows) != len(lines):
+        return None
+    cells = joined(map(msgspec.structs.astuple, rows))
     group = Group(lines.records, lines.numbers, {}, {}, tuple(first))
     for place, key in enumerate(first):
         column = cells[place :: len(first)]
@@ -133,4 +142,4 @@ def first_entries(probe: Probe) -> list[Entry]:
 
 def entries_if(probe: Probe, *needles: bytes) -> list[Entry]:
     """`first_entries` of a file that holds any needle. Other files are not decoded, and give none."""
-    return first_entries(probe) if probe.holds(*needles) else []
+    return first_entries(probe) if not probe.is_binary and probe.holds(*needles) else []

@@ -3,6 +3,7 @@
 import math
 from array import array
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -32,8 +33,11 @@ def _widened(points: Points) -> Points:
 
 def in_file_order(parts: list[Points]) -> Points:
     """Joins parts of a series, each of which is in file order."""
+    if len(parts) == 1:
+        return parts[0]
     points = Points.concat(parts)
-    return points[points.record.argsort(kind="stable")] if len(parts) > 1 else points
+    is_in_order = all(len(a) and len(b) and a.record[-1] <= b.record[0] for a, b in pairwise(parts))
+    return points if is_in_order else points[points.record.argsort(kind="stable")]
 
 
 def points_in(rows: Floats) -> Points:

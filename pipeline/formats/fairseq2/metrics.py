@@ -5,7 +5,10 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from datetime import datetime, timedelta
 from functools import lru_cache
+from itertools import repeat
+from operator import sub
 
 import msgspec
 import numpy as np
@@ -14,7 +17,7 @@ from pipeline import filesystem
 from pipeline.formats.trackers.convention import Clues, Convention, Placed, parted
 from pipeline.formats.trackers.scalars import Scalars, steps_of
 from pipeline.reading.cells import AmbiguousCell, cell_time
-from pipeline.reading.entries import Group, add_in_order, having
+from pipeline.reading.entries import Group, add_in_order, as_floats, having
 from pipeline.reading.format import Format, Precision, Probe
 from pipeline.reading.json_lines import JsonLinesReader, entries_if
 from pipeline.reading.layout import Folder, Layout, checkpoints_named
@@ -93,6 +96,14 @@ def _seconds(text: str) -> float:
         return math.nan
 
 
+def _all_seconds(texts: list[str]) -> Floats:
+    try:
+        spans = map(sub, map(datetime.fromisoformat, texts), repeat(datetime(1970, 1, 1)))
+        return as_floats([*map(timedelta.total_seconds, spans)])
+    except (ValueError, TypeError):  # One has a zone, or is written in another way.
+        return as_floats([*map(_seconds, texts)])
+
+
 class UnnamedSets(msgspec.Struct):
     """Names evaluation sets by their order at a step. They are told apart by their sizes."""
 
@@ -142,7 +153,7 @@ class Fairseq2Reader(JsonLinesReader, kw_only=True):
         """The usable records, with their time among the numbers."""
         if "Time" not in group.texts:
             return group
-        times = np.fromiter(map(_seconds, group.texts["Time"]), np.float64, len(group))
+        times = _all_seconds(group.texts["Time"])
         if (is_bad := np.isnan(times)).any():
             group[is_bad].reject(
                 out, "Time is not a date, or not clearly one; write it as 2025-01-31T10:00:00"

@@ -16,7 +16,7 @@ from pipeline.formats.huggingface.entries import TrainerEntries, scoring_series,
 from pipeline.formats.huggingface.layout import CHECKPOINT_FOLDER, LAYOUT, STATE_FILE
 from pipeline.reading.entries import Entry, Group, flattened, grouped
 from pipeline.reading.format import Format, Precision, Probe, outside
-from pipeline.reading.json_lines import JsonLinesReader, first_entries
+from pipeline.reading.json_lines import JsonLinesReader, entries_if
 from pipeline.reading.lines import places_of
 from pipeline.reading.output import Output
 from pipeline.reading.readers import DocumentReader
@@ -205,9 +205,8 @@ class TrainerLinesReader(JsonLinesReader, kw_only=True):
 
 
 def _is_trainer_lines(probe: Probe) -> bool:
-    if b'"step"' not in probe.head or not (b'"learning_rate"' in probe.head or b"_runtime" in probe.head):
-        return False
-    entries = [entry for entry in first_entries(probe) if "step" in entry and "_step" not in entry]
+    found = entries_if(probe, b'"learning_rate"', b"_runtime")
+    entries = [entry for entry in found if "step" in entry and "_step" not in entry]
     if any(map(_has_speed, entries)):
         return True
     return bool(entries) and all(

@@ -89,7 +89,7 @@ def _without_gaps(text: str) -> str:
 
 
 def _has_total(name: re.Pattern[str], probe: Probe) -> bool:
-    if b"ER " not in probe.head or "er" not in probe.name or b"\nALIGNMENTS" in probe.head:
+    if "er" not in probe.name or "ER " not in probe.text or b"\nALIGNMENTS" in probe.head:
         return False
     return bool(name.fullmatch(probe.path) and TOTAL.search(probe.text))
 

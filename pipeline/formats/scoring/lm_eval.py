@@ -102,7 +102,7 @@ class ResultsReader(DocumentReader):
 
 def _is_results(probe: Probe) -> bool:
     """The harness writes `results` first, but a script that saves them may sort the keys."""
-    if b'"results"' not in probe.head or not probe.text.lstrip().startswith("{"):
+    if not probe.text.lstrip().startswith("{") or b'"results"' not in probe.head:
         return False
     found = _RESULTS.search(probe.text)
     is_in_place = found and (probe.text[: found.start()].strip() == "{" or '"model_args"' in probe.text)

@@ -88,7 +88,7 @@ class ManifestReader(DocumentReader):
 
 
 def _is_manifest(probe: Probe) -> bool:
-    return b'"pred_text"' in probe.head and any(map(_entry, probe.first_lines[:1]))
+    return '"pred_text"' in probe.text and any(map(_entry, probe.first_lines[:1]))
 
 
 FORMATS = [

@@ -86,7 +86,7 @@ class ReportReader(DocumentReader):
 
 
 def _is_report(probe: Probe) -> bool:
-    if b"SYSTEM " not in probe.head or _IN_A_GRID.search(probe.path) or probe.name.endswith(".sys"):
+    if "SYSTEM " not in probe.text or _IN_A_GRID.search(probe.path) or probe.name.endswith(".sys"):
         return False
     return any(line.strip() in _TITLES for line in probe.first_lines[:3])
 

@@ -58,7 +58,7 @@ class AlignmentsReader(DocumentReader):
 
 def _is_scoring(probe: Probe) -> bool:
     """The total may also stand alone, outside a grid of Kaldi's."""
-    if b"%SER " not in probe.head:
+    if "%SER " not in probe.text:
         return False
     if "\nALIGNMENTS" in probe.text:
         return bool(TOTAL.search(probe.text))

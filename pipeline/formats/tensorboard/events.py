@@ -35,6 +35,7 @@ _NUMBER_AFTER_TAG = re.compile(
     re.DOTALL,
 )
 _TAG_OFFSET = 6
+_VARINT_HALVES = ((1, 0x007F007F007F007F), (2, 0x00003FFF00003FFF), (4, 0x000000000FFFFFFF))
 _HASH_FACTOR = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -137,39 +138,49 @@ def _tensor_number(tensor: Message) -> float | None:
     return number
 
 
-_OPENING = np.dtype([("time_key", "u1"), ("time", "<f8"), ("step_key", "u1"), ("step", "<u8")])
+def _openings(data: bytes, payload_starts: Integers, size: int = 4) -> tuple[Mask, Floats, Floats, Integers]:
+    """Whether each event opens as usual, its time and step, and where its summary then starts.
 
-
-def _openings(data: bytes, payload_starts: Integers) -> tuple[Mask, Floats, Floats, Integers]:
-    """Whether each event opens as usual, its time and step, and where its summary then starts."""
-    opening = windows(data, _OPENING.itemsize)[payload_starts].view(_OPENING)
+    Steps are first taken to fit in `size` bytes, as narrow numbers are quicker to work on.
+    """
+    fields = np.dtype([("time_key", "u1"), ("time", "<f8"), ("step_key", "u1"), ("step", f"<u{size}")])
+    opening, all_ones = windows(data, fields.itemsize)[payload_starts].view(fields), (1 << 8 * size) - 1
     has_step = opening["step_key"] == 0x10  # Step 0 is not written.
     step = opening["step"] * has_step
     # A varint ends at its first byte with a clear top bit. Its 7-bit groups are then pushed together.
-    stops = ~step & 0x8080808080808080
+    stops = ~step & (0x8080808080808080 & all_ones)
+    if size == 4 and not stops.all():
+        return _openings(data, payload_starts, 8)
     used_bits = stops ^ (stops - 1)
     step &= used_bits
-    for shift, low_halves in ((1, 0x007F007F007F007F), (2, 0x00003FFF00003FFF), (4, 0x000000000FFFFFFF)):
-        high = step & low_halves << 8 * shift
+    for shift, low_halves in _VARINT_HALVES[: size.bit_length() - 1]:
+        high = step & (low_halves << 8 * shift & all_ones)
         high >>= shift
-        step &= low_halves
+        step &= low_halves & all_ones
         step |= high
     n_opening_bytes = ((np.bitwise_count(used_bits) >> 3) + 1) * has_step + 9
     is_usual = (opening["time_key"] == 0x09) & (stops != 0)
-    steps = step.view(np.int64).astype(np.float64)
+    steps = step.view(f"<i{size}").astype(np.float64)
     return is_usual, opening["time"].copy(), steps, payload_starts + n_opening_bytes
 
 
 def _groups(keys: NDArray[np.uint8] | NDArray[np.uint16]) -> Iterator[Integers]:
-    """The indexes of each key that is frequent enough. Keys this narrow sort in linear time."""
-    if len(keys) >= MIN_BULK_RECORDS and (keys == keys[0]).all():
-        yield np.arange(len(keys))
-        return
-    order = keys.argsort(kind="stable")
-    ordered = keys.take(order)
-    edges = np.concatenate(([0], np.flatnonzero(ordered[1:] != ordered[:-1]) + 1, [len(keys)]))
-    for group in np.flatnonzero(np.diff(edges) >= MIN_BULK_RECORDS):
-        yield order[edges[group] : edges[group + 1]]
+    """The indexes of each key that is frequent enough."""
+    is_left = np.ones(len(keys), bool)
+    # Picking out a common key costs a tenth of sorting.
+    middle = len(keys) // 2  # A file opens with records of other kinds.
+    while len(keys) and is_left[at := middle + is_left[middle:].argmax()]:
+        is_same = keys == keys[at]
+        if np.count_nonzero(is_same) < max(len(keys) // 8, MIN_BULK_RECORDS):
+            break
+        yield is_same.nonzero()[0]
+        is_left ^= is_same
+    if len(left := is_left.nonzero()[0]) >= MIN_BULK_RECORDS:
+        order = left.take(keys.take(left).argsort(kind="stable"))  # Keys this narrow sort in linear time.
+        ordered = keys.take(order)
+        edges = np.concatenate(([0], np.flatnonzero(ordered[1:] != ordered[:-1]) + 1, [len(order)]))
+        for group in np.flatnonzero(np.diff(edges) >= MIN_BULK_RECORDS):
+            yield order[edges[group] : edges[group + 1]]
 
 
 def _scalars_in_bulk(
@@ -208,7 +219,8 @@ def _hash_tags(summaries: NDArray[np.void]) -> NDArray[np.uint16]:
     """Hashes each summary's tag. It takes all to be as long as the last, so a match must be checked."""
     hashes = np.zeros(len(summaries), np.uint64)
     for words in _masked_words(summaries, _TAG_OFFSET + summaries[-1].tobytes()[_TAG_OFFSET - 1]):
-        hashes = (hashes ^ words) * _HASH_FACTOR
+        hashes ^= words
+        hashes *= _HASH_FACTOR
         hashes ^= hashes >> 32
     return hashes.astype(np.uint16)
 

@@ -79,7 +79,9 @@ class Convention:
         if is_position(name):
             return None
         # `add_scalars` puts a chart's title, such as `train_val_loss`, on the curve of each folder.
-        is_title = len(splits_in(name)) > 1 and "/" not in name and splits_in(scalars.folder)
+        is_title = (
+            scalars.folder and "/" not in name and len(splits_in(name)) > 1 and splits_in(scalars.folder)
+        )
         series = series_named(split_name(name)[1] if is_title else name, scalars.folder)
         # A name such as `epoch_loss` does not make the step an epoch.
         return msgspec.structs.replace(series, raw_name=name, grain="step")

@@ -117,11 +117,10 @@ def _line_number(text: str, pattern: str) -> int:
 
 def _is_sidecar(probe: Probe) -> bool:
     """Whether a result stands at the top level. `init.yaml` repeats a resumed checkpoint's, indented."""
-    if b"cv_loss:" not in probe.head and b"loss_dict:" not in probe.head:
-        return False
     text = f"\n{probe.text}"
-    has_result = "\ncv_loss: " in text or "\nloss_dict:" in text
-    return has_result and "\nepoch: " in text and "\ntag: init" not in text
+    if "\nepoch: " not in text or "\ntag: init" in text:
+        return False
+    return "\ncv_loss: " in text or "\nloss_dict:" in text
 
 
 FORMATS = [

@@ -108,7 +108,7 @@ class ScoreReader(DocumentReader):
 
 def _is_score_file(probe: Probe) -> bool:
     """Whether it is the scoring script's output, and not a training log that quotes a score."""
-    if b" % N=" not in probe.head or b" TRAIN info " in probe.head:
+    if " % N=" not in probe.text or b" TRAIN info " in probe.head:
         return False
     return bool(_SIGNATURE.search(probe.text))
 
