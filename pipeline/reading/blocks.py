@@ -4,8 +4,8 @@ import re
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
+from pipeline.reading import compute as pc
 from pipeline.reading.lines import Lines, strings
 from pipeline.reading.masks import Masks, numbers_at
 from pipeline.records import Integers, Mask

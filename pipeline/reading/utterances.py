@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import xxhash
 from numpy.typing import NDArray
 
+from pipeline.reading import compute as pc
 from pipeline.records import Counts
 
 TEXT_COLUMNS = ("reference", "hypothesis")

@@ -97,6 +97,13 @@ def test_the_quick_way_agrees_with_the_general_one(tmp_path, odd_value):
     assert_streams(write(tmp_path, {"train.jsonl": json_lines(*rows)}), n_cuts=2)
 
 
+@pytest.mark.parametrize("makes_up_for_it", [b"", b"\n"], ids=["alone", "with a blank line"])
+def test_two_records_on_a_line_do_not_shift_the_lines_of_a_uniform_block(makes_up_for_it):
+    rows = [json_lines(fairseq2_trained(step, 1.0)) for step in range(1, 2 * MIN_UNIFORM_LINES)]
+    found = read_text(rows[0] + rows[1].rstrip() + b"".join(rows[2:-1]) + makes_up_for_it + rows[-1])
+    assert found.series("CTC Loss").line[:4] == [1, 2, 2, 3]
+
+
 @pytest.mark.parametrize(
     "rows",
     [

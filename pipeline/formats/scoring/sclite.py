@@ -3,10 +3,10 @@
 import re
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from pipeline import filesystem
 from pipeline.formats.scoring import espnet
+from pipeline.reading import compute as pc
 from pipeline.reading.blocks import Blocks
 from pipeline.reading.decodings import Decoded, add_decoding, rate
 from pipeline.reading.format import Format, Probe

@@ -8,6 +8,7 @@ import msgspec
 import numpy as np
 
 from pipeline.formats.wenet import bars
+from pipeline.reading import compute as pc
 from pipeline.reading.lines import Line, Lines, strings
 from pipeline.reading.prefixes import clock, iso_seconds
 from pipeline.records import Integers
@@ -63,8 +64,6 @@ class Message(msgspec.Struct):
 
 def candidates(lines: Lines, unread: Integers) -> Lines:
     """The records that may hold a message or a bar, each from its offset in `unread` on."""
-    import pyarrow.compute as pc
-
     rows = np.flatnonzero(lines.offsets[1:] - 1 - unread > len(bars.MARKER))
     rests = lines.part(rows, unread[rows])
     found = pc.indices_nonzero(pc.match_substring_regex(strings(rests.data, rests.offsets), _WORTH_A_LOOK))
