@@ -67,7 +67,7 @@ def scale_of(metric: str, declared: Unit | None, raw_values: Floats) -> Scale:
 
 
 def _error_rate_unit(values: Floats) -> tuple[Unit, bool]:
-    lowest, middle, highest = values.min(), np.median(values), values.max()
+    lowest, highest = values.min(), values.max()
     if highest <= 1:
         return "fraction", False
     if lowest > _HIGHEST_FRACTION_AT_BEST:
@@ -75,6 +75,7 @@ def _error_rate_unit(values: Floats) -> tuple[Unit, bool]:
     if highest <= _HIGHEST_FRACTION_AT_BEST:
         return "fraction", bool(lowest > 1)
     # Either a fraction that began with many insertions, or a percentage that became very good.
+    middle = np.median(values)
     if middle <= _HIGHEST_FRACTION_AT_BEST and highest <= 2 * _HIGHEST_FRACTION_USUALLY:
         return "fraction", bool(middle > 1 or highest > _HIGHEST_FRACTION_USUALLY)
     return "percent", bool(middle <= _HIGHEST_FRACTION_USUALLY)

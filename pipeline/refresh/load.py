@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from contextlib import closing
+from operator import itemgetter
 
 from pipeline.discovery.dependencies import Dependencies
 from pipeline.grouping.evidence import Tracks
@@ -17,6 +18,8 @@ from pipeline.store.loading import Loader, delete_runs
 from pipeline.validation.quarantine import SET_ASIDE, set_aside
 from pipeline.validation.run import RunValidation
 
+LARGE_RUN_POINTS = 10_000
+
 
 def load_runs(work: Workspace, plan: Plan) -> None:
     """The tracks keep their chunks, so that `set_runs_aside` can start again from what was read."""
@@ -28,7 +31,7 @@ def load_runs(work: Workspace, plan: Plan) -> None:
     remembered = settings_read(work.connection, plan.outdated)
     with closing(Loader(work.connection)) as loader:
         delete_runs(work.connection, plan.outdated)
-        for n_done, item in enumerate(plan.builds):
+        for n_done, item in enumerate(_large_among_small(plan.builds)):
             work.progress("validate", n_done, len(plan.builds))
             item.run.settings_read = remembered[item.old.run_id] if item.old else None
             if kept := _add_validated(work, item, loader, asked := Dependencies()):
@@ -40,11 +43,21 @@ def load_runs(work: Workspace, plan: Plan) -> None:
                 rows = set_aside(item.run, item.tracks, work.knowledge)
                 work.contexts.record(asked, item.run, item.tracks, rows)
                 loader.add(rows)
-            # A full refresh reads every file again, but the signature tells whether it held the same bytes.
-            is_same = item.run.run_id not in reread or (item.old and item.old.signature == item.run.signature)
-            if not (is_same and has_same_result(item.old, item.run)):
-                _report(item, work.tally)
         loader.finish()
+    for item in plan.builds:
+        # A full refresh reads every file again, but the signature tells whether it held the same bytes.
+        is_same = item.run.run_id not in reread or (item.old and item.old.signature == item.run.signature)
+        if not (is_same and has_same_result(item.old, item.run)):
+            _report(item, work.tally)
+
+
+def _large_among_small(builds: list[PlannedRun]) -> list[PlannedRun]:
+    """Spreads each kind evenly. A small run keeps Python busy and a large one DuckDB, so both cores work."""
+    kinds: tuple[list[PlannedRun], ...] = [], []
+    for item in builds:
+        kinds[sum(entry.outline.n_points for entry in item.tracks) >= LARGE_RUN_POINTS].append(item)
+    placed = [(nth / len(kind), item) for kind in kinds for nth, item in enumerate(kind)]
+    return [item for _, item in sorted(placed, key=itemgetter(0))]
 
 
 def set_runs_aside(work: Workspace, plan: Plan, run_ids: Collection[str]) -> set[str]:

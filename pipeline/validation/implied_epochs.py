@@ -20,7 +20,8 @@ class _Ruler:
 
     def add(self, positions: Floats | None, epochs: Floats) -> None:
         if positions is not None and (is_known := ~np.isnan(positions + epochs)).any():
-            positions, epochs = positions[is_known], epochs[is_known]
+            if not is_known.all():
+                positions, epochs = positions[is_known], epochs[is_known]
             is_edge = np.ones(len(epochs), bool)
             is_edge[1:-1] = (epochs[1:-1] != epochs[:-2]) | (epochs[1:-1] != epochs[2:])
             self._parts.append((positions[is_edge], epochs[is_edge]))

@@ -63,7 +63,7 @@ def run_row(
 
 
 def _first_epoch(all_series: Sequence[RunSeries]) -> int:
-    epochs = (whole_epochs(series.chunks[0].load(), series.entry.track) for series in all_series)
+    epochs = (whole_epochs(series.chunks[0].load()[:1], series.entry.track) for series in all_series)
     return 0 if any(found is not None and found[0] == 0 for found in epochs) else 1
 
 
