@@ -24,7 +24,7 @@ ui: setup
 	$(BIN)/epochal ui $(DEMO)
 
 test: setup
-	$(BIN)/pytest --quiet --numprocesses 3 --dist loadfile --no-loadscope-reorder $(TESTS)
+	$(BIN)/pytest --quiet --numprocesses 3 $(TESTS)
 
 lint: setup
 	$(BIN)/ruff check .

@@ -1,6 +1,6 @@
 import gc
 import os
-from pathlib import Path
+import shutil
 
 import pytest
 
@@ -8,8 +8,8 @@ from pipeline.store.connection import attached, rows, transaction
 from pipeline.store.migrations import migrate
 from pipeline.store.models.building import build_models
 from tests.support.lab import Lab
-from tests.support.models import only_models_behind, strings_in
-from tests.support.sql import Store
+from tests.support.models import only_models_behind, strings_of
+from tests.support.sql import Store, fill_with_everything
 
 os.environ.update(OPENBLAS_NUM_THREADS="1")
 os.environ.update(DAGSTER_DISABLE_TELEMETRY="1", MLFLOW_DISABLE_TELEMETRY="true", DO_NOT_TRACK="1")
@@ -17,27 +17,55 @@ for name in ("EPOCHAL_WAREHOUSE", "EPOCHAL_CONFIG"):
     os.environ.pop(name, None)
 # Dagster, MLflow and the like are a million objects, which every full collection would go through.
 gc.set_threshold(100_000, 50)
-FIRST = ("test_daemon.py", "test_page.py", "test_assets.py")
-BEFORE_THE_MODELS = ("discovery", "formats", "grouping", "parsing", "refresh", "validation")
-"""The folders whose refreshes build only the models that the test's file names."""
+BEFORE_THE_MODELS = ("discovery/", "formats/", "grouping/", "metrics/", "parsing/", "refresh/", "validation/")
+BEFORE_THE_MODELS += ("sql/test_significance.py", "store/test_write_points.py")
+"""The refreshes of these tests build only the models that their queries name."""
+TOGETHER = ("cli/", "report/")
+"""One worker takes each of these folders, whose files share a warehouse. Others are dealt out by file."""
+# A worker is given its next file when it has two tests left, so a short one follows the daemon's two.
+FIRST = ("orchestration/test_daemon.py", "report/", "orchestration/test_assets.py", "test_markup.py")
+FIRST += ("cli/", "refresh/test_random_labs.py", "test_faults.py", "formats/test_every_format.py")
+FIRST += ("refresh/", "test_", "orchestration/", "alerts/", "parsing/", "discovery/", "compatibility/")
+FIRST += ("store/", "sql/", "")
+"""The longest start first, so that the workers end together."""
 
 
 def pytest_addoption(parser):
     parser.addoption("--every-model", action="store_true", help="build all SQL models in every refresh")
 
 
+def place_among(beginnings, node_id):
+    name = node_id.removeprefix("tests/")
+    return next((place for place, start in enumerate(beginnings) if name.startswith(start)), None)
+
+
 def pytest_collection_modifyitems(items):
-    """The files that take longest, and mostly wait, start first, so that none is left running alone."""
-    items.sort(key=lambda item: item.path.name not in FIRST)
+    items.sort(key=lambda item: place_among(FIRST, item.nodeid))
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_make_scheduler(config, log):
+    from xdist.scheduler import LoadFileScheduling
+
+    class Scheduling(LoadFileScheduling):
+        def _split_scope(self, nodeid):
+            place = place_among(TOGETHER, nodeid)
+            return super()._split_scope(nodeid) if place is None else TOGETHER[place]
+
+    config.option.loadscopereorder = False
+    return Scheduling(config, log)
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_protocol(item):
-    is_whole = item.config.getoption("every_model") or item.get_closest_marker("every_model")
-    is_whole = is_whole or "empty_warehouse" in item.fixturenames
-    if is_whole or item.path.relative_to(Path(__file__).parent).parts[0] not in BEFORE_THE_MODELS:
+    if (
+        place_among(BEFORE_THE_MODELS, item.nodeid) is None
+        or item.config.getoption("every_model")
+        or item.get_closest_marker("every_model")
+        or {"store", "filled"} & {*item.fixturenames}
+    ):
         return (yield)
-    with only_models_behind(strings_in(item.path)):
+    with only_models_behind(strings_of(item)):
         return (yield)
 
 
@@ -62,3 +90,20 @@ def store(empty_warehouse):
     with transaction(empty_warehouse):
         empty_warehouse.execute(";".join(f"delete from {name}" for (name,) in rows(empty_warehouse, tables)))
     return Store(empty_warehouse)
+
+
+@pytest.fixture(scope="session")
+def filled_warehouse(tmp_path_factory):
+    path = tmp_path_factory.mktemp("models") / "filled.duckdb"
+    with attached(path, read_only=False) as connection:
+        migrate(connection, str(path))
+        fill_with_everything(Store(connection))
+        build_models(connection, None)
+    return path
+
+
+@pytest.fixture
+def filled(filled_warehouse, tmp_path):
+    """A store of the test's own, with rows in every model."""
+    with attached(shutil.copy(filled_warehouse, tmp_path), read_only=False, is_draft=True) as connection:
+        yield Store(connection, is_new=False)

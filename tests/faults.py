@@ -43,7 +43,8 @@ ROUNDS_SEEN = f"""
 """
 
 processes = multiprocessing.get_context("forkserver")
-processes.set_forkserver_preload(["pipeline.refresh"])
+# All that a refresh imports on its way, so that a kill meets it at work.
+processes.set_forkserver_preload([__spec__.name, "pipeline.refresh.update", "pandas"])
 
 
 def published_round(path):

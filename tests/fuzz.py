@@ -15,6 +15,7 @@ from msgspec.structs import replace
 
 from pipeline.config import LinePattern, PatternFormat
 from pipeline.formats.text.learning import pattern_for
+from pipeline.parsing.process_tuning import tune_for_ingestion
 from pipeline.refresh import refresh
 from tests.samples.everything import SAMPLES
 from tests.samples.text_logs import LAYOUTS, home_made_log, printed
@@ -126,6 +127,7 @@ def main():
     parser.add_argument("--copies", type=int, default=10, help="damaged copies of each sample in a round")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
+    tune_for_ingestion()
     resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_CAP_BYTES, MEMORY_CAP_BYTES))
     n_faults, n_samples = 0, len(SAMPLES) + len(PATTERNS) + N_LAYOUTS
     for seed in range(options.seed, options.seed + options.rounds):

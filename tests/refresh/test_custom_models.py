@@ -11,7 +11,6 @@ from pipeline.queries.published import published
 from pipeline.refresh import forget
 from tests.support.lab import Lab
 
-pytestmark = pytest.mark.every_model
 EXAMPLES = Path(__file__).parents[2] / "examples"
 SOUND = {
     "scores": "-- Each run's best.\nselect run_id, best_value as best, -- The lower the better.\nfrom runs;",
@@ -106,6 +105,7 @@ def test_models_follow_their_files_and_the_runs(lab):
     assert (lab.refresh().warnings, custom_tables(lab)) == ([], [])
 
 
+@pytest.mark.every_model
 def test_a_users_own_tables_keep_their_names_until_they_give_them_up(lab):
     lab.warehouse.parent.mkdir()
     with duckdb.connect(lab.warehouse) as client:
@@ -128,6 +128,7 @@ def test_a_users_own_tables_keep_their_names_until_they_give_them_up(lab):
     ]
 
 
+@pytest.mark.every_model
 def test_the_example_models_build_on_the_example_lab(lab):
     lab.configure(f'[models]\npaths = ["{EXAMPLES / "sql"}"]')
     assert lab.refresh(EXAMPLES / "lab").n_custom_problems == 0

@@ -254,6 +254,7 @@ def test_forget_is_the_way_out(lab):
     assert lab.query(RUNS) == [("b", False, 4)]
 
 
+@pytest.mark.every_model
 def test_a_root_with_no_logs_gives_empty_tables_and_a_hint(lab):
     assert "No training logs" in lab.refresh().warnings[0]
     assert lab.query("select * from leaderboard") == []

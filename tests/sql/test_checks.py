@@ -3,7 +3,6 @@ import pytest
 from pipeline.store.models.building import build_models
 from pipeline.store.models.checks import run_checks
 from pipeline.store.models.files import load_checks
-from tests.support.sql import fill_with_everything
 
 STORED_FAULTS = {
     "curves_are_numbered": "update ingested.detailed_points set seq = seq + 1 where series_id = 1",
@@ -27,13 +26,11 @@ def failures(store, run_ids=None):
 
 
 @pytest.mark.parametrize("name", [check.name for check in load_checks()])
-def test_each_check_fails_on_its_own_fault(store, name):
-    fill_with_everything(store)
-    store.rows("select 1")
-    assert failures(store) == []
-    store.connection.execute((STORED_FAULTS | MODEL_FAULTS)[name])
-    build_models(store.connection, store.column("select run_id from runs"), only=["staged.series_totals"])
-    assert [result.name for result in failures(store)] == [name]
+def test_each_check_fails_on_its_own_fault(filled, name):
+    assert failures(filled) == []
+    filled.connection.execute((STORED_FAULTS | MODEL_FAULTS)[name])
+    build_models(filled.connection, filled.column("select run_id from runs"), only=["staged.series_totals"])
+    assert [result.name for result in failures(filled)] == [name]
 
 
 def test_a_failure_shows_its_rows_and_can_be_limited_to_some_runs(store):

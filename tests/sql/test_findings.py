@@ -10,12 +10,15 @@ FALL = [9.0, 4.0, 2.0, 1.5, 1.2, 1.1, 1.0, 1.0]
 
 
 def verdicts(store, finding):
-    return dict(store.rows(f"select run_id, severity from findings where finding = '{finding}'"))
+    sql = f"select run_id, severity from findings where finding = '{finding}'"
+    return dict(store.rows(sql, behind=f"{finding} first_sightings"))
 
 
 def said(store, finding, run_id):
     where = f"finding = '{finding}' and run_id = '{run_id}'"
-    (row,) = store.rows(f"select step, message from findings where {where}")
+    (row,) = store.rows(
+        f"select step, message from findings where {where}", behind=f"{finding} first_sightings"
+    )
     return row
 
 

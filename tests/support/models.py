@@ -7,7 +7,6 @@ import ast
 import re
 from contextlib import contextmanager
 from functools import cache
-from pathlib import Path
 
 from pipeline.refresh import news
 from pipeline.store.models import files
@@ -26,13 +25,32 @@ def models_behind(text):
     return found
 
 
+def strings_of(item):
+    """Those that may hold a test's queries: its file's, less those of tests that share no refresh with it."""
+    by_name, has_shared_fixture = _strings_by_name(item.path)
+    stories = getattr(item.function, "stories", item.function)
+    return " ".join(
+        text
+        for name, text in by_name
+        if has_shared_fixture
+        or not name.startswith("test_")
+        or getattr(function := getattr(item.module, name), "stories", function) is stories
+    )
+
+
 @cache
-def strings_in(path):
-    """A module's strings, which hold its queries. Docstrings are left out."""
-    nodes = list(ast.walk(ast.parse(Path(path).read_bytes())))
-    prose = {node.value for node in nodes if isinstance(node, ast.Expr)}
-    constants = (node.value for node in nodes if isinstance(node, ast.Constant) and node not in prose)
-    return " ".join(value for value in constants if isinstance(value, str))
+def _strings_by_name(path):
+    """Docstrings are left out."""
+    module = ast.parse(source := path.read_bytes())
+    prose = {node.value for node in ast.walk(module) if isinstance(node, ast.Expr)}
+
+    def strings(statement):
+        constants = (node for node in ast.walk(statement) if isinstance(node, ast.Constant))
+        return " ".join(node.value for node in constants if isinstance(node.value, str) and node not in prose)
+
+    return [
+        (getattr(statement, "name", ""), strings(statement)) for statement in module.body
+    ], b"scope=" in source
 
 
 @contextmanager

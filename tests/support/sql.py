@@ -35,16 +35,17 @@ def ago(seconds):
 class Store:
     """Runs come into being when first named. `rows` builds the models that it reads, for what was added."""
 
-    def __init__(self, connection):
+    def __init__(self, connection, is_new=True):
         self.connection = connection
         self._series_ids = count(1)
         self._curve_ids = {}
         self._lengths = Counter()
         self._runs = set()
         self._changed, self._outdated_runs, self._outdated_models = set(), set(), set()
-        settings = msgspec.structs.asdict(Thresholds()) | {"top_checkpoints": 10}
-        self.insert("settings", *({"name": name, "value": value} for name, value in settings.items()))
-        self.file(1, "/exp/log")
+        if is_new:
+            settings = msgspec.structs.asdict(Thresholds()) | {"top_checkpoints": 10}
+            self.insert("settings", *({"name": name, "value": value} for name, value in settings.items()))
+            self.file(1, "/exp/log")
 
     def insert(self, table, *records):
         values = ", ".join(f"({', '.join(map(_sql, record.values()))})" for record in records)
@@ -122,14 +123,14 @@ class Store:
         where = {"source_path": "/exp/log", "source_line": 1}
         self.insert("restarts", {"run_id": run_id, "attempt": attempt, "step": step} | where)
 
-    def rows(self, sql):
+    def rows(self, sql, behind=None):
         """Floats come rounded to six places, and NaN as the text 'nan', so that rows can be compared.
 
-        A query that names no model has them all built.
+        It builds the models that `behind` names, or else the query; all of them if none is named.
         """
         self._outdated_runs |= self._changed
         self._outdated_models |= {model.name for model in MODELS} if self._changed else set()
-        if wanted := self._outdated_models & (models_behind(sql) or self._outdated_models):
+        if wanted := self._outdated_models & (models_behind(behind or sql) or self._outdated_models):
             build_models(self.connection, self._outdated_runs, only=wanted)
         self._changed, self._outdated_models = set(), self._outdated_models - wanted
         self._outdated_runs = self._outdated_runs if self._outdated_models else set()

@@ -51,14 +51,12 @@ def test_an_update_parses_no_query(store, monkeypatch):
     assert store.column("select run_id from leaderboard") == ["a"]
 
 
-def test_a_removed_run_leaves_every_model(store):
-    fill_with_everything(store)
-    store.rows("select 1")
+def test_a_removed_run_leaves_every_model(filled):
     gone = "it's seed0"
     for table in ("runs", "series", "checkpoints", "params"):
-        store.connection.execute(f"delete from ingested.{table} where run_id = ?", [gone])
-    build_models(store.connection, [gone])
-    assert gone not in [cell for table in contents(store).values() for row in table for cell in row]
+        filled.connection.execute(f"delete from ingested.{table} where run_id = ?", [gone])
+    build_models(filled.connection, [gone])
+    assert gone not in [cell for table in contents(filled).values() for row in table for cell in row]
 
 
 def test_only_the_named_models_are_built(store):
@@ -104,13 +102,9 @@ def test_a_users_table_in_an_internal_schema_is_not_replaced(tmp_path):
         assert rows(connection, "from derived.run_costs") == [("mine",)]
 
 
-def test_views_work_under_any_attach_name(tmp_path):
-    path = str(tmp_path / "w.duckdb")
-    with attached(path, read_only=False) as connection:
-        migrate(connection, path)
-        fill_with_everything(Store(connection))
-        build_models(connection, None)
+def test_views_work_under_any_attach_name(filled_warehouse):
+    with attached(filled_warehouse, read_only=True) as connection:
         expected = {m.name: len(rows(connection, f"from {m.name}")) for m in load_models()}
     with in_memory() as other:
-        other.execute(f"attach {literal(path)} as z (read_only)")
+        other.execute(f"attach {literal(str(filled_warehouse))} as z (read_only)")
         assert {name: len(rows(other, f"from z.{name}")) for name in expected} == expected
