@@ -54,12 +54,17 @@ def published_round(path):
     return seen[0][0]
 
 
-def read_in_a_loop(path, stop, n_reads):
-    latest = 0
-    while not stop.wait(0.05):
+def read_in_a_loop(path, stop, n_reads, pause_s):
+    """Reads after each pause, and at once whenever the file changes."""
+    latest, seen, due = 0, None, 0
+    while not stop.wait(0.01):
+        status = path.stat()
+        if (state := (status.st_ino, status.st_size, status.st_mtime_ns)) == seen and time.monotonic() < due:
+            continue
         previous, latest = latest, published_round(path)
         assert latest >= previous, "the warehouse went back in time"
         n_reads.value += 1
+        seen, due = state, time.monotonic() + pause_s
 
 
 def refresh_in_child(config, events, max_file_bytes):
@@ -148,14 +153,14 @@ class Trial:
         return "no room, old snapshot" if process.exitcode else "enough room"
 
 
-def inject_faults(directory, *, n_kills, n_starvations, seed, small_disk=None):
+def inject_faults(directory, *, n_kills, n_starvations, seed, small_disk=None, reader_pause_s=0.05):
     """Raises if a promise is broken, and otherwise counts what happened."""
     chance, tally = random.Random(seed), Counter()
     trial = Trial(directory / "logs", (small_disk or directory) / "warehouse" / "lab.duckdb")
     trial.log_a_round()
     trial.recover()
     stop, n_reads = processes.Event(), processes.Value("q")
-    reader = processes.Process(target=read_in_a_loop, args=(trial.warehouse, stop, n_reads))
+    reader = processes.Process(target=read_in_a_loop, args=(trial.warehouse, stop, n_reads, reader_pause_s))
     reader.start()
     try:
         while tally["killed, old snapshot"] + tally["killed, new snapshot"] < n_kills:
