@@ -5,6 +5,8 @@ BIN = $(VENV)/bin
 PIP = $(BIN)/python -m pip install --quiet --disable-pip-version-check
 PINNED = --no-deps -r requirements.lock --editable .
 DEMO = examples/lab
+# The tests start many processes, each of which would compile the package again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: setup demo ui test lint package bench faults firefox fuzz trainers lock
 

@@ -1,6 +1,7 @@
-import gc
 import os
+import runpy
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -15,8 +16,9 @@ os.environ.update(OPENBLAS_NUM_THREADS="1")
 os.environ.update(DAGSTER_DISABLE_TELEMETRY="1", MLFLOW_DISABLE_TELEMETRY="true", DO_NOT_TRACK="1")
 for name in ("EPOCHAL_WAREHOUSE", "EPOCHAL_CONFIG"):
     os.environ.pop(name, None)
-# Dagster, MLflow and the like are a million objects, which every full collection would go through.
-gc.set_threshold(100_000, 50)
+SITE = Path(__file__).parent / "support/site"
+os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), str(SITE)]))
+runpy.run_path(str(SITE / "sitecustomize.py"))
 BEFORE_THE_MODELS = ("discovery/", "formats/", "grouping/", "metrics/", "parsing/", "refresh/", "validation/")
 BEFORE_THE_MODELS += ("sql/test_significance.py", "store/test_write_points.py")
 """The refreshes of these tests build only the models that their queries name."""

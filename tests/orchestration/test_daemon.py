@@ -28,13 +28,15 @@ from tests.support.servers import free_port, wait_until
 
 pytestmark = pytest.mark.slow
 WENET = Path(__file__).parents[2] / "examples/lab/conformer/base"
-SENSORS = """
-{
-  sensorsOrError(repositorySelector: {
-    repositoryLocationName: "pipeline.definitions", repositoryName: "__repository__"
-  }) { ... on Sensors { results { id } } }
+REPOSITORY = {"repositoryLocationName": "pipeline.definitions", "repositoryName": "__repository__"}
+AUTOMATION = """
+query ($own: RepositorySelector!) {
+  sensorsOrError(repositorySelector: $own) { ... on Sensors { results { id } } }
+  schedulesOrError(repositorySelector: $own) { ... on Schedules { results { id } } }
 }
 """
+RESET = "mutation ($own: ScheduleSelector!) { resetSchedule(scheduleSelector: $own) { __typename } }"
+BY_SENSOR = {"dagster/sensor_name": "logs_changed"}
 LAUNCH = """
 mutation ($config: RunConfigData) {
   launchRun(executionParams: {runConfigData: $config, selector: {
@@ -166,9 +168,13 @@ def test_a_day_with_the_ui(lab, train, server):
         with pytest.raises(EpochalError, match="already runs"):
             serve_ui(config, None, free_port())
 
+        # The schedule waits until its part, or a quarter of an hour could strike before the sensor.
+        (sensor,), (schedule,) = (one["results"] for one in ask(port, AUTOMATION, own=REPOSITORY).values())
+        ask(port, "mutation ($id: String) { stopRunningSchedule(id: $id) { __typename } }", **schedule)
+
         # A file that is made after the start applies, and its mistake fails a run.
         replace_config(lab, 'rootz = ["exp"]')
-        failed = finished(instance, "FAILURE")
+        failed = finished(instance, "FAILURE", tags=BY_SENSOR)
         (event,) = instance.all_logs(failed.run_id, dg.DagsterEventType.STEP_FAILURE)
         assert "change it to 'roots'" in event.dagster_event.step_failure_data.user_failure_data.description
 
@@ -187,7 +193,6 @@ def test_a_day_with_the_ui(lab, train, server):
         n_files = lab.scalar("select n_files_parsed from ingestions")
 
         # The sensor is switched off, so that what follows is the work of the Launchpad and the schedule.
-        (sensor,) = ask(port, SENSORS)["sensorsOrError"]["results"]
         ask(port, "mutation ($id: String) { stopSensor(id: $id) { __typename } }", **sensor)
         loopback = {"host": HOST, "protocol": "tcp", "dashboard_address": f"{HOST}:0"}
         with distributed.LocalCluster(n_workers=1, threads_per_worker=1, processes=False, **loopback) as dask:
@@ -206,6 +211,7 @@ def test_a_day_with_the_ui(lab, train, server):
         (lab.directory / "mount").rename(lab.directory / "unmounted")
         (lab.directory / "mount").mkdir()
         lab.write("zz_new/metrics.jsonl", [{"step": 1, "train_loss": 99, "val_loss": 99}], modified_at=10**9)
+        ask(port, RESET, own=REPOSITORY | {"scheduleName": "scheduled_refresh"})
         replace_config(lab, f'{settings}schedule.cron = "* * * * *"')
         scheduled = finished(instance, tags={"dagster/schedule_name": "scheduled_refresh"})
         events = instance.all_logs(scheduled.run_id, dg.DagsterEventType.ASSET_CHECK_EVALUATION)
