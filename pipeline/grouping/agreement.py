@@ -8,6 +8,7 @@ from typing import Literal, get_args
 import numpy as np
 
 from pipeline.metrics.positions import agree, distance
+from pipeline.records import Floats
 from pipeline.state.catalog import Opening, Outline
 
 # Consoles print fractional epochs with two decimals.
@@ -108,3 +109,15 @@ def _compare_digits(one: Opening, other: Opening) -> Verdict:
     if not is_vouched or one.curve != other.curve:
         return "unknown"
     return "same_start" if are_equal[0] else "different"
+
+
+def has_collapsed(done: Floats, redone: Floats) -> bool:
+    """Whether a launch that takes over after the values `done` has lost what they clearly gained."""
+    if len(done) < LEAST_DISTINCT_VALUES or not np.isfinite(done).all():
+        return False
+    gain, noise = done[-1] - done[0], np.median(np.abs(np.diff(done[-20:], 2)))
+    if abs(gain) <= max(5 * noise, abs(done[0]) / 5, abs(done[-1]) / 5):
+        return False
+    # One bad value is no collapse: a running average may start with it.
+    lost = (done[-1] - redone[:2]) / gain
+    return bool(lost[0] > 2 / 3 and lost[-1] > 1 / 4)

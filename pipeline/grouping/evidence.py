@@ -200,7 +200,9 @@ def are_configured_apart(pair: Pair) -> bool:
 
 
 def share_a_file(pair: Pair) -> bool:
-    return pair.earlier.file is pair.later.file and pair.earlier.part[0] != pair.later.part[0]
+    """Parts of one track are divided only at another training, which may be a relaunch if it goes back."""
+    is_other_track = pair.earlier.part[0] != pair.later.part[0]
+    return pair.earlier.file is pair.later.file and (is_other_track or not pair.goes_back)
 
 
 def are_stored_apart(pair: Pair) -> bool:

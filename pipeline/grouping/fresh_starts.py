@@ -6,6 +6,7 @@ from collections import defaultdict
 from msgspec.structs import replace
 
 from pipeline import filesystem
+from pipeline.grouping.agreement import has_collapsed
 from pipeline.grouping.evidence import Pair, Tracks, is_at_beginning, is_copy, is_rewritten
 from pipeline.grouping.launches import LEAST_POINTS_OF_A_WHOLE_TRAINING
 from pipeline.grouping.overlap import over_whole_overlap
@@ -90,6 +91,24 @@ def replaces_finished_training(pair: Pair) -> bool:
         return False
     these, those = map(pair.around.curves, (later, earlier))
     return over_whole_overlap("unknown", these, those, is_exact=True) != "same"
+
+
+def collapses_midway(pair: Pair) -> bool:
+    """Only its position makes it look like a resume, and its values are those of an untrained model."""
+    earlier, later = pair.earlier, pair.later
+    is_midway = (distance(earlier.outline.end, later.outline.start) or 0) < 0 and not pair.goes_back
+    if not (pair.are_rivals and pair.is_one_directory and is_midway) or later.track.framework:
+        return False
+    curve = later.outline.openings[0].curve[:3]
+    done, redone = (pair.around.curves(entry).get(curve) for entry in (earlier, later))
+    if done is None or redone is None:
+        return False
+    before, after = (done.epochs, redone.epochs) if done.steps is None else (done.steps, redone.steps)
+    return (
+        before is not None
+        and after is not None
+        and has_collapsed(done.values[before <= after[0]], redone.values)
+    )
 
 
 def _has_reached_plan_in_settings(pair: Pair) -> bool:

@@ -1,7 +1,7 @@
 """Divides a track where its file holds one training after another, so that the rules can judge each."""
 
 import sys
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterator
 from functools import partial
@@ -11,26 +11,34 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
+from pipeline.grouping.agreement import has_collapsed
 from pipeline.grouping.outlines import Chunks, telling_series
-from pipeline.metrics.positions import has_reached_plan, mark_at, positions_of
-from pipeline.records import Points, Track
+from pipeline.metrics.positions import distance, has_reached_plan, mark_at, positions_of
+from pipeline.records import Floats, Points, Track
 from pipeline.state.catalog import Mark
 from pipeline.state.spool import Chunk
 
 # Shorter launches may stop at one place by chance.
 LEAST_POINTS_OF_A_WHOLE_TRAINING = 3
+# A first point lies one logging interval into training, but for rounding.
+_FIRST_STRIDES = 1.5
+_MOST_RESUMES_JUDGED = 20
 
 
 class _Launch(NamedTuple):
-    """A stretch of a track's main curve, from one start at the beginning to the next."""
+    """A stretch of one curve, from one start at the beginning to the next."""
 
     first_record: int
     last_record: int
+    curve: int
     first_position: float
+    start: Mark
     end: Mark
     first_value: float
     last_value: float
     n_points: int
+    has_collapsed: bool
+    """It starts midway, but is back at the values of an untrained model."""
 
 
 class Part(NamedTuple):
@@ -40,14 +48,17 @@ class Part(NamedTuple):
 
 
 def divide(track: Track, chunks: Chunks, at_every_start: bool) -> list[Part]:
-    """Cuts before each fresh start that follows a whole training. Empty if there is none."""
-    launches = _launches(track, chunks[telling_series(track, chunks)[0]]) if chunks else []
+    """Cuts before each fresh start that follows a whole training or another kind. Empty if there is none."""
+    launches = _all_launches(track, chunks) if chunks else []
     usual_ends = _usual_ends(launches, track)
+    first_records = {launch.curve: launch.first_record for launch in reversed(launches)}
+    last_records = {launch.curve: launch.last_record for launch in launches}
     cuts: dict[int, bool] = {}
     for earlier, later in pairwise(launches):
         has_finished = _has_finished(earlier, later, track, chunks)
         is_repeat = earlier.end in usual_ends and _is_repeat(earlier, later, track)
-        if at_every_start or has_finished or is_repeat:
+        is_other = later.has_collapsed or last_records[earlier.curve] < first_records[later.curve]
+        if at_every_start or has_finished or is_repeat or is_other:
             cuts[_first_record(earlier, later, track, chunks)] = has_finished
     return list(_parts(track, chunks, cuts)) if cuts else []
 
@@ -62,28 +73,80 @@ def _usual_ends(launches: list[_Launch], track: Track) -> set[Mark]:
     return set(shared) if track.is_guess or 2 * sum(shared.values()) >= len(launches) else set()
 
 
-def _launches(track: Track, chunks: list[Chunk]) -> list[_Launch]:
+def _all_launches(track: Track, chunks: Chunks) -> list[_Launch]:
+    """Those of the main curve, and of other curves where a training does not log that one."""
+    main, *others = telling_series(track, chunks, len(chunks))
+    launches = _launches(track, main, chunks[main])
+    for index in others if launches and (track.is_guess or track.restarts_after_end) else ():
+        firsts, lasts = (sorted(ends) for ends in zip(*(launch[:2] for launch in launches), strict=True))
+        launches += (
+            launch
+            for launch in _launches(track, index, chunks[index])
+            if launch.n_points >= LEAST_POINTS_OF_A_WHOLE_TRAINING
+            and bisect_right(firsts, launch.last_record) == bisect_left(lasts, launch.first_record)
+        )
+    joined: list[_Launch] = []
+    for launch in sorted(launches, key=lambda launch: launch.first_record):
+        if joined and _is_same_launch(joined[-1], launch, track):
+            joined[-1] = joined[-1]._replace(
+                last_record=launch.last_record, end=launch.end, curve=launch.curve
+            )
+        else:
+            joined.append(launch)
+    return joined
+
+
+def _is_same_launch(earlier: _Launch, later: _Launch, track: Track) -> bool:
+    """Another curve may carry a training on, or score its checkpoints afterwards."""
+    if earlier.curve == later.curve:
+        return False
+    is_rescoring = track.series[earlier.curve].split == "train" != track.series[later.curve].split
+    return is_rescoring or (distance(earlier.end, later.start) or 0) >= 0
+
+
+def _launches(track: Track, index: int, chunks: list[Chunk]) -> list[_Launch]:
     launches: list[_Launch] = []
     previous = -np.inf
     for points in (chunk.load() for chunk in chunks):
         if (positions := positions_of(points, track)) is None:
             return []
         origin = launches[0].first_position if launches else positions[0]
-        starts = np.flatnonzero(
-            (positions <= origin) & (positions < np.append(previous, positions[:-1]))
-        ).tolist()
+        starts = _starts(track, points, np.append(previous, positions), origin)
         for start, end in pairwise(sorted({0, *starts, len(points)})):
             (first, last), (high, low) = (c[[start, end - 1]].tolist() for c in (points.record, points.value))
+            marks = mark_at(points, track, start), mark_at(points, track, end - 1)
             launch = _Launch(
-                first, last, positions[start], mark_at(points, track, end - 1), high, low, end - start
+                first, last, index, positions[start], *marks, high, low, end - start, starts.get(start, False)
             )
-            if launches and start == 0 and starts[:1] != [0]:
+            if launches and start not in starts:
                 so_far = launches.pop()
                 n_points = so_far.n_points + launch.n_points
                 launch = so_far._replace(last_record=last, end=launch.end, last_value=low, n_points=n_points)
             launches.append(launch)
         previous = positions[-1]
     return launches
+
+
+def _starts(track: Track, points: Points, positions: Floats, origin: float) -> dict[int, bool]:
+    """The rows that open a launch, and whether only the values show it. `positions` starts a row early."""
+    before, positions = positions[:-1], positions[1:]
+    rows = np.flatnonzero(positions < before)
+    is_fresh = positions[rows] <= origin
+    if track.is_guess or track.restarts_after_end:
+        # It may log less often than the first did.
+        strides = positions.take(rows + 1, mode="clip") - positions[rows]
+        is_fresh |= positions[rows] <= _FIRST_STRIDES * strides
+    starts = dict.fromkeys(rows[is_fresh].tolist(), False)
+    if track.is_guess and track.restarts_after_end:
+        # Trainings of one epoch, in a curve that otherwise has one point at each position.
+        repeats = np.flatnonzero(positions == before)
+        if (positions[repeats] <= origin).all() and (positions > origin).sum() > 1:
+            starts |= dict.fromkeys(repeats.tolist(), False)
+    for row in () if track.framework else rows[~is_fresh][:_MOST_RESUMES_JUDGED].tolist():
+        own = slice(max((start for start in starts if start < row), default=0), row)
+        if has_collapsed(points.value[own][positions[own] <= positions[row]], points.value[row:]):
+            starts[row] = True
+    return starts
 
 
 def _has_finished(earlier: _Launch, later: _Launch, track: Track, chunks: Chunks) -> bool:

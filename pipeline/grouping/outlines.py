@@ -45,7 +45,7 @@ def curve_of(series: Series) -> tuple[Split, str, str, Grain]:
     return series.split, series.dataset, _NAMES.metric_name(series.name), series.grain
 
 
-def telling_series(track: Track, chunks: Chunks) -> list[int]:
+def telling_series(track: Track, chunks: Chunks, most: int = MOST_CURVES) -> list[int]:
     """The training's own quality curves, losses first; failing those, the best that there is."""
     ranked = []
     for index, parts in chunks.items():
@@ -54,7 +54,7 @@ def telling_series(track: Track, chunks: Chunks) -> list[int]:
         flaws = (series.is_summary or bool(series.variant), not _NAMES.direction(metric))
         ranked.append((flaws, metric != "loss", series.split != "train", -size, series.raw_name, index))
     ranked.sort()
-    return [item[-1] for item in ranked if not any(item[0])][:MOST_CURVES] or [ranked[0][-1]]
+    return [item[-1] for item in ranked if not any(item[0])][:most] or [ranked[0][-1]]
 
 
 def _fresh_starts(points: Points, track: Track) -> list[int]:

@@ -56,6 +56,7 @@ RULES: tuple[Apart | Join, ...] = (
     Join("same values in another directory", proposes=candidates.with_one_values),
     Join("its framework shows that it resumed", proposes=resumed_launches),
     Apart("it would replace the end of a finished training", fresh_starts.replaces_finished_training),
+    Apart("it starts midway with the values of an untrained model", fresh_starts.collapses_midway),
     Join("a later version of the same file", evidence.is_rewritten, is_in_turn=True),
     Join(
         "a relaunch in the output directory of a crashed launch",

@@ -33,8 +33,8 @@ _LOWER_IS_BETTER = any_word(
 # These say what is measured even after a word of the other kind, which is then a task, a model or a data set.
 _SCORES = (
     r"accuracy\d* [ma]acc f1 f2 f0_5 m?fscore f_?beta f_score f_?measure precision recall sensitivity "
-    r"specificity auc auroc auprc aupr [a-z]?iou jaccard m?dice (?:sacre)?bleu\d* rouge[\dl]?(?:sum)? "
-    r"exact_match success_rate win_rate pass_at_\d+ ndcg\d* mrr\d* psnr ssim"
+    r"specificity auc auroc auprc aupr aucpr prauc [a-z]?iou jaccard m?dice (?:sacre)?bleu\d* "
+    r"rouge[\dl]?(?:sum)? exact_match success_rate win_rate pass_at_\d+ ndcg\d* mrr\d* psnr ssim"
 )
 _SCORE = any_word(_SCORES)
 _HIGHER_IS_BETTER = any_word(
@@ -46,8 +46,8 @@ _HIGHER_IS_BETTER = any_word(
 )
 # Beside any other word, such as `neg_f1` or `neg_loss`, "negative" names a class or a kind of sample.
 _TURNED_ROUND = any_word(
-    r"(?:one|1)_minus neg(?:ative|ated)?_(?:(?:root_)?(?:mean|median|max)_[a-z_]*error|r?mse|r?msle|mae|mape"
-    r"|log_?loss|brier|[wc]er|perplexity|ppl|fid|log_?likelihood|(?:si_?)?s[nd]ri?|psnr|ssim)"
+    r"(?:one|1)_minus ^minus neg(?:ative|ated)?_(?:(?:root_)?(?:mean|median|max)_[a-z_]*error|r?mse|r?msle"
+    r"|mae|mape|log_?loss|brier|[wc]er|perplexity|ppl|fid|log_?likelihood|(?:si_?)?s[nd]ri?|psnr|ssim)"
 )
 _OPPOSITE: dict[Direction | None, Direction | None] = {"min": "max", "max": "min", None: None}
 

@@ -33,7 +33,7 @@ _SYNONYMS = {
     "rouge_lsum": "rougelsum",
     "map50": "map_50 map_0_5 map_at_0_5 map_at_50",
     "map50_95": "map_50_95 map_0_5_0_95 map_at_0_5_0_95 map_at_50_95 map_at_5_95 map_at_0_5_95",
-    "miou": "mean_iou",
+    "miou": "mean_iou mean_iu",
     "perplexity": "ppl",
     "mse": "mean_squared_error",
     "rmse": "root_mean_squared_error",
@@ -62,6 +62,7 @@ _OWN_ABBREVIATION = re.compile(r"(.+) \(([A-Z]{2,}|%)\)")
 _BARE_DECIMAL = re.compile(r"(?<=@)(?=\.\d)")
 _PLUS = re.compile(r"(?<=[A-Za-z+])\+(?![A-Za-z0-9]| \w)")
 _ONE_MINUS = re.compile(r"1 ?- ?([A-Za-z]\w*)")
+_NEGATED = re.compile(r"-([A-Za-z].*)")
 # Keras makes this of `IoU`.
 _BROKEN_IOU = re.compile(r"(?<![^_])io_u(?![^_])")
 
@@ -83,6 +84,8 @@ def _built_in_name(name: str) -> str:
             return spelt_out if match[2] == "%" else _built_in_name(match[2])
     if (match := _ONE_MINUS.fullmatch(name)) and built_in_direction(_built_in_name(match[1])):
         return f"one_minus_{_built_in_name(match[1])}"
+    if (match := _NEGATED.fullmatch(name)) and built_in_direction(_built_in_name(match[1])) == "max":
+        return f"minus_{_built_in_name(match[1])}"
     spelt = snake_case(_PLUS.sub(" plus ", _BARE_DECIMAL.sub("0", name)))
     words = _BROKEN_IOU.sub("iou", _TOP_K.sub("top", spelt)).split("_")
     if len(words) > 1 and words[0] in ("metric", "metrics"):

@@ -85,7 +85,7 @@ class Pacing(msgspec.Struct):
         may_close_epoch = np.isnan(table[_BATCH]) | ((table[_BATCH] > 1) & (series.split != "train"))
         is_judged = np.isnan(table[_STEP]) & may_close_epoch & ~np.isnan(rows_in_epoch)
         key = "\n".join((series.split, series.dataset, series.raw_name))
-        if key not in self.held and not is_judged.any():
+        if series.grain == "epoch" or (key not in self.held and not is_judged.any()):
             out.add(series, points, track)
             return
         rows = np.column_stack([*table, np.where(is_judged, rows_in_epoch, np.nan)]).astype(np.float64)

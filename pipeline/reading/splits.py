@@ -47,7 +47,10 @@ def split_name(name: str) -> tuple[Split | None, str]:
     for word in reversed(_split_words(name)):
         rest = rest[: word.start()] + rest[word.end() :].lstrip(_SEPARATORS)
     split: Split = "test" if "test" in splits else "valid" if "valid" in splits else "train"
-    return split, rest.replace("()", "").strip(_SEPARATORS) or name
+    rest = rest.replace("()", "").strip(_SEPARATORS)
+    # A hyphen that follows another separator is a minus, as in `val_-SISDR`.
+    is_negated = "-" in name and rest[:1].isalpha() and re.search(rf"(?:^|[/_ ])-{re.escape(rest)}", name)
+    return split, f"-{rest}" if is_negated else rest or name
 
 
 def split_label(label: str) -> tuple[Split | None, str]:

@@ -34,6 +34,7 @@ _SPREADSHEET_DAYS = (36_526, 73_050)
 _SPREADSHEET_DAY_OF_1970 = 25_569
 # Not a metric's own parameter, as in CatBoost's column `Quantile:alpha=0.3`.
 _ASSIGNMENT = re.compile(r"(epoch|step|iter)s?[=: ] ?\d+\b[^=]{0,200}=|(?<![\w:])\w*[a-z][=:] ?\d+\.\d", re.I)
+_FLAG = re.compile(r"(?i)\d[%s]?(?: *\|)?( *[*★✓✔] *|[^\w|\t]+(?:(?:new|best|model|saved|improved)\W*)+)$")
 _MAY_BE_HEADER = re.compile(r"ep|ite?r|update|val_loss", re.I)
 
 
@@ -51,8 +52,11 @@ class Shape(msgspec.Struct):
     """A column is absent until it has held a number, or text under a name that is no measure's."""
 
     def cells(self, line: str) -> list[str]:
-        """A row's cells, less any empty ones past the header's end."""
+        """A row's cells, less a flag such as `<- best` and any empty ones past the header's end."""
         cells = split_cells(line, self.separator)
+        if self.separator not in ",;" and not line[-1:].isdigit() and (flag := _FLAG.search(line[-40:])):
+            plain = split_cells(line.removesuffix(flag[1]), self.separator)
+            cells = plain if len(plain) >= len(self.names) else cells
         while len(cells) > len(self.names) and not cells[-1]:
             cells.pop()
         if len(cells) < len(self.names) and not any(self.names[len(cells) :]):

@@ -104,7 +104,11 @@ CASES = {
     "the scores of the same launch": lambda _: (log("a/1", EVENTS, at=0), scores("a/2", EVENTS, at=30)),
     "it would replace the end of a finished training": lambda _: (
         log("a/x.log", CONSOLE, outcome="finished"),
-        log("a/y.log", CONSOLE, SECOND, start=30),
+        log("a/y.log", CONSOLE, (1.41, 1.32), start=30),
+    ),
+    "it starts midway with the values of an untrained model": lambda _: (
+        log("a/x.csv"),
+        log("a/y.csv", values=SECOND, start=30),
     ),
     "no validation loss in common": lambda _: (
         validated(log("a/m.csv"), FIRST),

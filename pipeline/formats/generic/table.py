@@ -77,6 +77,9 @@ def _recognise(probe: Probe) -> bool:
     others = [name for name in shape.names if name and role_of(name) is None]
     if _names_only_splits(others) and len(shape.opening.get(others[0], ())) > 2:
         return False
+    above = "".join(probe.first_lines[: shape.header_row][-1:])
+    if any(f"{name}.1" in others for name in others) and len(splits_in(above)) > 1:
+        return False  # The format `text` reads a heading in two tiers.
     metric_column = _metric_column(shape)
     is_blank = {name: NO_VALUE.issuperset(shape.opening.get(name, ())) for name in others}
     measures = [name for name in others if shape.is_numeric.get(name, is_blank[name])]

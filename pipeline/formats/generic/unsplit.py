@@ -24,3 +24,15 @@ def evaluated_among(names: Iterable[str]) -> dict[str, Split]:
         elif last != "train" and (last, metrics[name]) not in taken and _BUILT_IN.direction(metrics[name]):
             found[name] = last
     return {name: split for name, split in found.items() if not _OF_TRAINING_OR_ECHO.search(name)}
+
+
+def beside_training(names: Iterable[str]) -> dict[str, Split]:
+    """As in `train_loss, loss, f1`: if only the training is named, plain twins and scores are evaluated."""
+    named = {name: split_name(name) for name in names}
+    metrics = {name: _BUILT_IN.metric_name(rest) for name, (_, rest) in named.items()}
+    plain = [name for name in named if not named[name][0] and _BUILT_IN.direction(metrics[name])]
+    scores = [name for name in plain if not _OF_TRAINING_OR_ECHO.search(name)]
+    trained = {metrics[name] for name, (split, _) in named.items() if split}
+    twins = [name for name in plain if metrics[name] in trained and name.lower() != "total_loss"]
+    is_sure = scores and twins and all(split in (None, "train") for split, _ in named.values())
+    return dict.fromkeys(scores + twins if is_sure else (), "valid")

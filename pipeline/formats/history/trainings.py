@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from pipeline import filesystem
 from pipeline.formats.generic.jsonl import JsonlReader, is_about_a_sample
-from pipeline.formats.generic.unsplit import evaluated_among
+from pipeline.formats.generic.unsplit import beside_training, evaluated_among
 from pipeline.formats.history.contents import (
     SETTINGS_KEYS,
     Contents,
@@ -91,7 +91,10 @@ def histories_in(
             splits_in(c.name) or c.label for c in training.curves
         ):
             training.curves = [curve._replace(label=min(named)) for curve in training.curves]
-        splits = evaluated_among(singular(curve.name) for curve in training.curves if not curve.label)
+        names = [singular(curve.name) for curve in training.curves if not curve.label]
+        splits = evaluated_among(names) | (
+            beside_training(names) if len(names) == len(training.curves) else {}
+        )
         training.curves = [
             c._replace(label=c.label or splits.get(singular(c.name), "")) for c in training.curves
         ]
@@ -124,14 +127,16 @@ def _add_records(run: str, records: list[Entry], out: Output) -> None:
         reader.read_groups(groups, out)
     reader.close(out)
     first = dict(flattened(records[0]))
-    splits = {} if names_for("split", records[0]) else evaluated_among(first)
+    splits = {} if names_for("split", records[0]) else evaluated_among(first) | beside_training(first)
     for track in (out.tracks[key] for key in reader.runs):
         track.is_guess |= bool(splits)
         track.series = [
             replace(s, split=splits[s.raw_name], grain="step") if s.raw_name in splits else s
             for s in track.series
         ]
-        for name in names_for("epoch", first)[:1] if len(reader.runs) == 1 else ():
+        for name in (
+            [*names_for("epoch", first), *names_for("step", first)][:1] if len(reader.runs) == 1 else ()
+        ):
             epochs = np.array([as_number(entry.get(name)) for entry in records], float)
             FreshStarts().note(track, np.arange(1, len(records) + 1), epochs)
 

@@ -246,6 +246,7 @@ class TrainerConsoleReader(ConsoleReader, kw_only=True):
         self.steps.bars.mark_entry()
         self.held = new
         if "loss" in printed:
+            self.track(out).restarts_after_end += [line.record] * (self.track(out).outcome == "finished")
             new.counted_step, self.has_finished = self.steps.counter.advance(), False
             self.note_training(out)
         elif "train_runtime" in printed and not any(key.startswith("eval_") for key in printed):

@@ -181,7 +181,7 @@ def _find_unnamed_epochs(valued: list[Kind]) -> None:
             or 10 * sum(n > 1 for n in strides[:200]) > len(strides[:200])
         ):
             continue
-        is_scored = any(value.split != "train" for value in kind.measures)
+        is_scored = any(value.split != "train" for value in kind.measures or kind.values)
         is_outer = (
             len(kind.counters) > 1
             and 0 in strides

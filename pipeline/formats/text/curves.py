@@ -6,7 +6,7 @@ from bisect import bisect_right
 from collections import Counter as Tally
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import pairwise
+from itertools import groupby, pairwise
 from statistics import median
 from typing import Literal
 
@@ -68,9 +68,12 @@ class Course:
         self.epochs, self.steps = Counter.of("epoch", kinds), Counter.of("step", kinds)
         self.batches = Counter.of("batch", kinds)
         self.position = self.epochs if self.epochs.places else self.steps
+        self.relaunches = _relaunches(kinds, self.position)
+        self.position.drops = sorted({*self.position.drops, *self.relaunches})
         self.is_single = len(set(self.position.values)) == 1
         self.n_laps = len(set(self.laps.values()))
         self._ends = (*self.position.drops, math.inf)
+        self.outermost = [Counter([(k, k.counters[0])]) for k in kinds if k.is_training and k.counters]
         self.training = sorted(
             p for kind in kinds if kind.is_training and kind.places[1:] for p in kind.places
         )
@@ -86,6 +89,24 @@ class Course:
         return bool(self.training) and place >= self.training[-1]
 
 
+def _relaunches(kinds: list[Kind], position: Counter) -> set[int]:
+    """Where the first position comes again, in lines that give every other position once."""
+    by_labels: dict[object, list[int]] = {}
+    for kind in (kind for kind in kinds if kind.is_training and not kind.is_bar):
+        by_labels.setdefault((*kind.at, kind.measures[0].label), []).extend(kind.places)
+    usual: list[int] = max(by_labels.values(), key=len, default=[])
+    named = [bisect_right(position.places, p) - 1 for p in sorted(usual)]
+    repeats = [(a, b) for a, b in pairwise(named) if a >= 0 and position.values[a] == position.values[b]]
+    first = min(position.values, default=0)
+    if len(named) < len(repeats) + 3 or any(a == b or position.values[b] != first for a, b in repeats):
+        return set()
+    counters = [kind.by_place(number) for kind in kinds if (number := kind.counter("step", "batch"))]
+    places = [(position.places[a], position.places[b]) for a, b in repeats]
+    # A counter that rises between them shows a first epoch that is printed in more detail.
+    is_finer = any(counts.get(a, math.inf) < counts.get(b, 0) for counts in counters for a, b in places)
+    return set() if is_finer else {place for _, place in places}
+
+
 def curves_of(kinds: list[Kind], course: Course) -> list[Curve]:
     """Empty unless the lines show a training."""
     curves = [curve for curve in _gathered(kinds, course) if _is_curve(curve, course)]
@@ -95,9 +116,11 @@ def curves_of(kinds: list[Kind], course: Course) -> list[Curve]:
         _pace(curve, course)
     curves = [curve for curve in curves if curve.label or curve.name == "loss"]
     # One value may stay the same by chance, so those that a bar measures together are judged together.
-    lagging = {(kind, c.value.split) for c in curves if _lags(c, course) for kind, _ in c.members}
+    verdicts = {c: _lags(c, course) for c in curves}
+    lags = {(kind, c.value.split, verdicts[c]) for c in curves for kind, _ in c.members}
     for curve in curves:
-        if curve.keep == "last" and (curve.kind, curve.value.split) in lagging:
+        bar = curve.kind, curve.value.split
+        if curve.keep == "last" and (*bar, True) in lags and (*bar, False) not in lags:
             curve.keep = "changed"
     curves = _told_apart(curves, course)
     return curves if _shows_training(curves, course) else []
@@ -166,10 +189,17 @@ def _is_curve(curve: Curve, course: Course) -> bool:
 
 def _name_by_trend(curve: Curve, has_rising_twin: bool) -> None:
     """A value that is labelled only with its split is a loss if it falls, and a score if all such rise."""
-    if (curve.name == "score" and curve.trend() > 0) or (
+    values = curve.points.values
+    # A score may have made nearly all of its rise by its second value.
+    has_leapt = curve.trend() == 0 and len(values) > 4 and 0 <= 1.5 * values[0] < median(values[1:])
+    if (curve.name == "score" and (curve.trend() > 0 or has_leapt)) or (
         not curve.name and has_rising_twin and curve.trend() >= 0
     ):
         curve.name = "rising score"
+    elif curve.label.lower() == "r" and not 0 <= min(values) <= max(values) <= 100:
+        curve.name = "r"  # It is no recall.
+    elif direction_of(curve.name) == "max" and values[-1] < 0 and _has_minus(curve):
+        curve.name = f"minus {curve.name}"
     elif not curve.name:
         is_falling = curve.trend() < 0 and curve.value.last == curve.value.at
         curve.name = "loss" if is_falling else "value"
@@ -178,6 +208,12 @@ def _name_by_trend(curve: Curve, has_rising_twin: bool) -> None:
         curve.name = "loss"
     elif curve.value.split != "train" and re.search("smooth|running|moving", curve.name):
         curve.doubt = "it is averaged over several evaluations"
+
+
+def _has_minus(curve: Curve) -> bool:
+    return bool(
+        re.search(rf"(?i)(?<![^\W_])(?<!-)-{re.escape(curve.name.split()[0])}", curve.kind.shape.text)
+    )
 
 
 def _pace(curve: Curve, course: Course) -> None:
@@ -193,6 +229,12 @@ def _pace(curve: Curve, course: Course) -> None:
     is_evaluated_again = not is_training and len(set(laps)) > 1 and not curve.has_counter and bool(repeats)
     if any(kind.is_bar for kind, _ in curve.members):
         curve.keep = "last"
+        if curve.kind.is_evaluation and _shows_single_batches(curve, course):
+            curve.doubt = "its bar shows single batches, so the last frame is not the whole evaluation"
+    elif course.relaunches and all(
+        any(places[n - 1] < at <= places[n] for at in course.relaunches) for n in repeats
+    ):
+        curve.keep = "all"
     elif is_evaluated_again and all(course.is_closing(places[n]) for n in repeats) and n_differing < 2:
         curve.keep = "first"
     elif is_evaluated_again and n_differing and not idle:
@@ -205,6 +247,10 @@ def _pace(curve: Curve, course: Course) -> None:
         curve.keep = "first" if n_differing <= 2 * len(course.position.drops) + 2 else "all"
     elif curve.has_counter and repeats and not n_differing:
         curve.keep = "first"
+    elif not is_training and not curve.kind.at and _fills_unprinted_epochs(places, course):
+        for kind, _ in curve.members:
+            kind.takes.clear()
+        return
     elif not is_training and (course.training or course.position.places) and 3 * len(idle) >= len(places):
         curve.doubt = "it is given several times with no training in between, and nothing tells them apart"
     if curve.has_counter:
@@ -225,13 +271,37 @@ def _pace(curve: Curve, course: Course) -> None:
                 kind.takes.append(role)
 
 
-def _lags(curve: Curve, course: Course) -> bool:
-    """Whether a bar goes on showing the last epoch's value until it has measured the next."""
+def _fills_unprinted_epochs(places: list[int], course: Course) -> bool:
+    """Whether it has one value for each rise of a counter that the training prints only now and then."""
+    for counter in course.outermost:
+        rises = [b - a for a, b in pairwise(counter.values) if a != b]
+        n_between = bisect_right(places, counter.places[-1]) - bisect_right(places, counter.places[0])
+        if len(rises) > 2 and min(rises) > 2 and abs(sum(rises) - n_between) <= 1:
+            return True
+    return False
+
+
+def _lags(curve: Curve, course: Course) -> bool | None:
+    """Whether a bar goes on showing the last epoch's value until it has the next. None if unclear."""
     if curve.keep != "last" or not curve.value.is_measure:
-        return False
+        return None
     frames = zip(map(course.laps.get, curve.points.places), curve.points.values, strict=True)
     moves = Tally((lap != next_lap, a != b) for (lap, a), (next_lap, b) in pairwise(frames))
-    return moves[False, True] > 0 and moves[True, False] > moves[True, True]
+    if moves[True, True] > moves[True, False]:
+        return False
+    return (moves[False, True] > 0 and moves[True, False] > moves[True, True]) or None
+
+
+def _shows_single_batches(curve: Curve, course: Course) -> bool:
+    """Whether a bar's value jumps as much late as early. An average settles, and a sum only grows."""
+    early = late = 0.0
+    frames = zip(curve.points.places, curve.points.values, strict=True)
+    for _, lap in groupby(frames, key=lambda frame: course.laps[frame[0]]):
+        jumps = [b - a for (_, a), (_, b) in pairwise(lap) if a != b and math.isfinite(b - a)]
+        if (n := len(jumps) // 3) and min(jumps) < 0:
+            early += sum(map(abs, jumps[:n]))
+            late += sum(map(abs, jumps[-n:]))
+    return late > 0.6 * early
 
 
 def _told_apart(curves: list[Curve], course: Course) -> list[Curve]:

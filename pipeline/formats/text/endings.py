@@ -65,7 +65,7 @@ def fresh_starts(kinds: list[Kind], course: Course) -> dict[Kind, tuple[str, str
 
     if not any(starmap(has_stopped_early, pairwise(bounds))):
         return {}
-    if _failed_launches(kinds, course) - {len(position.drops)}:
+    if 2 * len(_failed_launches(kinds, course) - {len(position.drops)}) >= len(starts):
         return {}
     found = {}
     for kind, number in counted:

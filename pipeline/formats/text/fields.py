@@ -24,13 +24,21 @@ from pipeline.records import Split
 
 _LOGGER = re.compile(
     r".{0,120}?\b(?:INFO|DEBUG|WARNING|WARN|CRITICAL)\b"
-    r"(?:: copypaste:|:[\w.]+:(?=\S)|\] ?\[[\w.]+\]| +(?:[-|] )?\w+[.:][\w.:<>]+ (?=\D))?"
+    r"(?:: copypaste:|:[\w.]+:(?=\S)|\] ?\[[\w.]+\]"
+    # A module and a line number, but not `epoch:4` or `loss:0.5`.
+    r"| +(?:[-|] )?(?!(?i:\w*epoch|ep|it|iter\w*|\w*step|batch|fold|round|episode):|\w+:\d+\.\d)"
+    r"\w+[.:][\w.:<>]+ (?=\D))?"
     r"|\[[^\]]*\d:\d\d:\d\d[\d,.]* [\w.]+\]|[IWE]\d{4} \S+ +\d+ \S+\]"
 )
 # Printed models and settings are full of numbers with labels.
 _DUMP = re.compile(
     r"\b[A-Z]\w+\((?:[^()=]*, )?\w+="
     r"|(?:(?:batch_size|num_workers|workers|momentum|weight_decay|optimizer|seed|device)\W.*){3}"
+)
+# What follows is about a single class: `Class 3:`, `class_3`, `Class: road` or `class 'road'`.
+_ONE_CLASS = re.compile(
+    r"(?i)(?<![\w-])(?<!per )(?<!num )(?:class|category)"
+    r"(?:[ _#\[]{0,3}\d+(?![\w.,]?\d)|(?:: *| *['\"\[(])[a-z])"
 )
 _CONSTANT = re.compile(r"[A-Z\d]+(?:_[A-Z\d]+){2,}")
 _LISTED = re.compile(r"[(\[](\w+(?:, ?\w+)+)[)\]][\s:=(\[]*$")
@@ -117,6 +125,8 @@ def fields_of(shape: Shape, has_echoes: bool = True) -> list[Field]:
     fields = [
         replace(f, heading="") if not has_echoes and is_echo(f.heading) else f for f in _labelled(shape)
     ]
+    if one_class := _ONE_CLASS.search(shape.text):
+        fields = [field for field in fields if shape.tokens[field.at].end <= one_class.start()]
     fields = list(_named(shape, fields))
     if (tag := _TAG.search(shape.text)) and not any(f.split for f in fields if f.name != "lr"):
         return [replace(field, split=field.split or split_in(tag[1] or tag[2])) for field in fields]
@@ -311,6 +321,8 @@ def _named(shape: Shape, fields: list[Field]) -> Iterator[Field]:
         is_alone = is_regular and len(fields) == 2 and field.last == len(shape.tokens) - 1 and not label
         if (name == "total" and not shared_name) or (is_alone and not field.heading):
             name = ""
+        elif not name and len(fields) == 1 and label.lower() in ("ave", "avg", "average", "mean"):
+            name = "score"
         elif not name and (split_in(field.label) or (field.label and above)):
             name = shared_name
         elif not name or is_timing(field.label) or len(name.split()) > 6 or _CONSTANT.fullmatch(field.label):

@@ -10,7 +10,7 @@ from functools import cached_property
 from pipeline.formats.text.fields import NO_SPLIT, Field, body_start, fields_of, text_between
 from pipeline.formats.text.shapes import Shape
 from pipeline.formats.text.tables import Heading
-from pipeline.formats.text.words import direction_of, is_echo, is_loss, name_in, split_in, words_in
+from pipeline.formats.text.words import direction_of, is_echo, is_loss, metric_of, name_in, split_in, words_in
 from pipeline.records import Split
 
 _MAX_WORDS_OF_ANNOUNCEMENT = 12
@@ -272,6 +272,19 @@ def _split_by_column(kinds: list[Kind]) -> None:
                     value.split = split_in(found[2 if True in side else 1])
 
 
+def _split_by_best(kinds: list[Kind]) -> None:
+    """If no line names an evaluation, a score is one if its best is kept and the training lacks it."""
+    if any(split_in(kind.words) in ("valid", "test") for kind in kinds if kind.places[2:]):
+        return
+    trained = {v.name for k in kinds if k.counter("step", "batch") for v in k.measures}
+    for kind in kinds if any(map(is_loss, trained)) else ():
+        kept = {metric_of(name_in(name)) for name in re.findall(r"(?i)\bbest[_ ]([\w@]+)", kind.words)}
+        is_kept = any(metric_of(v.name) in kept and v.name not in trained for v in kind.measures)
+        if is_kept and not any(value.split for value in kind.values):
+            for value in kind.values:
+                value.split = "valid"
+
+
 def _announced(kind: Kind) -> Split | None:
     """The split that the lines after this one are about, if they do not say."""
     if kind.measures:
@@ -314,6 +327,7 @@ def _votes(kinds: list[Kind], unsplit: set[Kind]) -> dict[Kind, list[Split | Non
 
 
 def _with_splits(kinds: list[Kind]) -> list[Kind]:
+    _split_by_best(kinds)
     unsplit = {kind for kind in kinds if any(value.split is None for value in kind.measures)}
     votes = _votes(kinds, unsplit) if unsplit else {}
     openers = {k: split for k in kinds if k not in unsplit and not k.within and (split := _announced(k))}

@@ -69,6 +69,26 @@ def _grouped(shape: Shape, above: Iterable[str]) -> tuple[tuple[str, ...], ...]:
     )
 
 
+def _under_titles(names: tuple[str, ...], above: set[str]) -> tuple[str, ...]:
+    """`loss acc loss acc` with their splits, if the line above is always like `Train    Valid`."""
+    tiers = {tuple(re.findall(r"[^\W_]+", text)) for text in above}
+    repeated = next((name for name in names if names.count(name) > 1), None)
+    if len(tiers) != 1 or repeated is None:
+        return names
+    tier = tiers.pop()
+    titles = [word for word in tier if split_in(word)]
+    if not len(titles) == len(set(map(split_in, titles))) == names.count(repeated):
+        return names
+    # The counter's heading may stand in the upper tier.
+    opening = tier[: tier.index(titles[0])] if names[0] == repeated else ()
+    of_columns = (("", *titles)[names[:n].count(repeated)] for n in range(1, len(names) + 1))
+    titled = (
+        f"{title} {name}".strip() if direction_of(name_in(name)) else name
+        for title, name in zip(of_columns, names, strict=True)
+    )
+    return (*filter(counter_in, opening), *titled)
+
+
 @dataclass(frozen=True)
 class Heading:
     names: tuple[tuple[str, ...], ...]
@@ -100,7 +120,9 @@ class Heading:
         n_tokens = sum(token.start < cells[-1][1] for token in shape.tokens)
         is_of_detector = bool(_DETECTOR_SCORES.match(shape.text))
         expression = shape.expression({}, n_tokens)
-        return Heading(names, expression, is_of_detector, is_of_splits, _grouped(shape, above))
+        lines_above = set(above)
+        names = tuple(_under_titles(cells, lines_above) for cells in names)
+        return Heading(names, expression, is_of_detector, is_of_splits, _grouped(shape, lines_above))
 
     def fields(self, row: Shape) -> list[Field] | None:
         """None if the line is no row of this table."""

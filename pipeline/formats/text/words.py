@@ -106,7 +106,7 @@ _SHORT_NAMES = _meanings(
 )
 # Fillers mean something in these pairs.
 _TERM = re.compile(
-    r"at \d+|ep rew mean|mean (?:iou|ap|average|abs|squ|dice|rew|ret|rank)\w*|average prec\w*|\w+ rate|\S+"
+    r"at \d+|ep rew mean|mean (?:io?u|ap|average|abs|squ|dice|rew|ret|rank)\w*|average prec\w*|\w+ rate|\S+"
 )
 _NAMES = Vocabulary({})
 
@@ -176,10 +176,12 @@ def is_echo(text: str) -> bool:
 
 
 def spelt_out(labels: list[str]) -> list[str]:
-    """`T_loss` and `V_loss` name their splits, if they stand together."""
+    """`T_loss` and `V_loss` name their splits, if they stand together or several have plain twins."""
     initials = {initial.lower() for label in labels for initial in _INITIAL.findall(label)}
-    if len(initials) < 2:
+    twins = {label[2:] for label in labels if re.match("[vV][_ ]", label)}.intersection(labels)
+    if len(initials) < 2 and len(twins) < 2:
         return labels
+    labels = [f"t {label}" if label in twins else label for label in labels]
     return [_INITIAL.sub(lambda c: "train" if c[0] in "tT" else "val", label) for label in labels]
 
 

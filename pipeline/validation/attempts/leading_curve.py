@@ -139,7 +139,11 @@ def _goes_back(last: Moment, first: Moment) -> bool:
         return False
     is_rewritten = last.series.entry.file.source_path == first.series.entry.file.source_path
     is_second_writer = last.time is not None and first.time is not None and first.time < last.time
-    return gap is not None and gap < 0 and (is_rewritten or not is_second_writer)
+    # A framework logs each step once, so another file that opens with the last one has done it again.
+    track = first.series.entry.track
+    is_redone = gap == 0 and last.series.entry is not first.series.entry and bool(track.framework)
+    is_redone &= None not in (last.mark.step, first.mark.step) and last.mark.epoch == first.mark.epoch
+    return gap is not None and (gap < 0 or is_redone) and (is_rewritten or not is_second_writer)
 
 
 def _is_same_epoch(one: Moment, other: Moment) -> bool:

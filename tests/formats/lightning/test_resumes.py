@@ -171,3 +171,13 @@ def test_two_loggers_give_one_run_with_the_checkpoints_of_the_first(stage):
         (44, "metrics.csv"),
         (49, "metrics.csv"),
     ]
+
+
+@story
+def test_a_resume_that_repeats_one_logged_step_is_another_attempt(stage):
+    launch(stage, 0, 0, 45, (0.9, 0.5), ("epoch=1-step=40",))
+    yield
+    resumed(stage)
+    yield
+    assert stage.rows("step", "superseded_metrics") == [44]
+    assert stage.rows("n_attempts", "runs") == [2]

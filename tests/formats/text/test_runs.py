@@ -15,6 +15,45 @@ def steps(first, end, epoch):
     return "".join(f"epoch {epoch} step {n} loss {1 + 9 / (n + epoch):.4f}\n" for n in range(first, end))
 
 
+def epochs(line, numbers, first=1, scale=1.0):
+    """`line` takes the epoch, and a loss that falls from `scale` as if it had started at `first`."""
+    return "".join(line.format(e, f"{scale / (e - first + 1):.4f}") + "\n" for e in numbers)
+
+
+def write_divided(lab):
+    line, trained = "epoch {} loss {}", epochs("epoch {} loss {}", range(1, 13))
+    lab.write("collapsed/out.txt", trained + epochs(line, range(9, 13), first=9, scale=1.1))
+    lab.write("resumed/out.txt", trained + epochs(line, range(9, 15), scale=1.1))
+    lab.write("in-two/a.txt", epochs(line, range(1, 13), scale=2))
+    lab.write("in-two/b.txt", epochs(line, range(9, 13), first=9, scale=2.2))
+    lab.write(
+        "stages/out.txt", epochs("epoch {} train mse {}", range(1, 5)) + epochs(line, range(1, 5), scale=3)
+    )
+    lab.write(
+        "rescored/out.txt",
+        epochs(line, range(1, 5), scale=4) + epochs("epoch {} val mse {}", range(1, 5), scale=9),
+    )
+    lab.write(
+        "sparser/out.txt",
+        epochs("step {}/6 loss {}", range(1, 7), scale=1.3) + epochs("step {}/15 loss {}", (5, 10, 15)),
+    )
+    lab.write(
+        "one-epoch/out.txt",
+        epochs(line, [1], scale=5) + "Done training\n" + epochs(line, range(1, 5), scale=6),
+    )
+    lab.write("false-start/out.txt", epochs(line, [1], scale=7) + epochs(line, range(1, 5), scale=8))
+    lab.write("logged/out.txt", "".join(trainer_console(n) for n in (6, 4, 3)))
+
+
+def trainer_console(n_entries):
+    entries = (
+        {"loss": round(0.123 + n_entries / n, 4), "learning_rate": 0.1 / n, "epoch": round(n / n_entries, 2)}
+        for n in range(1, n_entries + 1)
+    )
+    closing = {"train_runtime": 9.0, "train_loss": 1.5 + n_entries, "epoch": 1.0}
+    return "".join(f"{entry}\n" for entry in (*entries, closing))
+
+
 @pytest.fixture(scope="module")
 def grown(tmp_path_factory):
     lab = Lab(tmp_path_factory.mktemp("text"))
@@ -37,6 +76,7 @@ def grown(tmp_path_factory):
     lab.write("rows/log.csv", "epoch,loss\n" + "".join(f"{e},2{loss}\n" for own in rows for e, loss in own))
     records = [{"epoch": e, "loss": 3 + float(loss)} for launch in rows for e, loss in launch]
     lab.write("records/history.json", json.dumps(records))
+    write_divided(lab)
     lab.write("jobs/slurm-1.out", "Job started\nJob ended\n")
     lab.write("odd/scores.log", "".join(f"Test: [{n}/9] loss: 0.{n * 7 % 10}5\n" for n in range(9)))
     for name in ("restarts", "carries-on"):
@@ -78,6 +118,22 @@ def test_trainings_that_say_they_ended_or_stop_alike_are_runs_of_their_own(grown
 @pytest.mark.parametrize(("folder", "n_runs"), [("silent", 3), ("rows", 1), ("records", 3), ("failed", 1)])
 def test_trainings_of_different_lengths_are_runs_of_their_own_unless_they_failed(grown, folder, n_runs):
     assert grown[0].scalar(f"select count(*) from runs where run_id like '{folder}%'") == n_runs
+
+
+@pytest.mark.parametrize(
+    ("folder", "n_runs"),
+    [
+        *((folder, 2) for folder in ("collapsed", "in-two", "stages", "sparser", "one-epoch")),
+        *((folder, 1) for folder in ("resumed", "rescored", "false-start")),
+        ("logged", 3),
+    ],
+)
+def test_only_another_training_is_another_run(grown, folder, n_runs):
+    assert grown[0].scalar(f"select count(*) from runs where run_id like '{folder}%'") == n_runs
+
+
+def test_the_epoch_of_a_false_start_gives_way_to_the_relaunch(grown):
+    assert grown[0].column("select value from metrics where run_id = 'false-start' and epoch = 1") == [8]
 
 
 def test_only_files_that_look_like_logs_are_warned_of(grown):

@@ -1,0 +1,120 @@
+"""Values whose split, name or worth shows only in the lines round them."""
+
+import json
+from itertools import accumulate
+
+import pytest
+
+from pipeline.formats.text.words import direction_of
+from tests.support.reading import read_text
+
+EPOCHS = range(1, 7)
+FALLING, RISING = [round(1 / e, 3) for e in EPOCHS], [e / 10 for e in EPOCHS]
+BATCHES = [0.5, 0.9, 0.4, 0.8, 0.45, 0.95, 0.4, 0.9, 0.5, 0.85, 0.4, 0.9]
+
+
+def each_epoch(lines):
+    return "".join(lines.format(e=e, down=FALLING[e - 1], up=RISING[e - 1]) + "\n" for e in EPOCHS)
+
+
+def ranked(text, name="log.txt"):
+    """The validation curves that have a direction."""
+    read = read_text(text, name)
+    found = ((read.tracks[key].series[index], points) for (key, index), points in read.points.items())
+    return sorted(
+        (direction_of(series.name), points.value.tolist())
+        for series, points in found
+        if series.split == "valid" and direction_of(series.name) and not series.doubt
+    )
+
+
+@pytest.mark.parametrize(
+    ("heading", "lines"),
+    [
+        ("", "Epoch {e}: v_loss {down} loss 2{down} v_acc {up} acc {up}5"),
+        (
+            "",
+            "Epoch {e} iter {e}0 loss 3{down}\nLoss: {down}, MeanIU: {up}, Best_mIoU: {up}",
+        ),
+        ("", "[{e}] validation_0-logloss:{down} validation_0-aucpr:{up}"),
+        ("", "Epoch {e} val loss {down} IoU {up}\nClass_0 Result: iou 0.{e}1\nClass_1 Result: iou 0.{e}2"),
+        ("", "Epoch {e} val loss {down} IoU {up}\nIoU class 0 [road] = 0.{e}1\nIoU class 1 [sky] = 0.{e}2"),
+        ("       Valid      Train\nEpoch Loss Acc   Loss Acc\n", "{e} {down} {up} 2{down} {up}5"),
+        ("Epoch -- Train --  -- Val --\n   Loss Acc   Loss Acc\n", "{e} 2{down} {up}5 {down} {up}"),
+        ("Epoch | ValLoss | ValAcc | Time\n0 | - | - | 1.5s\n", "{e} | {down} | {up} | 1.5s  <- best"),
+        ("Epoch ValLoss ValAcc\n", "{e} {down} {up} *"),
+    ],
+)
+def test_the_validation_curves_are_found_and_no_others(heading, lines):
+    assert ranked(heading + each_epoch(lines)) == [("max", RISING), ("min", FALLING)]
+
+
+def test_one_v_loss_may_be_a_value_function_s():
+    assert ranked(each_epoch("Epoch {e}: v_loss {down} loss 2{down} entropy {up}")) == []
+
+
+def test_a_counter_straight_after_a_logger_s_level_is_no_module():
+    assert read_text(each_epoch("INFO - epoch:{e} loss:{down}")).series("loss").epoch == list(EPOCHS)
+
+
+def test_an_episode_s_r_is_no_recall():
+    assert read_text(each_epoch("[EP {e}] R=-9{down}")).series("R").name == "r"
+
+
+def test_a_score_that_leaps_at_once_rises():
+    scores = [0.1, *[0.9] * 14]
+    text = "".join(f"step {n} train loss {1 / n:.3f} dev score {x}\n" for n, x in enumerate(scores, 1))
+    assert ranked(text) == [("max", scores)]
+
+
+def test_evaluations_of_epochs_that_are_not_printed_take_no_other_s():
+    trained = {e: f"epoch {e} loss {1 / e:.3f}\n" for e in range(4, 21, 4)}
+    text = "".join(f"{trained.get(e, '')}dev f1 0.{e + 10}\n" for e in range(1, 21))
+    f1 = read_text(text).series("dev f1")
+    assert (f1.doubt, f1.epoch) == ("", [None] * 20)
+
+
+@pytest.mark.parametrize(
+    ("name", "heading", "lines", "direction"),
+    [
+        ("log.txt", "", "Epoch {e} | valid -SISDR: -{up}", "min"),
+        ("log.csv", "epoch,val_-SISDR\n", "{e},-{up}", "min"),
+        ("log.csv", "epoch,val-SISDR\n", "{e},-{up}", "max"),
+        ("log.txt", "", "Epoch {e} -val -f1: {up}", "max"),
+    ],
+)
+def test_a_minus_turns_a_name_round_and_a_hyphen_does_not(name, heading, lines, direction):
+    assert [found for found, _ in ranked(heading + each_epoch(lines), name)] == [direction]
+
+
+@pytest.mark.parametrize(
+    ("frames", "is_ranked"),
+    [
+        (BATCHES, False),
+        ([total / n for n, total in enumerate(accumulate(BATCHES), 1)], True),
+        ([total / len(BATCHES) for total in accumulate(BATCHES)], True),
+    ],
+)
+def test_an_evaluation_s_bar_is_ranked_only_if_it_sums_up_its_batches(frames, is_ranked):
+    bar = "\rValidating: 50%|##| {}/12 [00:01<00:00, 9.1it/s, loss={:.3f}]"
+    bars = ("".join(bar.format(n, x / e) for n, x in enumerate(frames, 1)) for e in EPOCHS)
+    text = "".join(f"Epoch {e} train loss {1 / e:.3f}\n{frames}\n" for e, frames in enumerate(bars, 1))
+    assert bool(ranked(text)) == is_ranked
+
+
+def test_a_bar_whose_accuracy_is_flat_does_not_lag():
+    frame = "{}/3 [====] - 1s 2ms/step - accuracy: {} - loss: {}\n"
+    losses = [0.9, 0.8, 0.7, 0.6, 0.6, 0.5]
+    text = "".join(
+        f"Epoch {e}/6\n" + "".join(frame.format(n, 0.9 if e == n == 2 else 1.0, loss) for n in (1, 2, 3))
+        for e, loss in enumerate(losses, 1)
+    )
+    assert read_text(text).series("loss").value == losses
+
+
+@pytest.mark.parametrize("as_records", [False, True])
+def test_plain_names_beside_a_history_s_train_loss_are_evaluated(as_records):
+    lists = {"epoch": list(EPOCHS), "f1": RISING, "train_loss": [2 * x for x in FALLING], "loss": FALLING}
+    records = [dict(zip(lists, row, strict=True)) for row in zip(*lists.values(), strict=True)]
+    text = json.dumps(records if as_records else lists)
+    assert ranked(text, "history.json") == [("max", RISING), ("min", FALLING)]
