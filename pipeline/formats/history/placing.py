@@ -13,7 +13,7 @@ from pipeline.records import Floats, Split
 
 MOST_EPOCHS_WITHOUT_EVALUATION = 1000
 """A longer list, with no evaluations as many, is more likely of batches."""
-OF_BATCHES = re.compile(r"batch|step|iter|episode", re.I)
+OF_BATCHES = re.compile(r"(batch|step|iter|episode)(?![_ -]?size|e?s?[=_-]?\d)", re.I)
 _NOT_OVER_TIME = re.compile(r"per_?(class|label|sample|fold)|class_?wise|confusion|final|best|weights", re.I)
 _MAIN_SCORE = re.compile(r"loss|acc", re.I)
 

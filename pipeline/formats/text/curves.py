@@ -198,6 +198,8 @@ def _name_by_trend(curve: Curve, has_rising_twin: bool) -> None:
         curve.name = "rising score"
     elif curve.label.lower() == "r" and not 0 <= min(values) <= max(values) <= 100:
         curve.name = "r"  # It is no recall.
+    elif curve.label.lower() == "p" and not any(v.name in ("recall", "f1") for v in curve.kind.values):
+        curve.name = "p"
     elif direction_of(curve.name) == "max" and values[-1] < 0 and _has_minus(curve):
         curve.name = f"minus {curve.name}"
     elif not curve.name:
@@ -327,6 +329,9 @@ def _told_apart(curves: list[Curve], course: Course) -> list[Curve]:
             elif not curve.kind.is_bar and not any(_is_copy(curve, rival) for rival in rivals[:5]):
                 rivals.append(curve)
         words = [dict.fromkeys(words_in(f"{c.value.heading} {c.label}")) for c in rivals]
+        if words[1:] and words[0] == words[1]:
+            # As in `EMA val loss 0.5 acc 0.9`, where the line's first label speaks for the others.
+            words = [own | dict.fromkeys(words_in(c.kind.values[0].label)) for own, c in zip(words, rivals, strict=True)]
         common = set(words[0]).intersection(*words)
         own = [
             " ".join(w for w in found if w not in common and (name_in(w) or w.isdigit())) for found in words

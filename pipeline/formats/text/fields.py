@@ -40,6 +40,7 @@ _ONE_CLASS = re.compile(
     r"(?i)(?<![\w-])(?<!per )(?<!num )(?:class|category)"
     r"(?:[ _#\[]{0,3}\d+(?![\w.,]?\d)|(?:: *| *['\"\[(])[a-z])"
 )
+_IN_PASSING = re.compile(r"(?i)(?<![a-z])(final|config|args)(?![a-z])")
 _CONSTANT = re.compile(r"[A-Z\d]+(?:_[A-Z\d]+){2,}")
 _LISTED = re.compile(r"[(\[](\w+(?:, ?\w+)+)[)\]][\s:=(\[]*$")
 _WRAPPER = re.compile(r"(?:tf\.Tensor|[Tt]ensor|array|np\.float\d\d)\(\[*$")
@@ -125,12 +126,21 @@ def fields_of(shape: Shape, has_echoes: bool = True) -> list[Field]:
     fields = [
         replace(f, heading="") if not has_echoes and is_echo(f.heading) else f for f in _labelled(shape)
     ]
-    if one_class := _ONE_CLASS.search(shape.text):
-        fields = [field for field in fields if shape.tokens[field.at].end <= one_class.start()]
-    fields = list(_named(shape, fields))
+    fields = list(_named(shape, _without_single_classes(shape, fields)))
     if (tag := _TAG.search(shape.text)) and not any(f.split for f in fields if f.name != "lr"):
         return [replace(field, split=field.split or split_in(tag[1] or tag[2])) for field in fields]
     return with_twins_apart(fields)
+
+
+def _without_single_classes(shape: Shape, fields: list[Field]) -> list[Field]:
+    """A class that is named once, before any value, is that of the whole line, and otherwise of one value."""
+    mentions = list(_ONE_CLASS.finditer(shape.text))
+    for mention in mentions:
+        before = [field for field in fields if shape.tokens[field.at].end <= mention.start()]
+        later = [field for field in fields if shape.tokens[field.at].start >= mention.end()]
+        is_of_line = len(mentions) == 1 and not any(field.role == "value" for field in before)
+        fields = before if is_of_line else before + later[1:]
+    return fields
 
 
 def with_twins_apart(fields: list[Field]) -> list[Field]:
@@ -182,7 +192,7 @@ def _labelled(shape: Shape) -> Iterator[Field]:
         if left_over and not direction_of(name_in(label)):
             field.label = f"{left_over} {label}".strip()
         elif labels_follow:
-            field.label, field.heading = (*_phrases(after), "")[0], ""
+            field.label, field.heading = (*_phrases(after), "")[0], "" if name_in(label) else label
         left_over = ""
         is_said = split_in(gaps[0]) or split_in(field.label)
         if (suffix := _SUFFIX.match(after)) and split_in(suffix[1] or suffix[2]) and not is_said:
@@ -208,13 +218,18 @@ def _labelled(shape: Shape) -> Iterator[Field]:
                 continue
             is_bare = not (shape.is_whole(places[n]) or re.match(r"%? ?[\w/]", gaps[n + 1]))
             field.doubt = SEVERAL if is_bare else ""
-        yield from _parted(shape, field, group, _phrases(gaps[0])) if joined > 1 else [field]
+        yield from _parted(shape, field, group, _phrases(gaps[0]) + _phrases(gaps[-1])) if joined > 1 else [field]
 
 
 def _join_listed(gaps: list[str]) -> None:
-    """Rewrites `loss (train, val): 1.2, 3.4` with slashes for its commas."""
+    """Rewrites `loss (train, val): 1.2, 3.4` with slashes, and gives `loss, acc: 1.2, 0.5` a label each."""
     for n, gap in enumerate(gaps):
-        if listed := _LISTED.search(gap):
+        labels = re.split(", ?| and ", gap.strip(" ,")) if gap.rstrip().endswith(":") else []
+        rest = gaps[n + 1 : -1][: len(labels) - 1]
+        is_listed = labels[1:] and len(rest) == len(labels) - 1 and not "".join(rest).strip("%, ")
+        if is_listed and all(counter_in(label) or direction_of(name_in(label)) for label in labels):
+            gaps[n : n + len(labels)] = [f", {label.strip(': ')}: " for label in labels]
+        elif listed := _LISTED.search(gap):
             between = slice(n + 1, n + 1 + listed[1].count(","))
             if between.stop < len(gaps) and all(other.strip("% ") == "," for other in gaps[between]):
                 gaps[n] = f"{gap[: listed.start()]} {listed[1].replace(',', '/')}:"
@@ -230,7 +245,9 @@ def _labels_follow(shape: Shape, places: list[int], gaps: list[str]) -> bool:
         return False
     before, after = (["", *_phrases(gaps[decimals[0]])][-1], [*_phrases(gaps[decimals[0] + 1]), ""][0])
     is_closed = len(decimals) == 1 or bool(re.search("[,;|]", gaps[decimals[0] + 1]))
-    return not before and is_closed and bool(direction_of(name_in(after)))
+    # As in `Training: 0.98 loss, 94% accuracy`.
+    is_after_split = split_in(before) and not name_in(before) and direction_of(name_in(gaps[decimals[-1] + 1]))
+    return bool(not before or is_after_split) and is_closed and bool(direction_of(name_in(after)))
 
 
 def _is_counter(shape: Shape, field: Field, after: str, is_last: bool) -> bool:
@@ -295,10 +312,11 @@ def _named(shape: Shape, fields: list[Field]) -> Iterator[Field]:
     is_line_echo = is_after_echo = False
     has_bar = any(token.kind == "bar" for token in shape.tokens)
     # A line that is printed at every epoch is no summary, whatever it says in passing.
-    is_regular = any(_is_regular(shape, field) for field in fields[:2])
+    counters = [field for field in fields if field.role in ("epoch", "step")]
+    is_regular = any(_is_regular(shape, field) for field in counters[:2])
     for field, label in zip(fields, spelt_out([field.label for field in fields]), strict=True):
         words = f"{field.heading} | {label}"
-        words = re.sub(r"(?i)\bfinal\b", "", words) if is_regular else words
+        words = _IN_PASSING.sub("", words) if is_regular else words
         name = _coco_name(label) or name_in(label)
         split = split_in(label) or split_in(field.heading) or split
         is_line_echo &= not (is_regular and is_loss(name) and split in (None, "train"))
@@ -324,7 +342,7 @@ def _named(shape: Shape, fields: list[Field]) -> Iterator[Field]:
         elif not name and len(fields) == 1 and label.lower() in ("ave", "avg", "average", "mean"):
             name = "score"
         elif not name and (split_in(field.label) or (field.label and above)):
-            name = shared_name
+            name = "" if (split, shared_name) in names else shared_name
         elif not name or is_timing(field.label) or len(name.split()) > 6 or _CONSTANT.fullmatch(field.label):
             continue
         elif is_named_above and above == shared_name and name != "lr":
@@ -339,7 +357,7 @@ def _named(shape: Shape, fields: list[Field]) -> Iterator[Field]:
 
 
 def _is_regular(shape: Shape, counter: Field) -> bool:
-    if counter.role not in ("epoch", "step") or is_echo(f"{counter.heading} | {counter.label}"):
+    if is_echo(_IN_PASSING.sub("", f"{counter.heading} | {counter.label}")):
         return False
     strides = Counter(b - a for a, b in pairwise(shape.numbers(counter.at)))
     return any(stride > 0 and 10 * n >= 9 * strides.total() > 9 for stride, n in strides.items())

@@ -6,6 +6,7 @@ from bisect import bisect_right
 from collections import Counter
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import pairwise
 
 from pipeline.formats.text.fields import NO_SPLIT, Field, body_start, fields_of, text_between
 from pipeline.formats.text.shapes import Shape
@@ -97,7 +98,10 @@ def _kind(shape: Shape, fields: list[Field]) -> Kind:
 
 
 def _with_flagged(kinds: list[Kind]) -> list[Kind]:
-    """A line such as `[BEST] epoch 3 loss 0.5` is no echo if it stands in for that epoch's usual line."""
+    """A line such as `[BEST] epoch 3 loss 0.5` is no echo if it stands in for that epoch's usual line.
+
+    Nor are lines such as `No improvement, val loss 0.5`, if only they give that value for each epoch.
+    """
 
     def labels(kind: Kind) -> tuple[str, ...]:
         return tuple(value.label for value in kind.values)
@@ -111,13 +115,29 @@ def _with_flagged(kinds: list[Kind]) -> list[Kind]:
         return 2 * n_fitting > len(kind.places)
 
     usual = {labels(k): k for k in sorted(kinds, key=lambda k: len(k.places)) if k.measures and k.counters}
+    given = {(value.split or "train", value.name) for kind in kinds for value in kind.measures}
+    unheard: dict[object, dict[int, Kind]] = {}
     for n, kind in enumerate(kinds):
-        if usual and not kind.values and is_echo(kind.words):
+        if not kind.values and kind.shape.number_places and is_echo(kind.words):
             flagged = _kind(kind.shape, fields_of(kind.shape, has_echoes=False))
             other = usual.get(labels(flagged))
             if other and flagged.counters and fills_gaps(flagged, other):
                 kinds[n] = flagged
+            elif flagged.measures and all(v.split and (v.split, v.name) not in given for v in flagged.measures):
+                unheard.setdefault(labels(flagged), {})[n] = flagged
+    for alike in unheard.values():
+        if _are_new_each_epoch(list(alike.values()), kinds):
+            kinds = [alike.get(n, kind) for n, kind in enumerate(kinds)]
     return kinds
+
+
+def _are_new_each_epoch(alike: list[Kind], kinds: list[Kind]) -> bool:
+    """A best so far repeats itself, or is printed only in some epochs."""
+    by_place = {place: value for kind in alike for place, value in kind.by_place(kind.measures[0]).items()}
+    values = [by_place[place] for place in sorted(by_place)]
+    epochs = (k.shape.numbers(epoch.at) for k in (*kinds, *alike) if (epoch := k.counter("epoch")))
+    n_epochs = max((1 + sum(max(b - a, a != b) for a, b in pairwise(own)) for own in epochs), default=0)
+    return len(values) > 3 and 0 <= n_epochs - len(values) <= 1 and all(a != b for a, b in pairwise(values))
 
 
 def _with_tables(kinds: list[Kind]) -> list[Kind]:
