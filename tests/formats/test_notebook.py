@@ -114,3 +114,14 @@ def test_any_name_in_the_last_frame_of_keras_bar_is_read(name):
     bar = "9/9 [==========] - 3s 4ms/step - loss: "
     text = "".join(f"Epoch {e}/2\n{bar}0.{9 - e}000 - {name}: 0.{5 - e}000\n" for e in (1, 2))
     assert read_cells([printed(text)]).series(name).value == [0.4, 0.3]
+
+
+def test_a_warning_between_two_frames_of_a_bar_does_not_glue_them():
+    outputs = []
+    for e in (1, 2, 3):
+        outputs += [
+            printed(f"Epoch {e}/3\n80/90 ━━━━ 0s 3ms/step - loss: 0.{9 - e}111"),
+            printed("WARNING: this file format is legacy\n", "stderr") if e < 3 else printed("\r"),
+            printed(f"90/90 ━━━━ 1s 5ms/step - loss: 0.{9 - e}222 - val_loss: 0.{9 - e}333\n"),
+        ]
+    assert read_cells(outputs).series("loss").value == [0.8222, 0.7222, 0.6222]

@@ -16,6 +16,7 @@ _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"')
 _KERAS_FRAME = re.compile(r" *\d+/\d+ \[=+\] - \d+s(?: \d+[mu]?s/\w+)?")
 _KERAS_NAME = r" - ([^\s:]+(?: \w[^\s:]*)*): "
 _KERAS_VALUE = re.compile(_KERAS_NAME + r"(?:-?\d+\.\d{4}(?:e[-+]\d\d)?|nan|-?inf)")
+_WHOLE_FRAME = re.compile(r"\|.*\[.*\] *$|(?:s/step|ETA: \S+) - .*: \S*\d *$")
 _BYTE_IN_MESSAGE = re.compile(r"\(byte (\d+)\)")
 
 
@@ -88,6 +89,11 @@ class _Writer:
         self._unfinished += [rest] if rest else []
         self._line = line
 
+    def give_way(self) -> None:
+        """Ends a bar's frame where another output follows. Jupyter drops the return that opens the next."""
+        if self._unfinished and _WHOLE_FRAME.search(self._unfinished[-1][-1000:].rpartition("\r")[2]):
+            self.close()
+
     def close(self) -> None:
         if self._unfinished:
             self.write("\n", self._line)
@@ -109,6 +115,9 @@ def _shown(outputs: list[tuple[bytes, int]]) -> Shown:
     for written, line in outputs:
         output = msgspec.json.decode(written, type=_Output)
         stream = streams.setdefault(output.name == "stderr", _Writer(shown.console))
+        for other in streams.values():
+            if other is not stream:
+                other.give_way()
         for piece in _strings(output.text, written, line):
             stream.write(*piece)
         html = _Writer(shown.html)

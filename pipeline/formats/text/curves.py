@@ -331,7 +331,10 @@ def _told_apart(curves: list[Curve], course: Course) -> list[Curve]:
         words = [dict.fromkeys(words_in(f"{c.value.heading} {c.label}")) for c in rivals]
         if words[1:] and words[0] == words[1]:
             # As in `EMA val loss 0.5 acc 0.9`, where the line's first label speaks for the others.
-            words = [own | dict.fromkeys(words_in(c.kind.values[0].label)) for own, c in zip(words, rivals, strict=True)]
+            words = [
+                own | dict.fromkeys(words_in(c.kind.values[0].label))
+                for own, c in zip(words, rivals, strict=True)
+            ]
         common = set(words[0]).intersection(*words)
         own = [
             " ".join(w for w in found if w not in common and (name_in(w) or w.isdigit())) for found in words

@@ -218,7 +218,9 @@ def _labelled(shape: Shape) -> Iterator[Field]:
                 continue
             is_bare = not (shape.is_whole(places[n]) or re.match(r"%? ?[\w/]", gaps[n + 1]))
             field.doubt = SEVERAL if is_bare else ""
-        yield from _parted(shape, field, group, _phrases(gaps[0]) + _phrases(gaps[-1])) if joined > 1 else [field]
+        yield from (
+            _parted(shape, field, group, _phrases(gaps[0]) + _phrases(gaps[-1])) if joined > 1 else [field]
+        )
 
 
 def _join_listed(gaps: list[str]) -> None:
@@ -246,7 +248,9 @@ def _labels_follow(shape: Shape, places: list[int], gaps: list[str]) -> bool:
     before, after = (["", *_phrases(gaps[decimals[0]])][-1], [*_phrases(gaps[decimals[0] + 1]), ""][0])
     is_closed = len(decimals) == 1 or bool(re.search("[,;|]", gaps[decimals[0] + 1]))
     # As in `Training: 0.98 loss, 94% accuracy`.
-    is_after_split = split_in(before) and not name_in(before) and direction_of(name_in(gaps[decimals[-1] + 1]))
+    is_after_split = (
+        split_in(before) and not name_in(before) and direction_of(name_in(gaps[decimals[-1] + 1]))
+    )
     return bool(not before or is_after_split) and is_closed and bool(direction_of(name_in(after)))
 
 

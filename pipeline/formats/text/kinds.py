@@ -123,7 +123,9 @@ def _with_flagged(kinds: list[Kind]) -> list[Kind]:
             other = usual.get(labels(flagged))
             if other and flagged.counters and fills_gaps(flagged, other):
                 kinds[n] = flagged
-            elif flagged.measures and all(v.split and (v.split, v.name) not in given for v in flagged.measures):
+            elif flagged.measures and all(
+                v.split and (v.split, v.name) not in given for v in flagged.measures
+            ):
                 unheard.setdefault(labels(flagged), {})[n] = flagged
     for alike in unheard.values():
         if _are_new_each_epoch(list(alike.values()), kinds):

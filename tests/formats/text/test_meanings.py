@@ -42,11 +42,37 @@ def ranked(text, name="log.txt"):
         ("       Valid      Train\nEpoch Loss Acc   Loss Acc\n", "{e} {down} {up} 2{down} {up}5"),
         ("Epoch -- Train --  -- Val --\n   Loss Acc   Loss Acc\n", "{e} 2{down} {up}5 {down} {up}"),
         ("Epoch | ValLoss | ValAcc | Time\n0 | - | - | 1.5s\n", "{e} | {down} | {up} | 1.5s  <- best"),
+        ("", "Epoch {e}: Training: 2{down} loss, {up}5 accuracy. Validation: {down} loss, {up} accuracy"),
+        ("", "Epoch {e} | loss 2{down}/{down} | acc {up}5/{up} (train/val)"),
+        ("", "epoch, train_loss, val_loss, val_acc: {e}, 2{down}, {down}, {up}"),
+        ("", "Epoch {e} loss 2{down}\nval loss and acc: {down} {up}"),
+        ("", "Epoch {e} loss 2{down}\nSaving checkpoint, val loss {down}, val acc {up}"),
+        ("", "Epoch {e} loss 2{down} val loss {down} (p=0.{e}1 v=0.{e}2), class 1 acc 0.{e}3, acc {up}"),
         ("Epoch ValLoss ValAcc\n", "{e} {down} {up} *"),
     ],
 )
 def test_the_validation_curves_are_found_and_no_others(heading, lines):
     assert ranked(heading + each_epoch(lines)) == [("max", RISING), ("min", FALLING)]
+
+
+def test_a_best_so_far_behind_a_remark_is_no_curve():
+    lines = (f"Epoch {e} loss {1 / e:.3f}\nBest so far, val acc 0.{min(e, 4)}\n" for e in EPOCHS)
+    assert ranked("".join(lines)) == []
+
+
+def test_a_line_s_first_label_tells_its_other_values_apart():
+    read = read_text(each_epoch("Epoch {e}\nEMA val loss 2{down} acc {up}5\nval loss {down} acc {up}"))
+    assert read.series("acc", dataset="").value == RISING
+
+
+def test_settings_on_every_line_hide_no_epoch():
+    read = read_text(each_epoch("Config: {{'lr': 0.1}}, Epoch {e}/6, Val Loss: {down}"))
+    assert read.series("Val Loss").epoch == list(EPOCHS)
+
+
+def test_a_batch_size_in_a_history_s_name_does_not_make_it_one_of_batches():
+    read = read_text(json.dumps({"loss": FALLING, "val_acc": RISING}), "batch_size=32_history.json")
+    assert read.series("val_acc").epoch == list(EPOCHS)
 
 
 def test_one_v_loss_may_be_a_value_function_s():
