@@ -129,11 +129,12 @@ def _is_data(probe: Probe) -> bool:
 
 
 def recognise(source: Source, probe: Probe, formats: Sequence[Format]) -> Format | None:
-    known = [f for f in formats if f.specificity > Specificity.GUESSED]
+    guessed = Specificity.GUESSED
+    known = [f for f in formats if f.specificity > guessed]
     if found := _first_to_recognise(probe, known):
         return found
-    guessing = [f for f in formats if f.specificity == Specificity.GUESSED]
-    last = [f for f in formats if f.specificity < Specificity.GUESSED]
+    guessing = [f for f in formats if f.specificity == guessed]
+    last = [f for f in formats if f.specificity < guessed]
     if probe.is_whole or probe.is_binary:
         return _first_to_recognise(probe, guessing + last)
     configured = [f for f in known if f.specificity == Specificity.CONFIGURED]

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from copy import copy
+from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -106,7 +107,8 @@ class Lines:
 
     def __iter__(self) -> Iterator[Line]:
         texts = self.data.decode().replace("\r", "\n").split("\n")
-        return map(Line, self.records.tolist(), self.numbers.tolist(), texts)
+        fields = zip(self.records.tolist(), self.numbers.tolist(), texts, strict=False)
+        return map(tuple.__new__, repeat(Line), fields)  # type: ignore[arg-type]  # Spares a Python call.
 
     def part(self, rows: Integers, starts: Integers | None = None) -> "Lines":
         """Some of the records, each from its offset in `starts` on."""

@@ -36,11 +36,11 @@ _BAR = re.compile(
 _VALUE = r"(-?0{1,50}(?:\.0{1,50})?(?:e[-+]00)?|nan|-?inf)"
 _USUAL_MASK = re.compile(
     r"Epoch (0{1,8}) TRAIN: [^][=]*(?<!0)(0{1,8})(?:it|/0{1,8}) "
-    r"\[(?:(0{1,8}):(?=00:00))?(0{1,8}):(00)(?![0:])[^][=]*"
+    r"\[(?:(0{1,8}):)?(00:00)(?![0:])[^][=]*"
     rf", epoch=[^][=]*, grad_norm={_VALUE}, loss={_VALUE}, lr={_VALUE}\][^][=]*".encode()
 )
 _LONGEST_USUAL_BYTES = 2000
-_UNUSUAL = bytes(32)
+_UNUSUAL = bytes(28)
 
 
 class Redraw(NamedTuple):
@@ -70,18 +70,17 @@ def redraws_in(text: str, row: int) -> Iterator[Redraw]:
 def _spans_in(mask: bytes) -> bytes:
     """The start and end of each group of `_USUAL_MASK`, as 16-bit numbers."""
     found = _USUAL_MASK.fullmatch(mask)
-    return struct.pack("16h", *chain(*found.regs[1:])) if found else _UNUSUAL
+    return struct.pack("14h", *chain(*found.regs[1:])) if found else _UNUSUAL
 
 
-def usual_redraws(lines: Lines) -> tuple[Floats, Integers]:
-    """The fast path: bars of the usual shape that open a record, and where the rest of each record starts."""
+def usual_redraws(lines: Lines, masks: Masks) -> tuple[Floats, Integers]:
+    """The fast path: bars of the usual shape that open a record, and how long that of each mask is."""
     if MARKER.encode() not in lines.data:
-        return np.empty((N_FIELDS, 0)), lines.offsets[:-1]
-    masks = Masks(lines)
-    found = (_spans_in(mask) if len(mask) <= _LONGEST_USUAL_BYTES else _UNUSUAL for mask in masks.texts())
-    spans = np.frombuffer(b"".join(found), np.int16).reshape(-1, 16).astype(np.int64)
-    rests = np.where(spans[:, -1], spans[:, -1] + 1, 0).take(masks.ids)
-    rows = np.flatnonzero(rests > 0)
+        return np.empty((N_FIELDS, 0)), np.zeros(len(masks.first_rows), np.int64)
+    found = [_spans_in(mask) if len(mask) <= _LONGEST_USUAL_BYTES else _UNUSUAL for mask in masks.texts()]
+    spans = np.frombuffer(b"".join(found), np.int16).reshape(len(found), -1).astype(np.int64)
+    is_usual = spans[:, -1] > 0
+    rows = np.flatnonzero(is_usual.take(masks.ids))
     ids, starts = masks.ids.take(rows), lines.offsets.take(rows)
 
     def count(group: int) -> Integers:
@@ -90,12 +89,14 @@ def usual_redraws(lines: Lines) -> tuple[Floats, Integers]:
 
     redraws = np.empty((N_FIELDS, len(rows)))
     redraws[ROW], redraws[EPOCH], redraws[COUNTER] = rows, count(0), count(1)
-    redraws[ELAPSED] = (count(2) * 3600 if (spans[:, 4] > 0).any() else 0) + count(3) * 60 + count(4)
+    clock = count(3) - 1000  # Its colon counts as a digit of ten, so this is MM0SS.
+    redraws[ELAPSED] = clock - clock // 1000 * 940 + (count(2) * 3600 if (spans[:, 4] > 0).any() else 0)
     redraws[SHOWN] = (1 << len(NAMES)) - 1
-    bounds = spans[:, 10:].take(ids, axis=0).ravel() + starts.repeat(2 * len(NAMES))
+    bounds = spans[:, 8:].take(ids, axis=0).ravel()
+    bounds += starts.repeat(2 * len(NAMES))
     values = numbers_between(lines.data, bounds).reshape(-1, len(NAMES))
     redraws[LOSS + 1], redraws[LOSS], redraws[LOSS + 2] = values.T
-    return redraws, lines.offsets[:-1] + rests
+    return redraws, spans[:, -1] + is_usual
 
 
 def number_batches(redraws: Floats, is_first: Mask, n_done: int) -> tuple[Integers, Mask]:

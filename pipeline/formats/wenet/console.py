@@ -19,6 +19,7 @@ from pipeline.formats.wenet.messages import Message, candidates, messages_in, na
 from pipeline.reading.endings import note_ending, note_finished
 from pipeline.reading.format import Format, Precision, Probe, Specificity
 from pipeline.reading.lines import Line, Lines
+from pipeline.reading.masks import Masks
 from pipeline.reading.output import Output
 from pipeline.reading.readers import LineReader
 from pipeline.reading.templates import Alike, Parsed, Stretches
@@ -96,9 +97,10 @@ class WenetReader(LineReader):
     is_rank_settled: bool = False
 
     def read_lines(self, lines: Lines, out: Output) -> None:
-        redraws, unread = bars.usual_redraws(lines)
+        masks = Masks(lines)
+        redraws, n_read = bars.usual_redraws(lines, masks)
         block = Block(lines, out, redraws, openings=[self.launch.opening])
-        rests = candidates(lines, unread)
+        rests = candidates(lines, masks, n_read)
         stretches = Stretches(rests, b"Batch ", _parsed_batch)
         remaining = iter(rests)
         for line in remaining:
@@ -224,9 +226,10 @@ class WenetReader(LineReader):
         track = launch.track(block.out)
         is_midway = "save_interval" in track.params or (step and track.saves and track.saves[-1].step == step)
         place = {"step": step, "epoch": epoch, "batch": step if is_midway else None, "time": message.time}
+        key = launch.key(block.out)
         for name, value in values.items():
             if name != "rank" and name.partition("_")[0] != "lr":
-                add_result(block.out, message.line, name, value, launch.key(block.out), **place)
+                add_result(block.out, message.line, name, value, key, **place)
         launch.is_complete = epoch + 1 == track.planned_epochs
         block.progress.append(message.line.record)
 

@@ -1,7 +1,6 @@
 """The messages that WeNet logs, and how to find them in a block."""
 
 import re
-from collections.abc import Iterator
 from functools import lru_cache
 
 import msgspec
@@ -9,7 +8,8 @@ import numpy as np
 
 from pipeline.formats.wenet import bars
 from pipeline.reading import compute as pc
-from pipeline.reading.lines import Line, Lines, strings
+from pipeline.reading.lines import Line, Lines, cut
+from pipeline.reading.masks import Masks
 from pipeline.reading.prefixes import clock, iso_seconds
 from pipeline.records import Integers
 
@@ -62,16 +62,18 @@ class Message(msgspec.Struct):
         return int(words[1]), int(words[3]) if words[2] == "Step" else None
 
 
-def candidates(lines: Lines, unread: Integers) -> Lines:
-    """The records that may hold a message or a bar, each from its offset in `unread` on."""
-    rows = np.flatnonzero(lines.offsets[1:] - 1 - unread > len(bars.MARKER))
-    rests = lines.part(rows, unread[rows])
-    found = pc.indices_nonzero(pc.match_substring_regex(strings(rests.data, rests.offsets), _WORTH_A_LOOK))
-    return rests.part(np.from_dlpack(found).astype(np.int64))
+def candidates(lines: Lines, masks: Masks, n_read: Integers) -> Lines:
+    """The records that may hold a message or a bar, each without the bytes that were read of its mask."""
+    firsts = masks.first_rows
+    rests = cut(lines.data, lines.offsets[firsts] + n_read, lines.offsets[firsts + 1])
+    is_worthy = np.zeros(len(firsts), bool)
+    is_worthy[np.from_dlpack(pc.indices_nonzero(pc.match_substring_regex(rests, _WORTH_A_LOOK)))] = True
+    rows = np.flatnonzero(is_worthy.take(masks.ids))
+    return lines.part(rows, lines.offsets[rows] + n_read[masks.ids[rows]])
 
 
-def messages_in(line: Line) -> Iterator[Message]:
-    text = line.text
+def messages_in(line: Line) -> list[Message]:
+    text, messages = line.text, []
     found = _START.search(text)
     while found:
         start, end = found.span()
@@ -81,8 +83,9 @@ def messages_in(line: Line) -> Iterator[Message]:
         if ":" in body and (glued := _GLUED.search(body)):
             body = body[: glued.start()]
         rank = _RANK.search(body) if kind in ("batch", "opening", "result") else None
-        yield Message(kind, line, start, found[0], body, int(rank[1]) if rank else None)
+        messages.append(Message(kind, line, start, found[0], body, int(rank[1]) if rank else None))
         found = following
+    return messages
 
 
 def named_values(text: str) -> dict[str, float] | None:

@@ -81,6 +81,13 @@ def test_a_tensor_is_a_scalar_if_it_holds_one_number(tensor, expected):
     assert [value for points in found.scalars.values() for value in points.value] == expected * 10
 
 
+@pytest.mark.parametrize("last", [2**7, 2**14, 2**21, 2**28 - 1, 2**28, 2**49])
+def test_steps_are_exact_where_they_gain_a_byte(last):
+    steps, summary = [0, *range(last - 9, last + 1), 1], Summary(value=[{"tag": "x", "simple_value": 1}])
+    found = decoded(Event(wall_time=1, step=step, summary=summary) for step in steps)
+    assert found.scalars["x"].step.tolist() == steps
+
+
 def test_an_intact_record_that_is_no_event_is_reported():
     data = framed([b"\x2a\x7fshort"])
     assert events.decode_events(data, find_records(data)).malformed == [0]

@@ -7,6 +7,7 @@ from tqdm import tqdm
 
 from pipeline.formats.wenet import bars as wenet_bars
 from pipeline.reading.lines import Lines
+from pipeline.reading.masks import Masks
 from tests.samples.wenet import bar, bars, opening
 from tests.support.reading import read_text
 
@@ -26,10 +27,15 @@ def drawn_by_tqdm(rng):
     ) + rng.choice(["", " ", " " * 20])
 
 
+def read_in_bulk(text):
+    lines = Lines(text.encode())
+    return wenet_bars.usual_redraws(lines, Masks(lines))[0]
+
+
 def test_the_fast_path_reads_what_tqdm_draws_as_the_general_one_does():
     rng = random.Random(1)
     texts = [drawn_by_tqdm(rng) for _ in range(500)]
-    fast, _ = wenet_bars.usual_redraws(Lines("".join(f"{text}\r" for text in texts).encode()))
+    fast = read_in_bulk("".join(f"{text}\r" for text in texts))
     general = [redraw.fields for row, text in enumerate(texts) for redraw in wenet_bars.redraws_in(text, row)]
     np.testing.assert_array_equal(fast.T, general)
 
@@ -40,7 +46,7 @@ def test_whatever_the_fast_path_takes_from_a_damaged_bar_the_general_one_reads_a
         text = drawn_by_tqdm(rng)
         at = rng.randrange(len(text))
         text = text[:at] + rng.choice(["", *"07x ,=[]:/.-"]) + text[at + rng.randrange(2) :]
-        fast, _ = wenet_bars.usual_redraws(Lines(f"{text}\n".encode()))
+        fast = read_in_bulk(f"{text}\n")
         if fast.size:
             n_taken += 1
             np.testing.assert_array_equal(fast.T, [r.fields for r in wenet_bars.redraws_in(text, 0)], text)
