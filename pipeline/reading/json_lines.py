@@ -106,16 +106,16 @@ def _uniform_group(lines: Lines) -> Group | None:
     if len(rows) != len(lines):
         return None
     cells = joined(map(msgspec.structs.astuple, rows))
-    group = Group(lines.records, lines.numbers, {}, {}, tuple(first))
-    for place, key in enumerate(first):
-        column = cells[place :: len(first)]
-        if isinstance(column[0], float):
-            group.numbers[key] = as_floats(column)
-        elif is_plain_text(key, column):
-            group.texts[key] = column
-        else:
-            return None
-    return group
+    n_keys, texts = len(first), {}
+    for place, (key, value) in enumerate(first.items()):
+        if isinstance(value, str):
+            texts[key], cells[place::n_keys] = cells[place::n_keys], [0.0] * len(rows)
+            if not is_plain_text(key, texts[key]):
+                return None
+    # The numbers are taken in the order in which they lie in memory, which is twice as quick.
+    columns = as_floats(cells).reshape(len(rows), n_keys).T.copy()
+    numbers = {key: column for key, column in zip(first, columns, strict=True) if key not in texts}
+    return Group(lines.records, lines.numbers, numbers, texts, tuple(first))
 
 
 def _entry_in(text: str) -> Entry | None:

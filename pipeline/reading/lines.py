@@ -108,7 +108,7 @@ class Lines:
     def __iter__(self) -> Iterator[Line]:
         texts = self.data.decode().replace("\r", "\n").split("\n")
         fields = zip(self.records.tolist(), self.numbers.tolist(), texts, strict=False)
-        return map(tuple.__new__, repeat(Line), fields)  # type: ignore[arg-type]  # Spares a Python call.
+        return map(tuple.__new__, repeat(Line), fields)  # As `Line(...)`, without a call in Python.
 
     def part(self, rows: Integers, starts: Integers | None = None) -> "Lines":
         """Some of the records, each from its offset in `starts` on."""
