@@ -12,7 +12,7 @@ from typing import Any
 from pipeline import limits
 
 _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3
-_RARELY = (200_000, 50)
+_RARELY = (1_000_000, 50)
 _compile = re.compile
 
 

@@ -129,11 +129,12 @@ def _lookalike_homes(entries: list[TrackEntry], fresh: list[TrackEntry]) -> set[
     if len(fresh) == len(entries):
         return set()
     ranked: dict[str, list[tuple[float, str]]] = defaultdict(list)
-    for loss, home, name in sorted(
-        (e.first_loss, e.home, e.format) for e in entries if e.first_loss is not None
-    ):
-        ranked[name].append((loss, home))
+    for entry in entries:
+        if entry.first_loss is not None:
+            ranked[entry.format].append((entry.first_loss, entry.home))
     homes, first = set[str](), itemgetter(0)
+    for others in ranked.values():
+        others.sort(key=first)
     for loss, own_format in {(e.first_loss, e.format) for e in fresh if e.first_loss is not None}:
         margin = rounding_margin(loss)
         near = {

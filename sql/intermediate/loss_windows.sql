@@ -27,7 +27,8 @@ scaled as (
 
 select
     curve_windows.*,
-    scaled.has_scale, -- Its size says how training goes: unlike a policy loss, it starts above zero and never goes below.
+    -- Its size says how training goes: unlike a policy loss, it starts above zero and never goes below.
+    scaled.has_scale,
 from derived.curve_windows
 inner join scaled on curve_windows.run_id = scaled.run_id
 where curve_windows.role = 'training'

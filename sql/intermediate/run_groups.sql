@@ -1,7 +1,7 @@
 -- Runs that differ only in seed, fold or a repeat's number: as configured; else by their parameters, where such a
 -- number is among them; else by one in their names, or as repeats in one file, unless their parameters differ.
 -- grain: run
--- kind: view
+-- kind: table
 with repeats_in_one_file as (
     select distinct tracks.run_id
     from ingested.tracks

@@ -1,6 +1,7 @@
 -- The snapshot that each evaluation measured: by step where both have one, else by the end of an epoch.
 -- grain: evaluated value that has a snapshot
 -- kind: per-run table
+-- empty without: ingested.checkpoints
 with snapshots as (
     select * from staged.checkpoints
     where kind = 'snapshot' and not is_abandoned

@@ -7,11 +7,6 @@ with scores as (
     select * from derived.training_scores
 ),
 
-against_best as (
-    select * from derived.decoding_pairs
-    where is_against_best
-),
-
 entries as (
     select
         runs.experiment,
@@ -60,7 +55,7 @@ entries as (
     left join derived.run_recipes on curves.run_id = run_recipes.run_id
     left join derived.evaluation_data on curves.run_id = evaluation_data.run_id and curves.split = evaluation_data.split
     left join derived.decodings on curves.curve_id = decodings.curve_id
-    left join against_best on decodings.decoding_id = against_best.decoding_id
+    left join derived.pairs_with_leaders as against_best on decodings.decoding_id = against_best.decoding_id
     left join derived.evaluation_sizes as sizes
         on
             curves.run_id = sizes.run_id

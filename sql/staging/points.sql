@@ -4,7 +4,7 @@
 select
     series.run_id,
     series.curve_id,
-    points.series_id, -- A filter on this reaches the stored points. One that comes by a join on the others reads them all.
+    points.series_id, -- A filter on this reaches the stored points; a join on the other columns reads them all.
     series.split,
     series.dataset,
     series.variant,

@@ -8,7 +8,7 @@ from typing import TypeVar
 import msgspec
 
 from pipeline.errors import EpochalError
-from pipeline.store.connection import Connection, literal, transaction
+from pipeline.store.connection import Connection, literal, scalar, transaction
 from pipeline.store.migrations import write_meta
 from pipeline.store.models import files, names
 from pipeline.store.models.files import Model, Queries, Query, Table
@@ -51,7 +51,12 @@ def _replace_rows(condition: str | None, connection: Connection, model: Model) -
         condition = condition if model.kind == "per-run table" else None
         with transaction(connection):
             connection.execute(f"delete from {model.name} where {condition or 'true'}")
-            connection.execute(f"insert into {model.name} {model.scoped(condition)}")
+            if _may_have_rows(connection, model):
+                connection.execute(f"insert into {model.name} {model.scoped(condition)}")
+
+
+def _may_have_rows(connection: Connection, model: Model) -> bool:
+    return not model.empty_without or bool(scalar(connection, f"select count(*) from {model.empty_without}"))
 
 
 def _recreate(connection: Connection, models: list[Model], *, is_whole: bool) -> None:
@@ -87,5 +92,6 @@ def _create(connection: Connection, table: Table) -> None:
         comments += [f"comment on column {table.name}.{c} is {literal(d)}" for c, d in table.columns.items()]
     with transaction(connection):
         if isinstance(table, Model):
-            connection.execute(f"create {relation} {table.name} as {table.sql}")
+            query = table.sql if _may_have_rows(connection, table) else f"({table.sql}\n) with no data"
+            connection.execute(f"create {relation} {table.name} as {query}")
         connection.execute(";".join(comments))

@@ -22,7 +22,7 @@ PARSED = "parsed_queries"
 """The entry of `ingested.meta` that `built_queries` reads."""
 MAX_LISTED_RUNS = 500
 """Past this many, planning with the list of ids takes longer than going through every run."""
-_FIELDS = ("grain: ", "kind: ", "guards: ")
+_FIELDS = ("grain: ", "kind: ", "guards: ", "empty without: ")
 
 
 @dataclass(frozen=True)
@@ -57,6 +57,8 @@ class Model(Query):
     layer: str
     kind: Kind
     """A run's rows in a `per-run table` depend on that run alone, so they can be replaced alone."""
+    empty_without: str = ""
+    """While this stored table has no rows, neither has the model, so its query need not be planned."""
 
 
 @dataclass(frozen=True)
@@ -127,7 +129,7 @@ def _parse_queries() -> Queries:
         if folder == "checks":
             checks.append(Check(*query, fields["guards"]))
         else:
-            models.append(Model(*query, folder, cast(Kind, kind)))
+            models.append(Model(*query, folder, cast(Kind, kind), fields.get("empty without", "")))
     return models, sorted(checks, key=lambda check: check.name)
 
 

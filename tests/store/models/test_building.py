@@ -27,6 +27,15 @@ def test_building_run_by_run_equals_building_at_once(store):
     assert all(one_by_one.values())
 
 
+@pytest.mark.parametrize("model", [m for m in load_models() if m.empty_without], ids=lambda model: model.name)
+def test_a_model_that_is_skipped_would_have_had_no_rows(store, model):
+    fill_with_everything(store)
+    assert store.rows(f"from {model.name}")
+    store.connection.execute(f"delete from {model.empty_without}")
+    build_models(store.connection, store.column("select run_id from runs"))
+    assert store.rows(model.sql) == store.rows(f"from {model.name}") == []
+
+
 def test_other_runs_rows_are_not_rebuilt(store):
     store.valid("a", "loss", [0.5])
     store.valid("b", "loss", [0.6])
