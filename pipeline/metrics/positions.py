@@ -123,9 +123,11 @@ def agree(these: Floats, those: Floats) -> Mask:
     """Equal, but for float32 storage or a console's rounding. NaN agrees with NaN."""
     these, those = np.broadcast_arrays(these, those)
     agrees: Mask = (these == those) | (np.isnan(these) & np.isnan(those))
-    if (is_open := ~agrees & np.isfinite(these) & np.isfinite(those)).any():
-        these, those = these[is_open], those[is_open]
-        with np.errstate(all="ignore"):
+    with np.errstate(all="ignore"):
+        # Most values are further apart than the coarsest rounding, which is quick to see.
+        is_near = np.abs(these - those) < np.maximum(np.abs(these), np.abs(those)) / 100 + 0.001
+        if (is_open := ~agrees & is_near).any():
+            these, those = these[is_open], those[is_open]
             agrees[is_open] = np.abs(these - those) <= np.maximum(_rounding(these), _rounding(those))
     return agrees
 

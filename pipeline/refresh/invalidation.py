@@ -37,7 +37,8 @@ class Contexts:
         """Digest of the code and configuration that apply to the run."""
         config = self.config
         blocks = {config.file_settings(e.file.source_path, e.file.root) for e in entries if config.files}
-        settings = repr(config.settings_for(run.run_id)) if config.runs else ""
+        is_configured = any(block.applies_to(run.run_id) for block in config.runs)
+        settings = repr(config.settings_for(run.run_id)) if is_configured else ""
         return self._context(
             frozenset(entry.format for entry in entries), frozenset(blocks - {None}), settings
         )
