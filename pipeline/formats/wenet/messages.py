@@ -9,7 +9,7 @@ import numpy as np
 from pipeline.formats.wenet import bars
 from pipeline.reading import compute as pc
 from pipeline.reading.lines import Line, Lines, cut
-from pipeline.reading.masks import Masks
+from pipeline.reading.masks import Masks, masked
 from pipeline.reading.prefixes import clock, iso_seconds
 from pipeline.records import Integers
 
@@ -34,6 +34,7 @@ _USUAL_CLOCK = re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d,\d{3}(?= [A-Z]+ $)", 
 _MORE_RATES = re.compile(r" lr((?: \d\S*){2,})", re.ASCII)
 _RANK = re.compile(r" rank (\d{1,5})\b", re.ASCII)
 _CLOCK_CHARACTERS = 48
+_LONGEST_REMEMBERED = 1000
 
 
 class Message(msgspec.Struct):
@@ -45,16 +46,17 @@ class Message(msgspec.Struct):
     body: str
     """What follows them, up to any message glued on."""
     rank: int | None
+    usual_clock: str
+    """The time before it, if that is written as Python's logger does by default."""
 
     @property
     def time(self) -> float | None:
-        before = self.line.text[max(0, self.start - _CLOCK_CHARACTERS) : self.start]
-        if usual := _USUAL_CLOCK.search(before):
-            try:
-                return iso_seconds(usual[0])
-            except ValueError:
-                return None
-        return clock(before)
+        if not self.usual_clock:
+            return clock(self.line.text[max(0, self.start - _CLOCK_CHARACTERS) : self.start])
+        try:
+            return iso_seconds(self.usual_clock)
+        except ValueError:
+            return None
 
     @property
     def epoch_and_step(self) -> tuple[int, int | None]:
@@ -73,18 +75,29 @@ def candidates(lines: Lines, masks: Masks, n_read: Integers) -> Lines:
 
 def messages_in(line: Line) -> list[Message]:
     text, messages = line.text, []
+    find = _places_in if len(text) <= _LONGEST_REMEMBERED else _places_in.__wrapped__
+    for kind, start, end, body_end, at_rank, at_clock in find(masked(text.encode())):
+        rank = int(text[at_rank]) if at_rank else None
+        messages.append(Message(kind, line, start, text[start:end], text[end:body_end], rank, text[at_clock]))
+    return messages
+
+
+@lru_cache(maxsize=4096)
+def _places_in(mask: bytes) -> list[tuple[str, int, int, int, slice | None, slice]]:
+    """Each message's kind, the bounds of its words and its body, and where its rank and its clock are."""
+    text, places = mask.decode(), []
     found = _START.search(text)
     while found:
-        start, end = found.span()
-        kind = found.lastgroup or ""
-        following = None if kind == "config" else _START.search(text, end)
-        body = text[end : following.start() if following else None]
-        if ":" in body and (glued := _GLUED.search(body)):
-            body = body[: glued.start()]
-        rank = _RANK.search(body) if kind in ("batch", "opening", "result") else None
-        messages.append(Message(kind, line, start, found[0], body, int(rank[1]) if rank else None))
-        found = following
-    return messages
+        kind, (start, end) = found.lastgroup or "", found.span()
+        found = None if kind == "config" else _START.search(text, end)
+        body_end = found.start() if found else len(text)
+        if text.find(":", end, body_end) >= 0 and (glued := _GLUED.search(text, end, body_end)):
+            body_end = glued.start()
+        rank = _RANK.search(text, end, body_end) if kind in ("batch", "opening", "result") else None
+        usual = _USUAL_CLOCK.search(text, max(0, start - _CLOCK_CHARACTERS), start)
+        at_rank, at_clock = slice(*rank.span(1)) if rank else None, slice(*usual.span() if usual else (0, 0))
+        places.append((kind, start, end, body_end, at_rank, at_clock))
+    return places
 
 
 def named_values(text: str) -> dict[str, float] | None:
