@@ -19,6 +19,7 @@ from pipeline.refresh.news import has_something_to_record, record_findings
 from pipeline.refresh.standing import has_new_models, is_current, note_standing, root_digests
 from pipeline.state.tally import Progress, Refresh
 from pipeline.store import bookkeeping
+from pipeline.store.connection import starting_up
 from pipeline.store.models.custom_record import has_new_custom
 from pipeline.store.publishing import Draft, PutDown, apply_mode, draft, hold_published, scratch_directory
 
@@ -52,7 +53,8 @@ class Underway:
 def begin(config: Config, is_full: bool, progress: Progress) -> Underway:
     started_at = time.time()
     progress("discover", 0, 0)
-    return Underway(config, is_full, started_at, walk(config))
+    with starting_up():
+        return Underway(config, is_full, started_at, walk(config))
 
 
 def advance(underway: Underway, last: Step, progress: Progress) -> None:

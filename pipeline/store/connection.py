@@ -3,6 +3,7 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -73,6 +74,19 @@ def borrowed() -> Iterator[Connection]:
     finally:
         with suppress(duckdb.Error):
             spares.append(instance.execute(f"detach database if exists {CATALOG}"))
+
+
+@contextmanager
+def starting_up() -> Iterator[None]:
+    """Has another thread start the instance that is `borrowed` next, while the caller does other work."""
+
+    def start() -> None:
+        with borrowed():
+            pass
+
+    with ThreadPoolExecutor(1) as thread:
+        thread.submit(start)
+        yield
 
 
 @contextmanager
