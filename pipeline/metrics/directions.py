@@ -32,7 +32,7 @@ _LOWER_IS_BETTER = any_word(
 )
 # These say what is measured even after a word of the other kind, which is then a task, a model or a data set.
 _SCORES = (
-    r"accuracy\d* [ma]acc f1 f2 f0_5 m?fscore f_?beta f_score f_?measure precision recall sensitivity "
+    r"accuracy\d* [mav]acc f1 f2 f0_5 m?fscore f_?beta f_score f_?measure precision recall sensitivity "
     r"specificity auc auroc auprc aupr aucpr prauc [a-z]?iou jaccard m?dice (?:sacre)?bleu\d* "
     r"rouge[\dl]?(?:sum)? exact_match success_rate win_rate pass_at_\d+ ndcg\d* mrr\d* psnr ssim"
 )

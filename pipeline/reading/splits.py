@@ -10,7 +10,7 @@ from pipeline.records import Split
 SPLIT_WORDS: dict[str, Split] = {
     **dict.fromkeys(("train", "training", "trn", "tr"), "train"),
     **dict.fromkeys(("val", "valid", "validation", "validate", "eval", "evaluation", "dev", "cv"), "valid"),
-    **dict.fromkeys(("holdout", "heldout"), "valid"),
+    **dict.fromkeys(("vali", "holdout", "heldout"), "valid"),
     **dict.fromkeys(("test", "testing", "predict"), "test"),
 }
 _GLUED = r"(?i:(?:train|valid|val|eval|dev|test)(?=loss|acc|[wc]er|err))"

@@ -8,6 +8,8 @@ from pipeline.reading.splits import split_name
 from pipeline.records import Split
 
 _OF_TRAINING_OR_ECHO = re.compile(r"loss|cost|reward|return|best|max|min(?![a-z])", re.I)
+_ABBREVIATED = re.compile(r"(train|tr|te|t|va|vl|v)(?:[_ ]|(?=loss|acc))(.+)")
+_TWINS = {"v": ("t",), **dict.fromkeys(("va", "vl", "te"), ("tr", "train"))}
 _BUILT_IN = Vocabulary({})
 
 
@@ -23,7 +25,19 @@ def evaluated_among(names: Iterable[str]) -> dict[str, Split]:
             last = split or "train"
         elif last != "train" and (last, metrics[name]) not in taken and _BUILT_IN.direction(metrics[name]):
             found[name] = last
-    return {name: split for name, split in found.items() if not _OF_TRAINING_OR_ECHO.search(name)}
+    found = {name: split for name, split in found.items() if not _OF_TRAINING_OR_ECHO.search(name)}
+    return found | _abbreviated(list(named))
+
+
+def _abbreviated(names: list[str]) -> dict[str, Split]:
+    """Letters that may mean anything name a split beside their twin, as `va_loss` does beside `tr_loss`."""
+    parts = {name: found.groups() for name in names if (found := _ABBREVIATED.fullmatch(name.lower()))}
+    short = {
+        letters
+        for letters, rest in parts.values()
+        if any((twin, rest) in parts.values() for twin in _TWINS.get(letters, ()))
+    }
+    return {name: "test" if own == "te" else "valid" for name, (own, _) in parts.items() if own in short}
 
 
 def beside_training(names: Iterable[str]) -> dict[str, Split]:

@@ -22,12 +22,13 @@ from pipeline.formats.history.contents import (
 )
 from pipeline.formats.history.fresh_starts import FreshStarts
 from pipeline.formats.history.placing import OF_BATCHES, Axes, placed, split_of
+from pipeline.metrics.names import snake_case
 from pipeline.reading.columns import Column, ColumnSeries, names_for, role_of
 from pipeline.reading.entries import Entry, flattened, grouped
 from pipeline.reading.json_numbers import first_line
 from pipeline.reading.output import Output
 from pipeline.reading.settings import flatten
-from pipeline.reading.splits import splits_in
+from pipeline.reading.splits import SPLIT_WORDS, splits_in
 
 _RECORDS_TO_JUDGE_BY = 200
 _NAMED_HISTORY = re.compile(r"hist(ory|ories)?(?![a-z])|(learning|training|loss)_?curve", re.I)
@@ -86,6 +87,14 @@ def histories_in(
     """Each training's name, with its placed curves and its records."""
     stem = _stem(path)
     for run, training in Contents(document).trainings.items():
+        # As in `losses.json`, whose lists are called `train` and `val`.
+        if metric := next(
+            (singular(word) for word in snake_case(stem).split("_") if direction_of(word)), None
+        ):
+            training.curves = [
+                c._replace(name=f"{c.name} {metric}") if c.name.lower() in SPLIT_WORDS else c
+                for c in training.curves
+            ]
         # As in `val_history.json`.
         if len(named := splits_in(stem)) == 1 and not any(
             splits_in(c.name) or c.label for c in training.curves

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
+from pipeline.formats.text.loggers import body_start
 from pipeline.formats.text.shapes import Shape
 from pipeline.formats.text.words import (
     counter_in,
@@ -22,14 +23,6 @@ from pipeline.formats.text.words import (
 )
 from pipeline.records import Split
 
-_LOGGER = re.compile(
-    r".{0,120}?\b(?:INFO|DEBUG|WARNING|WARN|CRITICAL)\b"
-    r"(?:: copypaste:|:[\w.]+:(?=\S)|\] ?\[[\w.]+\]"
-    # A module and a line number, but not `epoch:4` or `loss:0.5`.
-    r"| +(?:[-|] )?(?!(?i:\w*epoch|ep|it|iter\w*|\w*step|batch|fold|round|episode):|\w+:\d+\.\d)"
-    r"\w+[.:][\w.:<>]+ (?=\D))?"
-    r"|\[[^\]]*\d:\d\d:\d\d[\d,.]* [\w.]+\]|[IWE]\d{4} \S+ +\d+ \S+\]"
-)
 # Printed models and settings are full of numbers with labels.
 _DUMP = re.compile(
     r"\b[A-Z]\w+\((?:[^()=]*, )?\w+="
@@ -41,6 +34,8 @@ _ONE_CLASS = re.compile(
     r"(?:[ _#\[]{0,3}\d+(?![\w.,]?\d)|(?:: *| *['\"\[(])[a-z])"
 )
 _IN_PASSING = re.compile(r"(?i)(?<![a-z])(final|config|args)(?![a-z])")
+# No minutes, in `loss 0.5 min loss 0.4`.
+_MINIMUM = re.compile(r"(?i) min[ _]?[a-z]")
 _CONSTANT = re.compile(r"[A-Z\d]+(?:_[A-Z\d]+){2,}")
 _LISTED = re.compile(r"[(\[](\w+(?:, ?\w+)+)[)\]][\s:=(\[]*$")
 _WRAPPER = re.compile(r"(?:tf\.Tensor|[Tt]ensor|array|np\.float\d\d)\(\[*$")
@@ -84,12 +79,6 @@ class Field:
         return self.role == "value" and (self.name in ("", "score") or direction_of(self.name) is not None)
 
 
-def body_start(shape: Shape) -> int:
-    """Where the line's own words start, after a logger's clock, name and level."""
-    found = _LOGGER.match(shape.text)
-    return found.end() if found else 0
-
-
 def text_between(shape: Shape, start: int, end: int) -> str:
     """With a bar for each clock, path and the like."""
     text = shape.text[start:end]
@@ -123,9 +112,9 @@ def fields_of(shape: Shape, has_echoes: bool = True) -> list[Field]:
     is_dump = len(shape.lines) < 3 or "loss" not in shape.text.lower()
     if is_dump and _DUMP.search(shape.text):
         return []
-    fields = [
-        replace(f, heading="") if not has_echoes and is_echo(f.heading) else f for f in _labelled(shape)
-    ]
+    fields = list(_labelled(shape))
+    if not has_echoes:
+        fields = [replace(f, heading="") if is_echo(f.heading) else f for f in fields if not is_echo(f.label)]
     fields = list(_named(shape, _without_single_classes(shape, fields)))
     if (tag := _TAG.search(shape.text)) and not any(f.split for f in fields if f.name != "lr"):
         return [replace(field, split=field.split or split_in(tag[1] or tag[2])) for field in fields]
@@ -164,7 +153,8 @@ def _labelled(shape: Shape) -> Iterator[Field]:
     _join_listed(gaps)
     has_unit = [False] * len(places)
     for n in range(len(places)):
-        gaps[n + 1], has_unit[n] = _without_unit(gaps[n + 1])
+        if not (_MINIMUM.match(gaps[n + 1]) and re.search(r"(?i)(loss|acc)\w*\W*$", gaps[n])):
+            gaps[n + 1], has_unit[n] = _without_unit(gaps[n + 1])
     n, left_over = 0, ""
     labels_follow = _labels_follow(shape, places, gaps)
     while n < len(places):

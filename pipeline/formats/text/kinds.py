@@ -8,7 +8,8 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
 
-from pipeline.formats.text.fields import NO_SPLIT, Field, body_start, fields_of, text_between
+from pipeline.formats.text.fields import NO_SPLIT, Field, fields_of, text_between
+from pipeline.formats.text.loggers import body_start
 from pipeline.formats.text.shapes import Shape
 from pipeline.formats.text.tables import Heading
 from pipeline.formats.text.words import direction_of, is_echo, is_loss, metric_of, name_in, split_in, words_in

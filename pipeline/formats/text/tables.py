@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise, zip_longest
 
-from pipeline.formats.text.fields import Field, body_start, with_twins_apart
+from pipeline.formats.text.fields import Field, with_twins_apart
+from pipeline.formats.text.loggers import body_start
 from pipeline.formats.text.shapes import Shape
 from pipeline.formats.text.words import (
     counter_in,

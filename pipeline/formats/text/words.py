@@ -20,7 +20,7 @@ def _meanings(*spellings: dict[str, str]) -> dict[str, str]:
 _SPLITS: dict[str, Split] = {
     **{word: split for word, split in SPLIT_WORDS.items() if word not in ("predict", "cv")},
     **dict.fromkeys(("tra", "trainset", "trains"), "train"),
-    **dict.fromkeys(("validating", "vali", "va", "vld", "valset", "validset", "devset", "devel"), "valid"),
+    **dict.fromkeys(("validating", "va", "vld", "valset", "validset", "devset", "devel"), "valid"),
     **dict.fromkeys(("evaluating", "evaluate", "development", "validaton", "valida"), "valid"),
     **dict.fromkeys(("tst", "te", "testset"), "test"),
 }

@@ -48,6 +48,16 @@ def ranked(text, name="log.txt"):
         ("", "Epoch {e} loss 2{down}\nval loss and acc: {down} {up}"),
         ("", "Epoch {e} loss 2{down}\nSaving checkpoint, val loss {down}, val acc {up}"),
         ("", "Epoch {e} loss 2{down} val loss {down} (p=0.{e}1 v=0.{e}2), class 1 acc 0.{e}3, acc {up}"),
+        ("", "[INFO] [Train] epoch {e} loss 2{down}\n[INFO] [Val] epoch {e} loss {down} acc {up}"),
+        ("", "[Train] INFO epoch {e} loss 2{down}\n[Valid] INFO loss {down} acc {up}"),
+        ("", "INFO Train:{e} loss 2{down}\nINFO Valid:{e} loss {down} acc {up}"),
+        ("", "INFO:train:Epoch {e} loss 2{down}\nINFO:train:Validating\nINFO:train:loss {down} acc {up}"),
+        ("", "Epoch {e} val loss {down} val acc {up} WARNING overfitting"),
+        ("", "Epoch {e} val loss {down} val acc {up} min val loss {down}"),
+        ("", "Epoch {e} loss 2{down}\nearly stop counter: 0, val loss {down}, val acc {up}"),
+        ("epoch,tr_loss,va_loss,va_acc\n", "{e},2{down},{down},{up}"),
+        ("epoch,tloss,vloss,vacc\n", "{e},2{down},{down},{up}"),
+        ("epoch,train_loss,vali_loss,vali_acc,v_loss\n", "{e},2{down},{down},{up},3{down}"),
         ("Epoch ValLoss ValAcc\n", "{e} {down} {up} *"),
     ],
 )
@@ -73,6 +83,10 @@ def test_settings_on_every_line_hide_no_epoch():
 def test_a_batch_size_in_a_history_s_name_does_not_make_it_one_of_batches():
     read = read_text(json.dumps({"loss": FALLING, "val_acc": RISING}), "batch_size=32_history.json")
     assert read.series("val_acc").epoch == list(EPOCHS)
+
+
+def test_a_history_s_name_says_what_its_splits_measure():
+    assert ranked(json.dumps({"train": FALLING, "val": FALLING}), "losses.json") == [("min", FALLING)]
 
 
 def test_one_v_loss_may_be_a_value_function_s():
