@@ -53,7 +53,8 @@ def _recognise(probe: Probe) -> bool:
     if not _OPENING.match(head) or probe.name == "trainer_state.json":
         return False
     keys = {key.decode(errors="replace") for key in _KEY.findall(head)}
-    if is_code_or_prose(probe) or not ("value" in keys or any(map(direction_of, keys))):
+    is_named = "value" in keys or ("train" in keys and "loss" in probe.name.lower())
+    if is_code_or_prose(probe) or not (is_named or any(map(direction_of, keys))):
         return False
     document = load_opening(head)
     if document is None:
