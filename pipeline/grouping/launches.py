@@ -5,7 +5,7 @@ from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterator
 from functools import partial
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from pipeline.grouping.agreement import has_collapsed
 from pipeline.grouping.outlines import Chunks, telling_series
 from pipeline.metrics.positions import distance, has_reached_plan, mark_at, positions_of
-from pipeline.records import Floats, Points, Track
+from pipeline.records import Points, Track, or_nan
 from pipeline.state.catalog import Mark
 from pipeline.state.spool import Chunk
 
@@ -105,32 +105,49 @@ def _is_same_launch(earlier: _Launch, later: _Launch, track: Track) -> bool:
 
 
 def _launches(track: Track, index: int, chunks: list[Chunk]) -> list[_Launch]:
-    launches: list[_Launch] = []
-    previous = -np.inf
-    for points in (chunk.load() for chunk in chunks):
-        if (positions := positions_of(points, track)) is None:
-            return []
-        origin = launches[0].first_position if launches else positions[0]
-        starts = _starts(track, points, np.append(previous, positions), origin)
-        for start, end in pairwise(sorted({0, *starts, len(points)})):
-            (first, last), (high, low) = (c[[start, end - 1]].tolist() for c in (points.record, points.value))
-            marks = mark_at(points, track, start), mark_at(points, track, end - 1)
-            launch = _Launch(
-                first, last, index, positions[start], *marks, high, low, end - start, starts.get(start, False)
+    if (starts := _starts(track, chunks)) is None:
+        return []
+    edges = list(accumulate((chunk.size for chunk in chunks), initial=0))
+
+    def point(row: int) -> Points:
+        nth = bisect_right(edges, row) - 1
+        return chunks[nth].load()[row - edges[nth] : row - edges[nth] + 1]
+
+    launches = []
+    for start, end in pairwise(sorted({0, *starts, edges[-1]})):
+        first, last = point(start), point(end - 1)
+        launches.append(
+            _Launch(
+                first_record=first.record.item(),
+                last_record=last.record.item(),
+                curve=index,
+                first_position=or_nan(positions_of(first, track), 1).item(),
+                start=mark_at(first, track, 0),
+                end=mark_at(last, track, 0),
+                first_value=first.value.item(),
+                last_value=last.value.item(),
+                n_points=end - start,
+                has_collapsed=starts.get(start, False),
             )
-            if launches and start not in starts:
-                so_far = launches.pop()
-                n_points = so_far.n_points + launch.n_points
-                launch = so_far._replace(last_record=last, end=launch.end, last_value=low, n_points=n_points)
-            launches.append(launch)
-        previous = positions[-1]
+        )
     return launches
 
 
-def _starts(track: Track, points: Points, positions: Floats, origin: float) -> dict[int, bool]:
-    """The rows that open a launch, and whether only the values show it. `positions` starts a row early."""
-    before, positions = positions[:-1], positions[1:]
-    rows = np.flatnonzero(positions < before)
+def _starts(track: Track, chunks: list[Chunk]) -> dict[int, bool] | None:
+    """The rows that open a later launch, and whether only the values show it. None without positions."""
+    previous, is_rising = -np.inf, True
+    for chunk in chunks:
+        if (own := positions_of(chunk.load(), track)) is None:
+            return None
+        is_rising &= not (own[0] <= previous or (own[1:] <= own[:-1]).any())
+        previous = own[-1]
+    # Only then is the whole curve held in memory.
+    return {} if is_rising else _starts_in_whole(track, chunks)
+
+
+def _starts_in_whole(track: Track, chunks: list[Chunk]) -> dict[int, bool]:
+    positions = np.concatenate([or_nan(positions_of(c.load(), track), c.size) for c in chunks])
+    origin, rows = positions[0], np.flatnonzero(positions[1:] < positions[:-1]) + 1
     is_fresh = positions[rows] <= origin
     if track.is_guess or track.restarts_after_end:
         # It may log less often than the first did.
@@ -139,13 +156,15 @@ def _starts(track: Track, points: Points, positions: Floats, origin: float) -> d
     starts = dict.fromkeys(rows[is_fresh].tolist(), False)
     if track.is_guess and track.restarts_after_end:
         # Trainings of one epoch, in a curve that otherwise has one point at each position.
-        repeats = np.flatnonzero(positions == before)
+        repeats = np.flatnonzero(positions[1:] == positions[:-1]) + 1
         if (positions[repeats] <= origin).all() and (positions > origin).sum() > 1:
             starts |= dict.fromkeys(repeats.tolist(), False)
-    for row in () if track.framework else rows[~is_fresh][:_MOST_RESUMES_JUDGED].tolist():
-        own = slice(max((start for start in starts if start < row), default=0), row)
-        if has_collapsed(points.value[own][positions[own] <= positions[row]], points.value[row:]):
-            starts[row] = True
+    if not (track.framework or is_fresh.all()):
+        values = np.concatenate([chunk.load().value for chunk in chunks])
+        for row in rows[~is_fresh][:_MOST_RESUMES_JUDGED].tolist():
+            own = slice(max((start for start in starts if start < row), default=0), row)
+            if has_collapsed(values[own][positions[own] <= positions[row]], values[row:]):
+                starts[row] = True
     return starts
 
 

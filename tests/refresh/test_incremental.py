@@ -184,7 +184,9 @@ def test_a_large_log_that_grew_is_read_on_from_where_it_stopped(stage):
 
 def test_a_run_larger_than_memory_gives_the_same_tables(lab, monkeypatch):
     lab.write("a/log.jsonl", [*steps(1, 3000, 1), valid(3000, loss=0.5), *steps(1500, 4000, 1, loss=2.0)])
+    lab.write("b/log.jsonl", [*steps(1, 3000, 1), valid(3000, loss=0.5), *steps(1500, 4000, 1, loss=0.001)])
     expected = rebuilt(lab, TABLES)
+    assert len(expected["runs"]) == 3 and expected["superseded_metrics"], "one collapsed, and one resumed"
     monkeypatch.setattr(passes, "POINTS_PER_PASS", 500)
     monkeypatch.setattr(passes.read_pass, "__defaults__", (None, 4096))
     monkeypatch.setattr(spool, "MEMORY_BUDGET_BYTES", 0)
