@@ -27,8 +27,10 @@ def read_meta(connection: Connection) -> dict[str, str]:
 
 
 def write_meta(connection: Connection, name: str, value: str) -> None:
-    connection.execute("delete from ingested.meta where name = ?", [name])
-    connection.execute("insert into ingested.meta values (?, ?)", [name, value])
+    # Any write has the whole table compressed again, and one of its values is large.
+    if rows(connection, "select value from ingested.meta where name = ?", [name]) != [(value,)]:
+        connection.execute("delete from ingested.meta where name = ?", [name])
+        connection.execute("insert into ingested.meta values (?, ?)", [name, value])
 
 
 def format_version(connection: Connection, path: str) -> int:

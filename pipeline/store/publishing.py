@@ -12,6 +12,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from subprocess import DEVNULL, PIPE, Popen
 from threading import Thread
 from typing import BinaryIO
 
@@ -34,6 +35,7 @@ _HEADER_BYTES = 3 * 4096
 _WRITE_BITS = 0o222
 _DRAFT = "draft"
 _FICLONE = 0x40049409
+_SLOW_TO_FREE_BYTES = 32 << 20
 
 Version = tuple[object, ...]
 
@@ -116,7 +118,7 @@ class Draft:
             for flush in self.flushes:
                 flush.result()
             _sync(self.file)
-            with _closing_later() as open_files, hold_published(self.warehouse) as current:
+            with _freed_elsewhere(path), hold_published(self.warehouse) as current, ExitStack() as open_files:
                 if (_version(path, open_files) if current else None) != self.copied_version:
                     raise PassingError(
                         f"Another program wrote to {path} during the refresh, so nothing was published and "
@@ -183,11 +185,17 @@ def apply_mode(warehouse: Warehouse) -> None:
 
 
 @contextmanager
-def _closing_later() -> Iterator[ExitStack]:
-    """The last to close a replaced file waits while its blocks are freed, so another thread does that."""
-    with ExitStack() as open_files:
-        yield open_files
-        Thread(target=open_files.pop_all().close, daemon=True).start()
+def _freed_elsewhere(path: Path) -> Iterator[None]:
+    """The last to close a replaced file waits while its blocks are freed, so a child is left to do that."""
+    holder = None
+    with suppress(OSError), path.open("rb") as file:
+        if path.stat().st_size >= _SLOW_TO_FREE_BYTES:
+            holder = Popen(["cat"], stdin=PIPE, stdout=file, stderr=DEVNULL)
+    try:
+        yield
+    finally:
+        if holder:
+            Thread(target=holder.communicate, daemon=True).start()
 
 
 def _copy_published(warehouse: Warehouse, target: Path) -> Version | None:

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from pipeline.config import Warehouse
 from pipeline.errors import EpochalError, PassingError, UsageError
-from pipeline.store import compaction
+from pipeline.store import compaction, publishing
 from pipeline.store.connection import attached, rows, scalar
 from pipeline.store.publishing import apply_mode, draft, hold_published, scratch_directory, take_turn
 
@@ -88,6 +88,21 @@ def test_an_absent_or_empty_file_is_no_warehouse_yet(tmp_path, exists):
         assert connection is None
     publish(warehouse, "create table counter as select 5 as n")
     assert read(warehouse) == 5
+
+
+def test_the_child_that_frees_a_large_file_ends_with_the_publish(warehouse, monkeypatch):
+    children = []
+
+    def remembered(*arguments, **options):
+        children.append(subprocess.Popen(*arguments, **options))
+        return children[-1]
+
+    monkeypatch.setattr(publishing, "_SLOW_TO_FREE_BYTES", 0)
+    monkeypatch.setattr(publishing, "Popen", remembered)
+    publish(warehouse, "update counter set n = 1")
+    assert [child.wait(60) for child in children] == [0]
+    with hold_published(warehouse) as connection:
+        assert rows(connection, "from counter") == [(1,)]
 
 
 def test_an_unpublished_draft_leaves_no_trace(warehouse):
