@@ -290,7 +290,14 @@ def test_a_compacted_warehouse_is_the_same_and_goes_on_refreshing(lab, monkeypat
 
     lab.write("a/metrics.jsonl", [{"step": 1, "train_loss": 0.9, "val_loss": 0.8}])
     lab.refresh()
-    lab.refresh(full_refresh=True)
+    # Free blocks at the end of a file are given back anyway, so these lie before one that is in use.
+    for change in (
+        "create table spent as select random() from range(500000)",
+        "create table kept as select 1",
+    ):
+        publish(lab.config().warehouse, change)
+    monkeypatch.setattr(compaction, "MAX_WASTED_SHARE", 1)
+    publish(lab.config().warehouse, "drop table spent")
     before, size = contents(), lab.warehouse.stat().st_size
     monkeypatch.setattr(compaction, "MIN_BYTES", 0)
     monkeypatch.setattr(compaction, "MAX_WASTED_SHARE", -1)
