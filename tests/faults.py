@@ -44,7 +44,7 @@ ROUNDS_SEEN = f"""
 
 processes = multiprocessing.get_context("forkserver")
 # All that a refresh imports on its way, so that a kill meets it at work.
-processes.set_forkserver_preload([__spec__.name, "pipeline.refresh.update", "pandas"])
+processes.set_forkserver_preload([__name__, "pipeline.refresh.update", "pandas"])
 
 
 def published_round(path):
