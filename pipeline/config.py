@@ -196,6 +196,7 @@ class LinePattern(Table, frozen=True):
     opens: str = ""
     within: str = ""
     ends: bool = False
+    starts: bool = False
 
 
 class PatternFormat(Table, frozen=True):

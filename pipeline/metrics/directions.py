@@ -25,7 +25,7 @@ _LOSS = any_word(r"(?![fg]loss)[a-z0-9]*loss(?:es)?\d* nll")
 _ERROR = any_word("error err")
 _LOWER_IS_BETTER = any_word(
     r"wer cer uer ter mer ser ler der jer eer per$ (?:t?cp|(?:tc)?orc|dicp|mimo|sa|ml|[bu])wer wil error err "
-    r"ce bce xent cross_?entropy perplexity ppl bpc bpb bpd bits_per_(?:byte|char|character|dim) "
+    r"ce bce xent cross_?ent(?:ropy)? perplexity ppl bpc bpb bpd bits_per_(?:byte|char|character|dim) "
     r"r?mse r?msle nr?mse mae [sw]?mape mase l1 fid kid fvd fad lpips niqe brisque ece brier crps mcd epe "
     r"(?:min)?[af]de mpjpe nme hd95 hausdorff assd chamfer edit_distance (?:min|act)?t?dcf\d* (?:min)?cllr "
     r"(?:abs|sq)_rel silog fpr\d* fnr false_(?:positive|negative|alarm)_rate (?:mean|median)_rank"

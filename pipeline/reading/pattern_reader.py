@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 
 from pipeline.config import LINE_GROUPS, LinePattern, LineValue, PatternFormat
-from pipeline.reading.carrying import Carried, Waiting
+from pipeline.reading.carrying import Carried, Marks, Waiting
 from pipeline.reading.columns import ColumnSeries
 from pipeline.reading.endings import note_ending
 from pipeline.reading.lines import Lines
@@ -25,6 +25,7 @@ _EARLIEST_CLOCK = 1e8
 # This many records ending in equally many decimals show that the width is fixed.
 _RECORDS_THAT_FIX_A_WIDTH = 20
 _RECORDS_THAT_FIX_A_WHOLE_LINE = 2
+_MOST_EPOCHS_OF_A_FALSE_START = 2
 _PLANS = {"planned_epochs": "epoch", "last_epoch": "epoch", "planned_steps": "step"}
 _BACK_TO_COUNT = re.compile(rb"(?<!\x08)\x08++(?= \d+/\d+ *(?:[\r\n]|$))")
 _END_OF_FRAME = re.compile(rb"(<[\d:?]+, +[\d.?]+ ?(?:\w+/s|s/\w+)(?:, [^\]\r\n]{0,999})?\])(?=[^\r\n])")
@@ -187,12 +188,16 @@ class PatternReader(LineReader, kw_only=True):
                 curve.add(in_file_order([points for points, _, _ in pieces]), out)
         if found or self.run in out.tracks:
             _note_plan(out.track(self.run), found)
-            self._note_ends(out.track(self.run), found, lines)
+            self._note_ends(out.track(self.run), found, lines, marks)
             note_ending(out.track(self.run), lines, last_record, first, end)
 
-    def _note_ends(self, track: Track, found: list[Matched], lines: Lines) -> None:
+    def _note_ends(self, track: Track, found: list[Matched], lines: Lines, marks: Marks) -> None:
         """Notes the lines that end a training, and fresh starts after one that had run to its own plan."""
         ends = [lines.records[matched.rows] for matched in found if self.pattern.lines[matched.place].ends]
+        for matched in (matched for matched in found if self.pattern.lines[matched.place].starts):
+            starts, (changed_at, epochs) = lines.records[matched.rows], marks.changes["epoch"]
+            lengths = epochs[changed_at.searchsorted(starts) - 1] - matched.columns.get("epoch", np.nan) + 1
+            ends.append(starts[~(lengths <= _MOST_EPOCHS_OF_A_FALSE_START)])
         planned = [
             np.column_stack([lines.records[m.rows], m.columns[position], m.columns[plan]])
             for m in found

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from pipeline import limits
@@ -17,6 +18,7 @@ from pipeline.reading.splits import split_name
 
 SETTINGS_KEYS = ("config", "cfg", "args", "params", "hparams", "hyperparams", "hyperparameters", "settings")
 _COUNTERS = {"round": "epoch", "rounds": "epoch", "episode": "step", "episodes": "step"}
+_SHORT_COUNTERS = {"e": "epoch", "ep": "epoch", "it": "step", "itr": "step"}
 _CONTAINER = re.compile(
     r"(\w+_)?(hist(ory|ories)?|logs?|metrics|results?|stats|curves?|data|records|values|epochs?|steps|rounds"
     r"|folds|runs|models|experiments)|y"
@@ -36,6 +38,8 @@ class Curve(NamedTuple):
     """The split that an outer key names, or nothing."""
     cells: list[Any]
     """Numbers, with None for a gap. Any other cell is a fault in the file."""
+    counts: tuple[float, ...] = ()
+    """The first of each pair, if it was saved as pairs of a position and a value."""
 
 
 @dataclass
@@ -113,6 +117,25 @@ def _with_positions(entry: Entry) -> Entry:
     return {counters.get(key, key): value for key, value in entry.items()} if counters else entry
 
 
+def _spelt_out(columns: dict[str, list[Any]]) -> dict[str, list[Any]]:
+    """A list called `e` or `it` is the position if it counts up, and no other list is one."""
+    for key, cells in () if any(map(is_position, columns)) else columns.items():
+        if (role := _SHORT_COUNTERS.get(key.lower())) and _count_up(cells):
+            return {role if name == key else name: column for name, column in columns.items()}
+    return columns
+
+
+def _count_up(cells: list[Any]) -> bool:
+    counts = [count for count in map(as_number, cells) if count is not None and count.is_integer()]
+    return 1 < len(counts) == len(cells) and all(0 <= a < b for a, b in pairwise(counts))
+
+
+def _are_pairs(node: Any) -> bool:
+    """As in `[[100, 0.9], [200, 0.7]]`."""
+    is_paired = isinstance(node, list) and all(isinstance(pair, list) and len(pair) == 2 for pair in node)
+    return is_paired and _count_up([pair[0] for pair in node]) and _is_numeric([pair[1] for pair in node])
+
+
 def _as_list(node: Any) -> Any:
     """A mapping by number as a list: pandas saves a column so, and scripts their records by epoch."""
     if not (isinstance(node, dict) and node and all(keys := list(map(_NUMBERED.fullmatch, node)))):
@@ -173,8 +196,13 @@ class Contents:
             is_flat = isinstance(value, list) and not isinstance(_first_filled(value), dict | list | None)
             if is_flat or (isinstance(value, list) and _is_numeric(value)):
                 columns[key] = value
+            elif _are_pairs(value):
+                counts = tuple(as_number(count) or 0.0 for count, _ in value)
+                curve = _curve(key, [cell for _, cell in value], place)
+                self._training(place).curves.append(curve._replace(counts=counts))
             elif isinstance(value, dict | list) and key.lower() not in SETTINGS_KEYS:
                 self._visit(value, place.inside(key), depth + 1)
+        columns = _spelt_out(columns)
         lengths = {len(cells) for key, cells in columns.items() if direction_of(key)}
         alike = {key: cells for key, cells in columns.items() if len(cells) in lengths}
         if len(lengths) == 1 and any(_tells_rows_apart(key, cells) for key, cells in alike.items()):

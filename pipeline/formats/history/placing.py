@@ -71,10 +71,18 @@ def placed(curves: list[Curve], may_count_epochs: bool) -> list[tuple[Curve, Axe
     by_epoch = [curve for curve in scores if not OF_BATCHES.search(curve.name)]
     # An evaluation of one value is a closing test, and says nothing of the others.
     counted = _lengths_in_epochs([curve for curve in by_epoch if len(curve.cells) > 1] or by_epoch)
+    # Pairs count epochs only if they miss none, and are few enough.
+    counts = {count for curve in curves for count in curve.counts}
+    are_epochs = may_count_epochs and max(counts, default=0) <= min(
+        len(counts), MOST_EPOCHS_WITHOUT_EVALUATION
+    )
+    are_epochs &= not any(curve.counts and OF_BATCHES.search(curve.name) for curve in curves)
     found = []
     for curve in curves:
         length = len(curve.cells)
-        if axes := _given_axes(curve, positions):
+        if curve.counts:
+            found.append((curve, {"epoch" if are_epochs else "step": np.array(curve.counts)}, False))
+        elif axes := _given_axes(curve, positions):
             found.append((curve, axes, True))
         elif length in counted and may_count_epochs and not positions and not OF_BATCHES.search(curve.name):
             found.append((curve, {"epoch": np.arange(1.0, length + 1)}, False))

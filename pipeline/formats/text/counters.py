@@ -1,15 +1,17 @@
 """Decides which numbers are the epoch, the step and the batch, from their labels and from how they move."""
 
+import re
 from bisect import bisect_right
 from collections.abc import Iterable
 from dataclasses import replace
-from itertools import pairwise
+from itertools import pairwise, starmap
 
 from pipeline.formats.text.fields import Field
 from pipeline.formats.text.kinds import Kind, in_order
 from pipeline.formats.text.words import is_echo, is_loss, name_in, words_in
 
 _MOST_WORDS_OF_LONE_HEADING = 6
+_CLOSING = re.compile(r"(?i)finish|complet|done|\bend|after|took|time|summary|result|sav|val|test|完成|结束")
 
 Family = list[tuple[Kind, Field]]
 """One counter, in all the kinds of line that print it."""
@@ -57,6 +59,7 @@ def place_kinds(kinds: list[Kind]) -> list[Kind]:
                 dropped |= set() if _takes_averages(kind, number, valued) else {kind}
             elif role:
                 kind.at.setdefault(role, number)
+    is_opened = _is_named_at_its_start(epochs, kinds)
     kinds = [kind for kind in kinds if kind not in dropped]
     if not epochs.places and any(not kind.at for kind in valued if kind not in dropped):
         _choose_heading("step", headings, valued)
@@ -64,7 +67,8 @@ def place_kinds(kinds: list[Kind]) -> list[Kind]:
         if "step" in kind.at:
             kind.at.pop("batch", None)
         if epochs.places and "epoch" not in kind.at:
-            kind.takes.append("next epoch" if _precedes_its_epoch(kind, epochs, valued) else "epoch")
+            is_before = _precedes_its_epoch(kind, epochs, valued, is_opened)
+            kind.takes.append("next epoch" if is_before else "epoch")
     _choose_runs(kinds)
     return kinds
 
@@ -111,7 +115,10 @@ def _choose_heading(role: str, headings: list[Kind], valued: list[Kind]) -> None
     """Takes the counter from the wording that names most of its values, such as `Epoch 3/50`."""
     families: dict[object, Family] = {}
     for kind in headings:
-        if number := kind.counter(role):
+        number = kind.counter(role)
+        if role == "step" and (batch := kind.counter("batch")) and not Counter([(kind, batch)]).drops:
+            number = number or batch
+        if number:
             opening = words_in(kind.words[: kind.words.find(number.label)] + number.label)
             families.setdefault((opening, number.total is None), []).append((kind, number))
     first_value = min((kind.places[0] for kind in valued if kind.measures), default=0)
@@ -130,7 +137,11 @@ def _choose_heading(role: str, headings: list[Kind], valued: list[Kind]) -> None
         # A heading that counts from 1 over lines that count from 0 would send the epoch back and forth.
         following = (own.at(place, is_next=True) for place in counter.places)
         n_ahead = sum(later == value - 1 for value, later in zip(counter.values, following, strict=True))
-        return n_values * (is_sound and 2 * n_ahead <= len(counter.values)), -counter.places[0]
+        # A bar over the epochs counts those that are done, so it gives way to a line that names them.
+        kind, number = family[0]
+        is_tally = kind.shape.tokens[number.at - 1].kind == "bar" and n_values > 2
+        merit = (n_values - 1.5 * is_tally) * (is_sound and 2 * n_ahead <= len(counter.values))
+        return merit, -counter.places[0]
 
     best = max(families.values(), key=merit, default=None)
     if best and merit(best)[0] >= max(1, len(set(own.values)) / 2):
@@ -150,6 +161,7 @@ def _families(valued: list[Kind]) -> list[Family]:
                 and number.role == "count"
                 and kind.places[2:]
                 and len(set(kind.shape.numbers(number.at))) == 1
+                and not _is_first_batch(kind, number)
             ):
                 continue
             key = words_in(number.label), nth, number.total is None, kind.is_evaluation, kind.is_bar, *kind.at
@@ -227,6 +239,8 @@ def _role(family: Family, epochs: Counter, kinds: list[Kind]) -> str | None:
             return "evaluation" if number.total is not None else None
     if kind.is_evaluation and words_in(number.label) in (("sample",), ("image",)):
         return "evaluation"
+    if epochs.n_rises and all(starmap(_is_first_batch, family)):
+        return "evaluation"
     if (
         kind.is_evaluation
         and number.role != "epoch"
@@ -244,6 +258,13 @@ def _role(family: Family, epochs: Counter, kinds: list[Kind]) -> str | None:
     if restarts or (not onward and (number.role != "step" or number.total is not None)):
         return "batch" if n_rises_within else None
     return "step" if number.role != "count" or n_rises_within else None
+
+
+def _is_first_batch(kind: Kind, number: Field) -> bool:
+    """As in `Val: [0/8]`, where an evaluation is too short to print another."""
+    if number.total is None or kind.is_bar or not kind.is_evaluation:
+        return False
+    return max(kind.shape.numbers(number.at)) == 0 and min(kind.shape.numbers(number.total)) > 1
 
 
 def _counts_evaluated_batches(counter: Counter, epochs: Counter, restarts: bool, kinds: list[Kind]) -> bool:
@@ -270,13 +291,28 @@ def _carries_on(counter: Counter, family: Family) -> bool:
     return is_from_start and 2 * sum(loss < (opening + lowest) / 2 for loss in after) > len(after)
 
 
-def _precedes_its_epoch(kind: Kind, epochs: Counter, valued: list[Kind]) -> bool:
-    """Whether the epoch is named after the line. An evaluation before any training belongs to no epoch."""
+def _is_named_at_its_start(epochs: Counter, kinds: list[Kind]) -> bool:
+    """Whether the first line to name an epoch is a heading or shows its progress, as a summary does not."""
+    first = next((kind for kind in kinds if epochs.places and epochs.places[0] in kind.shape.lines), None)
+    if first is None or not first.values:
+        return first is not None and not _CLOSING.search(first.words)
+    return first.is_training and (first.is_bar or "batch" in first.at)
+
+
+def _precedes_its_epoch(kind: Kind, epochs: Counter, valued: list[Kind], is_opened: bool) -> bool:
+    """Whether the epoch is named after the line.
+
+    An evaluation before any training belongs to no epoch. Nor do the first lines of a log that has lost its
+    start, and with it their heading.
+    """
     first = epochs.places[0]
     if kind.places[0] > first or len(kind.places) < 2:
         return False
+    stride = min((b - a for a, b in pairwise(epochs.values) if b > a), default=1)
+    if is_opened and epochs.values[0] > stride:
+        return False
     has_trained = any(other.is_training and other.places[0] < first < other.places[-1] for other in valued)
-    return has_trained or kind.places[-1] < epochs.places[-1]
+    return has_trained or (kind.places[-1] < epochs.places[-1] and not (is_opened and kind.is_evaluation))
 
 
 def _choose_runs(kinds: list[Kind]) -> None:

@@ -13,7 +13,7 @@ from typing import Literal
 from pipeline.formats.text.counters import Counter, laps_of
 from pipeline.formats.text.fields import Field
 from pipeline.formats.text.kinds import Kind
-from pipeline.formats.text.words import direction_of, is_loss, metric_of, name_in, split_in, words_in
+from pipeline.formats.text.words import direction_of, is_echo, is_loss, metric_of, name_in, split_in, words_in
 
 _FEWEST_UNPLACED_POINTS = 8
 _OF_TRAININGS = frozenset(("epoch", "ep", "episode", "episodes", "generation", "cycle", "game"))
@@ -70,16 +70,30 @@ class Course:
         self.position = self.epochs if self.epochs.places else self.steps
         self.relaunches = _relaunches(kinds, self.position)
         self.position.drops = sorted({*self.position.drops, *self.relaunches})
+        self.n_launches = len(self.position.drops) + 1
         self.is_single = len(set(self.position.values)) == 1
         self.n_laps = len(set(self.laps.values()))
         self._ends = (*self.position.drops, math.inf)
         self.outermost = [Counter([(k, k.counters[0])]) for k in kinds if k.is_training and k.counters]
+        self.validations = Counter(
+            (k, epoch)
+            for k in kinds
+            if (epoch := k.counter("epoch")) and not (k.values or is_echo(k.words))
+            if split_in(k.words) == "valid"
+        )
+        self.training_bars = sorted(
+            p for k in kinds if k.is_bar and split_in(k.words) == "train" for p in k.places
+        )
         self.training = sorted(
             p for kind in kinds if kind.is_training and kind.places[1:] for p in kind.places
         )
 
     def epoch_of(self, place: int) -> object:
         return bisect_right(self.epochs.drops, place), self.epochs.at(place)
+
+    def is_announced(self, place: int) -> bool:
+        """Whether it stands under a heading such as `Validation of epoch 120`, in that epoch."""
+        return self.validations.at(place) == self.epochs.at(place) is not None
 
     def is_closing(self, place: int) -> bool:
         """Whether no training follows, but for one that starts again."""
@@ -153,11 +167,19 @@ def _continues(curve: Curve, kind: Kind, value: Field, laps: set[int]) -> bool:
         return False
     if _wording(kind, value) == _wording(curve.kind, curve.value):
         labels, others = ({words_in(v.label) for v in k.values} for k in (kind, curve.kind))
+        if labels != others and not kind.is_bar and _repeats(Curve([(kind, value)], "", ""), curve):
+            return False
         if labels <= others or others <= labels or kind.is_bar:
             return True
     has_counter = "step" in kind.at or "batch" in kind.at
     is_alike = has_counter == curve.has_counter and (bool(kind.at) or len(laps) > 1)
     return is_alike and 10 * len(laps & curve.laps) < len(laps)
+
+
+def _repeats(curve: Curve, other: Curve) -> bool:
+    """Whether it gives each of the other's values again, as a classification report does its accuracy."""
+    values = curve.points.values
+    return len(values) == len(other.kind.places) and len(set(values)) > 2 and _is_copy(curve, other)
 
 
 def _is_curve(curve: Curve, course: Course) -> bool:
@@ -172,6 +194,8 @@ def _is_curve(curve: Curve, course: Course) -> bool:
     if "error" in curve.name and not is_placed and kind.shape.is_whole(value.at) and value.last == value.at:
         return False
     is_single = course.is_single
+    if value.split == "valid" and value.is_measure and len(course.validations.places) == course.n_launches:
+        is_placed |= all(map(course.is_announced, places)) and len(places) == course.n_launches
     # Launches that came before the first to count its epochs have closing lines too.
     inside = places[bisect_right(places, next(iter(course.position.places), 0)) :]
     inside = inside if 1 < len(inside) < course.n_laps // 2 else places
@@ -183,8 +207,7 @@ def _is_curve(curve: Curve, course: Course) -> bool:
         is_started = is_placed or (course.position.at(places[0]) is not None and is_single)
         return is_started and bool(kind.measures) and (is_single or value.split != "train")
     varies = any(len(set(k.shape.numbers(v.at))) > 1 for k, _ in curve.members for v in k.values)
-    n_launches = len(course.position.drops) + 1
-    return is_placed or varies or len(curve.members) > 1 or len(curve.laps) > 2 * n_launches
+    return is_placed or varies or len(curve.members) > 1 or len(curve.laps) > 2 * course.n_launches
 
 
 def _name_by_trend(curve: Curve, has_rising_twin: bool) -> None:
@@ -203,7 +226,9 @@ def _name_by_trend(curve: Curve, has_rising_twin: bool) -> None:
     elif direction_of(curve.name) == "max" and values[-1] < 0 and _has_minus(curve):
         curve.name = f"minus {curve.name}"
     elif not curve.name:
-        is_falling = curve.trend() < 0 and curve.value.last == curve.value.at
+        n = len(values) // 5
+        has_crept_down = n > 3 and max(values[-n:]) < min(values[:n])
+        is_falling = (curve.trend() < 0 or has_crept_down) and curve.value.last == curve.value.at
         curve.name = "loss" if is_falling else "value"
         curve.doubt = curve.doubt or ("" if is_falling else "its label does not say what it measures")
     elif curve.name == "running loss" and curve.value.split == "train":
@@ -387,6 +412,12 @@ def _shows_training(curves: list[Curve], course: Course) -> bool:
     measures = [curve for curve in measures if curve.per != "run" and len(set(curve.points.values)) > 1]
     if not measures:
         return False
+    if any(
+        len({bisect_right(course.training_bars, place) for place in curve.points.places}) > 2
+        for curve in measures
+        if curve.value.split == "valid"
+    ):
+        return True
     is_named = any(n.role == "epoch" for c in curves for n in c.kind.at.values()) or any(
         "epoch" not in curve.kind.at and curve.kind.takes for curve in measures
     )
@@ -413,9 +444,8 @@ def _shows_training(curves: list[Curve], course: Course) -> bool:
             return True
     return any(
         len(curve.points.places) >= _FEWEST_UNPLACED_POINTS
-        and curve.trend() == (-1 if direction_of(curve.name) == "min" else 1)
         and (is_loss(curve.name) or course.position.n_rises > 0)
-        and _is_steady(curve)
+        and _improves(curve)
         for curve in measures
     )
 
@@ -435,6 +465,15 @@ def _falls(curve: Curve) -> bool:
 
 def _has_split(curve: Curve) -> bool:
     return "epoch" in curve.kind.at and split_in(curve.label) is not None and curve.name != "lr"
+
+
+def _improves(curve: Curve) -> bool:
+    """Steadily, or with nearly all of a score's rise at its start."""
+    if direction_of(curve.name) == "min":
+        return _falls(curve) and _is_steady(curve)
+    first, second, third, *rest = curve.points.values
+    has_leapt = len(rest) > 20 and 0 < 2 * first < min(rest[10:]) > third > second > first
+    return has_leapt or (curve.trend() > 0 and _is_steady(curve))
 
 
 def _is_steady(curve: Curve) -> bool:

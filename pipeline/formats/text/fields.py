@@ -170,6 +170,11 @@ def _labelled(shape: Shape) -> Iterator[Field]:
             joined += 1
         group, after = places[n : n + joined], gaps[n + joined]
         n += joined
+        if joined == 2 and re.match(r"(?i) correct\b(?! ?[:=])", after) and not direction_of(name_in(label)):
+            field.label = label = f"{label} correct".strip()
+            gaps[n] = after = after[len(" correct") :]
+        if name_in(label) in ("correct", "corrects") and (joined == 2 or field.last > at):
+            field.label = f"{label} %"
         if _ARROW.fullmatch(after) and n < len(places) and not shape.is_whole(at):
             field.heading += " previous"
         if _is_counter(shape, field, after, is_last=n == len(places)):
@@ -191,7 +196,7 @@ def _labelled(shape: Shape) -> Iterator[Field]:
             field.role = "timing"
         if joined == 2 and "/" not in field.label + field.heading and direction_of(name_in(field.label)):
             is_ratio = all(value.is_integer() for place in group for value in shape.numbers(place))
-            if is_ratio and n < len(places) and re.fullmatch(r"\s*[=(\[,]\s*", after):
+            if is_ratio and n < len(places) and re.fullmatch(r"\s*(?:[=(\[,]|[-=]+>)\s*", after):
                 last = places[n] + (shape.spelling(places[n] + 1) == "%")
                 if after.strip() == "=" or last > places[n]:
                     printed, n = replace(field, at=places[n], last=last), n + 1
@@ -247,6 +252,14 @@ def _labels_follow(shape: Shape, places: list[int], gaps: list[str]) -> bool:
 def _is_counter(shape: Shape, field: Field, after: str, is_last: bool) -> bool:
     """Sets the role of a field that is one."""
     role, is_whole = counter_in(field.label), shape.is_whole(field.at)
+    if (
+        is_whole
+        and split_in(field.label)
+        and not name_in(field.label)
+        and shape.spelling(field.at + 1) in ("/", "]")
+    ):
+        # As in `Epoch [Train 3/30]`.
+        role = role or counter_in(field.heading.rpartition("|")[2])
     is_bare_epoch = role == "epoch" and not name_in(field.label) and len(field.label) > 2
     if field.last > field.at or not (
         is_whole or (is_bare_epoch and not direction_of(name_in(field.heading)))

@@ -135,12 +135,16 @@ def _with_flagged(kinds: list[Kind]) -> list[Kind]:
 
 
 def _are_new_each_epoch(alike: list[Kind], kinds: list[Kind]) -> bool:
-    """A best so far repeats itself, or is printed only in some epochs."""
+    """A best so far repeats itself, or is printed only in some epochs, and moves only one way."""
     by_place = {place: value for kind in alike for place, value in kind.by_place(kind.measures[0]).items()}
     values = [by_place[place] for place in sorted(by_place)]
     epochs = (k.shape.numbers(epoch.at) for k in (*kinds, *alike) if (epoch := k.counter("epoch")))
     n_epochs = max((1 + sum(max(b - a, a != b) for a, b in pairwise(own)) for own in epochs), default=0)
-    return len(values) > 3 and 0 <= n_epochs - len(values) <= 1 and all(a != b for a, b in pairwise(values))
+    n_rises = sum(a < b for a, b in pairwise(values))
+    is_each = (
+        0 <= n_epochs - len(values) <= 1 if n_epochs else len(values) < 5 * n_rises < 4 * len(values) - 4
+    )
+    return len(values) > 3 and is_each and all(a != b for a, b in pairwise(values))
 
 
 def _with_tables(kinds: list[Kind]) -> list[Kind]:
@@ -198,6 +202,10 @@ def _with_titles(kinds: list[Kind]) -> list[Kind]:
     ]
     titles = {k: k.words.strip(" \t:%#=-") for k in kinds if nameless and _is_title(k)}
     if not titles:
+        if any(kind.counter("epoch") for kind in kinds) and not any(kind.measures for kind in kinds):
+            # They are all that the epochs print, so their trend may name them.
+            for kind in nameless:
+                kind.values = [Field(0, 0)]
         return kinds
     places: dict[Kind, dict[str, list[int]]] = {kind: {} for kind in nameless}
     title = ""
@@ -312,7 +320,8 @@ def _announced(kind: Kind) -> Split | None:
     """The split that the lines after this one are about, if they do not say."""
     if kind.measures:
         return kind.measures[-1].split
-    is_announcement = len(kind.places) > 1 and len(words_in(kind.words)) <= _MAX_WORDS_OF_ANNOUNCEMENT
+    is_regular = len(kind.places) > 1 or kind.counter("epoch")
+    is_announcement = is_regular and len(words_in(kind.words)) <= _MAX_WORDS_OF_ANNOUNCEMENT
     return split_in(kind.words) if is_announcement and not (kind.opens or is_echo(kind.words)) else None
 
 

@@ -84,10 +84,10 @@ def _line(kind: Kind, curves: list[tuple[Field, Curve]], epochs: Counter, ends: 
 
 
 def _at_start(line: LinePattern, role: str, spelling: str) -> LinePattern:
-    """The line as it is at the first position, where it ends the training before it."""
+    """The line as it is at the first position, where it starts a training."""
     group = f"(?P<{role}>"
     return replace(
-        line, regex=line.regex.replace(f"{group}{{number}}", group + re.escape(spelling)), ends=True
+        line, regex=line.regex.replace(f"{group}{{number}}", group + re.escape(spelling)), starts=True
     )
 
 

@@ -27,6 +27,7 @@ _VARYING = re.compile(rb"[0\s.,#=>+-]+|\xe2[\x94-\x96].")
 _TELLING = re.compile(
     rb"(?i)loss|acc|epoc|iter|step|batch|train|val|test|dev|err|cost|score|ppl|perpl|[wc]er\b|bleu|auc|iou|dice"
     rb"|psnr|ssim|mse|mae|rew|prec|recall|top|map|ndcg|f0|fold|trial|exp|seed|run|best|stop|model|time|traceback|interrupt|kill|resum|finish|complet|episode|game|cycle|gen|round|lr\b|\bap|\bep\b|\xe8\xae\xad|\xe6\x8d\x9f"
+    rb"|cross.?ent|entropy|corr|nll|bp[bcd]|mrr|fid\b|eer\b|s[nd]r|pesq|stoi|rouge|cider|meteor|kappa|mcc|jacc|sensit|specifi|rank-0"
     rb"|\xe7\xa1\xae|(?:0\.0.*){2}|^\W*\w*\W+0[0./]*\W+0|^\W*0[0.e+-]*\W*$"
 )
 

@@ -44,12 +44,13 @@ _FILLER_WORDS = (
     "avg average averaged ave mean the current cur curr is was of on in at for with and after this set data "
     "dataset epoch ep step iter iteration batch finished done end ended completed complete results result "
     "metrics metric summary phase stage now got get model network net output images samples examples per "
-    "value rate overall info so far de function"
+    "value rate overall info so far de function mini minibatch"
 )
 _FILLERS = frozenset(_FILLER_WORDS.split())
 _UNIT = re.compile(r"[mu]?s|sec(ond)?s?|m|min(ute)?s?|h|hours|it|[mg]i?b|db", re.IGNORECASE)
 _ECHO = re.compile(
-    r"\b(best|max|maximum|min|minimum|highest|lowest|improv\w*|previous|prev|sav(e|ed|ing)|decreased|"
+    r"\b(best|max|maximum|min(?! ([af]de|t? ?dcf|cllr))|minimum|highest|lowest|"
+    r"improv\w*|previous|prev|sav(e|ed|ing)|decreased|"
     r"increased|patience|early|earlystopping|final|restor\w+|load(ed|ing)?|reducing|better|exceed|record|copypaste|"
     r"initial|untrained|skipping|keeping|namespace|args|arguments|config|std|target(?! \w))\b"
 )
@@ -70,7 +71,7 @@ _TRANSLATIONS = _meanings(
         "lr": "学习率",
         "epoch": "轮",
         "best": "最佳,最好,最优,最高",
-        "": "集,上的,值",
+        "": "集,上的,值,整体",
     },
     {
         "train": "entrenamiento,treino,treinamento,entraînement,обучение,훈련,학습,訓練,学習",
@@ -90,6 +91,10 @@ _GLUED_SPLIT = re.compile(
     r"\b((?:train|valid|val|eval|dev|test)(?=\d\b)|(?:loss|acc)(?=train|val|dev|test)"
     r"|(?:train(?:ing)?|valid(?:ation)?|val|eval|dev|test(?:ing)?|tr|va|te)(?=loss|acc|[wc]er\b|err|auc|f1))"
 )
+# Elsewhere `cv` may number a fold.
+_CV = re.compile(
+    r"\bcv(?= (?:avg |average |mean )?(?:loss|acc|[wcp]er\b|err|batch))|(?:(?<=loss )|(?<=acc ))cv$"
+)
 _SHORT_NAMES = _meanings(
     {
         "loss": "cost,ls,l,tot loss",
@@ -98,6 +103,7 @@ _SHORT_NAMES = _meanings(
         "f1": "f,hmean,fb1",
         "lr": "learning",
     },
+    {"accuracy": "accurate,top1acc,acctop1,oa"},
     {
         "accuracy": "accu,accur,acc 1,rank 1,rank1,accuray,accuarcy,acuracy,accurary",
         "top5 accuracy": "acc 5",
@@ -116,7 +122,7 @@ def words_in(text: str) -> tuple[str, ...]:
     """In lower case and in English."""
     if not any(character.isalnum() for character in text):
         return ()
-    spaced = _GLUED_SPLIT.sub(r"\1 ", snake_case(text).replace("_", " "))
+    spaced = _GLUED_SPLIT.sub(r"\1 ", _CV.sub("val", snake_case(text).replace("_", " ")))
     return tuple(_TRANSLATED.sub(lambda found: f" {_TRANSLATIONS[found[0]]} ", spaced).split())
 
 
@@ -151,6 +157,8 @@ def name_in(label: str) -> str:
     whole = " ".join(w for before, w in pairs if w not in _SPLITS and not (before in _SPLITS and w.isdigit()))
     if direction_of(whole) and (_FILLERS.isdisjoint(metric_of(whole).split("_")) or label.endswith("PER")):
         return _SHORT_NAMES.get(whole, whole)
+    if label.endswith(" %") and re.search(r"\bcorrects?$", whole):
+        return "accuracy"
     if "learning rate" in whole:
         return "lr"
     name = " ".join(found[0] for found in _TERM.finditer(whole) if found[0] not in _FILLERS)

@@ -6,7 +6,7 @@ from itertools import accumulate
 import pytest
 
 from pipeline.formats.text.words import direction_of
-from tests.support.reading import read_text
+from tests.support.reading import assert_streams, read, read_text
 
 EPOCHS = range(1, 7)
 FALLING, RISING = [round(1 / e, 3) for e in EPOCHS], [e / 10 for e in EPOCHS]
@@ -19,8 +19,8 @@ def each_epoch(lines):
 
 def ranked(text, name="log.txt"):
     """The validation curves that have a direction."""
-    read = read_text(text, name)
-    found = ((read.tracks[key].series[index], points) for (key, index), points in read.points.items())
+    log = read_text(text, name)
+    found = ((log.tracks[key].series[index], points) for (key, index), points in log.points.items())
     return sorted(
         (direction_of(series.name), points.value.tolist())
         for series, points in found
@@ -59,6 +59,12 @@ def ranked(text, name="log.txt"):
         ("epoch,tloss,vloss,vacc\n", "{e},2{down},{down},{up}"),
         ("epoch,train_loss,vali_loss,vali_acc,v_loss\n", "{e},2{down},{down},{up},3{down}"),
         ("Epoch ValLoss ValAcc\n", "{e} {down} {up} *"),
+        ("", "CV 1 epoch {e} loss 2{down}\nepoch {e} cv_loss {down} cv_acc {up}"),
+        ("", "Epoch {e} loss 2{down} val/minADE {down} val_accurate {up}"),
+        ("", "Epoch {e}\ntrain\ncross ent: 2{down}\nval\ncross ent: {down}\ncorrect: {e}0/100"),
+        ("", "Epoch {e} loss 2{down}\nval loss {down}\nGot {e}0 / 100 correct"),
+        ("", "Epoch {e} loss 2{down}\nVal: [0/3] loss 0.{e}9 acc 0.{e}7\n * loss {down} acc {up}"),
+        ("", "Epoch {e} loss 2{down}\nValidating\n accuracy {up} 512\naccuracy = {up}0, loss = {down}"),
     ],
 )
 def test_the_validation_curves_are_found_and_no_others(heading, lines):
@@ -158,3 +164,92 @@ def test_plain_names_beside_a_history_s_train_loss_are_evaluated(as_records):
     records = [dict(zip(lists, row, strict=True)) for row in zip(*lists.values(), strict=True)]
     text = json.dumps(records if as_records else lists)
     assert ranked(text, "history.json") == [("max", RISING), ("min", FALLING)]
+
+
+BAR = "100%|##| 9/9 [00:01<00:00, 9.1it/s"
+
+
+@pytest.mark.parametrize(
+    ("start", "lines", "end"),
+    [
+        (
+            "",
+            f"Epoch [ Train {{e}}/6 ]: {BAR}, loss=2{{down}}]\nEpoch [ Val {{e}}/6 ]: {BAR}, loss={{down}}]",
+            "",
+        ),
+        ("val loss 9.5\n", "Epoch {e}\ntrain loss 2{down}\nval loss {down}", "Epoch 7\n"),
+        (
+            "val loss 9.5\n",
+            f"Epoch {{e}}: {BAR}, loss=2{{down}}]\nval loss {{down}}",
+            f"Epoch 7: {BAR}, loss=1.0]\n",
+        ),
+    ],
+)
+def test_each_evaluation_is_of_the_epoch_that_was_trained_before_it(start, lines, end):
+    log = read_text(start + each_epoch(lines) + end)
+    (name,) = (series.raw_name for series in log.track.series if series.split == "valid")
+    found = log.series(name, "valid")
+    assert (found.epoch[-6:], found.value[-6:]) == (list(EPOCHS), FALLING)
+
+
+def test_a_bar_of_finished_epochs_gives_way_to_lines_that_count_from_0():
+    bar = "Epochs: 10%|# | {}/9 [00:01<00:09, 9.1it/s]\n"
+    epochs = (
+        f"Trained epoch {n}\nloss 2{x}\n{bar.format(n + 1)}val loss {x}\n" for n, x in enumerate(FALLING)
+    )
+    assert read_text(bar.format(0) + "".join(epochs)).series("val loss").epoch[1:] == [1, 2, 3, 4, 5]
+
+
+@pytest.mark.parametrize(
+    ("heading", "epochs"), [("Epoch 1{e}/20", [None, 11, 12]), ("Epoch 1{e} finished", [11, 12, 13])]
+)
+def test_a_log_that_has_lost_its_start_keeps_its_epochs(heading, epochs):
+    text = each_epoch("loss 2{down} val_loss {down}\n" + heading)
+    assert read_text(text).series("val_loss").epoch[:3] == epochs
+
+
+@pytest.mark.parametrize(("heading", "found"), [("epoch 6", [("max", [40.5])]), ("best epoch 4", [])])
+def test_a_lone_validation_counts_if_it_is_of_the_last_epoch(heading, found):
+    assert (
+        ranked(each_epoch("Epoch {e} loss {down}") + f"Validation results - {heading}\nmAP: 40.5%\n") == found
+    )
+
+
+def test_values_that_go_both_ways_are_no_best_so_far():
+    text = "".join(f"training: {BAR}]\nmin_loss:0.4, val_loss:{x}\n" for x in BATCHES)
+    assert ranked(text) == [("min", BATCHES)]
+
+
+@pytest.mark.parametrize("line", ["Epoch {}\n{}\n", "Epoch {}: {}\n"])
+@pytest.mark.parametrize("slope", [-0.5, -0.01])
+def test_numbers_with_no_name_are_losses_if_they_fall(line, slope):
+    values = [round(30.1 + slope * n, 3) for n in range(25)]
+    text = "".join(line.format(*pair) for pair in enumerate(values))
+    assert read_text(text).series("train_loss").value == values
+
+
+def test_a_heading_that_counts_batches_gives_the_step():
+    text = "".join(f"Batch = {100 * n}\nCorrect = {99 - 90 / n**3:.3f}%\n" for n in range(1, 31))
+    found = read_text(text).series("Correct %")
+    assert (found.name, found.step[-1], found.value[0]) == ("accuracy", 3000, 9)
+
+
+@pytest.mark.parametrize(("stride", "role"), [(1, "epoch"), (50, "step")])
+def test_a_history_of_pairs_gives_its_positions(stride, role):
+    pairs = [[stride * e, value] for e, value in zip(EPOCHS, FALLING, strict=True)]
+    found = read_text(json.dumps({"loss": pairs, "val_loss": pairs[1::2]}), "a.json").series("val_loss")
+    assert (getattr(found, role), found.value) == ([2 * stride, 4 * stride, 6 * stride], FALLING[1::2])
+
+
+@pytest.mark.parametrize(("cells", "epochs"), [("012", [0, 1, 2]), ("725", [1, 2, 3])])
+def test_a_column_e_is_the_epoch_if_it_counts_up(cells, epochs):
+    rows = "".join(f"{cell},2{x},{x}\n" for cell, x in zip(cells, FALLING, strict=False))
+    assert read_text("e,loss,val_loss\n" + rows, "a.csv").series("val_loss").epoch == epochs
+
+
+def test_a_false_start_ends_no_training_though_others_stop_without_a_word(tmp_path):
+    lines = each_epoch("Epoch {e} loss {down}").splitlines(keepends=True)
+    path = tmp_path / "log.txt"
+    path.write_text("".join(lines[:2] + lines + lines[:1] + lines[:5] + lines[:3]))
+    assert read(path).track.restarts_after_end == [1, 9, 15]
+    assert_streams(path, n_cuts=3)
