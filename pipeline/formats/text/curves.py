@@ -7,6 +7,7 @@ from collections import Counter as Tally
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import groupby, pairwise
+from operator import itemgetter
 from statistics import median
 from typing import Literal
 
@@ -16,6 +17,7 @@ from pipeline.formats.text.kinds import Kind
 from pipeline.formats.text.words import direction_of, is_echo, is_loss, metric_of, name_in, split_in, words_in
 
 _FEWEST_UNPLACED_POINTS = 8
+_FEWEST_IN_A_TREND = 3
 _OF_TRAININGS = frozenset(("epoch", "ep", "episode", "episodes", "generation", "cycle", "game"))
 
 
@@ -29,6 +31,8 @@ class Curve:
     keep: Literal["all", "first", "last", "changed"] = "all"
     doubt: str = ""
     laps: set[int] = field(default_factory=set)
+    fresh_starts: list[int] = field(default_factory=list)
+    """The places at which training starts again."""
 
     @property
     def kind(self) -> Kind:
@@ -51,13 +55,21 @@ class Curve:
         return len(self.kind.shape.spelling(self.value.at).partition(".")[2])
 
     def trend(self) -> int:
-        """1 if it ends clearly higher than it starts, -1 if clearly lower, and otherwise 0."""
-        values = [value for value in self.points.values if math.isfinite(value)]
-        n = max(len(values) // 5, 1)
-        if len(values) < 3:
-            return 0
-        start, end = median(values[:n]), median(values[-n:])
-        return (end > start + abs(start) / 20) - (end < start - abs(start) / 10)
+        """1 if it clearly rises, -1 if it clearly falls, and otherwise 0. Each launch has its own level."""
+        placed = zip(self.points.places, self.points.values, strict=True)
+        finite = [(bisect_right(self.fresh_starts, p), value) for p, value in placed if math.isfinite(value)]
+        launches = [[value for _, value in launch] for _, launch in groupby(finite, itemgetter(0))]
+        judged = [values for values in launches if len(values) >= _FEWEST_IN_A_TREND]
+        votes = sum(map(_trend, judged or [[value for _, value in finite]]))
+        return (votes > 0) - (votes < 0)
+
+
+def _trend(values: list[float]) -> int:
+    if len(values) < _FEWEST_IN_A_TREND:
+        return 0
+    n = max(len(values) // 5, 1)
+    start, end = median(values[:n]), median(values[-n:])
+    return (end > start + abs(start) / 20) - (end < start - abs(start) / 10)
 
 
 class Course:
@@ -124,6 +136,8 @@ def _relaunches(kinds: list[Kind], position: Counter) -> set[int]:
 def curves_of(kinds: list[Kind], course: Course) -> list[Curve]:
     """Empty unless the lines show a training."""
     curves = [curve for curve in _gathered(kinds, course) if _is_curve(curve, course)]
+    for curve in curves:
+        curve.fresh_starts = course.position.drops
     has_rising_twin = any(not c.name and c.value.split == "train" and c.trend() > 0 for c in curves)
     for curve in curves:
         _name_by_trend(curve, has_rising_twin)

@@ -253,3 +253,12 @@ def test_a_false_start_ends_no_training_though_others_stop_without_a_word(tmp_pa
     path.write_text("".join(lines[:2] + lines + lines[:1] + lines[:5] + lines[:3]))
     assert read(path).track.restarts_after_end == [1, 9, 15]
     assert_streams(path, n_cuts=3)
+
+
+@pytest.mark.parametrize(
+    ("values", "offset", "direction"), [(FALLING, 5, "min"), ([4 * up for up in RISING], -5, "max")]
+)
+def test_an_unnamed_value_is_judged_within_each_training(values, offset, direction):
+    both = [[round(5 + value + shift, 3) for value in values] for shift in (0, offset)]
+    lines = (f"Epoch {e}/6 Train: {v}1, Val: {v}\n" for own in both for e, v in enumerate(own, 1))
+    assert ranked("".join(lines)) == [(direction, both[0] + both[1])]
