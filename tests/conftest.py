@@ -1,4 +1,5 @@
 import os
+import signal
 import runpy
 import shutil
 from pathlib import Path
