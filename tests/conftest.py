@@ -1,7 +1,7 @@
 import os
-import signal
 import runpy
 import shutil
+import signal
 from pathlib import Path
 
 import pytest
@@ -17,6 +17,8 @@ os.environ.update(OPENBLAS_NUM_THREADS="1")
 os.environ.update(DAGSTER_DISABLE_TELEMETRY="1", MLFLOW_DISABLE_TELEMETRY="true", DO_NOT_TRACK="1")
 for name in ("EPOCHAL_WAREHOUSE", "EPOCHAL_CONFIG"):
     os.environ.pop(name, None)
+# A shell's background job ignores Ctrl-C, and so would the commands that the tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 SITE = Path(__file__).parent / "support/site"
 os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), str(SITE)]))
 runpy.run_path(str(SITE / "sitecustomize.py"))
