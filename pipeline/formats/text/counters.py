@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import pairwise, starmap
 
 from pipeline.formats.text.fields import Field
-from pipeline.formats.text.kinds import Kind, in_order
+from pipeline.formats.text.kind import Kind, in_order
 from pipeline.formats.text.words import is_echo, is_loss, name_in, words_in
 
 _MOST_WORDS_OF_LONE_HEADING = 6

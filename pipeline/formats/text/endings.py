@@ -8,8 +8,8 @@ from itertools import pairwise, starmap
 
 from pipeline.formats.history.fresh_starts import FEWEST_POSITIONS_OF_A_TRAINING
 from pipeline.formats.text.counters import Counter
-from pipeline.formats.text.curves import Course
-from pipeline.formats.text.kinds import Kind
+from pipeline.formats.text.course import Course
+from pipeline.formats.text.kind import Kind
 from pipeline.formats.text.words import words_in
 
 _ENDING = re.compile(r"\b(finish|complet|done|stop|took|total|best|final)|\bend(ed| of train)|完成|结束|早停")

@@ -1,95 +1,23 @@
-"""Turns shapes into kinds of line: a shape with the meaning that its place in the log gives it."""
+"""Turns shapes into kinds of line, and leaves out those that report no training."""
 
 import math
 import re
 from bisect import bisect_right
-from collections import Counter
-from dataclasses import dataclass, field, replace
-from functools import cached_property
 from itertools import pairwise
 
-from pipeline.formats.text.fields import NO_SPLIT, Field, fields_of, text_between
-from pipeline.formats.text.loggers import body_start
+from pipeline.formats.text.fields import Field, fields_of
+from pipeline.formats.text.kind import Kind, in_order
 from pipeline.formats.text.shapes import Shape
+from pipeline.formats.text.splitting import split_by_column, with_splits
 from pipeline.formats.text.tables import Heading
-from pipeline.formats.text.words import direction_of, is_echo, is_loss, metric_of, name_in, split_in, words_in
-from pipeline.records import Split
-
-_MAX_WORDS_OF_ANNOUNCEMENT = 12
-
-
-@dataclass(eq=False)
-class Kind:
-    shape: Shape
-    values: list[Field]
-    counters: list[Field]
-    opens: str = ""
-    within: str = ""
-    table: str = ""
-    """The table that it is a row of."""
-    expression: str = ""
-    """Set where it is not the shape's own."""
-    takes: list[str] = field(default_factory=list)
-    """The counters that it takes from other lines."""
-    at: dict[str, Field] = field(default_factory=dict)
-    """Those of its own counters that give its position, by role."""
-
-    @cached_property
-    def places(self) -> list[int]:
-        return list(self.shape.lines)
-
-    @cached_property
-    def words(self) -> str:
-        return text_between(self.shape, body_start(self.shape), len(self.shape.text))
-
-    @cached_property
-    def is_bar(self) -> bool:
-        has_pace = any(pace in self.shape.text for pace in ("s/step", "s/sample", "s/epoch", "it/s", "s/it"))
-        has_count = any(counter.total is not None for counter in self.counters)
-        return any(token.kind == "bar" for token in self.shape.tokens) or (
-            has_pace and has_count and self._opens_with_count
-        )
-
-    @property
-    def _opens_with_count(self) -> bool:
-        return self.counters[0].at == 0
-
-    @property
-    def measures(self) -> list[Field]:
-        return [value for value in self.values if value.is_measure]
-
-    @property
-    def is_evaluation(self) -> bool:
-        return bool(self.measures) and all(value.split in ("valid", "test") for value in self.measures)
-
-    @property
-    def is_training(self) -> bool:
-        return bool(self.measures) and not self.is_evaluation
-
-    def counter(self, *roles: str) -> Field | None:
-        return next((counter for counter in self.counters if counter.role in roles), None)
-
-    def by_place(self, number: Field) -> dict[int, float]:
-        return dict(zip(self.places, self.shape.numbers(number.at), strict=True))
-
-    def part(self, places: list[int], within: str) -> "Kind":
-        """Those of its lines that stand in one section."""
-        shape = Shape(
-            self.shape.text, self.shape.tokens, {place: self.shape.lines[place] for place in places}
-        )
-        values, counters = ([replace(f) for f in fields] for fields in (self.values, self.counters))
-        return Kind(shape, values, counters, within=within)
-
-
-def in_order(kinds: list[Kind]) -> list[tuple[int, Kind]]:
-    return sorted(((place, kind) for kind in kinds for place in kind.places), key=lambda line: line[0])
+from pipeline.formats.text.words import direction_of, is_echo, is_loss, name_in, split_in
 
 
 def kinds_of(shapes: list[Shape]) -> list[Kind]:
     kinds = _with_tables(_with_flagged([_kind(shape, fields_of(shape)) for shape in shapes]))
     kinds = _without_rescoring(_without_preamble(_with_titles(kinds)))
-    _split_by_column(kinds)
-    kinds = _with_splits(kinds)
+    split_by_column(kinds)
+    kinds = with_splits(kinds)
     return sorted(kinds, key=lambda kind: kind.places[0])
 
 
@@ -282,155 +210,3 @@ def _without_rescoring(kinds: list[Kind]) -> list[Kind]:
         if any(epochs.issuperset(kind.shape.numbers(epoch.at)) for epochs in loaded)
     }
     return [kind for kind in kinds if kind not in rescoring]
-
-
-def _split_by_column(kinds: list[Kind]) -> None:
-    """Under `Training:` and `Testing:` side by side, a line is of the split that it is indented to."""
-    for heading in (kind for kind in kinds if not (kind.values or kind.opens)):
-        found = re.fullmatch(r" *([A-Za-z]+):? {20,}([A-Za-z]+):?\s*", heading.shape.text)
-        if not found or not all(split_in(title) and not name_in(title) for title in found.groups()):
-            continue
-        sides = {
-            kind: {2 * tokens[0].start > found.start(2) for _, tokens in kind.shape.lines.values()}
-            for kind in kinds
-            if kind.places[0] > heading.places[0] and any(value.split is None for value in kind.measures)
-        }
-        for kind, side in sides.items() if {True} in sides.values() else ():
-            for value in kind.values:
-                if len(side) > 1:
-                    value.doubt = NO_SPLIT
-                elif not (value.name and split_in(value.label)):
-                    value.split = split_in(found[2 if True in side else 1])
-
-
-def _split_by_best(kinds: list[Kind]) -> None:
-    """If no line names an evaluation, a score is one if its best is kept and the training lacks it."""
-    if any(split_in(kind.words) in ("valid", "test") for kind in kinds if kind.places[2:]):
-        return
-    trained = {v.name for k in kinds if k.counter("step", "batch") for v in k.measures}
-    for kind in kinds if any(map(is_loss, trained)) else ():
-        kept = {metric_of(name_in(name)) for name in re.findall(r"(?i)\bbest[_ ]([\w@]+)", kind.words)}
-        is_kept = any(metric_of(v.name) in kept and v.name not in trained for v in kind.measures)
-        if is_kept and not any(value.split for value in kind.values):
-            for value in kind.values:
-                value.split = "valid"
-
-
-def _announced(kind: Kind) -> Split | None:
-    """The split that the lines after this one are about, if they do not say."""
-    if kind.measures:
-        return kind.measures[-1].split
-    is_regular = len(kind.places) > 1 or kind.counter("epoch")
-    is_announcement = is_regular and len(words_in(kind.words)) <= _MAX_WORDS_OF_ANNOUNCEMENT
-    return split_in(kind.words) if is_announcement and not (kind.opens or is_echo(kind.words)) else None
-
-
-def _votes(kinds: list[Kind], unsplit: set[Kind]) -> dict[Kind, list[Split | None]]:
-    """For each line that names no split, the one that was named last in its epoch."""
-    announced = {kind: _announced(kind) for kind in kinds}
-    measuring = {kind for kind in kinds if kind.measures}
-    epochs = {k: k.by_place(epoch) for k in kinds if (epoch := k.counter("epoch")) and not is_echo(k.words)}
-    counts = {k: k.by_place(count) for k in unsplit if (count := k.counter("step", "batch", "count"))}
-    counts = {k: n for k, n in counts.items() if len(set(n.values())) > 1 or k.counter("step", "batch")}
-    votes: dict[Kind, list[Split | None]] = {kind: [] for kind in unsplit}
-    split: Split | None = None
-    is_heading, epoch_now, last = False, None, dict[Kind, float]()
-    before = kinds[0]
-    losing = {kind for kind in unsplit if any(is_loss(value.name) for value in kind.values)}
-    for place, kind in in_order(kinds):
-        if kind in epochs and epochs[kind][place] != epoch_now:
-            # A heading may count epochs from 1, and the line under it from 0.
-            is_under_heading = is_heading and before in epochs and kind in measuring
-            split, epoch_now, last = split if is_under_heading else None, epochs[kind][place], {}
-        if kind in losing and kind in epochs and not (is_heading or before.counters):
-            # The epoch's summary, after scores that named no epoch.
-            split = None
-        if kind in counts:
-            goes_on = counts[kind][place] > last.get(kind, float("inf"))
-            split = votes[kind][-1] if goes_on else split if is_heading else None
-            last[kind] = counts[kind][place]
-        if kind in unsplit:
-            votes[kind].append(split)
-            is_heading = False
-        if announced[kind]:
-            split, is_heading = announced[kind], kind not in measuring
-        before = kind if announced[kind] or kind in measuring else before
-    return votes
-
-
-def _with_splits(kinds: list[Kind]) -> list[Kind]:
-    _split_by_best(kinds)
-    unsplit = {kind for kind in kinds if any(value.split is None for value in kind.measures)}
-    votes = _votes(kinds, unsplit) if unsplit else {}
-    openers = {k: split for k in kinds if k not in unsplit and not k.within and (split := _announced(k))}
-    openers |= {k: "train" for k in kinds if not (k.values or k.opens or k in openers) and k.counter("epoch")}
-    has_tables, settled = any(kind.opens for kind in kinds), []
-    for kind in kinds:
-        if kind not in unsplit:
-            settled.append(kind)
-            continue
-        tally = Counter(vote or "train" for vote in votes[kind]).most_common()
-        is_mixed = len(tally) > 1 and tally[1][1] > 1 and not _is_surely_training(kind)
-        if is_mixed and not has_tables and (parts := _sections(kind, votes[kind], openers)):
-            settled += parts
-            continue
-        doubt = NO_SPLIT if is_mixed and 5 * tally[1][1] > len(kind.places) else ""
-        _settle(kind, tally[0][0], doubt, is_said=2 * votes[kind].count(None) < len(kind.places))
-        settled.append(kind)
-    _recover_training(settled, unsplit)
-    for kind in settled:
-        if not kind.measures:
-            for value in kind.values:
-                value.split = value.split or "train"
-    return settled
-
-
-def _is_surely_training(kind: Kind) -> bool:
-    return any(value.name == "lr" or value.split in ("valid", "test") for value in kind.values)
-
-
-def _settle(kind: Kind, split: Split, doubt: str, is_said: bool) -> None:
-    is_optimised = any(is_loss(value.name) or "rew" in value.name for value in kind.values)
-    if _is_surely_training(kind):
-        split, doubt = "train", ""
-    elif not (is_said or is_optimised or kind.counter("step", "batch")):
-        doubt = NO_SPLIT
-    for value in kind.values:
-        if value.split is None:
-            value.split, value.doubt = split, value.doubt or (doubt if value.is_measure else "")
-
-
-def _sections(kind: Kind, votes: list[Split | None], openers: dict[Kind, Split]) -> list[Kind]:
-    """The kind divided by the last line that named a split, if that agrees with the votes."""
-    lines = in_order([kind, *openers])
-
-    def divided(is_closing: bool) -> tuple[int, bool, dict[Split, list[int]]]:
-        places: dict[Split, list[int]] = {}
-        section: Split = "train"
-        n_wrong, due = 0, iter(votes)
-        for place, other in lines:
-            if other is kind:
-                places.setdefault(section, []).append(place)
-                n_wrong += section != (next(due) or "train")
-            section = openers.get(other) or ("train" if is_closing else section)
-        return n_wrong, is_closing, places
-
-    # A heading holds until the next one, or else for one such line.
-    n_wrong, is_closing, places = min(divided(False), divided(True))
-    if 10 * n_wrong > len(votes):
-        return []
-    for opener, split in openers.items():
-        opener.opens = split
-    parts = [kind.part(found, split) for split, found in places.items()]
-    for part, split in zip(parts, places, strict=True):
-        _settle(part, split, "", is_said=True)
-        part.opens = "train" if is_closing else ""
-    return parts
-
-
-def _recover_training(kinds: list[Kind], unsplit: set[Kind]) -> None:
-    """A log's only loss with no split is its training loss, even if it follows an evaluation's line."""
-    if not any(kind.is_training for kind in kinds):
-        for kind in (kind for kind in kinds if kind in unsplit and any(is_loss(v.name) for v in kind.values)):
-            for value in kind.values:
-                value.split, value.doubt = "train", NO_SPLIT

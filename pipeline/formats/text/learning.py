@@ -8,10 +8,13 @@ from msgspec.structs import replace
 
 from pipeline.config import LINE_GROUPS, LinePattern, LineValue, PatternFormat
 from pipeline.formats.text.counters import Counter, place_kinds
-from pipeline.formats.text.curves import Course, Curve, curves_of
+from pipeline.formats.text.course import Course
+from pipeline.formats.text.curve import Curve
+from pipeline.formats.text.curves import curves_of
 from pipeline.formats.text.endings import endings_among, fresh_starts
 from pipeline.formats.text.fields import Field
-from pipeline.formats.text.kinds import Kind, kinds_of
+from pipeline.formats.text.kind import Kind
+from pipeline.formats.text.kinds import kinds_of
 from pipeline.formats.text.sampling import sample_of
 from pipeline.formats.text.shapes import shapes_in
 from pipeline.formats.text.words import words_in

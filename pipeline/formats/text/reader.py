@@ -15,19 +15,8 @@ from pipeline.reading.source import Source
 
 _NEEDLES = (
     *(b"loss", b"acc", b"epoch", b"train", b"val", b"step", b"iter", b"reward", b"cost", b"test"),
-    *(
-        b"batch",
-        b"episode",
-        b"cycle",
-        b"game",
-        b"generation",
-        b"poca",
-        b"poque",
-        b"[ep",
-        b"ep ",
-        b"ep:",
-        b"ep=",
-    ),
+    *(b"batch", b"episode", b"cycle", b"game", b"generation", b"poca", b"poque"),
+    *(b"[ep", b"ep ", b"ep:", b"ep="),
     *(word.encode() for word in ("训练", "损失", "損失", "손실", "поха")),
 )
 _DECIMAL = re.compile(rb"\.\d|\d%|reward")
