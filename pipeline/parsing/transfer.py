@@ -57,9 +57,10 @@ def _place(column: Any, above: int | None, columns: list[Any]) -> int | None:
 
 def _are_same(one: Any, other: Any) -> bool:
     """Bit for bit, so that NaN is NaN."""
-    if one is other or len(one) != len(other) or one[-1:].tobytes() != other[-1:].tobytes():
-        return one is other
-    return bool((one.view(np.int64) == other.view(np.int64)).all())
+    if one is other:
+        return True
+    ends_alike = len(one) == len(other) and one[-1:].tobytes() == other[-1:].tobytes()
+    return ends_alike and bool((one.view(np.int64) == other.view(np.int64)).all())
 
 
 def _from_arrow(words: pa.Array, sizes: list[int], places: Places) -> Parcel:
