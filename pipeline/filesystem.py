@@ -123,3 +123,16 @@ def open_bytes(path: str) -> BinaryIO:
         return io.BufferedReader(_RemoteFile(path), REMOTE_BUFFER_BYTES)
     # A file that was swapped for a pipe since the walk must not block.
     return open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK))
+
+
+def fingerprint(details: os.stat_result) -> str:
+    """Changes with the file. The change time catches a replacement that keeps the size and the other time."""
+    return f"{details.st_ino}:{details.st_size}:{details.st_mtime_ns}:{details.st_ctime_ns}"
+
+
+def fingerprint_at(path: str) -> str:
+    """That of a local file, or `none`."""
+    try:
+        return fingerprint(os.stat(path))
+    except OSError:
+        return "none"

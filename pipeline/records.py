@@ -242,6 +242,8 @@ class Track(msgspec.Struct):
     """By index into `series`."""
     is_guess: bool = False
     """What its values mean was worked out from their labels."""
+    needs_log_above: bool = False
+    """`levels_up` holds only if a file that is named like this one, up to its first digit, lies there."""
 
     def contradicts(self, settings: Mapping[str, str]) -> bool:
         """Whether it has another value for any of these `settings`."""

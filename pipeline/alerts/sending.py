@@ -1,7 +1,6 @@
 """Makes each delivery in a process of its own, which can be ended if it hangs and whose output is dropped."""
 
 import os
-import re
 import signal
 import subprocess
 import sys
@@ -16,12 +15,13 @@ from typing import IO
 from pipeline.alerts.destinations import Destination
 from pipeline.config import LocatedAlerts
 from pipeline.markup import counted, printable, strict_json
+from pipeline.regexes import Regex
 from pipeline.state.tally import Finding
 
 TIMEOUT_S = 30
 MOST_IN_A_MESSAGE = 20
 _POLL_S = 0.02
-_VARIABLE = re.compile(r"\$\{(\w+)\}")
+_VARIABLE = Regex(r"\$\{(\w+)\}")
 _NOTIFIER = (sys.executable, "-P", str(Path(__file__).with_name("notifier.py")))
 
 

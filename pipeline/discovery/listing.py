@@ -7,9 +7,10 @@ from functools import cached_property
 from typing import Any
 
 from pipeline.filesystem import Directories, FileInfo, basename, is_within, parent
+from pipeline.regexes import Regex
 from pipeline.state.digests import digest
 
-_SKIPPED_DIRECTORY = re.compile(
+_SKIPPED_DIRECTORY = Regex(
     r"\.(git|hg|svn|tox|venv|trash|Trash.*|snapshots?|zfs|ipynb_checkpoints|\w+_cache|tmp_dagster_home_.*)"
     r"|__pycache__|__MACOSX|node_modules|site-packages"
 )
@@ -82,7 +83,7 @@ class Listing:
 
     def covers_run(self, run_dir: str, root: str) -> bool:
         """Whether the walk saw what lies around the run. A root that is one file does not hold its run."""
-        return self.covers(run_dir) or root in self.roots
+        return root in self.roots or self.covers(run_dir)
 
     @cached_property
     def subfolders(self) -> dict[str, list[str]]:

@@ -10,7 +10,7 @@ from functools import partial
 from pipeline.config import Config
 from pipeline.discovery.listing import Listing, exclusion, is_of_interest, is_skipped_directory, is_weights
 from pipeline.errors import EpochalError, PassingError, UsageError
-from pipeline.filesystem import FileInfo, basename, is_url, is_within, join, parent
+from pipeline.filesystem import FileInfo, basename, fingerprint, is_url, is_within, join, parent
 
 # Beside a root that is one file, checkpoints and settings are looked for this far down.
 DEPTH_BESIDE_A_FILE = 3
@@ -38,9 +38,7 @@ def _is_storable(name: str) -> bool:
 
 
 def _info(details: os.stat_result, is_link: bool) -> FileInfo:
-    # The change time catches a replacement that keeps the size and the modification time.
-    fingerprint = f"{details.st_ino}:{details.st_size}:{details.st_mtime_ns}:{details.st_ctime_ns}"
-    return FileInfo(details.st_size, details.st_mtime, fingerprint, is_link)
+    return FileInfo(details.st_size, details.st_mtime, fingerprint(details), is_link)
 
 
 class _LocalWalk:

@@ -1,6 +1,5 @@
 """CatBoost's `catboost_info` folder: its tables, its event files and the description of its metrics."""
 
-import re
 from contextlib import suppress
 
 from pipeline import filesystem
@@ -17,14 +16,15 @@ from pipeline.reading.table_rows import Rows
 from pipeline.reading.table_shape import Shape, column_names
 from pipeline.reading.tables import TableReader
 from pipeline.records import Claim, Points, Series, Split, Track
+from pipeline.regexes import Regex
 
 # `test` is the evaluation set, on which it stops early and chooses the trees to keep.
 _TABLES: dict[str, Split] = {"learn_error.tsv": "train", "test_error.tsv": "valid", "time_left.tsv": "train"}
 # Other writers put a time and a host after this name.
-_EVENT_FILE = re.compile(r"(?P<run_dir>.*)/(?P<set>learn|test\d*)/events\.out\.tfevents")
-_OF_EARLIER_SET = re.compile(r"(.+):(\d+)")
-_FIRST_SCORE = re.compile(r'"test_metrics":\[\{"best_value":"(Min|Max)","name":"([^"]+)"')
-_PLANNED = re.compile(r'"iteration_count":(\d{1,15})')
+_EVENT_FILE = Regex(r"(?P<run_dir>.*)/(?P<set>learn|test\d*)/events\.out\.tfevents")
+_OF_EARLIER_SET = Regex(r"(.+):(\d+)")
+_FIRST_SCORE = Regex(r'"test_metrics":\[\{"best_value":"(Min|Max)","name":"([^"]+)"')
+_PLANNED = Regex(r'"iteration_count":(\d{1,15})')
 _DESCRIPTION = "catboost_training.json"
 _DESCRIPTION_BYTES = 64 * 1024
 _MILLISECONDS = {"Passed": "elapsed_time", "Remaining": "remaining_time"}

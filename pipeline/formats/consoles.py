@@ -9,8 +9,6 @@ from typing import Any, ClassVar
 import numpy as np
 from msgspec import field
 
-from pipeline import filesystem
-from pipeline.formats.wandb.folders import CONSOLE_COPY
 from pipeline.reading.endings import FAILURE_NEEDLES, note_failure, note_progress
 from pipeline.reading.format import Format, Precision, Specificity
 from pipeline.reading.lines import Line, Lines
@@ -23,7 +21,7 @@ from pipeline.reading.settings import flatten
 from pipeline.reading.templates import Alike, Parsed, Stretches
 from pipeline.records import Checkpoint, Integers, Restart, Series, Track
 
-_NO_VALUE = ("None", "null", "N/A")
+NO_VALUE = ("None", "null", "N/A")
 
 
 class ConsoleReader(LineReader, kw_only=True):
@@ -100,8 +98,7 @@ class ConsoleReader(LineReader, kw_only=True):
 
     def track(self, out: Output) -> Track:
         if self.track_key not in out.tracks:
-            track, copy = out.track(self.track_key), CONSOLE_COPY.fullmatch(out.path)
-            track.first_epoch, track.identity = self.FIRST_EPOCH, copy["id"] if copy else None
+            out.track(self.track_key).first_epoch = self.FIRST_EPOCH
         return out.tracks[self.track_key]
 
     def is_followed(self) -> bool:
@@ -119,7 +116,7 @@ class ConsoleReader(LineReader, kw_only=True):
         for name, cell in cells.items():
             if (value := quantity(cell)) is not None:
                 values[name] = value
-            elif cell not in _NO_VALUE and (name in self.numeric_names or name.endswith("loss")):
+            elif cell not in NO_VALUE and (name in self.numeric_names or name.endswith("loss")):
                 out.reject(line, f"{name[:60]} is not a number; correct or delete the line")
                 return {}
         self.numeric_names.update(values)
@@ -183,14 +180,9 @@ class ConsoleReader(LineReader, kw_only=True):
         track.saves = [*(save for save in track.saves if save.path != checkpoint.path), checkpoint]
 
 
-def console_dir(path: str) -> str:
-    return copy["above"] if (copy := CONSOLE_COPY.fullmatch(path)) else filesystem.parent(path)
-
-
 console_format = partial(
     Format,
     specificity=Specificity.CONSOLE,
     precision=Precision.ROUNDED,
     has_file_per_launch=True,
-    run_dir=console_dir,
 )

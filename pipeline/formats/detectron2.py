@@ -1,6 +1,5 @@
 """Detectron2's `metrics.json`, whose lines hold training values and evaluations alike."""
 
-import re
 from collections.abc import Iterator
 from functools import lru_cache
 
@@ -18,6 +17,7 @@ from pipeline.reading.output import Output
 from pipeline.reading.pairs import count
 from pipeline.reading.settings import settings_files, settings_if_readable
 from pipeline.records import Checkpoint, Points, Series
+from pipeline.regexes import Regex
 
 _TASKS = {
     **dict.fromkeys(("bbox", "sem_seg", "panoptic_seg"), ""),
@@ -26,7 +26,7 @@ _TASKS = {
     "box_proposals": "proposal_",
 }
 # The set's name comes first only where there are several.
-_SCORE = re.compile(rf"(?:(?P<set>.+)/)?(?P<task>{'|'.join(_TASKS)})/(?P<name>.+)")
+_SCORE = Regex(rf"(?:(?P<set>.+)/)?(?P<task>{'|'.join(_TASKS)})/(?P<name>.+)")
 _NAMES = {
     "AP": "mAP50-95",
     "AP50": "mAP50",

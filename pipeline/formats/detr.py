@@ -1,6 +1,5 @@
 """The `log.txt` of DETR, DeiT, MAE and their many forks: one JSON object for each epoch."""
 
-import re
 from collections.abc import Iterator
 from functools import lru_cache
 
@@ -12,15 +11,16 @@ from pipeline.reading.layout import Folder, History, Layout, checkpoints_named
 from pipeline.reading.output import Output
 from pipeline.reading.placing import best_by
 from pipeline.records import Checkpoint, Points, Series, Unit
+from pipeline.regexes import Regex
 
-_KEY = re.compile(r"(?P<model>ema_)?(?P<split>train|test|val|valid|eval)_(?P<name>.+)")
-_COCO_LIST = re.compile(r"(?:coco_eval_)?(?P<kind>bbox|masks|segm)\[(?P<place>\d|1[01])\]")
+_KEY = Regex(r"(?P<model>ema_)?(?P<split>train|test|val|valid|eval)_(?P<name>.+)")
+_COCO_LIST = Regex(r"(?:coco_eval_)?(?P<kind>bbox|masks|segm)\[(?P<place>\d|1[01])\]")
 _COCO_NAMES = (
     *("mAP50-95", "mAP50", "mAP75", "mAP_small", "mAP_medium", "mAP_large"),
     *("AR1", "AR10", "AR100", "AR_small", "AR_medium", "AR_large"),
 )
 _NO_OBJECTS = -1
-_PERCENTAGES = re.compile(r"(ema_)?(acc[15]|class_error)(_ema)?")
+_PERCENTAGES = Regex(r"(ema_)?(acc[15]|class_error)(_ema)?")
 _SAVE_SLACK_S = 60
 
 _numbered_checkpoints = checkpoints_named(r"checkpoint[-_]?(?P<epoch>\d{1,8})\.pth")

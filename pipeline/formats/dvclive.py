@@ -11,11 +11,12 @@ from pipeline.reading.table_rows import Rows
 from pipeline.reading.table_shape import Shape, column_names
 from pipeline.reading.tables import TableReader
 from pipeline.records import Points, Series
+from pipeline.regexes import Regex
 
 # Before version 1.0 the folder was `scalars`.
-_METRIC_FILE = re.compile(r"(?P<run_dir>.*)/(?:plots/metrics|scalars)/(?P<key>.+)\.tsv", re.DOTALL)
+_METRIC_FILE = Regex(r"(?P<run_dir>.*)/(?:plots/metrics|scalars)/(?P<key>.+)\.tsv", re.DOTALL)
 # Its logger for Lightning files `train_loss_epoch` under `train/epoch/loss`.
-_LEVEL_FOLDER = re.compile(r"([^/]+)/(step|epoch)/(.+)")
+_LEVEL_FOLDER = Regex(r"([^/]+)/(step|epoch)/(.+)")
 
 
 def _parts_of(path: str) -> re.Match[str]:
@@ -41,7 +42,8 @@ class DvcliveReader(TableReader):
         points = Points(rows.record, rows.line, column.values, columns["step"].values, time=time)
         if role_of(key) == "epoch":
             # The other metrics are in other files, and borrow their epochs from this one by step.
-            track.has_fractional_epochs |= bool((column.values[column.filled] % 1).any())
+            epochs = column.values[column.filled]
+            track.has_fractional_epochs |= bool((epochs != epochs.round()).any())
             dated = Points(rows.record, rows.line, column.values, points.step, column.values, time=time)
             out.add(Series("train", key, "epoch"), dated[column.filled])
         else:

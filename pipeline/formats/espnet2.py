@@ -21,29 +21,30 @@ from pipeline.reading.pairs import count, pairs, quantity
 from pipeline.reading.prefixes import clock
 from pipeline.reading.settings import flatten, load_settings
 from pipeline.records import Claim, Grain, Points, Series, Split, Track, Unit
+from pipeline.regexes import Regex
 
 _PROGRESS = re.compile(r"(?<!\d)(\d{1,8})epoch:train:\d+-(\d{1,15})batch:(?:\d+num_updates:)? ")
-_RESULTS = re.compile(r"(?<!\d)(\d{1,8})epoch results: (?=\[)")
-_SECTION = re.compile(r"\[(\w+)\] ([^\[]*)")
-_STARTED = re.compile(r"(?<!\d)(\d{1,8})/(\d{1,8})epoch started")
-_COMMAND = re.compile(r"espnet2[./]bin[./]\w+_train(?:\.py)? (?=--)")
-_RANK = re.compile(r"\[[^\]:]{1,100}:(\d{1,5})/\d+\] ")
-_DURATION = re.compile(r"(?<![\w.])time=((?:[\d.]+ [a-z]+(?:, | and )?)+)")
-_DURATION_PART = re.compile(r"[\d.]+ [a-z]+")
-_IMPROVED = re.compile(r"The best model has been updated: (?:.{0,500}?, )??valid\.([\w/]+)")
-_ENDED = re.compile(r"# Ended \(code (\d+)\)")
+_RESULTS = Regex(r"(?<!\d)(\d{1,8})epoch results: (?=\[)")
+_SECTION = Regex(r"\[(\w+)\] ([^\[]*)")
+_STARTED = Regex(r"(?<!\d)(\d{1,8})/(\d{1,8})epoch started")
+_COMMAND = Regex(r"espnet2[./]bin[./]\w+_train(?:\.py)? (?=--)")
+_RANK = Regex(r"\[[^\]:]{1,100}:(\d{1,5})/\d+\] ")
+_DURATION = Regex(r"(?<![\w.])time=((?:[\d.]+ [a-z]+(?:, | and )?)+)")
+_DURATION_PART = Regex(r"[\d.]+ [a-z]+")
+_IMPROVED = Regex(r"The best model has been updated: (?:.{0,500}?, )??valid\.([\w/]+)")
+_ENDED = Regex(r"# Ended \(code (\d+)\)")
 _FINISHED = ("The training was finished", "[Early stopping]", "The training has already reached")
-_ROTATION = re.compile(r"\.(\d{1,8})\.log$")
+_ROTATION = Regex(r"\.(\d{1,8})\.log$")
 _DEFINING = re.compile(r"config|output_dir|seed|train_data_path_and_name_and_type|\w+_conf|batch_\w+")
-_FRACTION = re.compile(r"(acc|cer|wer)(_.*)?")
+_FRACTION = Regex(r"(acc|cer|wer)(_.*)?")
 # The attention decoder's scores. Those of CTC and of a transducer are decoded, and say so in their names.
-_TEACHER_FORCED = re.compile(r"(asr_|mt_)?(cer|wer|bleu)")
-_AVERAGE = re.compile(r"(train|valid)\.([\w.]+)\.ave_(\d{1,6})best(?:\.till(\d{1,8})epoch)?")
+_TEACHER_FORCED = Regex(r"(asr_|mt_)?(cer|wer|bleu)")
+_AVERAGE = Regex(r"(train|valid)\.([\w.]+)\.ave_(\d{1,6})best(?:\.till(\d{1,8})epoch)?")
 _USUAL_AVERAGE = 10
 _NAMES = {"optim0_lr0": "lr", "lr_0": "lr", "train_time": "step_time"}
 _SPLITS: dict[str, Split] = {"train": "train", "valid": "valid"}
 # Vocabularies, and where this launch happened to run.
-_NOT_PARAMS = re.compile(r"\w*token_list|dist_\w+|local_rank|required")
+_NOT_PARAMS = Regex(r"\w*token_list|dist_\w+|local_rank|required")
 
 
 @lru_cache(maxsize=1024)

@@ -9,10 +9,11 @@ from pipeline.reading.lines import Line, Lines
 from pipeline.reading.lookalikes import looks_like_log
 from pipeline.reading.output import Output
 from pipeline.records import Track
+from pipeline.regexes import Regex
 
-_LOG_NAME = re.compile(r"\.(log|out|err|[oe]\d+)(\.\d+)?$|^(log|std(out|err))[\w.-]*$")
-_RANK_FILE = re.compile(r"rank[-_]?(\d{1,5})\.\w+$")
-_SIGNS_OF_TRAINING = re.compile(
+_LOG_NAME = Regex(r"\.(log|out|err|[oe]\d+)(\.\d+)?$|^(log|std(out|err))[\w.-]*$")
+_RANK_FILE = Regex(r"rank[-_]?(\d{1,5})\.\w+$")
+_SIGNS_OF_TRAINING = Regex(
     # What trainers print as they start.
     r"(?i:\b(training (is )?start(ed|s)|(start|begin)(n?ing)? (the |model )?training|running training)\b)"
     r"|Training/evaluation parameters|Beginning experiment!|fairseq_cli\.train|espnet2\.bin\.\w{1,30}_train"

@@ -22,13 +22,14 @@ from pipeline.reading.prefixes import clock
 from pipeline.reading.settings import flatten, load_json, load_settings
 from pipeline.reading.splits import split_name
 from pipeline.records import Checkpoint, Claim, Grain, Points, Series, Split, Track, Unit
+from pipeline.regexes import Regex
 
 _INNER, _SUMMARY = "train_inner", "train"
-_JSON = re.compile(r'(?:^| )(?=\{"epoch": \d)')
-_WINDOW = re.compile(r"epoch (\d{1,8}): +(?:\d+ / \d+ |\d+%\|[^|]*\| *\d+/\d+ \[[^,\]]*, [^,\]]*, )(?=\w+=)")
-_EPOCH = re.compile(r"epoch (\d{3,8}) \| (?:valid on '([^']+)' subset \| )?(?=[\w@.-]+ [^ |]+(?: \||$))")
-_SETTINGS = re.compile(r"Namespace\(|\{'(?:_name|common)': ")
-_CHECKPOINT = re.compile(
+_JSON = Regex(r'(?:^| )(?=\{"epoch": \d)')
+_WINDOW = Regex(r"epoch (\d{1,8}): +(?:\d+ / \d+ |\d+%\|[^|]*\| *\d+/\d+ \[[^,\]]*, [^,\]]*, )(?=\w+=)")
+_EPOCH = Regex(r"epoch (\d{3,8}) \| (?:valid on '([^']+)' subset \| )?(?=[\w@.-]+ [^ |]+(?: \||$))")
+_SETTINGS = Regex(r"Namespace\(|\{'(?:_name|common)': ")
+_CHECKPOINT = Regex(
     r"(?i:(saved|loaded)) checkpoint (.{1,2000}?) \(epoch (\d{1,8}) @ (\d{1,15}) updates(?:, score (\S+?))?\)"
 )
 _SIGNATURE = re.compile(
@@ -40,15 +41,15 @@ _DEFINING = re.compile(
     r"(.*\.)?(arch|name|data|save_dir|seed|lr|lr_scheduler|warmup_updates|optimizer|weight_decay|criterion"
     r"|label_smoothing|dropout|max_tokens|batch_size|max_sentences|update_freq|(en|de)coder_(layers|embed_dim))"
 )
-_NOT_PARAMS = re.compile(r"(.*\.)?(distributed_(init_method|port|rank)|device_id)|job_logging_cfg\..*")
-_ERROR_RATE = re.compile(r"(best_)?(raw_)?[wu]er")
+_NOT_PARAMS = Regex(r"(.*\.)?(distributed_(init_method|port|rank)|device_id)|job_logging_cfg\..*")
+_ERROR_RATE = Regex(r"(best_)?(raw_)?[wu]er")
 _NAMES = {"wall": "elapsed_time", "best": "best_loss"}
 # Numbers have six significant digits, so larger counts of updates are rounded.
 _LARGEST_EXACT_STEP = 1_000_000
 _PLACES = ("", "checkpoints")
 _KINDS_OF_NAME = (r"^checkpoint\d", r"^checkpoint_\d", r"^checkpoint\.best_")
 _USUAL_AVERAGE = 10
-_SCORED_NAME = re.compile(r"checkpoint\.best_(\w+)_(-?\d+\.\d{2,3})\d*\.pt")
+_SCORED_NAME = Regex(r"checkpoint\.best_(\w+)_(-?\d+\.\d{2,3})\d*\.pt")
 
 
 class _Validation(Struct):

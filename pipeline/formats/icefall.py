@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from msgspec import field
 
-from pipeline.formats.consoles import ConsoleReader, console_dir, console_format
+from pipeline import filesystem
+from pipeline.formats.consoles import ConsoleReader, console_format
 from pipeline.formats.trackers.convention import Clues, Convention, Placed
 from pipeline.formats.trackers.scalars import Scalars, steps_of
 from pipeline.reading.averages import Average, Traces
@@ -23,33 +24,32 @@ from pipeline.reading.pairs import count, pairs, printed_settings, quantity
 from pipeline.reading.prefixes import clock, split_rank
 from pipeline.reading.templates import Alike, Parsed
 from pipeline.records import Checkpoint, Points, Series
+from pipeline.regexes import Regex
 
-_MESSAGE = re.compile(r"\[[\w.-]{1,100}\.py:\d+\] (?:\((\d{1,5})/\d+\) )?")
-_TRAINING = re.compile(r"Epoch (\d{1,8}), batch (\d{1,15}), (?=.{0,200}loss\[|batch avg )")
-_USUAL_BODY = re.compile(r"(?:\w{1,40}: \d+, )?\w{0,40}loss\[|batch avg ")
+_MESSAGE = Regex(r"\[[\w.-]{1,100}\.py:\d+\] (?:\((\d{1,5})/\d+\) )?")
+_TRAINING = Regex(r"Epoch (\d{1,8}), batch (\d{1,15}), (?=.{0,200}loss\[|batch avg )")
+_USUAL_BODY = Regex(r"(?:\w{1,40}: \d+, )?\w{0,40}loss\[|batch avg ")
 _STEP = "global_batch_idx"
-_VALIDATION = re.compile(
+_VALIDATION = Regex(
     r"(?:Validation on (?P<set>[^:]{1,80}): )?Epoch (?P<epoch>\d{1,8}), "
     r"(?:global_batch_idx: (?P<step>\d{1,15}), )?"
     r"(?:validation(?: on (?P<later_set>[^:]{1,80})|[ _]?\((?P<noted_set>[^)]{1,80})\))?(?:: | (?=\w+=))"
     r"|(?=valid (?:\w+ )?loss ))"
 )
 # The earliest recipes spell out `batch avg ctc loss 0.5, total avg loss: 0.4` and `valid loss 0.6`.
-_SPELT_OUT = re.compile(r"(batch avg|total avg|(?<!best )valid) (?:([a-z]{1,20}?) ?)?loss:? ([^\s,]*)")
-_BRACKET = re.compile(r"(?<!\w)(\w{1,80})\[([^\[\]]*)\]")
-_CELL = re.compile(r"(?<!\w)(\w{1,80})=([^\s,]*)")
-_UTTERANCES = re.compile(r"over ([\d.]{1,20}) utterances")
-_SAVED = re.compile(
-    r"Saving checkpoint to (.*(?:epoch-(?P<epoch>\d{1,8})|checkpoint-(?P<step>\d{1,15}))\.pt)"
-)
-_LOG_NAME = re.compile(r"/log-train-\d{4}(?:-\d\d){5}(?:-(\d{1,5}))?$")
+_SPELT_OUT = Regex(r"(batch avg|total avg|(?<!best )valid) (?:([a-z]{1,20}?) ?)?loss:? ([^\s,]*)")
+_BRACKET = Regex(r"(?<!\w)(\w{1,80})\[([^\[\]]*)\]")
+_CELL = Regex(r"(?<!\w)(\w{1,80})=([^\s,]*)")
+_UTTERANCES = Regex(r"over ([\d.]{1,20}) utterances")
+_SAVED = Regex(r"Saving checkpoint to (.*(?:epoch-(?P<epoch>\d{1,8})|checkpoint-(?P<step>\d{1,15}))\.pt)")
+_LOG_NAME = Regex(r"/log-train-\d{4}(?:-\d\d){5}(?:-(\d{1,5}))?$")
 _LOG_FOLDER = re.compile("log")
-_NOT_PARAMS = re.compile(r"env_info|best_\w+|\w*batch_idx_train|master_port")
+_NOT_PARAMS = Regex(r"env_info|best_\w+|\w*batch_idx_train|master_port")
 _DEFINING = re.compile(
     r"(?!(start_\w+|num_epochs|num_workers|tensorboard|\w+_interval|save_every_n|keep_last_k|inf_check)$).*"
 )
 _MAX_SETTINGS_LINES = 2000
-_AVERAGE = re.compile(r"(epoch|iter)-(\d{1,9})[-_]avg-(\d{1,6})")
+_AVERAGE = Regex(r"(epoch|iter)-(\d{1,9})[-_]avg-(\d{1,6})")
 _USUAL_AVERAGE = 15
 
 
@@ -211,15 +211,19 @@ class IcefallReader(ConsoleReader, kw_only=True):
     def _read_validation(self, found: re.Match[str], line: Line, out: Output) -> None:
         body = _SPELT_OUT.sub(_in_brackets, found.string[found.end() :])
         cells = dict(_CELL.findall(body))
-        # Sums that are not finite are left out of the line, rather than printed as NaN.
+        # What is not finite is left out of the sums. A loss with nothing left is missing or, once the recipe
+        # has looked it up, 0.
         if "loss" not in cells and "over " in body and "tot_loss[loss]" in self.numeric_names:
             cells["loss"] = "nan"
         if size := _UTTERANCES.search(body):
             cells["utterances"] = size[1]
         dataset = found["set"] or found["later_set"] or found["noted_set"] or ""
+        values = self.numbers(out, line, cells)
+        if values.get("loss") == 0:
+            values["loss"] = np.nan
         record = {
             Series("valid", key, "n_examples" if key == "utterances" else key, dataset): value
-            for key, value in self.numbers(out, line, cells).items()
+            for key, value in values.items()
         }
         step, epoch, batch = self._weights_measured(int(found["epoch"]), count(found["step"]), out)
         self.add(out, line, record, step=step, epoch=epoch, batch=batch, time=clock(line.text))
@@ -242,7 +246,8 @@ class IcefallReader(ConsoleReader, kw_only=True):
 
 
 def _log_dir(path: str) -> str:
-    return outside(console_dir(path), _LOG_FOLDER) if "/log-train" in path else console_dir(path)
+    folder = filesystem.parent(path)
+    return outside(folder, _LOG_FOLDER) if "/log-train" in path else folder
 
 
 def _find_averages(traces: Traces) -> Iterator[Average]:
@@ -281,6 +286,8 @@ class IcefallConvention(Convention):
         """`train/epoch` opens an epoch, at the step on which the one before ended."""
         step, opened = steps_of(points), scalars.before("train/epoch", points)
         epoch, batch = opened.value, step - opened.step - 1
+        if (series.split, series.name) == ("valid", "loss"):  # As in the log, 0 is a sum with nothing finite.
+            points = replace(points, value=np.where(points.value == 0, np.nan, points.value))
         if series.split == "valid":
             # One batch into an epoch, the weights are in effect those that the last one ended with.
             is_late = (batch == 0) & (step > 1) & (epoch > 0)

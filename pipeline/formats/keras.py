@@ -15,12 +15,13 @@ from pipeline.reading.placing import DECIMAL, scored_as
 from pipeline.reading.splits import split_name, splits_in
 from pipeline.reading.table_shape import column_names, shape_of
 from pipeline.records import Checkpoint, Points, Series
+from pipeline.regexes import Regex
 
-_WEIGHTS = re.compile(r"(.*?)(?:\.weights\.h5|\.h5|\.hdf5|\.keras|\.model|(?:\.ckpt)?\.data-00000-of-\d+)")
+_WEIGHTS = Regex(r"(.*?)(?:\.weights\.h5|\.h5|\.hdf5|\.keras|\.model|(?:\.ckpt)?\.data-00000-of-\d+)")
 _SAVED_MODEL = "saved_model.pb"
-_NUMBER = re.compile(r"(?<![a-z\d])\d{1,6}(?![a-z\d])", re.I)
+_NUMBER = Regex(r"(?<![a-z\d])\d{1,6}(?![a-z\d])", re.I)
 # In `weights.03-0.45.h5` the first dot is a separator.
-_SCORE = re.compile(rf"(?<!\d)(?!0\d){DECIMAL}")
+_SCORE = Regex(rf"(?<!\d)(?!0\d){DECIMAL}")
 
 
 def _recognise(probe: Probe) -> bool:

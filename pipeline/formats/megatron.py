@@ -1,14 +1,15 @@
 """Megatron-LM's console, and that of its forks."""
 
 import re
+from collections.abc import Mapping
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
-from msgspec import field
-from msgspec.structs import replace
+from msgspec import field, structs
 
-from pipeline.formats.consoles import ConsoleReader, console_format
+from pipeline.formats.consoles import NO_VALUE, ConsoleReader, console_format
 from pipeline.formats.trackers.convention import Clues, Convention, Placed
 from pipeline.formats.trackers.scalars import Scalars, steps_of
 from pipeline.reading.endings import note_finished
@@ -19,16 +20,17 @@ from pipeline.reading.output import Output
 from pipeline.reading.pairs import count, pairs, printed_value
 from pipeline.reading.prefixes import clock
 from pipeline.reading.splits import split_name
-from pipeline.records import AFTER_TRAINING, Checkpoint, Points, Series, Split
+from pipeline.records import AFTER_TRAINING, Checkpoint, Integers, Points, Series, Split
+from pipeline.regexes import Regex
 
-_ITERATION = re.compile(r"iteration {1,12}(?P<step>\d{1,15})/ {0,12}(?P<total>\d{1,15}) \|(?= [a-z])")
-_EVALUATION = re.compile(
+_ITERATION = Regex(r"iteration {1,12}(?P<step>\d{1,15})/ {0,12}(?P<total>\d{1,15}) \|(?= [a-z])")
+_EVALUATION = Regex(
     r"(?<!\S)(?P<set>[\w./-]{1,80}) (?:loss|results) at (?:iteration (?P<step>\d{1,15})|the end of training)"
     r"(?: (?:on|for) (?P<final>val|test)\w* \w+)? \|"
 )
-_SAVED = re.compile(r"successfully saved checkpoint (?:at|from) iteration +(\d{1,15}) to (\S+)")
-_LOADED = re.compile(r"successfully loaded checkpoint from .{1,1000} at iteration (\d{1,15})")
-_ARGUMENT = re.compile(r"  (\w+) \.{3,} (.*)")
+_SAVED = Regex(r"successfully saved checkpoint (?:at|from) iteration +(\d{1,15}) to (\S+)")
+_LOADED = Regex(r"successfully loaded checkpoint from .{1,1000} at iteration (\d{1,15})")
+_ARGUMENT = Regex(r"  (\w+) \.{3,} (.*)")
 _DEFINING = re.compile(
     r"save|seed|lr|min_lr|lr_decay_style|weight_decay|global_batch_size|num_layers|hidden_size|seq_length"
     r"|num_attention_heads|num_experts|optimizer|data_path"
@@ -37,7 +39,10 @@ _NAMES = {"lm loss": "loss", "lm loss ppl": "perplexity", "learning rate": "lr"}
 _STEP_TIME = "elapsed time per iteration"
 _STEP_TIME_UNITS = {"ms": 1000, "s": 1}
 _PLAIN_SETS = ("validation", "valid", "test")
-_SCORE_TAG = re.compile(r" (validation(?:-\S+)?|test)(?= ppl$|$)")
+_SCORE_TAG = Regex(r"(?: |(?<= value)-|(?<= ppl)-)(validation(?:-\S+)?|test)(?= ppl$|$)")
+_EARLIEST_SCORE_TAG = Regex(r".* loss (value|ppl)")
+_SHARE = Regex(r"\d+(?:\.\d*)?|\.\d+")
+_PERIODIC, _CLOSING, _TEST = range(3)
 _is_training_loss = re.compile(r"(.*/)?lm loss").fullmatch
 
 
@@ -119,9 +124,17 @@ class MegatronReader(ConsoleReader, kw_only=True):
 
 class MegatronConvention(Convention):
     precedence = 5
+    setting_names = (
+        "eval_interval",
+        "train_iters",
+        "split",
+        "train_data_path",
+        "valid_data_path",
+        "test_data_path",
+    )
 
     def is_shown_by(self, clues: Clues) -> bool:
-        return any(_is_training_loss(_SCORE_TAG.sub("", name)) for name in clues.names)
+        return any(_is_training_loss(_SCORE_TAG.sub("", name).removesuffix(" value")) for name in clues.names)
 
     def series(self, name: str, points: Points, scalars: Scalars) -> Series | None:
         if " vs " in name:  # The same values against samples or tokens.
@@ -134,26 +147,62 @@ class MegatronConvention(Convention):
             series = megatron_series(
                 key.replace(score[0], ""), split, "" if dataset in _PLAIN_SETS else dataset
             )
+        elif _EARLIEST_SCORE_TAG.fullmatch(key):
+            series = megatron_series(key, "valid")
         else:
             series = megatron_series(key, split_name(name)[0] or "train")
-        return replace(series, raw_name=name, name="step_time" if key == "iteration-time" else series.name)
+        return structs.replace(
+            series, raw_name=name, name="step_time" if key == "iteration-time" else series.name
+        )
 
     def place(self, series: Series, points: Points, scalars: Scalars) -> Placed:
         """The closing validation and then the test are logged as validation again, at the last iteration."""
-        if series.split != "valid":
+        if series.split == "train":
             yield from super().place(series, points, scalars)
             return
-        name, steps = series.raw_name, steps_of(points)
-        is_repeat = scalars.before(name, points).step == steps
-        nth = scalars.n_repeats(name, points, scalars.before(_is_training_loss, points).record)
-        nth = np.where(is_repeat, np.maximum(nth, 1), 0)
-        if scalars.stands_alone(name, points, _is_training_loss):  # A relaunch with nothing left to train.
-            nth += 1
-        elif scalars.tracker == "wandb":  # It keeps one value for a step, and so only the last of these.
-            nth += steps == (count(scalars.track.params.get("train_iters")) or np.nan)
-        yield series, points[nth == 0]
-        yield replace(series, variant=AFTER_TRAINING), points[nth == 1]
-        yield replace(series, split="test"), points[nth > 1]
+        before, trained = scalars.before(series.raw_name, points), scalars.before(_is_training_loss, points)
+        # Up to 3.0 the test is logged at iteration 0.
+        reached = np.fmax(before.step, trained.step)
+        is_test = (steps_of(points) == 0) & (reached > 0)
+        points = replace(points, step=np.where(is_test, reached, steps_of(points)))
+        if series.split == "test":
+            yield series, points
+            return
+        turn = np.where(is_test, _TEST, _turns(series.raw_name, points, scalars))
+        yield series, points[turn == _PERIODIC]
+        yield structs.replace(series, variant=AFTER_TRAINING), points[turn == _CLOSING]
+        yield structs.replace(series, split="test"), points[turn >= _TEST]
+
+
+def _has_data(params: Mapping[str, str], split: str) -> bool | None:
+    """Whether the arguments give data to `valid` or to `test`. None if they do not tell."""
+    if params.get("train_data_path", "null") not in NO_VALUE:
+        return params.get(f"{split}_data_path", "null") not in NO_VALUE
+    shares = [*map(float, _SHARE.findall(params.get("split", "")))]
+    return [*shares, 0, 0][1 if split == "valid" else 2] > 0 if shares else None
+
+
+def _turns(name: str, points: Points, scalars: Scalars) -> Integers:
+    """Which of the evaluations at its iteration each point is."""
+    params, steps = scalars.track.params, steps_of(points)
+    last_step = count(params.get("train_iters")) or np.nan
+    if scalars.tracker == "wandb":  # It keeps one value for a step, and so only the last of them.
+        if np.isnan(last_step) and scalars.track.outcome == "finished":  # Planned in samples.
+            last_step = steps[-1] if np.isnan(scalars.after(_is_training_loss, points).step[-1]) else np.nan
+        return np.where(steps == last_step, _TEST if _has_data(params, "test") else _CLOSING, _PERIODIC)
+    trained, before = scalars.before(_is_training_loss, points).record, scalars.before(name, points).step
+    is_repeat = before == steps
+    nth = np.where(is_repeat, np.maximum(scalars.n_repeats(name, points, trained), 1), 0)
+    # A relaunch with nothing left to train.
+    is_late = (np.isnan(trained) & (steps == last_step)) | scalars.stands_alone(
+        name, points, _is_training_loss
+    )
+    # Where no validation was due, the closing one takes its place, as in the console.
+    was_due = steps % (count(params.get("eval_interval", "1")) or np.inf) == 0
+    turns: Integers = nth + (is_late | (is_repeat & ~was_due))
+    if _has_data(params, "valid") is False:
+        turns[np.isnan(before) & (steps == last_step)] = _TEST
+    return turns
 
 
 FORMATS = [

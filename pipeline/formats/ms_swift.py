@@ -12,10 +12,11 @@ from pipeline.reading.format import Format, Probe
 from pipeline.reading.json_lines import entries_if
 from pipeline.reading.output import Output
 from pipeline.records import Track
+from pipeline.regexes import Regex
 
 _STEP_OF_TOTAL = "global_step/max_steps"
 _STEP_KEYS = (_STEP_OF_TOTAL, "global_step", "step")
-_TOTAL = re.compile(r"\d{1,15}/(\d{1,15})", re.ASCII)
+_TOTAL = Regex(r"\d{1,15}/(\d{1,15})", re.ASCII)
 
 
 def _as_trainer_entries(groups: list[Group]) -> list[Group]:

@@ -18,11 +18,12 @@ from pipeline.reading.pairs import NUMBER, count, printed_value
 from pipeline.reading.prefixes import clock
 from pipeline.reading.splits import split_name
 from pipeline.records import Checkpoint, Series
+from pipeline.regexes import Regex
 
 # Logs may open with the whole training script, so only a clock or a tag may stand before a record.
 _LOGGER_PREFIX = r"[^\n\"'(#=]{0,100}?(?:\d\d:\d\d:\d\d|INFO)[^\n\"'#=]{0,60}? "
 _START = rf"^(?:\[\w{{1,20}}\]:? ?| {{0,5}}\d{{1,5}}: ){{0,3}}(?:{_LOGGER_PREFIX})?"
-_RECORD = re.compile(
+_RECORD = Regex(
     rf"{_START}(?:(?:iter|[Ss]tep)[: ] {{0,8}}(?P<step>\d{{1,15}})(?:/(?P<total>\d{{1,15}}))?(?=[:| ])"
     r"|(?P<bare>\d{1,15})(?= \| loss | (?:train|val|hella) \S+$))"
 )
@@ -34,20 +35,20 @@ _SIGNATURE = re.compile(
     r"|\d+ val \d+\.\d{4}\n(?:\d+ hella \S+\n)?\d+ train \d)",
     re.MULTILINE,
 )
-_CELL = re.compile(
+_CELL = Regex(
     r"(?<![\w./+-])((?:(?:[Tt]rain|[Vv]al|[Vv]alidation|iter) )?[A-Za-z][\w/]{0,40})(?::\s{0,8}|=|\s{1,8})"
     rf"((?:\d{{1,3}}(?:,\d{{3}})+|nan|{NUMBER})(?: ?(?:ms|s|%))?(?![\w./])|(?<=loss[: ])[^\s,|]+)"
 )
-_UNPLACED_VALIDATION = re.compile(
+_UNPLACED_VALIDATION = Regex(
     # A word before it, unless it is the logger's, makes it another score or an echo.
     rf"{_START}(?:(?<=INFO )|(?<![A-Za-z] )(?<![Bb]est: )(?<![Bb]est - ))"
     r"([Vv]al loss|[Vv]alidation loss|HellaSwag accuracy):? (?:\d{1,15}/\d{1,15}=)?(\S+)"
 )
-_LABELLED_SCORE = re.compile(
+_LABELLED_SCORE = Regex(
     rf"{_START}(?P<label>[A-Za-z][\w+.-]*(?: [\w+.-]+){{0,3}}?):? (?=val[_ ]loss[:= ] ?\d)"
 )
-_RUNNING_BEST = re.compile(r"best|lowest|(?<![a-z])min", re.I)
-_SETTING = re.compile(r"(?:Overriding: )?([a-z]\w*) ?= ?([^#]+)(?:#.*)?")
+_RUNNING_BEST = Regex(r"best|lowest|(?<![a-z])min", re.I)
+_SETTING = Regex(r"(?:Overriding: )?([a-z]\w*) ?= ?([^#]+)(?:#.*)?")
 _DEFINING = re.compile(
     r"out_dir|dataset|n_layer|n_head|n_embd|block_size|batch_size|learning_rate|dropout|weight_decay|seed"
 )

@@ -1,6 +1,5 @@
 """A Ray Tune or RLlib trial, which writes each result to `progress.csv`, `result.json` and an event file."""
 
-import re
 from collections.abc import Mapping
 from functools import lru_cache
 
@@ -20,11 +19,12 @@ from pipeline.reading.table_rows import Rows
 from pipeline.reading.table_shape import Shape, column_names
 from pipeline.reading.tables import TableReader
 from pipeline.records import Checkpoint, Floats, Integers, Points, Series
+from pipeline.regexes import Regex
 
 _ITERATION, _TIMESTEPS, _CHECKPOINT = "training_iteration", "timesteps_total", "checkpoint_dir_name"
 _OWN_KEYS = {_ITERATION, "time_total_s"}
 _TAG_PREFIX = "ray/tune/"
-_NO_METRIC = re.compile(
+_NO_METRIC = Regex(
     r"config/.*|(.*/)?hist_stats/.*|.*\]|\w+_since_restore|date|pid|done"
     r"|should_checkpoint|trial_id|experiment_(id|tag)|hostname|node_ip"
 )

@@ -2,7 +2,6 @@
 
 import importlib
 import pkgutil
-import re
 from collections.abc import Sequence
 from functools import cache
 from importlib.metadata import entry_points
@@ -15,6 +14,7 @@ from pipeline.errors import UsageError
 from pipeline.reading.format import Format, Probe, Specificity
 from pipeline.reading.readers import DocumentReader
 from pipeline.reading.source import Source, plain_name
+from pipeline.regexes import Regex
 
 ENTRY_POINT_GROUP = "epochal.formats"
 FIRST_LOOK_BYTES = 32 * 1024
@@ -23,7 +23,7 @@ SAMPLE_BYTES = 128 * 1024
 # Settings, a header, and rows enough to show that positions advance.
 FEWEST_LINES_SEEN = 5
 _LINE_SUFFIXES = (".jsonl", ".ndjson", ".csv", ".tsv")
-_LINE = re.compile(rb"[^\r\n]+[\r\n]*")
+_LINE = Regex(rb"[^\r\n]+[\r\n]*")
 
 
 class _Formats(dict[str, Format]):

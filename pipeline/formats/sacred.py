@@ -1,7 +1,6 @@
 """Sacred's file storage: `metrics.json`, and `run.json` for how the run ended."""
 
 import math
-import re
 from contextlib import suppress
 from typing import Any
 
@@ -19,10 +18,9 @@ from pipeline.reading.prefixes import iso_seconds
 from pipeline.reading.readers import DocumentReader
 from pipeline.reading.source import Source
 from pipeline.records import Floats, Points
+from pipeline.regexes import Regex
 
-_FIRST_METRIC = re.compile(
-    rb'\s*\{\s*"(?:[^"\\]|\\.){1,300}"\s*:\s*\{\s*"(steps|timestamps|values)"\s*:\s*\['
-)
+_FIRST_METRIC = Regex(rb'\s*\{\s*"(?:[^"\\]|\\.){1,300}"\s*:\s*\{\s*"(steps|timestamps|values)"\s*:\s*\[')
 _LISTS = ("values", "steps", "timestamps")
 
 

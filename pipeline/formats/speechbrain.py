@@ -35,21 +35,22 @@ from pipeline.records import (
     Unit,
     closing_variant,
 )
+from pipeline.regexes import Regex
 
 _LOGGER = "speechbrain.utils.train_logger"
-_STATS = re.compile(r"(?:^| - )(?=(?:train|valid|test) [^:,\n]{1,60}: )")
+_STATS = Regex(r"(?:^| - )(?=(?:train|valid|test) [^:,\n]{1,60}: )")
 _ROUNDED = r"-?(?:\d\d?\.\d\d|\d\.\d\de[-+]\d\d|nan|inf)(?![\w.])"
 _RECORD = (
     rf"[Ee]poch(?: loaded)?: \w+(?:, [^\n]{{1,300}}?)? - (?:train|valid|test) [^:,\n]{{1,60}}: {_ROUNDED}"
 )
-_SAVED = re.compile(r"Saved an end-of-epoch checkpoint in (.+)")
+_SAVED = Regex(r"Saved an end-of-epoch checkpoint in (.+)")
 _SPLITS: dict[str, Split] = {"train": "train", "valid": "valid", "test": "test"}
 _STEP_KEYS = ("steps", "step", "optimizer_step", "optimizer_steps")
 _UNITS: dict[str, Unit] = {"WER": "percent", "CER": "percent", "PER": "percent", "ACC": "fraction"}
 _MAIN_RATES = ("lr", "lr_model", "lr_adam")
 _FOLDER = re.compile("output_folder")
 
-_NOT_WEIGHTS = re.compile(r"(.*(counter|scheduler|annealing|opt|optimizer|scaler)|brain|dataloader.*)\.ckpt")
+_NOT_WEIGHTS = Regex(r"(.*(counter|scheduler|annealing|opt|optimizer|scaler)|brain|dataloader.*)\.ckpt")
 _COUNTERS = ("counter.ckpt", "epoch_counter.ckpt")
 _MAX_COUNTER_BYTES = 16
 _NOT_METRICS = ("unixtime", "end-of-epoch", "epoch", "brain_intra_epoch_ckpt", *_STEP_KEYS)

@@ -20,14 +20,15 @@ from pipeline.reading.table_rows import Rows
 from pipeline.reading.table_shape import Shape, column_names
 from pipeline.reading.tables import TableReader
 from pipeline.records import AFTER_TRAINING, Checkpoint, Claim, Points, Series, Track
+from pipeline.regexes import Regex
 
 FITNESS = "fitness"
 """What chooses best.pt today: mAP50-95, summed over boxes and masks or poses, or the task's own score."""
 WEIGHTED_FITNESS = "weighted_fitness"
 """What chose it until 2025, and in YOLOv5: a tenth of mAP50 and nine tenths of mAP50-95."""
 
-_MAP50 = re.compile(r"metrics/map(?:50|_0\.5)(?:\(\w\))?")
-_MAP50_95 = re.compile(r"metrics/map(?:50-95|_0\.5:0\.95)(?:\(\w\))?")
+_MAP50 = Regex(r"metrics/map(?:50|_0\.5)(?:\(\w\))?")
+_MAP50_95 = Regex(r"metrics/map(?:50-95|_0\.5:0\.95)(?:\(\w\))?")
 _TOP1, _TOP5 = "metrics/accuracy_top1", "metrics/accuracy_top5"
 # Group 0 holds the biases, whose warm-up runs downwards. YOLOv5's classifier logs one group only.
 _WEIGHTS_LR = ("lr/pg1", "x/lr1", "lr/0")
@@ -35,9 +36,9 @@ _OTHER_FITNESS = ("metrics/miou", "metrics/delta1")
 """Of semantic segmentation, and of depth."""
 _HEADS = {"b": "", "m": "mask ", "p": "pose "}
 # MLflow allows no brackets in a name.
-_WITH_HEAD = re.compile(r"(.+)\(([bmp])\)|(precision|recall|map[-\d]+)([bmp])")
+_WITH_HEAD = Regex(r"(.+)\(([bmp])\)|(precision|recall|map[-\d]+)([bmp])")
 _is_validation_loss = re.compile(r"(val|test)/.+").fullmatch
-_PERIODIC = re.compile(r"epoch(\d{1,8})\.pt")
+_PERIODIC = Regex(r"epoch(\d{1,8})\.pt")
 _read_parameters = settings_files("hyp.yaml", "opt.yaml", "args.yaml")
 
 

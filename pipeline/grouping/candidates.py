@@ -16,7 +16,8 @@ from pipeline.grouping.evidence import (
     is_at_beginning,
     name_without_split,
 )
-from pipeline.grouping.fresh_starts import launch_name
+from pipeline.grouping.file_names import launch_name
+from pipeline.reading.wandb_folders import CONSOLE_COPY
 from pipeline.state.catalog import TrackEntry
 
 # A track that cannot stand alone is compared with this many of the latest logs in its directory.
@@ -62,7 +63,13 @@ def configured_together(runs: Sequence[Tracks], around: Surroundings) -> Iterato
 
 def with_one_id(runs: Sequence[Tracks], around: Surroundings) -> Iterator[Pair]:
     """When a run resumes, a tracker opens a new folder beside the first."""
-    return _sharing(lambda e: e.identity and (e.identity, filesystem.parent(e.home)), runs, around)
+    return _sharing(lambda e: e.identity and (e.identity, kindred_directory(e)), runs, around)
+
+
+def kindred_directory(entry: TrackEntry) -> str:
+    """Where the other folders of its training would be. A captured console's home may be far from there."""
+    copy = entry.identity and CONSOLE_COPY.fullmatch(entry.file.source_path)
+    return filesystem.parent(copy["above"] if copy else entry.home)
 
 
 def with_one_set_of_files(runs: Sequence[Tracks], around: Surroundings) -> Iterator[Pair]:

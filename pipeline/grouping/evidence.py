@@ -9,11 +9,13 @@ from functools import lru_cache
 
 from pipeline import filesystem
 from pipeline.grouping.agreement import Verdict, compare, compare_exactly
+from pipeline.grouping.file_names import name_other_launches
 from pipeline.grouping.overlap import Curves, over_whole_overlap, share_no_value
 from pipeline.metrics.positions import distance, starts_afresh
 from pipeline.reading.format import Format, Specificity
 from pipeline.reading.layout import Folder, Layout
 from pipeline.reading.splits import split_name
+from pipeline.reading.wandb_folders import CONSOLE_COPY
 from pipeline.records import Track
 from pipeline.state.catalog import Mark, TrackEntry
 from pipeline.state.containment import contained
@@ -63,9 +65,10 @@ class Surroundings:
     def is_captured(self, entry: TrackEntry) -> bool:
         """True for a console in a folder that a tracker or framework keeps for it, rather than a shell's."""
         log_format, path = self.formats[entry.format], entry.file.source_path
-        return log_format.specificity == Specificity.CONSOLE and log_format.run_dir(
-            path
-        ) != filesystem.parent(path)
+        if entry.identity and CONSOLE_COPY.fullmatch(path):
+            return True
+        is_console = log_format.specificity == Specificity.CONSOLE
+        return is_console and log_format.run_dir(path) != filesystem.parent(path)
 
     def is_companion(self, entry: TrackEntry) -> bool:
         return self.formats[entry.format].is_companion or not entry.outline.n_points
@@ -235,11 +238,14 @@ def is_whole_copy(pair: Pair) -> bool:
 
 
 def _is_rerun(pair: Pair) -> bool:
-    """A training that is repeated with its seed logs the same values, but later or over the first."""
+    """A training repeated with its seed logs the same values, but later, as another job or over the first."""
     a, b = pair.earlier.outline, pair.later.outline
     if pair.log_format.is_copy or not pair.are_rivals or a.start != b.start:
         return False
-    if a.first_time is not None and b.first_time is not None and b.first_time > a.first_time + SAME_LAUNCH_S:
+    if a.first_time is not None and b.first_time is not None:
+        if b.first_time > a.first_time + SAME_LAUNCH_S:
+            return True
+    elif name_other_launches(pair.earlier, pair.later):
         return True
     if pair.earlier.file is pair.later.file:
         return True
@@ -332,7 +338,7 @@ def is_in_tracker_store(pair: Pair) -> bool:
     is_labelled = (
         pair.log_format.is_always_labelled or pair.around.formats[pair.earlier.format].is_always_labelled
     )
-    return is_labelled and not pair.is_one_format
+    return is_labelled and pair.is_one_directory and not pair.is_one_format
 
 
 def names_its_checkpoint(pair: Pair) -> bool:

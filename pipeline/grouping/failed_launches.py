@@ -2,7 +2,7 @@
 
 from pipeline.filesystem import MEANINGFUL_GAP_S
 from pipeline.grouping.evidence import Pair
-from pipeline.grouping.fresh_starts import launch_name
+from pipeline.grouping.file_names import launch_name
 from pipeline.metrics.positions import has_reached_plan
 from pipeline.reading.format import Specificity
 from pipeline.state.catalog import TrackEntry
@@ -22,6 +22,10 @@ def belongs_elsewhere(pair: Pair) -> bool:
         return False
     names = {launch_name(entry).removesuffix(".err").removesuffix(".out") for entry in (dead, other)}
     return len(names) > 1 and not pair.name_one_output_dir
+
+
+def lies_beside(pair: Pair) -> bool:
+    return pair.is_one_directory and pair.later.is_failed_launch
 
 
 def _has_finished(entry: TrackEntry) -> bool:

@@ -1,40 +1,16 @@
 """Tells a relaunch of an unfinished training from a new training, where a launch starts afresh."""
 
-import re
 from collections import defaultdict
 
-from msgspec.structs import replace
-
-from pipeline import filesystem
 from pipeline.grouping.agreement import has_collapsed
 from pipeline.grouping.evidence import Pair, Tracks, is_at_beginning, is_copy, is_rewritten
+from pipeline.grouping.file_names import launch_name, unrotated_name
 from pipeline.grouping.launches import LEAST_POINTS_OF_A_WHOLE_TRAINING
 from pipeline.grouping.overlap import over_whole_overlap
+from pipeline.grouping.plans import differ, with_plan_of
 from pipeline.metrics.positions import distance, has_reached_plan
 from pipeline.reading.format import Specificity
-from pipeline.reading.source import plain_name
-from pipeline.state.catalog import TrackEntry
-
-# What differs between two launches of one training.
-_BOOKKEEPING = re.compile(
-    r"(?i)(^|[._-])(time|timestamp|date|dir|folder|output|resume|host|hostname|port|addr|url|rank|device|gpus?|pid)"
-    r"([._-]|$)|(run|job|exp|experiment)_?(id|name)$|(ckpt|checkpoint|log|save)(_?(path|file))?$|wandb|mlflow"
-)
-_PLAN = re.compile(r"(?i)(?:.*\.)?(?:num_train|num|n|max|total)?_?(?:(epochs)|steps|iters|iterations)")
-_ROTATION = re.compile(r"(?<!\d)\.(\d{1,3}|old|bak|prev)(?=$|\.[a-z]+$)")
-_TIME = re.compile(
-    r"(20)?\d\d([-_.]?)[01]\d\2[0-3]\d([-_T .]{0,2}\d\d([-_:.]?\d\d){1,2})|20\d\d[-_]?[01]\d[-_]?[0-3]\d"
-)
-# A scheduler's word before it, or too long and uneven to be a setting.
-_JOB_ID = re.compile(
-    r"(?i)(?:slurm|job|jobid)[-_.]?\d+|\.[oe]\d+|(?<![a-z\d=])(?<!seed[-_])[1-9]\d{4,}(?<!000)(?![a-z\d])"
-)
-
-
-def launch_name(entry: TrackEntry) -> str:
-    """The file's name without its time, job id and rotation number. Any other number stays."""
-    name = _ROTATION.sub("", filesystem.basename(plain_name(entry.file.source_path)))
-    return _JOB_ID.sub("*", _TIME.sub("*", name))
+from pipeline.state.catalog import Mark, TrackEntry
 
 
 def whole_trainings(entries: Tracks) -> set[TrackEntry]:
@@ -81,6 +57,20 @@ def follows_finished_training(pair: Pair) -> bool:
     return has_finished and not (is_copy(pair) and pair.verdict != "same_start")
 
 
+def is_other_short_training(pair: Pair) -> bool:
+    """A training may end before it logs a loss. Its scores then start at the beginning and are summed up."""
+    scores, training = sorted((pair.earlier, pair.later), key=lambda entry: entry.outline.has_training)
+    if scores.outline.has_training or not training.outline.has_training or pair.around.is_companion(scores):
+        return False
+    if pair.overlap_s >= 0 or not any(s.is_summary and s.split == "train" for s in scores.track.series):
+        return False
+    began, ended = training.outline.first_time, scores.outline.last_time
+    if began is not None and ended is not None and began > ended:
+        return is_at_beginning(training)
+    # A lone score may close a resume of the other.
+    return is_at_beginning(scores) and scores.outline.start != scores.outline.end
+
+
 def replaces_finished_training(pair: Pair) -> bool:
     """A log that starts midway may resume anything, so sharing a folder is too little to undo a result."""
     earlier, later = pair.earlier, pair.later
@@ -112,14 +102,7 @@ def collapses_midway(pair: Pair) -> bool:
 
 
 def _has_reached_plan_in_settings(pair: Pair) -> bool:
-    settings = pair.around.settings(pair.earlier)
-    plan = replace(
-        pair.earlier.track, planned_steps=settings.planned_steps, planned_epochs=settings.planned_epochs
-    )
-    for name, value in settings.params.items():
-        if value.isdecimal() and len(value) < 16 and int(value) and (unit := _PLAN.fullmatch(name)):
-            plan.planned_epochs = plan.planned_epochs or (int(value) if unit[1] else None)
-            plan.planned_steps = plan.planned_steps or (None if unit[1] else int(value))
+    plan = with_plan_of(pair.around.settings(pair.earlier), pair.earlier.track)
     return has_reached_plan(pair.earlier.outline.end, plan)
 
 
@@ -136,10 +119,7 @@ def has_other_settings_files(pair: Pair) -> bool:
     """The earlier run's are those that were stored with it, before the later launch wrote its own."""
     if not (pair.earlier.run_id and pair.earlier.run_id != pair.later.run_id and pair.is_fresh_start):
         return False
-    these, those = (pair.around.settings(entry).params for entry in (pair.earlier, pair.later))
-    return any(
-        those.get(name, value) != value and not _BOOKKEEPING.search(name) for name, value in these.items()
-    )
+    return differ(pair.around.settings(pair.earlier), pair.around.settings(pair.later))
 
 
 def _share_an_output_dir(pair: Pair) -> bool:
@@ -159,6 +139,15 @@ def relaunches_crash_in_output_dir(pair: Pair) -> bool:
 def relaunches_by_name(pair: Pair) -> bool:
     has_crashed = pair.earlier.track.outcome == "crashed" and pair.goes_back
     return has_crashed and launch_name(pair.earlier) == launch_name(pair.later)
+
+
+def shows_no_start(pair: Pair) -> bool:
+    """Without positions, only a rotation or an output directory tells a resume from a fresh start."""
+    earlier, later = pair.earlier, pair.later
+    if not (pair.are_rivals and earlier.outline.has_training and later.outline.has_training):
+        return False
+    is_unplaced = Mark() in (earlier.outline.start, later.outline.start)
+    return is_unplaced and unrotated_name(earlier) != unrotated_name(later) and not _share_an_output_dir(pair)
 
 
 def is_new_training(pair: Pair) -> bool:

@@ -66,6 +66,7 @@ class Grouping:
     def _apply(self, rules: Sequence[Join], aparts: Sequence[Apart], pairs: list[Pair]) -> None:
         """Takes one rule, or a row of those that go in turn."""
         first = rules[0]
+        aparts = [rule for rule in aparts if first.heeds is None or rule.holds in first.heeds]
         if first.proposes:
             pairs = list(first.proposes(self._distinct(), self._around))
         contested = self._contested(first, pairs) if first.among == "only" else set()

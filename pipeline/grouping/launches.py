@@ -3,7 +3,7 @@
 import sys
 from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import accumulate, pairwise
 from typing import NamedTuple
@@ -13,8 +13,17 @@ from msgspec.structs import replace
 
 from pipeline.grouping.agreement import has_collapsed
 from pipeline.grouping.outlines import Chunks, telling_series
-from pipeline.metrics.positions import distance, has_reached_plan, mark_at, positions_of
-from pipeline.records import Points, Track, or_nan
+from pipeline.grouping.plans import ends_at_plan, with_plan_of
+from pipeline.metrics.positions import (
+    distance,
+    epoch_positions,
+    has_reached_plan,
+    is_complete,
+    mark_at,
+    positions_of,
+    repeated_starts,
+)
+from pipeline.records import Floats, Points, Track, or_nan
 from pipeline.state.catalog import Mark
 from pipeline.state.spool import Chunk
 
@@ -31,7 +40,6 @@ class _Launch(NamedTuple):
     first_record: int
     last_record: int
     curve: int
-    first_position: float
     start: Mark
     end: Mark
     first_value: float
@@ -47,18 +55,40 @@ class Part(NamedTuple):
     chunks: Chunks
 
 
-def divide(track: Track, chunks: Chunks, at_every_start: bool) -> list[Part]:
-    """Cuts before each fresh start that follows a whole training or another kind. Empty if there is none."""
+def divide(
+    track: Track,
+    chunks: Chunks,
+    at_every_start: bool,
+    settings: Callable[[], list[Track]],
+    settings_changes: Callable[[], list[int]],
+) -> list[Part]:
+    """Cuts before each fresh start that follows a whole training or another kind. Empty if there is none.
+
+    `settings` gives what the settings files say now and said before, since each launch may rewrite them.
+    `settings_changes` gives the records from which they said something else. The next fresh start is cut too.
+    """
     launches = _all_launches(track, chunks) if chunks else []
+    plans = [with_plan_of(said, track) for said in settings()] if launches[1:] else []
+    changes = settings_changes() if launches[1:] else []
     usual_ends = _usual_ends(launches, track)
     first_records = {launch.curve: launch.first_record for launch in reversed(launches)}
     last_records = {launch.curve: launch.last_record for launch in launches}
     cuts: dict[int, bool] = {}
     for earlier, later in pairwise(launches):
         has_finished = _has_finished(earlier, later, track, chunks)
-        is_repeat = earlier.end in usual_ends and _is_repeat(earlier, later, track)
+        is_long = earlier.n_points >= LEAST_POINTS_OF_A_WHOLE_TRAINING
+        is_repeat = earlier.end in usual_ends and is_long and _has_reset(earlier, later, track)
         is_other = later.has_collapsed or last_records[earlier.curve] < first_records[later.curve]
-        if at_every_start or has_finished or is_repeat or is_other:
+        is_other |= any(
+            earlier.first_record < record <= later.first_record for record in changes
+        ) and _has_reset(earlier, later, track)
+        reached = [
+            plan
+            for plan in plans
+            if has_reached_plan(earlier.end, plan) and _has_reset(earlier, later, track)
+        ]
+        has_finished |= any(ends_at_plan(earlier.end, plan) for plan in reached)
+        if at_every_start or has_finished or is_repeat or is_other or reached:
             cuts[_first_record(earlier, later, track, chunks)] = has_finished
     return list(_parts(track, chunks, cuts)) if cuts else []
 
@@ -121,7 +151,6 @@ def _launches(track: Track, index: int, chunks: list[Chunk]) -> list[_Launch]:
                 first_record=first.record.item(),
                 last_record=last.record.item(),
                 curve=index,
-                first_position=or_nan(positions_of(first, track), 1).item(),
                 start=mark_at(first, track, 0),
                 end=mark_at(last, track, 0),
                 first_value=first.value.item(),
@@ -137,7 +166,7 @@ def _starts(track: Track, chunks: list[Chunk]) -> dict[int, bool] | None:
     """The rows that open a later launch, and whether only the values show it. None without positions."""
     previous, is_rising = -np.inf, True
     for chunk in chunks:
-        if (own := positions_of(chunk.load(), track)) is None:
+        if (own := _positions(chunk.load(), track)) is None:
             return None
         is_rising &= not (own[0] <= previous or (own[1:] <= own[:-1]).any())
         previous = own[-1]
@@ -145,20 +174,27 @@ def _starts(track: Track, chunks: list[Chunk]) -> dict[int, bool] | None:
     return {} if is_rising else _starts_in_whole(track, chunks)
 
 
+def _positions(points: Points, track: Track) -> Floats | None:
+    """Epochs, where only some of the points have a step."""
+    is_by_epoch = not is_complete(points.step) and is_complete(points.epoch)
+    return epoch_positions(points, track) if is_by_epoch else positions_of(points, track)
+
+
 def _starts_in_whole(track: Track, chunks: list[Chunk]) -> dict[int, bool]:
-    positions = np.concatenate([or_nan(positions_of(c.load(), track), c.size) for c in chunks])
+    is_by_epoch = all(is_complete(chunk.load().epoch) for chunk in chunks)
+    is_by_epoch &= not all(is_complete(chunk.load().step) for chunk in chunks)
+    axis = epoch_positions if is_by_epoch else positions_of
+    positions = np.concatenate([or_nan(axis(c.load(), track), c.size) for c in chunks])
     origin, rows = positions[0], np.flatnonzero(positions[1:] < positions[:-1]) + 1
     is_fresh = positions[rows] <= origin
-    if track.is_guess or track.restarts_after_end:
-        # It may log less often than the first did.
-        strides = positions.take(rows + 1, mode="clip") - positions[rows]
-        is_fresh |= positions[rows] <= _FIRST_STRIDES * strides
+    # It may log less often than the first did. A resume with the old interval is at the second point.
+    is_near = positions[rows] <= _FIRST_STRIDES * (positions.take(rows + 1, mode="clip") - positions[rows])
+    is_fresh |= is_near & (
+        bool(track.is_guess or track.restarts_after_end) | (positions[rows] != positions[1])
+    )
     starts = dict.fromkeys(rows[is_fresh].tolist(), False)
     if track.is_guess and track.restarts_after_end:
-        # Trainings of one epoch, in a curve that otherwise has one point at each position.
-        repeats = np.flatnonzero(positions[1:] == positions[:-1]) + 1
-        if (positions[repeats] <= origin).all() and (positions > origin).sum() > 1:
-            starts |= dict.fromkeys(repeats.tolist(), False)
+        starts |= dict.fromkeys(repeated_starts(positions), False)
     if not (track.framework or is_fresh.all()):
         values = np.concatenate([chunk.load().value for chunk in chunks])
         for row in rows[~is_fresh][:_MOST_RESUMES_JUDGED].tolist():
@@ -176,11 +212,11 @@ def _has_finished(earlier: _Launch, later: _Launch, track: Track, chunks: Chunks
     return has_logged_end or has_reached_plan(earlier.end, track)
 
 
-def _is_repeat(earlier: _Launch, later: _Launch, track: Track) -> bool:
+def _has_reset(earlier: _Launch, later: _Launch, track: Track) -> bool:
     """A step that only counts each epoch's batches also starts again, but its loss does not."""
     has_reset = abs(later.first_value - earlier.first_value) < abs(later.first_value - earlier.last_value)
     # A reader that guesses has already told steps from batches.
-    return (has_reset or track.is_guess) and earlier.n_points >= LEAST_POINTS_OF_A_WHOLE_TRAINING
+    return has_reset or track.is_guess
 
 
 def _first_record(earlier: _Launch, later: _Launch, track: Track, chunks: Chunks) -> int:
@@ -189,8 +225,11 @@ def _first_record(earlier: _Launch, later: _Launch, track: Track, chunks: Chunks
     for index, own in chunks.items():
         if not (track.series[index].is_closing or track.series[index].split == "test"):
             for points in (_between(chunk, earlier.last_record + 1, later.first_record) for chunk in own):
-                if (positions := positions_of(points, track)) is not None:
-                    records += points.record[positions <= later.first_position].tolist()
+                is_by_epoch = later.start.step is None and points.epoch is not None
+                positions = (epoch_positions if is_by_epoch else positions_of)(points, track)
+                start = later.start.epoch if later.start.step is None else later.start.step
+                if positions is not None and start is not None:
+                    records += points.record[positions <= start].tolist()
     return min(record for record in records if record > earlier.last_record)
 
 

@@ -4,12 +4,14 @@ import math
 
 from pipeline.metrics.names import Vocabulary
 from pipeline.metrics.positions import known, mark_at, positions_of
+from pipeline.reading.format import Format
 from pipeline.records import Grain, Points, Series, Split, Track
-from pipeline.state.catalog import Opening, Outline
+from pipeline.state.catalog import Description, Mark, Opening, Outline, TrackEntry
 from pipeline.state.spool import Chunk
 
 OPENING_POINTS = 6
 MOST_CURVES = 4
+VALID_LOSS = ("valid", "", "loss")
 # Outlines are stored, so they must not depend on the configuration.
 _NAMES = Vocabulary({})
 
@@ -20,7 +22,7 @@ Chunks = dict[int, list[Chunk]]
 def outline_of(track: Track, chunks: Chunks) -> Outline:
     if not chunks:
         return Outline()
-    openings, times, ends = [], [], []
+    openings, times, ends, last_valid_loss = [], [], [], None
     for index in telling_series(track, chunks):
         series, parts = track.series[index], chunks[index]
         first = parts[0].load()
@@ -33,12 +35,17 @@ def outline_of(track: Track, chunks: Chunks) -> Outline:
             openings.append(Opening(curve_of(series), tuple(marks), tuple(values)))
         times += [time for time in (known(first.time, 0), known(last.time, -1)) if time is not None]
         ends.append(mark_at(last, track, -1))
+        if curve_of(series)[:3] == VALID_LOSS and last_valid_loss is None and math.isfinite(last.value[-1]):
+            last_valid_loss = float(last.value[-1])
     # In whole microseconds, as they are stored, so that stored points give the same outline.
     times = [round(time * 1e6) / 1e6 for time in times if math.isfinite(time * 1e6)]
     first_time, last_time = min(times, default=None), max(times, default=None)
     n_points = sum(chunk.size for parts in chunks.values() for chunk in parts)
     is_closed = any(track.series[index].is_closing for index in chunks)
-    return Outline(tuple(openings), openings[0].marks[0], ends[0], first_time, last_time, n_points, is_closed)
+    begin = openings[0].marks[0]
+    return Outline(
+        tuple(openings), begin, ends[0], first_time, last_time, n_points, is_closed, last_valid_loss
+    )
 
 
 def curve_of(series: Series) -> tuple[Split, str, str, Grain]:
@@ -67,6 +74,17 @@ def _fresh_starts(points: Points, track: Track) -> list[int]:
     return [0, int(returns[-1])] if is_back else [0]
 
 
-def first_loss(outline: Outline) -> float | None:
+def set_description(entry: TrackEntry, description: Description, log_format: Format) -> None:
+    """Also sets what the catalog holds of it, by which tracks are found without their descriptions."""
+    outline = description.outline
+    entry.description = description
+    entry.first_loss, entry.last_valid_loss = _first_loss(outline), outline.last_valid_loss
+    is_unplaced = outline.start == Mark() and not (log_format.framework or entry.identity)
+    entry.may_be_excerpt = outline.last_valid_loss is not None and (
+        log_format.uses_other_formats or is_unplaced
+    )
+
+
+def _first_loss(outline: Outline) -> float | None:
     value = outline.openings[0].values[0] if outline.openings else None
     return value if value is not None and math.isfinite(value) else None

@@ -25,6 +25,13 @@ class Values(NamedTuple):
     steps: Floats | None
     epochs: Floats | None
     """None where they are rounded fractions, which two formats do not share."""
+    first_epoch: int | None = None
+
+    def epochs_like(self, other: "Values") -> Floats | None:
+        """One framework may count from 0 in its table and from 1 in its tracker."""
+        if self.epochs is None or self.first_epoch is None or other.first_epoch is None:
+            return self.epochs
+        return self.epochs + (other.first_epoch - self.first_epoch)
 
 
 Curves = dict[tuple[str, str, str], Values]
@@ -43,8 +50,10 @@ def whole_curves(track: Track, chunks: Chunks) -> Curves:
             joined_column(steps, sizes),
             None if track.has_fractional_epochs else joined_column(epochs, sizes),
         )
-        complete = (column if is_complete(column) else None for column in columns)
-        curves[curve_of(track.series[index])[:3]] = Values(np.concatenate(values), *complete)
+        by_step, by_epoch = (column if is_complete(column) else None for column in columns)
+        curves[curve_of(track.series[index])[:3]] = Values(
+            np.concatenate(values), by_step, by_epoch, track.first_epoch
+        )
     return curves
 
 
@@ -62,7 +71,7 @@ def over_whole_overlap(at_start: Verdict, these: Curves, those: Curves, is_exact
 
 
 def _verdict(one: Values, other: Values, at_start: Verdict, is_exact: bool) -> Verdict:
-    for here, there in ((one.steps, other.steps), (one.epochs, other.epochs)):
+    for here, there in ((one.steps, other.steps), (one.epochs, other.epochs_like(one))):
         if here is not None and there is not None:
             positions, values, is_equal = _at_shared_positions(
                 here, one.values, there, other.values, is_exact

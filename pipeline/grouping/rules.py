@@ -1,13 +1,13 @@
 """The rules that say which tracks are one run, strongest first.
 
-A join never brings together two tracks that a rule above it keeps apart.
+A join never brings together two tracks that a rule above it keeps apart, unless it says which it `heeds`.
 """
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from pipeline.grouping import candidates, evidence, failed_launches, fresh_starts
+from pipeline.grouping import candidates, evidence, excerpts, failed_launches, fresh_starts
 from pipeline.grouping.evidence import Pair, Surroundings, Tracks
 from pipeline.grouping.resumes import resumed_launches
 
@@ -30,6 +30,8 @@ class Join:
     """A row of such rules places one track after another, so each finds the earlier trainings complete."""
     proposes: Callable[[Sequence[Tracks], Surroundings], Iterable[Pair]] | None = None
     """Finds its pairs among the runs so far. Without it, pairs come from inside each directory."""
+    heeds: tuple[Callable[[Pair], bool], ...] | None = None
+    """If given, only these of the rules above can stop it."""
 
 
 RULES: tuple[Apart | Join, ...] = (
@@ -57,6 +59,7 @@ RULES: tuple[Apart | Join, ...] = (
     Join("its framework shows that it resumed", proposes=resumed_launches),
     Apart("it would replace the end of a finished training", fresh_starts.replaces_finished_training),
     Apart("it starts midway with the values of an untrained model", fresh_starts.collapses_midway),
+    Apart("no position shows that it carries on", fresh_starts.shows_no_start),
     Join("a later version of the same file", evidence.is_rewritten, is_in_turn=True),
     Join(
         "a relaunch in the output directory of a crashed launch",
@@ -85,6 +88,7 @@ RULES: tuple[Apart | Join, ...] = (
         is_in_turn=True,
     ),
     Apart("it does not carry on from the other", lambda pair: pair.goes_back),
+    Apart("a whole training that logged only scores", fresh_starts.is_other_short_training),
     Join("the same name with another split", evidence.is_other_split, "nearest"),
     Join("another file of the same logger", evidence.adds_curves, "nearest"),
     Apart("different frameworks", evidence.have_other_frameworks),
@@ -95,5 +99,22 @@ RULES: tuple[Apart | Join, ...] = (
     Join("two formats written at the same time", evidence.are_written_together, "nearest"),
     Join("the only training of each format in the directory", evidence.lie_side_by_side, "only"),
     Apart("each has a training curve of its own", evidence.are_both_training),
+    Join(
+        "a launch that died before its first step, and the run beside it",
+        failed_launches.lies_beside,
+        "nearest",
+    ),
     Join("scores or settings in the run's directory", lambda pair: pair.is_one_directory, "nearest"),
+    # An excerpt looks like a fresh start, so it comes last, where it cannot keep the log from its resumes.
+    Join(
+        "an excerpt, and the log whose evaluations it repeats",
+        proposes=excerpts.with_their_logs,
+        heeds=(
+            evidence.are_configured_apart,
+            evidence.share_a_file,
+            evidence.name_other_output_dirs,
+            evidence.have_other_frameworks,
+            fresh_starts.has_other_settings,
+        ),
+    ),
 )

@@ -11,6 +11,7 @@ from pipeline.filesystem import basename, is_url, is_within, parent
 from pipeline.grouping.evidence import Tracks
 from pipeline.reading.format import Format
 from pipeline.reading.source import plain_name
+from pipeline.reading.wandb_folders import CONSOLE_COPY
 from pipeline.state.catalog import RunEntry, TrackEntry
 from pipeline.state.digests import digest
 
@@ -21,7 +22,8 @@ def _leading_track(tracks: Tracks, formats: Mapping[str, Format]) -> TrackEntry:
     def standing(entry: TrackEntry) -> tuple[object, ...]:
         log_format = formats[entry.format]
         has_curves = bool(entry.outline.n_points) and not log_format.is_companion
-        return has_curves, bool(log_format.framework), not entry.identity, log_format.precision
+        is_own, is_full = not entry.identity, not entry.may_be_excerpt
+        return has_curves, bool(log_format.framework), is_full, is_own, log_format.precision
 
     return max(tracks, key=standing)
 
@@ -38,7 +40,9 @@ def _placed_run(tracks: Tracks, formats: Mapping[str, Format]) -> RunEntry:
 def _label(tracks: Tracks, leader: TrackEntry, formats: Mapping[str, Format]) -> str:
     named = next((e.track.label for e in (leader, *tracks) if e.track.label), leader.track.saved_with)
     name = basename(path := plain_name(leader.file.source_path))
-    return named or formats[leader.format].label(path) or name.rpartition(".")[0] or name
+    named = named or formats[leader.format].label(path)
+    # Every console that W&B captures has the same name.
+    return named or (CONSOLE_COPY.fullmatch(path) and leader.identity) or name.rpartition(".")[0] or name
 
 
 def run_label(tracks: Tracks, formats: Mapping[str, Format]) -> str:
@@ -134,8 +138,9 @@ def assign_runs(
     for tracks, run, old in sorted(assigned, key=precedence):
         if not run.run_id:
             leader = _leading_track(tracks, formats)
-            # A console that a tracker captured is one of its many runs too.
-            own = (e for e in tracks if e is leader or (e.identity and e.identity == leader.identity))
+            # A console that a tracker captured is one of its many runs too, unless it saves elsewhere.
+            beside = (e for e in tracks if e.identity and e.home == leader.home)
+            own = (leader, *(e for e in beside if e.identity == leader.identity))
             is_labelled = n_runs[run.run_dir] > 1 or any(
                 formats[entry.format].is_always_labelled for entry in own
             )

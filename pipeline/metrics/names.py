@@ -1,12 +1,12 @@
 """Gives one quantity one name, and lets the configuration overrule that and its direction."""
 
-import re
 import unicodedata
 from collections.abc import Mapping
 
 from pipeline.config import MetricSettings
 from pipeline.metrics.directions import built_in_direction
 from pipeline.records import Direction, Split
+from pipeline.regexes import Regex
 
 _SYNONYMS = {
     "loss": "total_loss loss_total losses avg_loss average_loss mean_loss loss_avg loss_mean loss_value "
@@ -52,19 +52,19 @@ _SYNONYMS = {
 _CANONICAL = {synonym: name for name, synonyms in _SYNONYMS.items() for synonym in synonyms.split()}
 _ABBREVIATED = {"acc": "accuracy", "accuracies": "accuracy", "acc1": "accuracy1", "acc5": "accuracy5"}
 
-_MIXED_CASE_TERM = re.compile(
+_MIXED_CASE_TERM = Regex(
     r"(?<![a-z])(?:m(?:AP|AR|Acc|Dice|Fscore)|[mA-Z]?IoU|aAcc|nDCG|chrF|[KMG]iB)(?![a-z])"
 )
-_WORD_START = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z0-9])(?=[A-Z][a-z]{2})")
-_TOP_K = re.compile(r"(?<![a-z])top_(?=\d)")
-_OWN_ABBREVIATION = re.compile(r"(.+) \(([A-Z]{2,}|%)\)")
+_WORD_START = Regex(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z0-9])(?=[A-Z][a-z]{2})")
+_TOP_K = Regex(r"(?<![a-z])top_(?=\d)")
+_OWN_ABBREVIATION = Regex(r"(.+) \(([A-Z]{2,}|%)\)")
 # Signs that tell two metrics apart, and that snake_case would drop: `R@.5` is not `R@5`, nor `chrF++` `chrF`.
-_BARE_DECIMAL = re.compile(r"(?<=@)(?=\.\d)")
-_PLUS = re.compile(r"(?<=[A-Za-z+])\+(?![A-Za-z0-9]| \w)")
-_ONE_MINUS = re.compile(r"1 ?- ?([A-Za-z]\w*)")
-_NEGATED = re.compile(r"-([A-Za-z].*)")
+_BARE_DECIMAL = Regex(r"(?<=@)(?=\.\d)")
+_PLUS = Regex(r"(?<=[A-Za-z+])\+(?![A-Za-z0-9]| \w)")
+_ONE_MINUS = Regex(r"1 ?- ?([A-Za-z]\w*)")
+_NEGATED = Regex(r"-([A-Za-z].*)")
 # Keras makes this of `IoU`.
-_BROKEN_IOU = re.compile(r"(?<![^_])io_u(?![^_])")
+_BROKEN_IOU = Regex(r"(?<![^_])io_u(?![^_])")
 
 
 def snake_case(name: str) -> str:

@@ -68,7 +68,7 @@ def distance(earlier: Mark, later: Mark) -> float | None:
 
 
 def starts_afresh(outline: Outline, earlier: Outline) -> bool:
-    """True if it starts no later than `earlier` did, or within one logging interval of step 0."""
+    """True if it starts no later than `earlier` did, or within one logging interval of the beginning."""
     start = earlier.start
     has_batch = outline.start.epoch is not None and 0 < outline.start.epoch % 1 < _BATCH_SHARE * 1e7
     if has_batch and start.step is not None and start.epoch is not None:
@@ -78,11 +78,23 @@ def starts_afresh(outline: Outline, earlier: Outline) -> bool:
     if gap is not None and gap <= 0:
         return True
     opening = outline.openings[0].marks if outline.openings else ()
-    if len(opening) < 2:
+    return len(opening) > 1 and is_first_interval(opening[0], opening[1])
+
+
+def repeated_starts(positions: Floats) -> list[int]:
+    """The rows that follow a launch of one point, in a curve that otherwise has one at each position."""
+    repeats = np.flatnonzero(positions[1:] == positions[:-1]) + 1
+    is_otherwise_single = (positions[repeats] <= positions[0]).all() and (positions > positions[0]).sum() > 1
+    return repeats.tolist() if is_otherwise_single else []
+
+
+def is_first_interval(first: Mark, second: Mark) -> bool:
+    """True if a launch that logs these two began within one logging interval of the beginning."""
+    stride, offset = distance(first, second), distance(Mark(0, 0), first)
+    if stride is None or offset is None:
         return False
-    origin = Mark(0, 0)
-    stride, offset = distance(opening[0], opening[1]), distance(origin, opening[0])
-    return stride is not None and offset is not None and opening[0].step is not None and offset <= stride
+    # Fractions of an epoch are printed rounded.
+    return offset <= stride if first.step is not None else offset < min(1.5 * stride, 1)
 
 
 def has_reached_plan(end: Mark, track: Track) -> bool:

@@ -1,13 +1,12 @@
 """Tells Dagster what the published warehouse holds: the tables that it has not yet seen, and the checks."""
 
-import os
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import suppress
 from pathlib import Path
 
 import dagster as dg
 
 from pipeline.config import Config
+from pipeline.filesystem import fingerprint_at
 from pipeline.orchestration.graph import LAST_REFRESH, REPORT, Graph
 from pipeline.orchestration.names import JOB
 from pipeline.orchestration.pages import Metadata, refresh_page, shown, table_pages
@@ -42,7 +41,7 @@ def published_events(
     rebuilt: Collection[str],
 ) -> list[Event]:
     """A list, so that the file is not held while Dagster stores them. No `tally` means no refresh."""
-    latest, file = _latest_events(context, graph), _file_identity(config)
+    latest, file = _latest_events(context, graph), fingerprint_at(config.warehouse.path)
     with published(config.warehouse.path) as connection:
         versions = _recorded_versions(latest, graph, file) or data_versions(connection, graph.tables.values())
         due = _due(context, graph, config, versions, latest) | versions.keys() & rebuilt
@@ -82,13 +81,6 @@ def _latest_events(context: dg.OpExecutionContext, graph: Graph) -> Latest:
 
 def _tags(event: dg.EventLogEntry | None) -> Mapping[str, str]:
     return (event and event.asset_materialization and event.asset_materialization.tags) or {}
-
-
-def _file_identity(config: Config) -> object:
-    with suppress(OSError):
-        status = os.stat(config.warehouse.path)
-        return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
-    return None
 
 
 def _recorded_versions(latest: Latest, graph: Graph, file: object) -> dict[str, str] | None:

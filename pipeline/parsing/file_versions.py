@@ -204,7 +204,7 @@ class Ledger:
         entries = []
         for key, track in msgspec.msgpack.decode(parsed.reading.tracks, type=dict[str, Track]).items():
             old = before.get(key)
-            home = own_directory(file, log_format, self._listing, track.levels_up)
+            home = own_directory(file, log_format, self._listing, track)
             if old and (self._is_linked(old) or old.home not in self._listing.files):
                 home = old.home
             entry = TrackEntry(
@@ -225,6 +225,10 @@ class Ledger:
                 file.status, file.reason = "failed", f"no record is usable; line {first.line}: {first.reason}"
             elif not (log_format.may_be_empty or any(e.track.outcome == "crashed" for e in entries)):
                 file.status, file.reason = "unrecognised", _NO_POINTS.format(log_format.name)
+            elif dead := next((e.track for e in entries if e.track.error and not e.track.rank), None):
+                # A run shows only its last error, and may have many such launches.
+                line = f"; line {dead.error_line}" if dead.error_line else ""
+                file.reason = f"it died before its first step{line}: {dead.error}"
 
     def _is_linked(self, entry: TrackEntry) -> bool:
         """Whether it belongs to a directory that it does not lie in. It then follows that one's moves."""

@@ -10,13 +10,13 @@ from pipeline import filesystem
 from pipeline.config import PatternFormat
 from pipeline.errors import BadFile, PassingError, UsageError
 from pipeline.formats.registry import first_look, known_formats, last_look, recognise
-from pipeline.formats.wandb.folders import CONSOLE_COPY, is_diagnostics
 from pipeline.parsing.prefix_hash import WHOLE_UP_TO_BYTES, prefix_hash
 from pipeline.parsing.transfer import Parcel
 from pipeline.reading.format import Probe
 from pipeline.reading.lookalikes import looks_like_log
 from pipeline.reading.passes import Cursor, read_pass
 from pipeline.reading.source import Source, open_source
+from pipeline.reading.wandb_folders import CONSOLE_COPY, is_diagnostics
 from pipeline.records import Points, Rejection, Status
 from pipeline.state.tally import LOOKS_LIKE_LOG
 

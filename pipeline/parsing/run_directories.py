@@ -1,20 +1,28 @@
 """Finds the directory that a track belongs to, which a log may name far from where it lies."""
 
+from itertools import takewhile
+
 from pipeline.discovery.listing import Listing, is_weights
 from pipeline.filesystem import basename, is_within, join, parent
 from pipeline.reading.format import Format
 from pipeline.reading.source import plain_name
+from pipeline.reading.wandb_folders import CONSOLE_COPY
+from pipeline.records import Track
 from pipeline.state.catalog import LogFile
 
 MOST_LEVELS_UP = 4
 
 
-def own_directory(file: LogFile, log_format: Format, listing: Listing, levels_up: int = 0) -> str:
+def own_directory(file: LogFile, log_format: Format, listing: Listing, track: Track) -> str:
     """The run's directory as the format finds it from the file's path, but never above the root."""
-    top = listing.roots[file.root]
-    directory = log_format.run_dir(plain_name(file.source_path))
-    for _ in range(levels_up):
+    top, path = listing.roots[file.root], plain_name(file.source_path)
+    directory = own = copy["above"] if (copy := CONSOLE_COPY.fullmatch(path)) else log_format.run_dir(path)
+    for _ in range(track.levels_up):
         directory = parent(directory)
+    if track.needs_log_above:
+        start = "".join(takewhile(lambda letter: not letter.isdigit(), basename(path)))
+        has_log = any(name.startswith(start) for name in listing.files.get(directory, ()))
+        directory = log_format.run_dir(join(directory, basename(path))) if has_log else own
     return directory if is_within(directory, top) else top
 
 

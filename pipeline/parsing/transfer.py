@@ -40,17 +40,23 @@ class Parcel:
         places: Places = []
         above: list[int | None] = [None] * len(fields(Points))
         for points in self.items:
-            above = [_place(column, at, columns) for column, at in zip(points.columns(), above, strict=True)]
-            places.append(above)
+            own: list[int | None] = []
+            for column, at in zip(points.columns(), above, strict=True):
+                own.append(_place(column, (at, *own[:1]), columns))
+            places.append(above := own)
         return [column.view(np.int64) for column in columns], places
 
 
-def _place(column: Any, above: int | None, columns: list[Any]) -> int | None:
-    """The column's index in `columns`, to which it is added unless the series before has the same."""
+def _place(column: Any, likely: tuple[int | None, ...], columns: list[Any]) -> int | None:
+    """The column's index in `columns`, to which it is added unless a likely one is the same.
+
+    Those are its like in the series before, and its own series' records, which its lines mostly equal.
+    """
     if column is None:
         return None
-    if above is not None and _are_same(columns[above], column):
-        return above
+    for place in likely:
+        if place is not None and _are_same(columns[place], column):
+            return place
     columns.append(column)
     return len(columns) - 1
 

@@ -4,10 +4,12 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
+from pipeline.regexes import Regex
+
 if TYPE_CHECKING:
     from pipeline.reading.layout import Folder
 
-_COUNT = re.compile(r"(?:avg|ave|average[d]?|last|best|top)[-_]?(\d{1,6})(?!\d)", re.IGNORECASE)
+_COUNT = Regex(r"(?:avg|ave|average[d]?|last|best|top)[-_]?(\d{1,6})(?!\d)", re.IGNORECASE)
 
 
 class Average(NamedTuple):

@@ -7,20 +7,21 @@ from typing import Literal
 
 from pipeline.reading.pairs import quantity
 from pipeline.reading.prefixes import clock
+from pipeline.regexes import Regex
 
 DecimalMark = Literal[".", ","]
 
 NO_VALUE = frozenset(("", "NA", "N/A", "n/a", "na", "#N/A", "<NA>", "None", "null", "NULL", "-", "--", "—"))
-SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]|#N/A")
+SPREADSHEET_ERROR = Regex(r"#[A-Z/0]+[!?]|#N/A")
 
 _LONGEST_NUMBER = 100
 _GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(?:\{mark}\d{{3}})+(?:[.,]\d+)?") for mark in ".,"}
-_EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
-_DECIMAL = re.compile(r"[-+]?(?:\d+|\d{1,3}(?:[.,]\d{3})+)([.,])\d+(?:[eE][-+]?\d+)?%?")
-_THOUSANDS_GAP = re.compile(r"(?<=\d)[ '](?=\d{3}(?!\d))")
-_DURATION = re.compile(r"(?:(\d+) days?, )?(?:(\d+):)?(\d\d?):(\d\d(?:\.\d+)?)")
-_COUNT_OF_TOTAL = re.compile(r"\[?(\d+) ?/ ?\d+\]?")
-_SLASHED_DATE = re.compile(r"(\d\d?)/(\d\d?)/(?=\d)")
+_EITHER_WAY = Regex(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+_DECIMAL = Regex(r"[-+]?(?:\d+|\d{1,3}(?:[.,]\d{3})+)([.,])\d+(?:[eE][-+]?\d+)?%?")
+_THOUSANDS_GAP = Regex(r"(?<=\d)[ '](?=\d{3}(?!\d))")
+_DURATION = Regex(r"(?:(\d+) days?, )?(?:(\d+):)?(\d\d?):(\d\d(?:\.\d+)?)")
+_COUNT_OF_TOTAL = Regex(r"\[?(\d+) ?/ ?\d+\]?")
+_SLASHED_DATE = Regex(r"(\d\d?)/(\d\d?)/(?=\d)")
 
 
 class AmbiguousCell(ValueError):

@@ -16,6 +16,7 @@ from pipeline.reading.output import Output
 from pipeline.reading.positions import Pacing, StepCounter
 from pipeline.reading.splits import split_label, split_name
 from pipeline.records import Floats, Grain, Integers, Mask, Points, Series, Split, Unit
+from pipeline.regexes import Regex
 
 Texts = NDArray[np.str_]
 Role = Literal["step", "epoch", "batch", "time", "split", "dataset", "run"]
@@ -33,17 +34,17 @@ _NAMES: dict[Role, str] = {
     "run": "run runid runname experiment expname model modelname trial fold seed",
 }
 _ROLES = {name: (role, i) for role, names in _NAMES.items() for i, name in enumerate(names.split())}
-_NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
-_LEVEL_SUFFIX = re.compile(r"(.+?)[_/ ](step|epoch)", re.I)
-_LEVEL_PREFIX = re.compile(r"(step|batch|iter|epoch)[_/ ]((?:\w+_)?(?:loss|acc|accuracy))", re.I)
-_COUNTS_ITS_LEVEL = re.compile(r"(?:.*[\W_])?(per|best|last|max|min|total|start|end|num|n|time|in|of)", re.I)
-_MEASURE = re.compile(
+_NOT_ALPHANUMERIC = Regex(r"[\W_]+")
+_LEVEL_SUFFIX = Regex(r"(.+?)[_/ ](step|epoch)", re.I)
+_LEVEL_PREFIX = Regex(r"(step|batch|iter|epoch)[_/ ]((?:\w+_)?(?:loss|acc|accuracy))", re.I)
+_COUNTS_ITS_LEVEL = Regex(r"(?:.*[\W_])?(per|best|last|max|min|total|start|end|num|n|time|in|of)", re.I)
+_MEASURE = Regex(
     r"loss|acc(?!e|ou)|perplexity|reward|error|score|(?<![a-z])"
     r"(lr|[wcu]er|ppl|bleu|f1|auc|m?iou|dice|m?ap|r?mse|mae|psnr|top_?1|train|val|valid|eval)(?![a-z])",
     re.I,
 )
-_DATALOADER = re.compile(r"/(dataloader_idx_\d+)$", re.I)
-_OPTIMIZERS_LR = re.compile(r"lr-[a-z]+(?:8bit)?", re.I)
+_DATALOADER = Regex(r"/(dataloader_idx_\d+)$", re.I)
+_OPTIMIZERS_LR = Regex(r"lr-[a-z]+(?:8bit)?", re.I)
 _EARLIEST_CLOCK, _LATEST_CLOCK = 1e9, 4e9
 
 

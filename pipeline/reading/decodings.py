@@ -12,9 +12,10 @@ from pipeline.reading.output import Output
 from pipeline.reading.source import Source
 from pipeline.reading.utterances import Utterance, counts_of, table_of, with_keys
 from pipeline.records import AFTER_TRAINING, Counts, Decoding, Series, Split
+from pipeline.regexes import Regex
 
-_DEVELOPMENT = re.compile(r"(?<![a-z])(?:dev(?!ice)|valid|(?:val|dt)(?![a-z]))", re.IGNORECASE)
-_HELD_OUT = re.compile(r"(?<![a-z])(?:test|(?:eval|et)(?![a-z]))", re.IGNORECASE)
+_DEVELOPMENT = Regex(r"(?<![a-z])(?:dev(?!ice)|valid|(?:val|dt)(?![a-z]))", re.IGNORECASE)
+_HELD_OUT = Regex(r"(?<![a-z])(?:test|(?:eval|et)(?![a-z]))", re.IGNORECASE)
 _REMEDY = "so only the total is kept; score the decoding again"
 
 

@@ -5,6 +5,7 @@ import re
 from pipeline.reading.lines import Line, Lines
 from pipeline.reading.output import EXCERPT_CHARACTERS
 from pipeline.records import Track
+from pipeline.regexes import Regex
 
 FAILURE_NEEDLES = (
     *(b"Traceback (", b"Error", b"Exception", b"Interrupt", b"out of memory", b"oom-kill", b"oom_kill"),
@@ -12,21 +13,21 @@ FAILURE_NEEDLES = (
     *(b"Terminated", b"SIGTERM", b"death signal"),
 )
 _TRACEBACK = "Traceback (most recent call last):"
-_FATAL = re.compile(
+_FATAL = Regex(
     r"CUDA (error: )?out of memory|OutOfMemoryError|oom[-_]kill|\*\*\* (JOB|STEP) \S+ ON \S+ CANCELLED"
     r"|Segmentation fault|\(core dumped\)|(^|\d |: )Killed( {2}|$)|PBS: job killed"
     # A SIGTERM, as shells, Slurm and launchers report it. One that a launcher sends follows another failure.
     r"|(^|\]|\btasks? [\d,-]+: |by signal: )Terminated(: 15|\.)?$|[\d+-] +Terminated(: 15)? {2}"
     r"|(?i:received|caught|got)( signal)?:? (Signals\.)?SIGTERM|\(SIGTERM\) received|Received 15 death signal"
 )
-_EXCEPTION = re.compile(r"(?<![\w.(])[\w.]*(Error|Exception|Interrupt)(: |:?$)")
+_EXCEPTION = Regex(r"(?<![\w.(])[\w.]*(Error|Exception|Interrupt)(: |:?$)")
 # Python prints these tracebacks and carries on.
-_HARMLESS = re.compile(r"Exception ignored|Exception in thread|--- Logging error ---")
+_HARMLESS = Regex(r"Exception ignored|Exception in thread|--- Logging error ---")
 # What the other processes of a training report when one of them has gone.
-_AFTERMATH = re.compile(
+_AFTERMATH = Regex(
     r"Connection ?(reset|closed|refused|aborted)|Broken ?pipe|EOFError|NCCL|Dist\w+Error", re.I
 )
-_SOURCE_CODE = re.compile(r"(^|\s{2})(raise|except|class|return) ")
+_SOURCE_CODE = Regex(r"(^|\s{2})(raise|except|class|return) ")
 _CHARACTERS_SEARCHED = 2000
 
 

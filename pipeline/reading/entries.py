@@ -18,6 +18,7 @@ from pipeline.reading.pairs import number
 from pipeline.reading.settings import TOO_DEEP
 from pipeline.reading.splits import split_name
 from pipeline.records import Floats, Integers, Mask, Points, Series
+from pipeline.regexes import Regex
 
 Entry = dict[str, Any]
 
@@ -25,9 +26,9 @@ LONGEST_LIST = 16
 """A longer list is a histogram or a sample, not a handful of metrics."""
 
 _NO_VALUE = {"", "-", "na", "n/a", "none", "null", "no log"}
-_COUNT_OF_TOTAL = re.compile(r"(\d{1,15}) ?/ ?\d+", re.A)
-_COUNTER = re.compile(r"(global_|current_)?(step|iter|iteration|epoch)s?(/max_\w+)?", re.I)
-_MEASURE = re.compile(r"(\w+ )?loss|[wcu]er|acc|accuracy|f1|bleu|ppl|lr|learning_rate|grad_norm", re.I)
+_COUNT_OF_TOTAL = Regex(r"(\d{1,15}) ?/ ?\d+", re.A)
+_COUNTER = Regex(r"(global_|current_)?(step|iter|iteration|epoch)s?(/max_\w+)?", re.I)
+_MEASURE = Regex(r"(\w+ )?loss|[wcu]er|acc|accuracy|f1|bleu|ppl|lr|learning_rate|grad_norm", re.I)
 
 
 @dataclass(frozen=True, slots=True)

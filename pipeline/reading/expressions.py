@@ -2,11 +2,13 @@
 
 import re
 from functools import lru_cache
-from typing import NamedTuple
-
-import regex
+from typing import TYPE_CHECKING, NamedTuple
 
 from pipeline.reading.masks import masked
+from pipeline.regexes import Regex
+
+if TYPE_CHECKING:
+    import regex
 
 PLACEHOLDERS = {
     "{number}": r"(?:[-+]?(?:(?:(?<![\d,])\d{1,3}(?:,\d{3})+(?![\d,]?\d)|\d+)(?:\.\d+)?|(?<![\w.])\.\d+)"
@@ -26,8 +28,8 @@ PLACEHOLDERS = {
 }
 """What an expression may write in place of these common parts of a line."""
 
-_PLACEHOLDER = re.compile("|".join(map(re.escape, PLACEHOLDERS)))
-_ATOM = re.compile(
+_PLACEHOLDER = Regex("|".join(map(re.escape, PLACEHOLDERS)))
+_ATOM = Regex(
     r"(?P<choice>\[\^?\]?(?:\\.|[^\]\\])*\])|(?P<opens>\((?:\?(?:P<\w+>|<?[=!]|[a-zA-Z-]*:|>))?)"
     r"|(?P<repeats>[*+?]|\{\d*,?\d*\})|\\(?P<code>u[0-9a-f]{4}|\w)|(?P<other>[.^$|)])|\\?(?P<literal>.)",
     re.DOTALL,
@@ -50,6 +52,8 @@ class Expression(NamedTuple):
 
 @lru_cache(maxsize=4096)
 def expression_of(text: str) -> Expression:
+    import regex
+
     compiled = regex.compile(expanded(text))
     runs, depth, has_alternatives = [("", 0)], 0, False
     # A back-reference compares digits, and a verbose expression hides which characters are neighbours.

@@ -1,6 +1,5 @@
 """Reads files that hold one JSON object a line."""
 
-import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import lru_cache
@@ -24,11 +23,12 @@ from pipeline.reading.lines import Line, Lines
 from pipeline.reading.output import Output
 from pipeline.reading.readers import LineReader
 from pipeline.reading.settings import TOO_DEEP, load_json
+from pipeline.regexes import Regex
 
 MIN_UNIFORM_LINES = 64
 _decode_entry = msgspec.json.Decoder(dict).decode
 # A process that was killed mid-line leaves the next launch's first record on that line.
-_GLUED_START = re.compile(r'(?<![:,\[])(?<![:,\[] )(?=\{")')
+_GLUED_START = Regex(r'(?<![:,\[])(?<![:,\[] )(?=\{")')
 
 
 class JsonLinesReader(LineReader, kw_only=True):

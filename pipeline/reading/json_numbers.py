@@ -9,10 +9,11 @@ from pipeline import limits
 from pipeline.errors import BadFile
 from pipeline.reading.settings import TOO_DEEP, without_lone_surrogates
 from pipeline.reading.source import decode
+from pipeline.regexes import Regex
 
 _STRING = r'"(?:[^"\\]++|\\.)*+"?'
-_NUMBER_OR_STRING = re.compile(rf"{_STRING}|(\d[-+.\deE]*|NaN|Infinity)", re.ASCII | re.DOTALL)
-_PUNCTUATION_OR_STRING = re.compile(rf"{_STRING}|[][{{}},]", re.DOTALL)
+_NUMBER_OR_STRING = Regex(rf"{_STRING}|(\d[-+.\deE]*|NaN|Infinity)", re.ASCII | re.DOTALL)
+_PUNCTUATION_OR_STRING = Regex(rf"{_STRING}|[][{{}},]", re.DOTALL)
 _CLOSERS = {"[": "]", "{": "}"}
 
 

@@ -12,6 +12,7 @@ from pipeline.filesystem import FileInfo
 from pipeline.reading.averages import FindAverages, averages_by_name
 from pipeline.reading.source import decode, open_source
 from pipeline.records import Checkpoint, Track
+from pipeline.regexes import Regex
 
 if TYPE_CHECKING:
     # A real import would have every file read again after a change to the catalog.
@@ -109,7 +110,7 @@ class Folder:
         )
 
 
-_TRAINER_STATE = re.compile(r"(training_args|optimizer|scheduler|scaler|rng_state|random_states)[\w-]*\.")
+_TRAINER_STATE = Regex(r"(training_args|optimizer|scheduler|scaler|rng_state|random_states)[\w-]*\.")
 
 
 def _is_model_weights(path: str, suffixes: tuple[str, ...]) -> bool:

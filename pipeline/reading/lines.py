@@ -1,6 +1,5 @@
 """A block of text cut into records at newlines and carriage returns."""
 
-import re
 from collections.abc import Iterator
 from copy import copy
 from itertools import repeat
@@ -11,10 +10,11 @@ import pyarrow as pa
 
 from pipeline.reading.source import decode
 from pipeline.records import Integers
+from pipeline.regexes import Regex
 
 CACHED_BYTES = 1 << 17
 """Working on a block in pieces of this size keeps them in the processor's cache."""
-_ESCAPE_CODE = re.compile(rb"\x1b\[[0-?]*[ -/]*[@-~]")
+_ESCAPE_CODE = Regex(rb"\x1b\[[0-?]*[ -/]*[@-~]")
 
 
 class Line(NamedTuple):

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 
 from pipeline.reading.format import Probe
+from pipeline.regexes import Regex
 
 _NEVER_LOGS = (
     *(".py", ".pyi", ".ipynb", ".sh", ".sbatch", ".slurm", ".js", ".ts", ".c", ".cc", ".cpp", ".h", ".rs"),
@@ -11,20 +12,20 @@ _NEVER_LOGS = (
 )
 _ALWAYS_LOGS = (".log", ".out", ".err")
 _CHARACTERS_SEARCHED = 500
-_QUOTED_LINE = re.compile(r"""\s*(f?["'`]|//|> |# )""")
-_STRING_LINE = re.compile(r"""\s*f?["'].*["'],?\s*""")
-_QUOTING = re.compile(r"""["`]|(?<!\w)'|\b(print|info|log|debug|write)\(""")
-_METRIC = re.compile(
+_QUOTED_LINE = Regex(r"""\s*(f?["'`]|//|> |# )""")
+_STRING_LINE = Regex(r"""\s*f?["'].*["'],?\s*""")
+_QUOTING = Regex(r"""["`]|(?<!\w)'|\b(print|info|log|debug|write)\(""")
+_METRIC = Regex(
     r"(?<![a-z])(loss|acc|accuracy|wer|cer|ppl|perplexity|bleu|f1|auc|miou|psnr|reward|mse|mae|rmse|trl|tel)"
     r"""(?![a-z])[\w/@)\]"']{0,20} ?[:= ] {0,8}["'(\[]?(-?\d*\.\d|\de-\d|nan\b|inf\b)""",
     re.IGNORECASE,
 )
-_POSITION = re.compile(
+_POSITION = Regex(
     r"(?<![a-z])(epoch|ep|step|iter|iteration|it|batch|update|round|s)s?(?![a-z])\W{0,12}\d|\d ?/ ?\d|\depoch"
     r"|\d\d:\d\d:\d\d|(?<![a-z])(train|val|valid|eval)",
     re.IGNORECASE,
 )
-_NUMBERS = re.compile(r"[-+\d.]+")
+_NUMBERS = Regex(r"[-+\d.]+")
 MIN_ALIKE_LINES = 3
 
 

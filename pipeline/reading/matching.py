@@ -19,13 +19,14 @@ from pipeline.reading.masks import Masks, numbers_at
 from pipeline.reading.pairs import number, quantity
 from pipeline.reading.prefixes import clock, clock_places, clocks_at, split_rank
 from pipeline.records import Floats, Integers, Mask
+from pipeline.regexes import Regex
 
 MAX_LINE_CHARACTERS = 10_000
 _NO_VALUE = ("", "-", "--", "none", "null", "na", "n/a")
 _PADDING = " \t,;|"
-_PLAIN = re.compile(r"(-?\d{1,40}(?:\.\d+)?(?:[eE][-+]?\d\d?)?)(?: ?%)?", re.ASCII)
-_RATIO = re.compile(r"([\d.]+) */ *([\d.]+)")
-_DIGIT = re.compile(b"0")
+_PLAIN = Regex(r"(-?\d{1,40}(?:\.\d+)?(?:[eE][-+]?\d\d?)?)(?: ?%)?", re.ASCII)
+_RATIO = Regex(r"([\d.]+) */ *([\d.]+)")
+_DIGIT = Regex(b"0")
 _SECONDS_FOR_A_SEARCH = 1e-3
 
 Span = tuple[int, int]

@@ -11,6 +11,7 @@ import pyarrow as pa
 from pipeline import limits
 from pipeline.errors import BadFile
 from pipeline.reading.lines import Line
+from pipeline.reading.wandb_folders import CONSOLE_COPY
 from pipeline.records import Floats, Points, Rejection, Series, Track
 
 EXCERPT_CHARACTERS = 300
@@ -65,7 +66,8 @@ class Output:
     def track(self, key: str = "") -> Track:
         """The file's training, or the one under `key` where it holds several."""
         if key not in self.tracks:
-            self.tracks[key] = Track(self._framework)
+            copy = CONSOLE_COPY.fullmatch(self.path)
+            self.tracks[key] = Track(self._framework, identity=copy["id"] if copy else None)
         return self.tracks[key]
 
     def add(self, series: Series, points: Points, track: str = "") -> None:

@@ -7,14 +7,16 @@ import warnings
 from functools import partial
 from typing import Any
 
+from pipeline.regexes import Regex
+
 NUMBER = r"[-+]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?|(?i:nan|inf(?:inity)?)\b)"
 """A regular expression with no groups."""
 MAX_PRINTED_CHARACTERS = 500_000
 
-_PLAIN = re.compile(NUMBER, re.ASCII)
-_THOUSANDS = re.compile(r"[-+]?\d{1,3}(?:,\d{3})+(?:\.\d*)?", re.ASCII)
-_TENSOR = re.compile(rf"(?:tensor|np\.float\d\d|np\.int\d\d|array)\(\[?({NUMBER})\]?(?:,.*)?\)", re.ASCII)
-_WITH_UNIT = re.compile(r"(.*[\d.]|(?i:nan|inf)) ?([A-Za-z%/]{1,12})")
+_PLAIN = Regex(NUMBER, re.ASCII)
+_THOUSANDS = Regex(r"[-+]?\d{1,3}(?:,\d{3})+(?:\.\d*)?", re.ASCII)
+_TENSOR = Regex(rf"(?:tensor|np\.float\d\d|np\.int\d\d|array)\(\[?({NUMBER})\]?(?:,.*)?\)", re.ASCII)
+_WITH_UNIT = Regex(r"(.*[\d.]|(?i:nan|inf)) ?([A-Za-z%/]{1,12})")
 _SCALES = {
     "ms": 1e-3,
     **dict.fromkeys(("%", "s", "sec", "second", "seconds", "/s", "B"), 1.0),
@@ -77,7 +79,7 @@ def printed_value(text: str) -> Any:
 
 
 # Strings are matched too, so that `'<pad>'` is passed over whole.
-_OBJECT = re.compile(r"""'(?:[^'\\]|\\.){0,4000}+'|"(?:[^"\\]|\\.){0,4000}+"|<([^<>]{1,300})>""")
+_OBJECT = Regex(r"""'(?:[^'\\]|\\.){0,4000}+'|"(?:[^"\\]|\\.){0,4000}+"|<([^<>]{1,300})>""")
 _DATA_NODES = (ast.Constant, ast.Name, ast.UnaryOp, ast.Dict, ast.List, ast.Tuple, ast.Set, ast.Call)
 _NAMED_VALUES = {
     **dict.fromkeys(("nan", "NaN"), math.nan),

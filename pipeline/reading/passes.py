@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from pipeline.reading.format import Format
 from pipeline.reading.output import Output
-from pipeline.reading.readers import DocumentReader
+from pipeline.reading.readers import DocumentReader, Reader, StartOver
 from pipeline.reading.source import BLOCK_BYTES, Source, plain_name
 from pipeline.records import Points, Rejection, Track
 
@@ -43,18 +43,27 @@ def read_pass(
     source: Source, log_format: Format, cursor: Cursor | None = None, block_bytes: int = BLOCK_BYTES
 ) -> Pass:
     """Reads on from `cursor`. It stops once it holds many points, so that memory stays bounded."""
-    reader = log_format.reader()
+    try:
+        return _pass(source, log_format.framework, log_format.reader(), cursor, block_bytes)
+    except StartOver as again:
+        return replace(
+            _pass(source, log_format.framework, again.reader, None, block_bytes), has_started_over=True
+        )
+
+
+def _pass(source: Source, framework: str, reader: Reader, cursor: Cursor | None, block_bytes: int) -> Pass:
     tracks = msgspec.msgpack.decode(cursor.tracks, type=dict[str, Track]) if cursor else None
-    out = Output(plain_name(source.path), log_format.framework, tracks)
+    out = Output(plain_name(source.path), framework, tracks)
     if isinstance(reader, DocumentReader):
         reader.read(source, out)
         return Pass(out.tracks, list(out.drain()), out.rejections, utterances=out.utterances)
 
     before = cursor or Cursor(0, b"", b"", {}, 0)
+    fresh = reader
     if cursor:
         reader = msgspec.msgpack.decode(cursor.reader, type=type(reader))
     if reader.survey(source) and cursor:
-        return replace(read_pass(source, log_format, None, block_bytes), has_started_over=True)
+        raise StartOver(fresh)
     result = Pass(out.tracks, rejections=out.rejections)
     offset, rest, n_held = before.offset, b"", 0
     for block in source.blocks(offset, block_bytes):

@@ -2,6 +2,7 @@
 
 import math
 import re
+from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 from itertools import pairwise
@@ -19,6 +20,7 @@ from pipeline.reading.output import Output, in_file_order
 from pipeline.reading.readers import LineReader
 from pipeline.reading.splits import split_name
 from pipeline.records import AFTER_TRAINING, Floats, Integers, Points, Series, Track
+from pipeline.regexes import Regex
 
 # Smaller times count from the launch, not from 1970.
 _EARLIEST_CLOCK = 1e8
@@ -27,17 +29,29 @@ _RECORDS_THAT_FIX_A_WIDTH = 20
 _RECORDS_THAT_FIX_A_WHOLE_LINE = 2
 _MOST_EPOCHS_OF_A_FALSE_START = 2
 _PLANS = {"planned_epochs": "epoch", "last_epoch": "epoch", "planned_steps": "step"}
-_BACK_TO_COUNT = re.compile(rb"(?<!\x08)\x08++(?= \d+/\d+ *(?:[\r\n]|$))")
-_END_OF_FRAME = re.compile(rb"(<[\d:?]+, +[\d.?]+ ?(?:\w+/s|s/\w+)(?:, [^\]\r\n]{0,999})?\])(?=[^\r\n])")
-_END_OF_PACE = re.compile(rb"(s/(?:(?<=\ds/)|(?<=\d[mu]s/))(?:step|sample))(?=[A-Z])")
+_BACK_TO_COUNT = Regex(rb"(?<!\x08)\x08++(?= \d+/\d+ *(?:[\r\n]|$))")
+_END_OF_FRAME = Regex(rb"(<[\d:?]+, +[\d.?]+ ?(?:\w+/s|s/\w+)(?:, [^\]\r\n]{0,999})?\])(?=[^\r\n])")
+_END_OF_PACE = Regex(rb"(s/(?:(?<=\ds/)|(?<=\d[mu]s/))(?:step|sample))(?=[A-Z])")
+GBK_WORDS = tuple(word.encode("gbk") for word in ("损失", "准确", "正确", "训练", "验证", "测试", "\uff1a"))
+"""Chinese Windows writes a console's output so."""
+_GBK_LINE = Regex(rb"(?<![^\r\n])[^\r\n]*?(?:%s)[^\r\n]*" % b"|".join(GBK_WORDS))
+
+
+def _from_chinese(line: re.Match[bytes]) -> bytes:
+    for codec in ("utf-8", "gbk"):
+        with suppress(UnicodeDecodeError):
+            return line[0].decode(codec).encode()
+    return line[0]
 
 
 def in_frames(data: bytes) -> bytes:
-    """Parts each frame of a progress bar from whatever was printed straight after it."""
+    """Parts each frame of a progress bar from whatever was printed straight after it, and decodes GBK."""
+    if not data.isascii() and any(word in data for word in GBK_WORDS):
+        data = _GBK_LINE.sub(_from_chinese, data)
     if b"\b" in data:
         # One popular bar backs up only to print its count.
         data = re.sub(b"\b+", b"\r", _BACK_TO_COUNT.sub(b" ", data))
-    if b"=]" in data:
+    if b"=" in data and b"=]" in data:  # A single byte is found forty times as quickly.
         data = _END_OF_PACE.sub(rb"\1\r", data)
     return _END_OF_FRAME.sub(rb"\1\r", data) if b"<" in data else data
 

@@ -9,11 +9,12 @@ import numpy as np
 from pipeline.reading.lines import Lines
 from pipeline.reading.masks import changes_at, numbers_at
 from pipeline.records import Floats, Integers
+from pipeline.regexes import Regex
 
 PREFIX_CHARACTERS = 300
 _START_OF_1970 = datetime(1970, 1, 1)
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_CLOCK = re.compile(
+_CLOCK = Regex(
     r"(?<![\d/.])(?P<date>\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|\d\d?[- /][A-Za-z]{3}[- /]\d{4}"
     r"|[A-Z][a-z]{2} {1,2}\d\d?(?:,? \d{4})?)(?:,? {1,2}|[T_:-])(?P<h>\d\d?):(?P<m>\d\d):(?P<s>\d\d)"
     r"(?:[.,](?P<fraction>\d{1,9}))?(?: ?(?P<half>[AP]M)\b)?(?P<zone>[-+]\d\d:?\d\d\b)?"
@@ -21,7 +22,7 @@ _CLOCK = re.compile(
     re.ASCII,
 )
 # srun --label, torchrun, mpirun --tag-output, and loggers that name the rank.
-_RANK = re.compile(r" {0,5}(\d{1,5}): |\[(?:default|rank ?|Rank )(\d{1,5})\]:? ?|\[\d+,(\d{1,5})\]<std\w+>:")
+_RANK = Regex(r" {0,5}(\d{1,5}): |\[(?:default|rank ?|Rank )(\d{1,5})\]:? ?|\[\d+,(\d{1,5})\]<std\w+>:")
 
 
 def clock(text: str) -> float | None:

@@ -37,6 +37,13 @@ class StreamReader(msgspec.Struct):
         """Ends the file for now. Whatever this adds or changes is undone when the file grows."""
 
 
+class StartOver(Exception):
+    """Raised where a record changes what earlier ones meant. `reader` then reads the file from its start."""
+
+    def __init__(self, reader: StreamReader) -> None:
+        self.reader = reader
+
+
 class LineReader(StreamReader, kw_only=True):
     next_record: int = 1
     next_line: int = 1

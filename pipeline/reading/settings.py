@@ -13,6 +13,7 @@ from pipeline.errors import BadFile
 from pipeline.reading.layout import Folder, ReadSettings
 from pipeline.reading.source import Source, decode
 from pipeline.records import Track
+from pipeline.regexes import Regex
 
 MAX_VALUE_CHARACTERS = 2000
 # Every name under a key repeats it, so a mapping under a longer one is kept as text.
@@ -20,8 +21,8 @@ _LONGEST_PREFIX = 300
 TOO_DEEP = f"it nests deeper than {limits.MAX_NESTING} levels, which is the limit; add it to `exclude`"
 _TOO_LARGE = "it expands to more than {:,} {}, which is the limit; add it to `exclude`"
 # Half a surrogate pair, which is group 1, cannot be stored as UTF-8.
-_ESCAPE = re.compile(r"\\(?:\\|ud[89ab]\w\w\\ud[c-f]\w\w|(ud[89a-f]\w\w))", re.I)
-_SECRET = re.compile(r"(^|[._-])((hub|hf|auth|access|api)[_-]?(token|key)|password|secret(_\w+)?)$", re.I)
+_ESCAPE = Regex(r"\\(?:\\|ud[89ab]\w\w\\ud[c-f]\w\w|(ud[89a-f]\w\w))", re.I)
+_SECRET = Regex(r"(^|[._-])((hub|hf|auth|access|api)[_-]?(token|key)|password|secret(_\w+)?)$", re.I)
 
 
 def without_lone_surrogates(json_text: str) -> str:

@@ -6,6 +6,7 @@ from functools import lru_cache
 
 from pipeline import limits
 from pipeline.records import Split
+from pipeline.regexes import Regex
 
 SPLIT_WORDS: dict[str, Split] = {
     **dict.fromkeys(("train", "training", "trn", "tr"), "train"),
@@ -14,14 +15,14 @@ SPLIT_WORDS: dict[str, Split] = {
     **dict.fromkeys(("test", "testing", "predict"), "test"),
 }
 _GLUED = r"(?i:(?:train|valid|val|eval|dev|test)(?=loss|acc|[wc]er|err))"
-_WORD = re.compile(_GLUED + r"|[A-Z]?[a-z]+\d*|[A-Z]+(?![a-z])\d*")
+_WORD = Regex(_GLUED + r"|[A-Z]?[a-z]+\d*|[A-Z]+(?![a-z])\d*")
 _SEPARATORS = "/_-.: "
 _ANY_SPLIT = "|".join(SPLIT_WORDS)
 # A chart's title, as in `Training vs. Validation Loss`, does not say which of the two a curve is.
-_COMPARISON = re.compile(
+_COMPARISON = Regex(
     rf"(?<![a-z])(?:{_ANY_SPLIT})[ _-](?:vs?\.?|versus|and|&)[ _-](?:{_ANY_SPLIT})(?![a-z])[ _-]?", re.I
 )
-_NUMBERED_SET = re.compile(r"(?<![a-z\d])(val|valid|validation|eval|dev|test)(\d{1,2})(?=[/_. -])", re.I)
+_NUMBERED_SET = Regex(r"(?<![a-z\d])(val|valid|validation|eval|dev|test)(\d{1,2})(?=[/_. -])", re.I)
 
 
 def _split_words(name: str) -> list[re.Match[str]]:

@@ -21,9 +21,10 @@ from pipeline.reading.cells import (
 from pipeline.reading.columns import folded, is_measure, is_position, role_of
 from pipeline.reading.format import Probe
 from pipeline.reading.lookalikes import is_code_or_prose
+from pipeline.regexes import Regex
 
 CONFLICT_MARKERS = ("<<<<<<<", "|||||||", "=======", ">>>>>>>")
-DIGIT = re.compile(r"\d")
+DIGIT = Regex(r"\d")
 SPACES = " "
 """As a separator: any run of white space."""
 
@@ -33,9 +34,9 @@ _CELLS_TO_JUDGE_BY = 9
 _SPREADSHEET_DAYS = (36_526, 73_050)
 _SPREADSHEET_DAY_OF_1970 = 25_569
 # Not a metric's own parameter, as in CatBoost's column `Quantile:alpha=0.3`.
-_ASSIGNMENT = re.compile(r"(epoch|step|iter)s?[=: ] ?\d+\b[^=]{0,200}=|(?<![\w:])\w*[a-z][=:] ?\d+\.\d", re.I)
-_FLAG = re.compile(r"(?i)\d[%s]?(?: *\|)?( *[*★✓✔] *|[^\w|\t]+(?:(?:new|best|model|saved|improved)\W*)+)$")
-_MAY_BE_HEADER = re.compile(r"ep|ite?r|update|val_loss", re.I)
+_ASSIGNMENT = Regex(r"(epoch|step|iter)s?[=: ] ?\d+\b[^=]{0,200}=|(?<![\w:])\w*[a-z][=:] ?\d+\.\d", re.I)
+_FLAG = Regex(r"(?i)\d[%s]?(?: *\|)?( *[*★✓✔] *|[^\w|\t]+(?:(?:new|best|model|saved|improved)\W*)+)$")
+_MAY_BE_HEADER = Regex(r"ep|ite?r|update|val_loss", re.I)
 
 
 class Shape(msgspec.Struct):

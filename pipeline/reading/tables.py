@@ -1,6 +1,5 @@
 """Streams a table's rows to a format as columns of numbers, and names each row that cannot be read."""
 
-import re
 from collections.abc import Iterable
 from itertools import islice
 
@@ -13,13 +12,14 @@ from pipeline.reading.output import Output
 from pipeline.reading.readers import LineReader
 from pipeline.reading.table_rows import BadRow, RowParser, Rows, parse_in_bulk
 from pipeline.reading.table_shape import CONFLICT_MARKERS, DIGIT, Shape, find_shape
+from pipeline.regexes import Regex
 
 OPENING_LINES = 50
 MIN_ROWS_IN_BULK = 2000
 _CELLS_AT_ONCE = 500_000
 _MOST_LINES_IN_A_CELL = 50
-_OPENS_CELL = re.compile(r'(?:^|[,;|\t]) ?"')
-_CUT_NUMBER = re.compile(r"\d(\.|[eE][-+]0)$")
+_OPENS_CELL = Regex(r'(?:^|[,;|\t]) ?"')
+_CUT_NUMBER = Regex(r"\d(\.|[eE][-+]0)$")
 _CONFLICT = "git left a merge conflict here, so both sides are read and the later one wins; resolve it"
 
 
@@ -33,9 +33,15 @@ class TableReader(LineReader, kw_only=True):
     tail_record: int | None = None
     has_rows: bool = False
     has_noted_dates: bool = False
+    is_under_new_header: bool = False
+    """The header has come again since the last rows were read. A format that asks also clears it."""
 
     def read_rows(self, rows: Rows, shape: Shape, out: Output) -> None:
         raise NotImplementedError
+
+    def read_remark(self, line: Line, shape: Shape, out: Output) -> bool:
+        """Whether a line that is no row gave values all the same."""
+        return False
 
     def text_names(self, shape: Shape) -> list[str]:
         """The columns that are wanted in `Rows.texts`."""
@@ -88,11 +94,17 @@ class TableReader(LineReader, kw_only=True):
                 names = shape.later_header(line.text)
                 if line.text.startswith(CONFLICT_MARKERS[0]):
                     out.reject(line, _CONFLICT)
-                elif not (names or is_tail or self._is_chatter(line, cells, shape)):
+                elif not (
+                    names
+                    or is_tail
+                    or self.read_remark(line, shape, out)
+                    or self._is_chatter(line, cells, shape)
+                ):
                     out.reject(line, str(fault))
             if names or len(parser.lines) * len(cells) >= _CELLS_AT_ONCE:
                 self._hand_over(parser, shape, out)
                 shape.names = names or shape.names
+                self.is_under_new_header |= bool(names)
                 parser = RowParser(shape, self.text_names(shape))
         self._hand_over(parser, shape, out)
 

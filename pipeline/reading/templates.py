@@ -4,7 +4,6 @@ Lines that differ only in their numbers share a template. The parser is shown th
 numbers, which tells what it does with each. The real ones are then cut out in bulk.
 """
 
-import re
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
@@ -16,14 +15,13 @@ from pipeline.reading.lines import Lines
 from pipeline.reading.masks import Masks, numbers_at
 from pipeline.reading.prefixes import clock, clock_places, clocks_at, split_rank
 from pipeline.records import Floats, Integers
+from pipeline.regexes import Regex
 
 FEWEST_LINES = 8
 """Fewer are read more quickly one by one."""
 _MAX_LINE_BYTES, _LATEST_CLOCK = 3000, 100
-_NUMBER = re.compile(
-    rb"(?<=[ =/'(\[])(?![-+.0e]{27})(-?0+(?:\.0+(?:e[-+]00)?|e[-+]00)|0{1,15})(?![^ ,/|')\]}])"
-)
-_DIGIT = re.compile(b"[01]")
+_NUMBER = Regex(rb"(?<=[ =/'(\[])(?![-+.0e]{27})(-?0+(?:\.0+(?:e[-+]00)?|e[-+]00)|0{1,15})(?![^ ,/|')\]}])")
+_DIGIT = Regex(b"[01]")
 # Parsers bound the digits of a count, but none to fewer than this.
 _SHORT = b"00000"
 

@@ -8,12 +8,13 @@ from operator import itemgetter
 
 import msgspec
 
-from pipeline import filesystem
 from pipeline.config import Config
 from pipeline.discovery.dependencies import Dependencies
 from pipeline.discovery.listing import Listing
 from pipeline.grouping.agreement import rounding_margin
+from pipeline.grouping.candidates import kindred_directory
 from pipeline.grouping.configured import configured_run
+from pipeline.grouping.excerpts import ending_alike
 from pipeline.parsing.file_versions import Changes
 from pipeline.parsing.format_digests import FormatDigests
 from pipeline.reading.format import Format
@@ -112,10 +113,15 @@ def affected_tracks(
         # A resume may open a folder beside the first: one with the same id, or the next number.
         kinship = entry.identity or any(number_of(entry.home) is not None for number_of in numbering)
         configured = configured_run(entry, contexts.config) if contexts.config.files else None
-        for bond in (entry.run_id, configured, kinship and (kinship, filesystem.parent(entry.home))):
+        for bond in (entry.run_id, configured, kinship and (kinship, kindred_directory(entry))):
             if bond:
                 neighbours[bond].add(entry.home)
                 bonds[entry.home].append(bond)
+    # A log that has grown may have stopped being one of several that an excerpt fits.
+    for excerpt, logs in ending_alike((*entries, *changes.replaced)):
+        for entry in (excerpt, *logs):
+            neighbours[excerpt].add(entry.home)
+            bonds[entry.home].append(excerpt)
     waiting = list(homes)
     while waiting:
         for shared in bonds.pop(waiting.pop(), ()):

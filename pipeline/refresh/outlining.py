@@ -3,10 +3,14 @@
 from bisect import bisect_right
 from collections import defaultdict
 from dataclasses import replace
+from functools import partial
 
 from pipeline.grouping.launches import divide
-from pipeline.grouping.outlines import Chunks, first_loss, outline_of
+from pipeline.grouping.outlines import Chunks, outline_of, set_description
+from pipeline.grouping.plans import differ
 from pipeline.parsing.file_versions import Changes
+from pipeline.reading.wandb_folders import CONSOLE_COPY
+from pipeline.records import Track
 from pipeline.refresh.workspace import Workspace
 from pipeline.state.catalog import PART_MARK, Description, Outline, TrackEntry
 from pipeline.state.containment import contained
@@ -67,25 +71,40 @@ def _outlined(
     with contained(work.tally.warnings, file.source_path, "it cannot be compared with other files"):
         block = work.config.file_settings(file.source_path, file.root)
         at_every_start = block is not None and block.one_run_per == "launch"
-        is_one_launch = log_format.is_copy or log_format.is_companion or entry.identity
+        is_trackers_own = entry.identity and not CONSOLE_COPY.fullmatch(file.source_path)
+        is_one_launch = log_format.is_copy or log_format.is_companion or is_trackers_own
         entries = []
-        for start, track, own in () if is_one_launch else divide(entry.track, chunks, at_every_start):
+        settings = partial(_settings, work, entry, stored)
+        changes = partial(_settings_changes, work, entry, stored)
+        for start, track, own in (
+            () if is_one_launch else divide(entry.track, chunks, at_every_start, settings, changes)
+        ):
             key = f"{entry.part[0]}{PART_MARK}{start}" if start else entry.key
             entries.append(replace(entry, key=key, chunks=own))
-            _describe(entries[-1], Description(track, outline_of(track, own)))
+            set_description(entries[-1], Description(track, outline_of(track, own)), log_format)
         if not entries:
-            _describe(entry, Description(entry.track, outline_of(entry.track, chunks)))
+            set_description(entry, Description(entry.track, outline_of(entry.track, chunks)), log_format)
             return [entry]
         _hand_down_runs(work, stored, entries)
         siblings = work.catalog.tracks[file.file_id]
         siblings[(place := siblings.index(entry)) : place + 1] = entries
         return entries
-    _describe(entry, Description(entry.track, Outline(n_points=_n_points(chunks))))
+    set_description(entry, Description(entry.track, Outline(n_points=_n_points(chunks))), log_format)
     return [entry]
 
 
-def _describe(entry: TrackEntry, description: Description) -> None:
-    entry.description, entry.first_loss = description, first_loss(description.outline)
+def _settings(work: Workspace, entry: TrackEntry, stored: list[TrackEntry]) -> list[Track]:
+    run_ids = {None, *(old.run_id for old in stored)}
+    return [work.settings_of(run_id, entry.home, entry.track.framework) for run_id in run_ids]
+
+
+def _settings_changes(work: Workspace, entry: TrackEntry, stored: list[TrackEntry]) -> list[int]:
+    """The records before which a refresh saw other settings files than the next one did."""
+    run_ids = [*(old.run_id for old in stored), None]
+    said = [work.settings_of(run_id, entry.home, entry.track.framework) for run_id in run_ids]
+    changed = [nth for nth, old in enumerate(stored) if old.run_id and differ(said[nth], said[nth + 1])]
+    ends = (work.points_of(stored[nth]).values() for nth in changed)
+    return [max((int(own[-1].load().record[-1]) for own in chunks if own), default=0) + 1 for chunks in ends]
 
 
 def _hand_down_runs(work: Workspace, stored: list[TrackEntry], parts: list[TrackEntry]) -> None:

@@ -1,11 +1,8 @@
 """Groups the tracks that a change reached into runs, and decides which runs must be built again."""
 
 from collections import defaultdict
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
-
-import msgspec
 
 from pipeline.discovery.dependencies import folder_for_grouping
 from pipeline.grouping.configured import configured_run
@@ -13,13 +10,11 @@ from pipeline.grouping.evidence import Surroundings, Tracks
 from pipeline.grouping.group import Decision, Grouping
 from pipeline.grouping.run_ids import assign_runs, heirs_of
 from pipeline.parsing.file_versions import Changes
-from pipeline.reading.settings import BadSettings
-from pipeline.records import Track
 from pipeline.refresh.invalidation import affected_tracks
 from pipeline.refresh.workspace import Workspace
 from pipeline.state.catalog import Catalog, RunEntry, TrackEntry
 from pipeline.state.digests import digest
-from pipeline.store.catalog_tables import describe, settings_read
+from pipeline.store.catalog_tables import describe
 from pipeline.store.read_points import counted_points
 from pipeline.validation.run import recency
 
@@ -86,26 +81,13 @@ def plan_runs(work: Workspace, changes: Changes) -> Plan:
 
 
 def _surroundings(work: Workspace, changes: Changes) -> Surroundings:
-    folder = partial(folder_for_grouping, listing=work.listing)
-
-    @cache
-    def settings(run_id: str | None, home: str, framework: str) -> Track:
-        if run_id:
-            stored = settings_read(work.connection, [run_id]).get(run_id)
-            return msgspec.msgpack.decode(stored, type=Track) if stored else Track("")
-        track = Track("")
-        with suppress(BadSettings):  # Validation warns of it.
-            if read_settings := work.knowledge.layout(framework).read_settings:
-                read_settings(folder(home), track)
-        return track
-
     return Surroundings(
         work.knowledge.formats,
         work.knowledge.layout,
-        folder,
+        partial(folder_for_grouping, listing=work.listing),
         configured=cache(partial(configured_run, config=work.config)),
         curves=work.curves_of,
-        settings=lambda entry: settings(entry.run_id, entry.home, entry.track.framework),
+        settings=lambda entry: work.settings_of(entry.run_id, entry.home, entry.track.framework),
         is_settled=lambda entry: bool(entry.run_id) and entry.chunks is None and not changes.has_new_code,
         warnings=work.tally.warnings,
     )

@@ -1,20 +1,26 @@
 """What the steps of one refresh share."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
+
+import msgspec
 
 from pipeline.config import Config
+from pipeline.discovery.dependencies import folder_for_grouping
 from pipeline.discovery.listing import Listing
 from pipeline.formats.registry import known_formats
 from pipeline.grouping.outlines import Chunks
 from pipeline.grouping.overlap import whole_curves
 from pipeline.parsing.format_digests import FormatDigests
+from pipeline.reading.settings import BadSettings
+from pipeline.records import Track
 from pipeline.refresh.invalidation import Contexts
 from pipeline.state.catalog import TrackEntry
 from pipeline.state.spool import Spool
 from pipeline.state.tally import Progress, Refresh, no_progress
-from pipeline.store.catalog_tables import read_catalog
+from pipeline.store.catalog_tables import read_catalog, settings_read
 from pipeline.store.connection import Connection
 from pipeline.store.read_points import stored_chunks
 from pipeline.validation.knowledge import Knowledge
@@ -40,6 +46,18 @@ class Workspace:
         self.curves_of = lru_cache(N_TRACKS_COMPARED)(
             lambda entry: whole_curves(entry.track, self.points_of(entry))
         )
+        self.settings_of = cache(self._read_settings)
+
+    def _read_settings(self, run_id: str | None, home: str, framework: str) -> Track:
+        """What the settings files said when the run was stored or, with no run, what they say now."""
+        if run_id:
+            stored = settings_read(self.connection, [run_id]).get(run_id)
+            return msgspec.msgpack.decode(stored, type=Track) if stored else Track("")
+        track = Track("")
+        with suppress(BadSettings):  # Validation warns of it.
+            if read_settings := self.knowledge.layout(framework).read_settings:
+                read_settings(folder_for_grouping(home, self.listing), track)
+        return track
 
     def fetch_points(self, entries: Iterable[TrackEntry]) -> None:
         """Reads back, in one query, the stored points of those that have none at hand."""

@@ -57,6 +57,7 @@ class Outline(msgspec.Struct, frozen=True):
     last_time: float | None = None
     n_points: int = 0
     has_closing_values: bool = False
+    last_valid_loss: float | None = None
 
     @property
     def has_training(self) -> bool:
@@ -79,6 +80,9 @@ class TrackEntry:
     first_loss: float | None
     joined_by: str | None = None
     is_guess: bool = False
+    last_valid_loss: float | None = None
+    may_be_excerpt: bool = False
+    """See `grouping/outlines.py`."""
     description: Description | None = None
     """Fetched only for the tracks that a refresh has to look at."""
     chunks: dict[int, list[Chunk]] | None = None

@@ -11,12 +11,14 @@ import xxhash
 
 from pipeline.config import Config
 from pipeline.filesystem import PACKAGE_DIR, SQL_DIR
+from pipeline.regexes import Regex
 
 # These only call a refresh or read its result.
 _WAYS_IN_AND_OUT = ("cli", "report", "queries", "orchestration", "definitions", "markup", "__main__")
 # Parsing every module with `ast` would take longer than a small refresh.
-_IMPORT = re.compile(rb"^[ \t]*(?:from +([\w.]+) +)?import +(\([^)]*\)|.*)", re.MULTILINE)
-_FOR_TYPES_ONLY = re.compile(rb"\nif TYPE_CHECKING:\n(?: .*\n)+")
+_IMPORTED = Regex(rb"import +(\([^)]*\)|.*)")
+_BEFORE_IMPORT = Regex(rb"[ \t]*(?:from +([\w.]+) +)?")
+_FOR_TYPES_ONLY = Regex(rb"\nif TYPE_CHECKING:\n(?: .*\n)+")
 
 
 def digest(*parts: object) -> str:
@@ -56,11 +58,12 @@ def _sources() -> dict[str, bytes]:
 
 @cache
 def _imports(module: str) -> set[str]:
-    names = set()
-    for package, listed in _IMPORT.findall(_FOR_TYPES_ONLY.sub(b"\n", _sources()[module])):
-        for name in re.findall(rb"[\w.]+", listed):
-            names |= {package.decode(), (b"%s.%s" % (package, name) if package else name).decode()}
-    return {known for name in names for known in (name, name.partition(".")[0]) if known in _sources()}
+    names, text = set[str](), _FOR_TYPES_ONLY.sub(b"\n", _sources()[module])
+    for found in _IMPORTED.finditer(text):
+        if before := _BEFORE_IMPORT.fullmatch(text, text.rfind(b"\n", 0, found.start()) + 1, found.start()):
+            package, listed = (before[1] or b"").decode(), re.findall(r"[\w.]+", found[1].decode("latin-1"))
+            names.update([package, *(f"{package}.{name}" for name in listed)] if package else listed)
+    return _sources().keys() & {*names, *(name.partition(".")[0] for name in names)}
 
 
 def with_imports(*modules: str, apart_from: str = "") -> set[str]:

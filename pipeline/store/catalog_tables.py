@@ -12,7 +12,10 @@ from pipeline.store.decodings import delete_orphaned_decodings
 from pipeline.store.inserting import among, insert_rows, json_list
 
 _FILE_COLUMNS = [field.name for field in fields(LogFile)]
-_TRACK_COLUMNS = ("run_id", "home", "output_dir", "identity", "first_loss", "joined_by", "is_guess")
+_TRACK_COLUMNS = (
+    *("run_id", "home", "output_dir", "identity", "first_loss", "joined_by", "is_guess"),
+    *("last_valid_loss", "may_be_excerpt"),
+)
 _BY_FILE = among("file_id", "bigint")
 
 

@@ -10,12 +10,20 @@ from pipeline.store.migrations import read_meta, write_meta
 
 MIN_BYTES = 16 << 20
 MAX_WASTED_SHARE = 0.4
+INGESTIONS_PER_MERGE = 8
 _DEMANDED = "is_compaction_demanded"
 
 
 def demand_compaction(connection: Connection) -> None:
     """Has this copy rewritten when it is published, so that nothing deleted stays in its free blocks."""
     write_meta(connection, _DEMANDED, "true")
+
+
+def checkpoint(connection: Connection) -> None:
+    """Writes all changes to the file. Merging small row groups doubles the time, so it is rare."""
+    if scalar(connection, "select count(*) from ingested.ingestions") % INGESTIONS_PER_MERGE != 1:
+        connection.execute("set max_vacuum_tasks = 0")
+    connection.execute(f"checkpoint {CATALOG}")
 
 
 def is_wasteful(connection: Connection) -> bool:

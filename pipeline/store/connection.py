@@ -60,14 +60,17 @@ def in_memory() -> Connection:
     return connection
 
 
+def _spare_or_new() -> Connection:
+    try:
+        return _spares[os.getpid()].pop()
+    except IndexError:
+        return in_memory()
+
+
 @contextmanager
 def borrowed() -> Iterator[Connection]:
     """As `in_memory`, for a caller that changes no setting. Starting DuckDB takes longer than most uses."""
-    spares = _spares[os.getpid()]
-    try:
-        instance = spares.pop()
-    except IndexError:
-        instance = in_memory()
+    spares, instance = _spares[os.getpid()], _spare_or_new()
     try:
         with instance.cursor() as connection:
             yield connection.execute("set enable_progress_bar = false")
@@ -77,15 +80,12 @@ def borrowed() -> Iterator[Connection]:
 
 
 @contextmanager
-def starting_up() -> Iterator[None]:
-    """Has another thread start the instance that is `borrowed` next, while the caller does other work."""
-
-    def start() -> None:
-        with borrowed():
-            pass
-
+def starting_up(n_instances: int = 1) -> Iterator[None]:
+    """Has another thread start the instances that are needed next, while the caller does other work."""
+    spares = _spares[os.getpid()]
     with ThreadPoolExecutor(1) as thread:
-        thread.submit(start)
+        for _ in range(n_instances - len(spares)):
+            thread.submit(lambda: spares.append(in_memory()))
         yield
 
 
@@ -106,7 +106,7 @@ def attached(
     options = "read_only" if read_only else "read_write" if os.path.exists(path) else STORAGE
     # A draft that is cut short is thrown away, so its commits need not wait for the disk.
     options += ", recovery_mode 'no_wal_writes'" * is_draft
-    with borrowed() if is_brief else in_memory() as connection:
+    with borrowed() if is_brief else _spare_or_new() as connection:
         try:
             connection.execute(f"attach {literal(path)} as {CATALOG} (type duckdb, {options}); use {CATALOG}")
         except duckdb.Error as error:

@@ -18,8 +18,8 @@ from typing import BinaryIO
 
 from pipeline.config import Warehouse
 from pipeline.errors import EpochalError, PassingError, UsageError
-from pipeline.store.compaction import is_wasteful, write_compact_copy
-from pipeline.store.connection import CATALOG, Connection, attached
+from pipeline.store.compaction import checkpoint, is_wasteful, write_compact_copy
+from pipeline.store.connection import CATALOG, Connection, attached, starting_up
 from pipeline.store.locking import (
     exclusive_lock,
     explain_full_disk,
@@ -109,7 +109,7 @@ class Draft:
         """Replaces the warehouse with this copy, and closes the connection. No transaction may be open."""
         path, compact = Path(self.warehouse.path), self.file.with_name("compact")
         # Closing would checkpoint too, but would hide a failure.
-        self.connection.execute(f"checkpoint {CATALOG}")
+        checkpoint(self.connection)
         is_compacted = is_wasteful(self.connection) and write_compact_copy(self.connection, compact)
         self.connection.close()
         with explain_write_errors(path):
@@ -153,7 +153,9 @@ def draft(warehouse: Warehouse, earlier: PutDown | None = None) -> Iterator[Draf
         file, spill = directory / _DRAFT, directory / "spill"
         if earlier:
             earlier.file.replace(file)
-        version = earlier.copied_version if earlier else _copy_published(warehouse, file)
+        # One is the draft's, and the other looks at the published file.
+        with starting_up(2):
+            version = earlier.copied_version if earlier else _copy_published(warehouse, file)
         try:
             with writable(file, spill, warehouse.path) as connection, ThreadPoolExecutor(1) as thread:
                 copy = Draft(connection, warehouse, file, version, thread)

@@ -6,11 +6,12 @@ from itertools import pairwise
 import duckdb
 
 from pipeline.errors import UsageError
+from pipeline.regexes import Regex
 from pipeline.store.connection import Connection, rows
 
 # DuckDB's table functions that are known only to read. Any other, such as one that runs SQL given as
 # text or one that a later DuckDB adds, could write a file.
-_READER = re.compile(
+_READER = Regex(
     r"(read|parquet|duckdb|pragma|pg|icu)_\w+|glob|sniff_csv|json_each|json_tree|range|generate_series"
     r"|unnest|repeat|repeat_row|summary|histogram|histogram_values"
 )

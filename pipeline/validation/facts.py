@@ -33,7 +33,8 @@ def combined(settings: Track, tracks: Sequence[Track]) -> Track:
 
 def furthest(tracks: Sequence[TrackEntry]) -> Mark:
     """Where the run stands: the furthest end among each format's last file with a training curve."""
-    ends = {e.format: e.outline.end for e in tracks if e.outline.has_training and not e.track.rank}
+    logs = sorted((e for e in tracks if e.outline.has_training), key=lambda e: not e.may_be_excerpt)
+    ends = {e.format: e.outline.end for e in logs if not e.track.rank}
     end = Mark()
     for mark in ends.values():
         if end == Mark() or (distance(end, mark) or 0) > 0:
@@ -47,7 +48,7 @@ def ending(tracks: Sequence[TrackEntry], formats: Mapping[str, Format]) -> Track
         return None
     end, newest = furthest(tracks), max(entry.file.modified_at for entry in tracks)
     witnesses: dict[str, list[TrackEntry]] = {}
-    for entry in tracks:
+    for entry in sorted(tracks, key=lambda entry: not entry.may_be_excerpt):
         log_format = formats[entry.format]
         is_result_file = log_format.is_companion and not entry.identity
         if is_result_file and entry.file.modified_at < newest - STALE_RESULTS_S:

@@ -44,9 +44,8 @@ class RunValidation:
         # The settings files in a directory that was used again are those of its latest run.
         is_latest = neighbours[-1] is self._all_tracks or recency(neighbours[-1]) <= recency(self.tracks)
         is_overwritten = all(entry.file.presence == "overwritten" for entry in self.tracks)
-        beside = self._settings_beside(
-            folders if is_latest and not (is_overwritten and run.settings_read) else ()
-        )
+        keeps_stored = run.settings_read and (is_overwritten or _is_followed(self._all_tracks, neighbours))
+        beside = self._settings_beside(folders if is_latest and not keeps_stored else ())
         ranked = sorted(self.tracks, key=lambda entry: knowledge.formats[entry.format].precision)
         said = facts.combined(beside, [entry.track for entry in ranked])
         said.claim = adopt_monitored(said.claim, self._all_series, knowledge.names)
@@ -113,6 +112,13 @@ class RunValidation:
             for series in self._all_series:
                 if series.curve.metric == metric and not series.curve.is_summary:
                     series.direction = series.direction or claim.direction
+
+
+def _is_followed(tracks: Sequence[TrackEntry], neighbours: Runs) -> bool:
+    """True if another training has been appended to one of its logs."""
+    starts = {entry.file.file_id: entry.part[1] for entry in sorted(tracks, key=lambda entry: entry.part)}
+    others = (entry for run in neighbours for entry in run if entry.file.file_id in starts)
+    return any(entry.part[1] > starts[entry.file.file_id] for entry in others)
 
 
 def recency(tracks: Sequence[TrackEntry]) -> tuple[bool, float]:

@@ -40,7 +40,7 @@ def run_row(
         error=crash.track.error if crash else None,
         error_path=crash.file.source_path if crash else None,
         error_line=crash.track.error_line if crash else None,
-        launched_at=min(said.launches, default=None),
+        launched_at=min(said.launches or _first_times(tracks), default=None),
         planned_steps=said.planned_steps,
         planned_epochs=said.planned_epochs,
         configured_metric=settings.primary_metric and metric_name(settings.primary_metric),
@@ -60,6 +60,12 @@ def run_row(
         is_hidden=bool(settings.hidden),
         named_dataset=settings.dataset,
     )
+
+
+def _first_times(tracks: list[TrackEntry]) -> list[float]:
+    """The points that have a time may all be duplicates of those of a format with no clock."""
+    times = [entry.outline.first_time for entry in tracks if entry.outline.has_training]
+    return [time for time in times if time is not None] if None in times else []
 
 
 def _first_epoch(all_series: Sequence[RunSeries]) -> int:

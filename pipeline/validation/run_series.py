@@ -1,5 +1,6 @@
 """A run's series and their chunks, with the fate of each point: whether it counts, and if not, why."""
 
+import dataclasses
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
@@ -22,6 +23,7 @@ from pipeline.validation.decodings import renamed_decodings
 from pipeline.validation.epoch_axis import Pace, logged_by_epoch, steps_as_epochs
 from pipeline.validation.evaluation_sets import series_by_set
 from pipeline.validation.knowledge import Knowledge
+from pipeline.validation.lone_tests import scores_of_lone_test
 
 
 class Fate(IntEnum):
@@ -164,12 +166,17 @@ def by_format(all_series: Sequence[RunSeries]) -> list[list[RunSeries]]:
 def series_of(run_id: str, tracks: Sequence[TrackEntry], knowledge: Knowledge) -> list[RunSeries]:
     formats, names, settings = knowledge.formats, knowledge.names, knowledge.config.settings_for(run_id)
     all_series, paces = [], logged_by_epoch(tracks, formats)
-    moved = moved_series(tracks, settings.splits, names)
+    moved = scores_of_lone_test(tracks, names) | moved_series(tracks, settings.splits, names)
     renamed = renamed_decodings(tracks)
     configured = [*knowledge.config.metrics, *filter(None, [settings.primary_metric])]
     by_set = series_by_set(tracks, names, set(map(names.metric_name, configured)))
+    has_full_log = any(entry.last_valid_loss is not None and not entry.may_be_excerpt for entry in tracks)
     for order, entry in enumerate(tracks):
         assert entry.chunks is not None
+        log_format = formats[entry.format]
+        if entry.may_be_excerpt and has_full_log:
+            # It is lined up by its values, as another format would be, and its name loses a tie in precision.
+            log_format = dataclasses.replace(log_format, name=f"(excerpt) {log_format.name}")
         taken: set[Curve] = set()
         for index, chunks in sorted(entry.chunks.items()):
             as_read, chunks = renamed.get((entry, index), entry.track.series[index]), coalesced(chunks)
@@ -182,7 +189,7 @@ def series_of(run_id: str, tracks: Sequence[TrackEntry], knowledge: Knowledge) -
             curve = _free_curve(as_read, names, settings, taken)
             is_unclear = bool(as_read.doubt) and not names.has_configured_direction(curve.metric)
             direction = None if as_read.is_summary or is_unclear else names.direction(curve.metric)
-            series = RunSeries(entry, index, as_read, curve, formats[entry.format], order, direction, pace)
+            series = RunSeries(entry, index, as_read, curve, log_format, order, direction, pace)
             series.chunks = [RunChunk(series, chunk.size, chunk.load) for chunk in chunks]
             all_series.append(series)
     _set_scales(all_series, {names.metric_name(name): unit for name, unit in settings.units.items()})

@@ -1,6 +1,15 @@
 -- What part each parameter plays: it tells repeats apart, is bookkeeping that differs in any two runs, or is a setting.
 -- grain: run and name
 -- kind: per-run table
+with placed as (
+    select
+        *,
+        max(rtrim(value, '/') || '/') filter (
+            regexp_full_match(name, '(?i)(out|output|work|exp|run)_?(dir|folder)') and length(value) > 2
+        ) over (partition by run_id) as output_dir,
+    from ingested.params
+)
+
 select
     run_id,
     name,
@@ -32,6 +41,9 @@ select
             then 'bookkeeping'
         else 'setting'
     end as role, -- `repeat` for a seed, a fold or a repeat's number; `bookkeeping`; or `setting`.
-    -- The value without the number of a seed or fold, which a path such as `data/fold_2/val.csv` holds.
-    regexp_replace(value, '(?i)((?:^|[^a-z])(?:seed|fold))[-_=]?[0-9]+', '\1', 'g') as shared_value,
-from ingested.params
+    -- The value without the run's output directory, or the number of a seed or fold as in `data/fold_2/val.csv`.
+    regexp_replace(
+        if(starts_with(value, output_dir), value[length(output_dir) + 1:], value),
+        '(?i)((?:^|[^a-z])(?:seed|fold))[-_=]?[0-9]+', '\1', 'g'
+    ) as shared_value,
+from placed

@@ -6,7 +6,10 @@ with settings as (
         run_id,
         name,
         value,
-        regexp_replace(shared_value, '^(\.\.?/)+|/+$', '', 'g') as data_name,
+        -- The one kind of number that names data: the person whose recordings a model is fitted to or tried on.
+        regexp_full_match(name, '(?i)(.*\.)?((target|val|valid|test)_)?(subject|participant)(_?(id|idx|index))?')
+        and regexp_full_match(value, '[0-9]+') as is_subject,
+        if(is_subject, 'subject ', '') || regexp_replace(shared_value, '^(\.\.?/)+|/+$', '', 'g') as data_name,
         regexp_replace(lower(name), '[^a-z0-9]+', '_', 'g') as words,
         case
             when regexp_matches(words, '(^|_)(val|valid|validation|eval|evaluation|dev|cv)_') then 'valid'
@@ -16,6 +19,8 @@ with settings as (
         case
             when regexp_matches(words, '(^|_)(cache|out|output|save|log|results?|model|tokenizer|conda)_(dir|path|env)')
                 then null
+            when regexp_matches(words, '(^|_)cached?_') then null
+            when is_subject then 'place'
             -- It picks a part of the data, and so says nothing without it.
             when
                 regexp_matches(words, '(^|_)(subset|splits?|split_name|dataset_config(_name)?)$')
@@ -31,14 +36,17 @@ with settings as (
                 '(^|_)(data|datasets?|corpus|manifests?)(_?(name|id|path|paths|file|files|filepath|list))?'
                 || '(_and_name_and_type)?$'
                 || '|(^|_)(val|valid|validation|eval|dev|cv|test)_(files?|path|dir|sets?|list|csv|json|jsonl|bin)$'
-                || '|(^|_)ann_file$'
+                || '|(^|_)(ann_file|annotations?)$'
             ) then 'data'
         end as kind,
     from derived.classed_params
     where
         role = 'setting'
-        and not regexp_full_match(value, '(?i)|null|none|true|false|\[\]|\{\}|[-+]?[0-9.]+(e[-+]?[0-9]+)?')
-        and regexp_matches(name, '(?i)data|env|gym|game|corpus|manifest|task_name|val|dev|cv|test|gen|ann_file')
+        and regexp_matches(name, '(?i)data|env|gym|game|corpus|manifest|task_name|val|dev|cv|test|gen|ann|subj|partic')
+        and (
+            is_subject
+            or not regexp_full_match(value, '(?i)|null|none|true|false|\[\]|\{\}|[-+]?[0-9.]+(e[-+]?[0-9]+)?')
+        )
 ),
 
 relevant as (

@@ -2,13 +2,27 @@
 -- number is among them; else by one in their names, or as repeats in one file, unless their parameters differ.
 -- grain: run
 -- kind: table
-with repeats_in_one_file as (
+with sizes as (
+    select
+        run_id,
+        max(n_examples) as n_examples,
+    from derived.evaluation_sizes
+    where split = 'valid'
+    group by run_id
+),
+
+repeats_in_one_file as (
     select distinct tracks.run_id
     from ingested.tracks
     inner join ingested.runs on tracks.run_id = runs.run_id
+    left join sizes on tracks.run_id = sizes.run_id
     -- A tracker's database is one file too, and holds any runs at all.
     where tracks.identity is null and runs.label is not null
-    qualify count(distinct tracks.run_id) over (partition by tracks.file_id, runs.label) > 1
+    window same as (partition by tracks.file_id, runs.label)
+    qualify
+        count(distinct tracks.run_id) over same > 1
+        -- Sets of other sizes are other data. Folds differ by one example, and a size that is worked out by a little.
+        and coalesce(max(sizes.n_examples) over same <= 1.01 * min(sizes.n_examples) over same + 1, true)
 ),
 
 spelt_out as (
@@ -38,6 +52,7 @@ described as (
             -- A long number, or several, is a date, a job id or a job array's index.
             '(?i)(?:^|[-_.,/#])(?:run|rep|repeat|repetition|replicate)[-_=]?[0-9]{1,3}($|[/#]|[-_.,][^0-9])', '\1', 'g'
         ) as stem,
+        runs.is_in_one_file and stem = runs.full_name and run_recipes.seed is null as has_only_its_file,
         runs.is_in_one_file or stem != runs.full_name as is_named_as_repeat,
         -- A repeated seed shows that the parameters do not tell all that differs.
         count(run_recipes.seed) over same > count(distinct run_recipes.seed) over same as has_repeated_seeds,
@@ -77,4 +92,6 @@ select
         else group_name || ' (' || first_run_id || ')'
     end as run_group, -- The group's name: as configured, else its runs' id without the seed, fold or repeat.
     group_key[1] as grouped_by, -- `configured`, `parameters`, `name` or `alone`.
+    -- Nothing but sharing a log shows that the group's runs are repeats.
+    has_only_its_file and group_key[1] = 'name' and count(*) over (partition by group_key) > 1 as is_guess,
 from named

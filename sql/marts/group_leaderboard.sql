@@ -19,6 +19,7 @@ with totals as (
             when max(abs(leaderboard.value)) < 1e140
                 then stddev_samp(leaderboard.value order by leaderboard.value) filter (abs(leaderboard.value) < 1e140)
         end as stddev_value,
+        bool_or(run_groups.is_guess) as is_guess,
         list(leaderboard.run_id order by leaderboard.run_id) as run_ids,
         -- A paired test is about two runs, and says nothing of their groups.
         string_agg(nullif(trim(
@@ -75,6 +76,7 @@ select
             when is_within_noise then 'the gap to ' || tested.rival['name'] || ' is within noise'
             when tested.n_runs = 1 then 'one run, so its noise is unknown'
         end,
+        case when tested.is_guess and tested.n_runs > 1 then 'taken for repeats only because they share a log' end,
         case when tested.n_unranked > 0 then tested.n_unranked || ' of its runs left out for having no value' end,
         array_to_string(list_sort(list_distinct(string_split(tested.run_caveats, '; '))), '; ')
     ), '') as caveat, -- Why to be careful with the rank; else NULL.

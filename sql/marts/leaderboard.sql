@@ -65,24 +65,52 @@ entries as (
     where curves.direction is not null and not runs.is_hidden
 ),
 
--- Windows sort whole rows, so these carry no more than they need.
+titles as (
+    select
+        title,
+        min(curve_id) as title_id,
+        min(direction) != max(direction) as has_both_directions,
+        count(*) > 1 as has_rivals,
+        min(n_logged) != max(n_logged) or min(n_tokens) != max(n_tokens) as has_unequal_sets,
+        min(references_digest) != max(references_digest) as has_other_references,
+        count(references_digest) = count(*) as has_all_references,
+        min(data_names) != max(data_names) as has_other_data,
+    from entries
+    group by title
+),
+
+-- Windows sort whole rows, so these carry no more than they need, and a number in place of the title.
 ranked as (
     select
-        curve_id,
-        title,
-        min(direction) over titled != max(direction) over titled as has_both_directions,
-        count(*) over titled > 1 as has_rivals,
-        min(n_logged) over titled != max(n_logged) over titled
-        or min(n_tokens) over titled != max(n_tokens) over titled as has_unequal_sets,
-        min(references_digest) over titled != max(references_digest) over titled as has_other_references,
-        count(references_digest) over titled = count(*) over titled as has_all_references,
-        min(data_names) over titled != max(data_names) over titled as has_other_data,
-        list_has_any(signs, first_value(signs) over (titled order by badness nulls last, run_id)) as is_like_leader,
+        entries.curve_id,
         rank() over ordered as rank,
-        first_value(badness) over ordered as best_badness,
-        rank() over (partition by title, direction, experiment order by badness nulls last) as experiment_rank,
+        first_value(entries.badness) over ordered as best_badness,
+        rank() over (
+            partition by titles.title_id, entries.direction = 'min', entries.experiment
+            order by entries.badness nulls last
+        ) as experiment_rank,
     from entries
-    window titled as (partition by title), ordered as (partition by title, direction order by badness nulls last)
+    inner join titles on entries.title = titles.title
+    window ordered as (partition by titles.title_id, entries.direction = 'min' order by entries.badness nulls last)
+),
+
+shared_signs as (
+    select
+        entries.title,
+        count(*) as n_sharing,
+        min((entries.badness is null, entries.badness, entries.run_id, entries.signs)) as best,
+    from entries, unnest(entries.signs) as signed (sign)
+    group by entries.title, signed.sign
+    having n_sharing > 1
+),
+
+-- Each board's runs are held against the best of those that share its commonest sign.
+usual as (
+    select
+        title,
+        arg_min(best[4], (-n_sharing, best)) as usual_signs,
+    from shared_signs
+    group by title
 ),
 
 data_settings as (
@@ -104,27 +132,22 @@ differing as (
     qualify count(*) over (partition by title, data_name) < n_named
 ),
 
-led as (
-    select
-        title,
-        count(*) filter (is_like_leader) as n_like_leader,
-    from ranked
-    group by title
-),
-
 compared as (
     select
         entries.*,
-        ranked.* exclude (ranked.curve_id, ranked.title),
-        entries.data_names is not null or (ranked.is_like_leader and led.n_like_leader > 1) as is_set_known,
+        titles.* exclude (titles.title),
+        ranked.* exclude (ranked.curve_id),
+        entries.data_names is not null
+        or coalesce(list_has_any(entries.signs, usual.usual_signs), false) as is_set_known,
         -- Those of its settings that some rival does not share, or all if it has no such one.
         coalesce((
             select list(differing.setting order by differing.setting) from differing
             where differing.curve_id = entries.curve_id
         ), entries.data_settings) as own_settings,
     from entries
+    inner join titles on entries.title = titles.title
     inner join ranked on entries.curve_id = ranked.curve_id
-    inner join led on entries.title = led.title
+    left join usual on entries.title = usual.title
 )
 
 select

@@ -28,7 +28,7 @@ select
         when files.status = 'loaded' and counts.is_duplicate
             then 'Every value is also in another file of the run, which counts instead.'
         else files.reason
-    end as reason, -- Why it is not loaded, and what to do.
+    end as reason, -- Why it is not loaded, and what to do; or the error of a launch that logged no value.
     files.size_bytes,
     coalesce(counts.n_points, 0) as n_points, -- Rows of `metrics` that come from it.
     files.presence = 'gone' as is_missing, -- It has left the disk. Its points stay.

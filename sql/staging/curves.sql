@@ -53,6 +53,12 @@ select
     ) as is_loss, -- A word of its name says so. `segloss` does, and `gloss` does not.
     case
         when totals.split = 'train' or (totals.variant != '' and totals.n_points = 1) then false
+        -- A run that did not train has tested weights from elsewhere.
+        when
+            totals.split = 'test'
+            and bool_and(totals.split != 'train' and coalesce(totals.last_step = 0, totals.n_points = 1))
+                over (partition by totals.run_id)
+            then false
         -- Scripts often give a tracker the epoch, counted from 0, as the step.
         when first_points.step = 0 and first_points.follows_a_loss and totals.last_step = totals.n_points - 1 then false
         -- A framework that has no epochs and numbers its first update 0 scores after that update.

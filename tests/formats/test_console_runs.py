@@ -1,6 +1,11 @@
 """Console logs from the root to the selected checkpoint."""
 
+import math
+
+import pytest
+
 from tests.samples import console as logs
+from tests.samples.trackers import EVENT_FILE, event_file, text_event
 from tests.support.stories import Stories
 
 story = Stories()
@@ -79,6 +84,77 @@ def test_icefall_credits_the_weights_that_were_measured(stage):
     yield
     assert stage.query(SELECTED) == [("loss", 0.75, "epoch-1.pt", "on_disk")]
     assert stage.query("select run_id, value from leaderboard where split = 'test'") == [("zip/exp", 6.25)]
+
+
+def icefall_with_events(stage, sums):
+    """Each epoch opens by validating the one before."""
+    lines, calls = [], []
+    for epoch, valid in enumerate(sums, 1):
+        step, loss = 100 * epoch - 100, stage.values(1)[0] / 64 + len(stage.name) / epoch
+        cells = "".join(f"{key}={value:.4g}, " for key, value in valid.items())
+        lines += [logs.icefall_batch(epoch, 0, loss), f"Epoch {epoch}, validation: {cells}over 9.00 frames. "]
+        scalars = {"train/current_loss": 7.5, "train/tot_loss": loss}
+        calls += [(step, {"train/epoch": epoch}), (step + 1, scalars)]
+        calls.append((step + 1, {f"train/valid_{key}": value for key, value in valid.items()}))
+        stage.write(f"exp/epoch-{epoch}.pt", "weights")
+    text = "".join(logs.icefall_line(line, minute) for minute, line in enumerate(lines))
+    stage.write("exp/log/log-train-2031-03-04-10-00-00", text)
+    stage.write(f"exp/tensorboard/{EVENT_FILE}", event_file(*calls))
+
+
+@pytest.mark.parametrize("lost", [0, math.nan, math.inf], ids=["left out", "nan", "inf"])
+@pytest.mark.parametrize("nth", [2, 4], ids=["recovered", "last"])
+@story
+def test_an_icefall_validation_with_no_finite_loss_cannot_win(stage, lost, nth):
+    sums = [{"simple_loss": loss / 2, "loss": loss} for loss in (4, 0.75, 0.625, 0.5, 0.25)]
+    sums[nth] = {"simple_loss": 0.125, "loss": lost}
+    icefall_with_events(stage, sums)
+    yield
+    best = (0.25, "epoch-4.pt") if nth == 2 else (0.5, "epoch-3.pt")
+    assert stage.query(SELECTED) == [("loss", *best, "on_disk")]
+    (losses,) = stage.losses("valid")
+    assert [math.isfinite(loss) for loss in losses] == [n != nth for n in range(5)]
+    found = stage.rows("finding", "findings", "severity in ('warning', 'error')")
+    assert found == ([] if nth == 2 else ["regressed_after_best"])
+
+
+@story
+def test_icefall_with_no_finite_validation_loss(stage):
+    icefall_with_events(stage, [{"simple_loss": loss, "loss": 0} for loss in (4, 0.75, 0.5, 0.625)])
+    yield
+    (message,) = stage.rows("message", "findings", "severity in ('warning', 'error')")
+    assert message.startswith("Validation loss was not finite after any training")
+    assert stage.query(SELECTED) == []
+
+
+@story
+def test_icefall_after_a_nan_has_diverged_though_its_sums_look_healthy(stage):
+    text = logs.icefall_epoch(1, 3.125) + logs.icefall_epoch(2, 0.8125) + logs.icefall_epoch(3, 0.6875)
+    text += logs.icefall_epoch(4, 0).replace("loss[loss=7.5", "loss[loss=nan")
+    files = {"log/log-train-2031-03-04-10-00-00": text.replace("loss=8.5", "loss=8.75")}
+    stage.write_all(files | weights(*(f"epoch-{n}.pt" for n in range(1, 5))))
+    yield
+    assert stage.rows("finding, epoch", "findings", "severity = 'error'") == [("diverged", 4)]
+    assert stage.query(SELECTED) == [("loss", 0.6875, "epoch-2.pt", "on_disk")]
+
+
+@story
+def test_megatrons_test_is_no_validation_where_training_ends_between_two(stage):
+    trained = dict(zip((10, 20, 30, 40), (9.125, 8.125, 7.125, 6.125), strict=True))
+    text = "".join(logs.megatron_iteration(step, trained[step]) for step in (10, 20, 30))
+    text += logs.megatron_validation(30, 4) + logs.megatron_iteration(40, trained[40])
+    text += logs.megatron_validation(40, 5, " on validation set") + logs.megatron_validation(
+        40, 3, " on test set"
+    )
+    calls = [(step, {"lm loss": loss}) for step, loss in trained.items()]
+    scores = [(step, {"lm loss validation": loss}) for step, loss in ((30, 4), (40, 5), (40, 3))]
+    events = event_file(text_event("eval_interval", 30), *calls[:3], scores[0], calls[3], *scores[1:])
+    stage.write_all({"train.log": text, f"tensorboard/{EVENT_FILE}": events})
+    stage.write_all(weights("iter_0000030/model.pt", "iter_0000040/model.pt"))
+    yield
+    assert stage.query(SELECTED) == [("loss", 4, "iter_0000030", "on_disk")]
+    scored = stage.rows("split, variant, step, value", "metrics", "split != 'train' and metric = 'loss'")
+    assert scored == [("test", "", 40, 3), ("valid", "", 30, 4), ("valid", "", 40, 5)]
 
 
 @story

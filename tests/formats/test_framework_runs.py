@@ -123,6 +123,24 @@ def test_add_scalars_with_any_title(stage):
 
 
 @story
+def test_add_scalars_with_curves_that_are_no_splits(stage):
+    for folder, tag in (
+        *(("gan", "lr"), ("gan/Loss_critic", "Loss"), ("gan/Loss_generator", "Loss")),
+        *(("shop/tb", "lr"), ("shop/tb/recall/hat", "recall"), ("shop/tb/recall/shirt/top", "recall")),
+        *(("ablation/loss_focal", "loss"), ("ablation/val_loss_hinge", "val_loss")),
+    ):
+        calls = [(step, {tag: value / 10}) for step, value in enumerate(stage.values(3), 5)]
+        stage.write(f"{folder}/{EVENT_FILE}", event_file(*calls))
+    yield
+    assert stage.rows("distinct parse_filename(run_id), metric", "metrics") == [
+        *(("gan", metric) for metric in ("loss_critic", "loss_generator", "lr")),
+        ("loss_focal", "loss_focal"),
+        *(("shop", metric) for metric in ("lr", "recall_hat", "recall_shirt_top")),
+        ("val_loss_hinge", "loss"),
+    ]
+
+
+@story
 def test_checkpoints_named_by_step_epoch_and_score(stage):
     calls = [(step, {"train/loss": 9 / step, "eval/wer": wer}) for step, wer in ((40, 9), (80, 7), (120, 8))]
     stage.write(f"speech_no_trainer/{EVENT_FILE}", event_file(*calls))
@@ -141,6 +159,18 @@ def test_keras_weights_under_other_names(stage):
     yield
     assert stage.selected() == [(0.25, "cnn-02", "on_disk"), (0.25, "cnn-02-0.25.model", "on_disk")]
     assert len(stage.rows("checkpoint_path", "checkpoints")) == 2
+
+
+@story
+def test_a_run_starts_at_the_first_time_of_events_that_only_repeat_its_table(stage):
+    losses = [round(value, 4) for value in stage.values(4)]
+    rows = "".join(f"{epoch},{loss},0.{epoch},0.01\n" for epoch, loss in enumerate(losses, 1))
+    stage.write("results.csv", "epoch,train/box_loss,metrics/mAP50(B),lr/pg0\n" + rows)
+    calls = [(epoch, {"train/box_loss": loss, "lr/pg0": 0.01}) for epoch, loss in enumerate(losses, 1)]
+    stage.write(EVENT_FILE, event_file(*calls))
+    yield
+    assert stage.rows("count(logged_at)", "metrics") == [0]
+    assert stage.rows("started_at is not null", "runs") == [True]
 
 
 @story

@@ -100,7 +100,7 @@ def test_the_earliest_recipes_spell_their_losses_out():
     }
 
 
-@pytest.mark.parametrize("sums", ["", "simple_loss=0.5, "])
+@pytest.mark.parametrize("sums", ["", "simple_loss=0.5, ", "loss=0, ", "simple_loss=0.5, loss=0, "])
 def test_a_validation_that_lost_its_loss_is_nan(sums):
     messages = (icefall_batch(1, 50, 2.5), f"Epoch 1, validation: {sums}over 90.00 frames. ")
     (value,) = read_text("".join(map(icefall_line, messages))).series("loss", "valid").value

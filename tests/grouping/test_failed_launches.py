@@ -32,6 +32,16 @@ def test_it_is_listed_with_its_error_until_its_relaunch_trains(stage):
 
 
 @stories
+def test_each_of_several_attempts_shows_its_own_error(stage):
+    stage.write("slurm-70411.out", DIED, EPOCH_ZERO)
+    stage.write("slurm-70502.out", DIED.replace("FileNotFound", "Permission"), HOUR_LATER)
+    yield
+    assert runs(stage) == [("crashed", None)]
+    first, second = stage.column("select reason from source_files order by source_path")
+    assert "line 5: FileNotFoundError" in first and "line 5: PermissionError" in second
+
+
+@stories
 def test_its_file_may_go_on_with_a_training(stage):
     stage.write("train.log", DIED)
     yield

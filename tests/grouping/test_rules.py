@@ -11,7 +11,7 @@ from pipeline.formats.registry import known_formats
 from pipeline.grouping import group
 from pipeline.grouping.configured import configured_run
 from pipeline.grouping.evidence import Surroundings
-from pipeline.grouping.outlines import first_loss, outline_of
+from pipeline.grouping.outlines import outline_of, set_description
 from pipeline.grouping.overlap import whole_curves
 from pipeline.grouping.rules import RULES, Join
 from pipeline.records import Checkpoint, Points, Series, Track
@@ -38,8 +38,9 @@ def log(path, format="table", values=FIRST, *, start=10, split="train", at=None,
     )
     chunks = {0: [Chunk.of(Points(rows + 1, rows + 1, np.array(values), steps, time=times))]}
     outline, home = outline_of(track, chunks), path.rpartition("/")[0]
-    entry = TrackEntry(file, key, run_id, home, track.output_dir, track.identity, first_loss(outline))
-    entry.description, entry.chunks = Description(track, outline), chunks
+    entry = TrackEntry(file, key, run_id, home, track.output_dir, track.identity, None)
+    set_description(entry, Description(track, outline), known_formats()[format])
+    entry.chunks = chunks
     return entry
 
 
@@ -71,7 +72,13 @@ def scores(path, format="table", **facts):
 def validated(entry, losses):
     entry.track.series.append(Series("valid", "loss", "loss"))
     entry.chunks[1] = [Chunk.of(replace(entry.chunks[0][0].load(), value=np.array(losses)))]
-    entry.description = Description(entry.track, outline_of(entry.track, entry.chunks))
+    outline = outline_of(entry.track, entry.chunks)
+    set_description(entry, Description(entry.track, outline), known_formats()[entry.format])
+    return entry
+
+
+def summed_up(entry):
+    entry.track.series.append(Series("train", "train_runtime", "elapsed_time", is_summary=True))
     return entry
 
 
@@ -109,6 +116,10 @@ CASES = {
     "it starts midway with the values of an untrained model": lambda _: (
         log("a/x.csv"),
         log("a/y.csv", values=SECOND, start=30),
+    ),
+    "no position shows that it carries on": lambda _: (
+        log("a/adam.txt", CONSOLE, start=None),
+        log("a/sgd.txt", CONSOLE, SECOND, start=None),
     ),
     "no validation loss in common": lambda _: (
         validated(log("a/m.csv"), FIRST),
@@ -167,6 +178,10 @@ CASES = {
         log("a/x.csv", start=500, split="valid"),
         scores("a/y.csv", start=500),
     ),
+    "a whole training that logged only scores": lambda _: (
+        summed_up(scores("a/1", EVENTS, at=0)),
+        log("a/2", EVENTS, at=900),
+    ),
     "the same name with another split": lambda _: (log("a/x_train.csv"), scores("a/x_valid.csv")),
     "another file of the same logger": lambda _: (log("a/x.csv"), scores("a/y.csv")),
     "different frameworks": lambda _: (
@@ -188,6 +203,14 @@ CASES = {
         log("a/x.csv"),
         log("a/y.csv", values=FIRST[::-1]),
         resumed("a/z.jsonl", "jsonl"),
+    ),
+    "a launch that died before its first step, and the run beside it": lambda _: (
+        died("a/slurm-811.out"),
+        died("a/slurm-840.out"),
+    ),
+    "an excerpt, and the log whose evaluations it repeats": lambda _: (
+        validated(log("logs/x.txt", "text"), SECOND),
+        validated(log("grepped/x.txt", "text", start=None), SECOND),
     ),
     "scores or settings in the run's directory": lambda _: (log("a/m.csv"), scores("a/m.jsonl", "jsonl")),
 }
@@ -222,6 +245,58 @@ def test_rule(rule, tmp_path, monkeypatch):
         assert len(grouped(entries).runs()) < len(grouping.runs())
 
 
+LOSSES = (2.51234, 1.92345, 1.53456, 1.34567, 1.25678, 1.21789, 1.23891)
+
+
+def evaluated(path, format="table", losses=LOSSES, **facts):
+    return validated(log(path, format, [loss + 1 for loss in losses], **facts), losses)
+
+
+@pytest.mark.parametrize(
+    ("shown", "n_runs"),
+    [
+        (LOSSES, 1),
+        (LOSSES[2:], 1),
+        (LOSSES[4:], 2),
+        (LOSSES[:5], 2),
+        ((2.7, *LOSSES[1:]), 2),
+    ],
+    ids=["all", "a tail", "a tail that may be chance", "only the start", "one other value"],
+)
+def test_a_notebook_joins_the_log_whose_last_evaluations_it_shows(shown, n_runs):
+    batches = log("logs/m_481234.csv", values=np.linspace(9, 1, 70))
+    batches.track.series.append(Series("valid", "loss", "loss"))
+    batches.chunks[1] = [Chunk.of(replace(batches.chunks[0][0].load()[9::10], value=np.array(LOSSES)))]
+    outline = outline_of(batches.track, batches.chunks)
+    set_description(batches, Description(batches.track, outline), known_formats()["table"])
+    notebook = evaluated(
+        "top/student_269001.ipynb", "notebook", [round(loss, 2 + (loss < 2)) for loss in shown], start=None
+    )
+    assert len(grouped([batches, notebook]).runs()) == n_runs
+
+
+def test_a_bar_may_show_its_last_values_twice():
+    notebook = evaluated("top/n.ipynb", "notebook", (*LOSSES, LOSSES[-1]))
+    notebook.chunks[1][0].load().step[-1] = 70
+    whole = validated(log("logs/m.csv", values=np.linspace(9, 1, 7)), LOSSES)
+    whole.chunks[0] = log("logs/m.csv", values=np.linspace(9, 1, 70)).chunks[0]
+    assert len(grouped([whole, notebook]).runs()) == 1
+
+
+def test_an_excerpt_stays_apart_in_doubt():
+    def excerpt(path="c/x.txt", **facts):
+        return evaluated(path, "text", start=None, **facts)
+
+    cases = {
+        "two logs fit": (evaluated("a/x.txt", "text"), evaluated("b/x.txt", "text"), excerpt()),
+        "other training losses": (validated(log("a/x.txt", "text", LOSSES[::-1]), LOSSES), excerpt()),
+        "another job": (evaluated("a/slurm-811.out", "text"), excerpt("c/slurm-840.out")),
+        "a block": (evaluated("each/x.txt", "text"), excerpt("each/y.txt")),
+        "two in one file": (evaluated("a/x.txt", "text"), *in_one_file(excerpt(key="1"), excerpt(key="2"))),
+    }
+    assert [name for name, entries in cases.items() if len(grouped(entries).runs()) < len(entries)] == []
+
+
 def test_a_choice_among_several_runs_goes_to_the_nearest_and_is_a_guess():
     short, long, later = log("a/x.csv"), log("a/y.csv", values=FIRST[::-1] * 5), resumed("a/z.csv")
     grouping = grouped([short, long, later])
@@ -252,3 +327,53 @@ def test_a_choice_among_several_runs_goes_to_the_nearest_and_is_a_guess():
 )
 def test_only_a_time_a_job_id_or_a_rotation_may_differ_in_the_name_of_a_relaunch(one, other, is_relaunch):
     assert len(grouped([crashed(f"a/{one}"), log(f"a/{other}", CONSOLE, SECOND)]).runs()) == 2 - is_relaunch
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "is_copy"),
+    [
+        ("slurm-811.out", "slurm-840.out", False),
+        ("plain_5512301.out", "ortho5512307.out", False),
+        ("seed_1.log", "seed_10.log", False),
+        ("fold0_seed7.log", "fold1_seed7.log", False),
+        ("seed_1.log", "seed_1_copy.log", True),
+        ("slurm-5512301.out", "train_5512301.log", True),
+        ("slurm-5512301.out", "train_20240501_100000.log", True),
+        ("slurm-5512301.out", "slurm-5512301.out.bak", True),
+    ],
+)
+def test_two_jobs_with_the_same_values_are_no_copies(one, other, is_copy):
+    logs = [log(f"a/{name}", CONSOLE, outcome="finished") for name in (one, other)]
+    assert len(grouped(logs).runs()) == 2 - is_copy
+
+
+@pytest.mark.parametrize(("start", "n_runs"), [(10, 2), (50, 1)])
+def test_summed_up_scores_are_a_later_training_unless_they_carry_on(start, n_runs):
+    entries = [log("a/1", EVENTS, at=0), summed_up(scores("a/2", EVENTS, at=900, start=start))]
+    assert len(grouped(entries).runs()) == n_runs
+
+
+@pytest.mark.parametrize(("first_epoch", "n_runs"), [(0.09, 2), (0.33, 1)])
+def test_a_log_of_longer_intervals_starts_afresh_though_at_a_later_fraction(first_epoch, n_runs):
+    entries = []
+    for name, first, stride, values in (("x", 0.06, 0.06, FIRST), ("y", first_epoch, 0.08, SECOND)):
+        entries.append(entry := log(f"a/{name}.out", CONSOLE, values, start=None, has_fractional_epochs=True))
+        entry.chunks = {
+            0: [Chunk.of(replace(entry.chunks[0][0].load(), epoch=first + stride * np.arange(4)))]
+        }
+        entry.description = Description(entry.track, outline_of(entry.track, entry.chunks))
+    assert len(grouped(entries).runs()) == n_runs
+
+
+def test_a_rotated_log_needs_no_positions():
+    logs = [log("a/x.log.1", CONSOLE, start=None), log("a/x.log", CONSOLE, SECOND, start=None)]
+    assert len(grouped(logs).runs()) == 1
+
+
+def test_epochs_are_compared_as_each_format_counts_them():
+    entries, plateau = [], np.array([0.5, 0.5, 0.5, 0.41, 0.32, 0.23, 0.14, 0.05])
+    for format, first in (("table", 0), (EVENTS, 1)):
+        entries.append(entry := log(f"a/{format}", format, plateau, start=None, first_epoch=first))
+        entry.chunks = {0: [Chunk.of(replace(entry.chunks[0][0].load(), epoch=first + np.arange(8.0)))]}
+        entry.description = Description(entry.track, outline_of(entry.track, entry.chunks))
+    assert len(grouped(entries).runs()) == 1

@@ -2,7 +2,6 @@ from datetime import UTC, datetime
 
 import pytest
 
-from pipeline.formats.consoles import console_dir
 from pipeline.reading.prefixes import clock, split_rank
 from tests.samples.console import SAMPLES, fairseq_epoch, fairseq_line, fairseq_settings
 from tests.support.reading import assert_streams, format_of, read_text
@@ -67,7 +66,6 @@ def test_launcher_prefixes(prefix, rank):
 @pytest.mark.parametrize("kind", ["run", "offline-run", "dryrun"])
 def test_the_copy_that_wandb_keeps_belongs_to_its_run(kind):
     path = f"wandb/{kind}-20310304_100000-k3x9/files/output.log"
-    assert console_dir(f"/lab/{path}") == "/lab/wandb"
     assert read_text(sample("hf-console")[1], path).track.identity == "k3x9"
 
 

@@ -94,12 +94,78 @@ def test_settings_files_tell_a_new_training_from_a_relaunch(stage):
 
 
 @story
+def test_other_settings_files_divide_a_log_that_was_appended_to(stage):
+    for launch, more in enumerate(("", table(2.16, 2), table(2.16, 2) + "3,3.1,2.03\n")):
+        for folder, name in (("lr", "lr"), ("same", "output_dir")):
+            stage.write(f"{folder}/config.yaml", f"num_epochs: 20\n{name}: {1 + bool(launch)}\n")
+            stage.write(f"{folder}/m.csv", HEADER + table(1.15) + more)
+        yield
+    found = stage.rows(f"{RESULTS}, name, value", "runs join params using (run_id)", "name != 'num_epochs'")
+    assert found == [(1.15, 1, "lr", "1"), (2.03, 1, "lr", "2"), (2.03, 2, "output_dir", "2")]
+
+
+@story
+def test_an_extract_is_its_logs_run_for_as_long_as_only_that_log_fits(stage):
+    scores = [f"train loss {2.7 / n:.4f} valid loss {3.1 / n:.4f}\n" for n in range(1, 7)]
+    batches = "".join(f"  batch {n}0 loss: {{0}}.{n}173\n" for n in (1, 2, 3))
+    text = "".join(f"Epoch {n}\n{batches.format(9 - n)}{line}" for n, line in enumerate(scores, 1))
+    stage.write("logs/adam.txt", text)
+    yield
+    (run,), (losses,) = stage.rows("run_id, n_attempts", "runs"), stage.losses("valid")
+    points = stage.rows("split, grain, seq, epoch, value", "metrics")
+    stage.write("grepped/adam.txt", "".join(scores))
+    yield
+    assert stage.rows("run_id, n_attempts", "runs") == [run]
+    assert stage.rows("split, grain, seq, epoch, value", "metrics") == points
+    stage.write("rerun/adam.txt", text)
+    yield
+    assert stage.losses("valid") == [losses] * 3
+
+
+@story
 def test_a_plan_in_the_settings_files_shows_that_a_training_finished(stage):
     stage.write("config.yaml", "num_epochs: 6\n")
     for best, length in ((1.61, 6), (2.62, 2)):
         stage.write("m.csv", HEADER + table(best, length))
         yield
     assert stage.rows(RESULTS, "runs") == [(1.61, 1), (2.62, 1)]
+
+
+@story
+def test_a_plan_in_the_settings_files_divides_a_log_that_was_appended_to(stage):
+    for folder, plan in (("reached", 6), ("short", 7), ("passed", 4)):
+        stage.write(f"{folder}/config.yaml", f"num_epochs: {plan}\n")
+        stage.write(f"{folder}/m.csv", HEADER + table(plan + 0.11) + table(plan + 1.12, 3))
+    yield
+    assert stage.rows(RESULTS, "runs") == [(4.11, 1), (5.12, 1), (6.11, 1), (7.12, 1), (8.12, 2)]
+
+
+@story
+def test_a_plan_still_divides_a_log_when_the_next_launch_has_rewritten_it(stage):
+    for plan, more in ((6, ""), (9, table(2.14, 2)), (9, table(2.14, 2) + "3,3.1,2.01\n")):
+        stage.write("config.yaml", f"num_epochs: {plan}\n")
+        stage.write("m.csv", HEADER + table(1.13) + more)
+        yield
+    assert stage.rows(f"{RESULTS}, value", "runs join params using (run_id)") == [
+        (1.13, 1, "6"),
+        (2.01, 1, "9"),
+    ]
+
+
+@story
+def test_a_launch_that_logs_less_often_starts_afresh(stage):
+    def rows(best, steps):
+        return "".join(f"{step},{best + 90 / step:.4f},{best + step / 100:.2f}\n" for step in steps)
+
+    for folder, plan in (("whole", 60), ("cut", 500)):
+        stage.write(f"{folder}/config.yaml", f"max_steps: {plan}\n")
+        both = rows(plan + 0.01, range(10, 70, 10)) + rows(plan + 2.02, (25, 50, 75))
+        stage.write(f"{folder}/m.csv", "step,train_loss,val_loss\n" + both)
+    yield
+    assert stage.rows(RESULTS, "runs") == [(60.11, 1), (62.27, 1), (502.27, 2)]
+    assert stage.rows("value", "leaderboard", "caveat like '%superseded a better value (500.11)%'") == [
+        502.27
+    ]
 
 
 @story
@@ -146,7 +212,7 @@ def test_wandbs_capture_of_a_console_and_its_latest_run_are_no_further_runs(stag
     for folder in ("run-20250101_100000-abcd1234", "latest-run"):
         stage.write(f"wandb/{folder}/files/output.log", speedrun(3.91))
     yield
-    assert stage.rows("best_value", "runs") == [3.91, 4.91]
+    assert stage.rows("best_value, label", "runs") == [(3.91, "nohup"), (4.91, "stopped1")]
 
 
 def test_files_blocks_beat_every_rule_also_for_purged_logs(lab):

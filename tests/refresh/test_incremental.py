@@ -19,9 +19,12 @@ TABLES = {
     **dict.fromkeys(("checkpoints", "best_checkpoints", "leaderboard", "group_leaderboard"), "*"),
     **dict.fromkeys(("params", "rejected_records"), "*"),
 }
+# A caveat may quote a better value that was overwritten.
+CAVEATS = "[c for c in string_split(coalesce(caveat, ''), '; ') if c != '' and c not like 'a fresh start%']"
 APART_FROM_HISTORY = {name: columns for name, columns in TABLES.items() if name != "superseded_metrics"} | {
     "runs": "* exclude (run_key, status, n_attempts, last_activity_at, started_at, duration_s)",
     "epochs": "* exclude (duration_s)",
+    **dict.fromkeys(("leaderboard", "group_leaderboard"), f"* replace ({CAVEATS} as caveat)"),
 }
 
 
@@ -133,7 +136,7 @@ def test_random_changes_give_the_tables_of_a_build_from_nothing(lab, monkeypatch
         tables = APART_FROM_HISTORY | {
             f"{name} where not list_contains({overwritten}, run_id)": columns
             for name, columns in TABLES.items()
-            if columns != APART_FROM_HISTORY.get(name)
+            if columns != APART_FROM_HISTORY.get(name) and name != "group_leaderboard"
         }
         lab.refresh()
         assert contents(lab, tables) == rebuilt(lab, tables)

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 import pytest
 
 from tests.samples import wenet
+from tests.samples.trackers import WANDB_RUN, wandb_file, wandb_rows, wandb_start
 from tests.support.logs import EPOCH_ZERO, fairseq2, losses, state_of, train, trainer_state, valid
 from tests.support.stories import Stories
 
@@ -21,6 +22,11 @@ story = Stories(
 
     [metrics.der]
     aliases = ["DiarizationErrorRate"]
+
+    [[formats]]
+    name = "terse"
+    files = "output.log"
+    lines = [{ regex = '^at(?P<step>[0-9]+) tl(?P<loss>[0-9.]+)' }]
     """
 )
 WENET_ZERO = datetime(2026, 5, 4, 10, tzinfo=UTC).timestamp()
@@ -423,3 +429,23 @@ def test_absurd_numbers_in_names_and_settings(stage):
     stage.write("b/config.json", '{"a\\ud800": "\\u0000\\udc00"}')
     yield
     assert stage.losses("valid") == [[0.5], [0.25]]
+
+
+@pytest.mark.parametrize("wording", ["at{} tl{}\n", "step {} | train loss {}\n"], ids=["pattern", "text"])
+@story
+def test_wandbs_copy_of_any_console_is_its_runs(stage, wording):
+    values = [round(len(wording) + value, 4) for value in sorted(stage.values(12), reverse=True)]
+    stage.write(f"{WANDB_RUN}/run-abc123.wandb", wandb_file(wandb_start(), *wandb_rows([{"memory": 3}])))
+    stage.write(
+        "wandb/run-20240103_000000-other/run-other.wandb",
+        wandb_file(wandb_start("other"), *wandb_rows([{"memory": 4}])),
+    )
+    stage.write(
+        f"{WANDB_RUN}/files/output.log", "".join(wording.format(*pair) for pair in enumerate(values, 1))
+    )
+    yield
+    assert len(stage.rows("run_id", "runs")) == 2
+    assert sorted(stage.rows("list(value order by metric, seq)", "metrics", "true group by run_id")) == [
+        [4],
+        [*values, 3],
+    ]

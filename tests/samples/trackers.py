@@ -10,6 +10,7 @@ from contextlib import closing
 from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.summary.writer.record_writer import RecordWriter
+from tensorboard.util.tensor_util import make_tensor_proto
 
 START = 1_700_000_000
 EVENT_FILE = f"events.out.tfevents.{START}.node.1.0"
@@ -39,6 +40,13 @@ def event_file(*calls, start=START):
     for second, event in enumerate(events):
         event.wall_time = start + second
     return framed(event.SerializeToString() for event in events)
+
+
+def text_event(name, value):
+    """As PyTorch's `add_text` writes it."""
+    return Event(
+        summary={"value": [{"tag": f"{name}/text_summary", "tensor": make_tensor_proto([str(value)])}]}
+    )
 
 
 def _varint(number):

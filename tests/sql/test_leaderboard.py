@@ -28,6 +28,13 @@ def test_nonfinite_values_and_baselines_do_not_rank(store):
     ]
 
 
+def test_a_test_score_is_a_baseline_only_in_a_run_that_trained(store):
+    for run_id in ("tested", "trained"):
+        store.curve(run_id, "test", "accuracy", [0.9], steps=[0])
+    store.train("trained", "loss", [2.0, 1.0])
+    assert store.rows("select run_id, rank from leaderboard") == [("tested", 1), ("trained", None)]
+
+
 def test_units_are_converted_before_ranking_and_equal_values_share_a_rank(store):
     store.valid("fraction", "wer", [0.62, 0.35], multiplier=100)
     store.valid("percent", "wer", [40.0, 22.0])
@@ -181,13 +188,31 @@ def test_trainings_of_one_file_are_repeats_unless_a_label_or_a_parameter_differs
     assert list(groups_of(store).values()) == [["d#out", "d#out-2"]]
 
 
+def test_trainings_of_one_file_are_no_repeats_if_their_sets_differ_in_size(store):
+    for label, sizes in (("folds", (40, 41)), ("tasks", (872, 1000))):
+        for run_id, size in zip((f"d#{label}", f"d#{label}-2"), sizes, strict=True):
+            store.run(run_id, run_dir="d", label=label)
+            store.valid(run_id, "n_examples", [size])
+            store.valid(run_id, "accuracy", [0.5])
+            track = {"file_id": 1, "track_key": run_id, "run_id": run_id, "home": "d", "description": ""}
+            store.insert("tracks", track)
+    guessed = "select run_ids from group_leaderboard where caveat like '%only because they share a log%'"
+    assert list(groups_of(store).values()) == store.column(guessed) == [["d#folds", "d#folds-2"]]
+
+
 def test_settings_show_whether_evaluation_sets_are_the_same(store):
     cases = {
         "same": [{"data": "./coco/"}, {"data": "coco", "train_data": "more"}, {}],
         "envs": [{"env_id": "Hopper", "data_dir": "/d"}, {"env_id": "Ant", "data_dir": "/d"}],
         "own": [{"dataset": name, "eval_dataset": "mmlu", "test_file": name} for name in ("alpaca", "dolly")],
         "parts": [{"data": "wiki", "valid_subset": name} for name in ("valid", "test")],
-        "only parts": [{"valid_subset": "valid", "model": name} for name in ("cnn", "vit")],
+        "only parts": [{"valid_subset": "valid", "lang": name} for name in ("hi", "ta")],
+        "models": [{"cell_type": name, "sizes": f"[{len(name)}, 8]"} for name in ("GRU", "LSTM")],
+        "odd leader": [{}, {"lr": 0.1}, {"lr": 0.2}],
+        "cached": [{"data_folder": "/d", "cached_data_folder": name} for name in ("/a", "/b")],
+        "people": [{"data": "eeg", "target_subject_idx": n, "n_subjects": n + 5} for n in (1, 2)],
+        "annotated": [{"valid_annotation": name} for name in ("a.json", "b.json")],
+        "prepared": [{"output_folder": f"out/{n}", "valid_csv": f"out/{n}/dev.csv"} for n in (7, 8)],
         "sweep": [{"lr": lr, "model": "cnn"} for lr in (0.1, 0.2)],
         "named": [{"data": "/here/coco"}, {"data": "/there/coco"}],
     }
@@ -205,6 +230,11 @@ def test_settings_show_whether_evaluation_sets_are_the_same(store):
         "envs1": differ + "env_id = Ant",
         "parts0": differ + "valid_subset = valid",
         "parts1": differ + "valid_subset = test",
+        "odd leader0": UNKNOWN_SETS,
+        "people0": differ + "target_subject_idx = 1",
+        "people1": differ + "target_subject_idx = 2",
+        "annotated0": differ + "valid_annotation = a.json",
+        "annotated1": differ + "valid_annotation = b.json",
         "only parts0": UNKNOWN_SETS,
         "only parts1": UNKNOWN_SETS,
     }
@@ -220,3 +250,10 @@ def test_a_training_metric_is_ranked_only_if_configured_or_a_lone_reward(store):
     store.valid("validated", "loss", [1.0])
     found = store.rows("select run_id, board, value from leaderboard where split = 'train' order by 1")
     assert found == [("configured", "train accuracy", 0.75), ("rl", "train reward", 3)]
+
+
+def test_seeds_are_one_group_though_their_settings_hold_paths_in_their_own_folders(store):
+    for seed in (1986, 2602):
+        store.valid(f"r/{seed}", "wer", [seed / 100])
+        store.params(f"r/{seed}", seed=seed, output_folder=f"r/{seed}", train_log=f"r/{seed}/log.txt")
+    assert store.rows("select n_runs from group_leaderboard") == [(2,)]

@@ -309,6 +309,17 @@ def test_a_compacted_warehouse_is_the_same_and_goes_on_refreshing(lab, monkeypat
     assert lab.column("select value from leaderboard") == [0.6]
 
 
+def test_the_row_groups_that_ingests_add_are_merged_now_and_then(warehouse, monkeypatch):
+    monkeypatch.setattr(compaction, "INGESTIONS_PER_MERGE", 3)
+    n_groups = []
+    for _ in range(7):
+        publish(warehouse, "insert into ingested.ingestions values (now(), 0, 0, 0, 0, 0, 0)")
+        with attached(warehouse.path, read_only=True) as connection:
+            query = "select count(distinct row_group_id) from pragma_storage_info('ingested.ingestions')"
+            n_groups.append(scalar(connection, query))
+    assert n_groups == [1, 2, 3, 1, 2, 3, 1]
+
+
 @pytest.mark.parametrize("doomed", ["i % 10 > 0", "i >= 60000"], ids=["scattered", "whole blocks"])
 def test_compaction_returns_space_and_keeps_users_objects(warehouse, monkeypatch, doomed):
     monkeypatch.setattr(compaction, "MIN_BYTES", 0)

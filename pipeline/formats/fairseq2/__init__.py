@@ -1,1 +1,1 @@
-"""fairseq2: its metrics files and console."""
+"""fairseq2: its metrics files, its console and what it gives trackers."""

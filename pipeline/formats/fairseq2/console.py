@@ -4,8 +4,9 @@ import re
 
 from msgspec import field
 
-from pipeline.formats.consoles import ConsoleReader, console_dir, console_format
-from pipeline.formats.fairseq2.metrics import UnnamedSets, is_scored, series_displayed
+from pipeline import filesystem
+from pipeline.formats.consoles import ConsoleReader, console_format
+from pipeline.formats.fairseq2.names import UnnamedSets, is_scored, series_displayed
 from pipeline.reading.endings import note_finished
 from pipeline.reading.lines import Line
 from pipeline.reading.lookalikes import prints
@@ -13,15 +14,16 @@ from pipeline.reading.output import Output
 from pipeline.reading.pairs import count, pairs
 from pipeline.reading.prefixes import clock
 from pipeline.records import Split
+from pipeline.regexes import Regex
 
-_OPENING = re.compile(r"(?<= - )(Train|Validation|Evaluation) Metrics(?= \(step| -|$)")
-_RECORD = re.compile(
+_OPENING = Regex(r"(?<= - )(Train|Validation|Evaluation) Metrics(?= \(step| -|$)")
+_RECORD = Regex(
     rf"{_OPENING.pattern}(?: \(step (?P<step>\d{{1,15}})\))? - (?:(?P<set>[^:|]{{1,200}}?) - )?(?P<body>.*)"
 )
-_CONTINUATION = re.compile(r" {9,}(?!(?:INFO|WARNING|ERROR|DEBUG) )\S")
-_RESUMED = re.compile(r"Restoring training from .{0,40} step (\d{1,15})")
-_FINISHED = re.compile(r" - (?:Training complete|Task finished)")
-_RANK_FILE = re.compile(r"/logs/rank_(\d{1,5})\.log$")
+_CONTINUATION = Regex(r" {9,}(?!(?:INFO|WARNING|ERROR|DEBUG) )\S")
+_RESUMED = Regex(r"Restoring training from .{0,40} step (\d{1,15})")
+_FINISHED = Regex(r" - (?:Training complete|Task finished)")
+_RANK_FILE = Regex(r"/logs/rank_(\d{1,5})\.log$")
 _SPLITS: dict[str, Split] = {"Train": "train", "Validation": "valid", "Evaluation": "test"}
 _MAX_RECORD_CHARACTERS = 100_000
 
@@ -79,7 +81,7 @@ def _cells(body: str) -> dict[str, str]:
 
 
 def _run_dir(path: str) -> str:
-    return path[: named.start()] if (named := _RANK_FILE.search(path)) else console_dir(path)
+    return path[: named.start()] if (named := _RANK_FILE.search(path)) else filesystem.parent(path)
 
 
 FORMATS = [

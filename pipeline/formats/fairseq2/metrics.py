@@ -1,12 +1,9 @@
 """fairseq2's `metrics/*.jsonl`, which omnilingual-asr also writes."""
 
 import math
-import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 from datetime import datetime, timedelta
-from functools import lru_cache
 from itertools import repeat
 from operator import sub
 
@@ -14,8 +11,19 @@ import msgspec
 import numpy as np
 
 from pipeline import filesystem
-from pipeline.formats.trackers.convention import Clues, Convention, Placed, parted
-from pipeline.formats.trackers.scalars import Scalars, steps_of
+from pipeline.formats.fairseq2.convention import Fairseq2Convention
+from pipeline.formats.fairseq2.names import (
+    MAY_BE_UNSCORED,
+    NAMES,
+    OBJECTIVES,
+    POSITION_KEYS,
+    SET,
+    SET_KEYS,
+    UNITS,
+    UnnamedSets,
+    is_scored,
+    series_displayed,
+)
 from pipeline.reading.cells import AmbiguousCell, cell_time
 from pipeline.reading.entries import Group, add_in_order, as_floats, having
 from pipeline.reading.format import Format, Precision, Probe
@@ -25,66 +33,16 @@ from pipeline.reading.output import Output
 from pipeline.reading.pairs import count
 from pipeline.reading.prefixes import iso_seconds
 from pipeline.reading.settings import flatten, load_settings
-from pipeline.records import AFTER_TRAINING, Claim, Floats, Integers, Mask, Points, Series, Split, Track, Unit
+from pipeline.records import Claim, Floats, Points, Series, Split, Track
+from pipeline.regexes import Regex
 
-_POSITION_KEYS = ("Time", "Step", "Data Epoch")
-_SET_KEYS = ("Step", "Number of Examples", "Number of Elements")
 _TRAINING_KEYS = ("Gradient Norm", "Learning Rate", "Learning Rate[0]")
-_OBJECTIVES = ("loss", "ctc_loss", "dpo_loss", "orpo_loss", "cpo_loss", "simpo_loss", "grpo_loss", "nll_loss")
-_NAMES = {
-    "Word Error Rate (WER)": "wer",
-    "Unit Error Rate (UER)": "uer",
-    "Character Error Rate (CER)": "cer",
-    "BLEU": "bleu",
-    "chrF++": "chrf",
-    "Accuracy": "accuracy",
-    "Gradient Norm": "grad_norm",
-    "Learning Rate": "lr",
-    "Learning Rate[0]": "lr",
-    "Number of Examples": "n_examples",
-    "Lapse Time": "lapse_time",
-    "Elapsed Time": "lapse_time",
-}
-_TELLING_KEYS = {*_NAMES, "Data Epoch", "Wall Time", "CTC Loss", "NLL Loss"}
+_TELLING_KEYS = {*NAMES, "Data Epoch", "Wall Time", "CTC Loss", "NLL Loss"}
 _TELLING_KEYS -= {"Accuracy", "BLEU", "Learning Rate"}  # Any script may use these.
-_UNITS: dict[str, Unit] = {"wer": "percent", "uer": "percent", "cer": "percent", "accuracy": "fraction"}
-_MAY_BE_UNSCORED = ("wer", "uer", "cer", "bleu", "chrf")
-_NOTHING_SCORED = -1
-# A set's name may hold slashes, and each makes a folder.
-_SET = r"(?:(?!metrics/|tb/)[^/]+/(?!(?:train|valid|eval)\.jsonl)){0,2}[^/]+"
-_PLACE = re.compile(rf"/metrics/(?:(?:valid|eval)/(?P<set>{_SET})|[^/]+)$|/valid/(?P<moved_set>[^/]+)$")
-_WANDB_NAME = re.compile(r"(train|valid|eval)/(?:(.+)/)?([^/]+)")
-_CATEGORIES: dict[str, Split] = {"train": "train", "valid": "valid", "eval": "test"}
-_SCORE_FILE = re.compile(r"step_(\d{1,15})(\.txt)?")
+_PLACE = Regex(rf"/metrics/(?:(?:valid|eval)/(?P<set>{SET})|[^/]+)$|/valid/(?P<moved_set>[^/]+)$")
+_SCORE_FILE = Regex(r"step_(\d{1,15})(\.txt)?")
 _LAUNCH_TOLERANCE_S = 5
 _MAX_LAUNCHES = 64
-
-
-@lru_cache(maxsize=256)
-def series_displayed(keys: tuple[str, ...], split: Split, dataset: str = "") -> dict[str, Series]:
-    """The series for the display names of one record. The `test` split is the evaluation recipe's."""
-    plain = {key.lower().replace(" ", "_"): key for key in keys}
-    objective = next((plain[name] for name in _OBJECTIVES if name in plain), None)
-    # The translation recipe goes over each set twice, as `loss/SET` and `score/SET`.
-    is_decoding, dataset = dataset.startswith("score/"), re.sub(r"^(loss|score)/", "", dataset)
-    found = {}
-    for key in keys:
-        name = "loss" if key == objective else _NAMES.get(key, key)
-        if name == "lapse_time" and split != "train":
-            name = "runtime"
-        elif name.endswith(" (%)"):
-            name = f"{name.removesuffix(' (%)').removesuffix(' Ratio')} Ratio"
-        if is_decoding and name not in _MAY_BE_UNSCORED:
-            name = f"decoding {name}"
-        if key not in _POSITION_KEYS:
-            variant = AFTER_TRAINING if split == "test" else ""
-            found[key] = Series(split, key, name, dataset, variant, unit=_UNITS.get(name))
-    return found
-
-
-def is_scored(series: Series, values: Floats | float) -> Mask:
-    """False for the -1 that a scorer gives when it had nothing to score."""
-    return np.not_equal(values, _NOTHING_SCORED if series.name in _MAY_BE_UNSCORED else math.nan)
 
 
 def _seconds(text: str) -> float:
@@ -102,24 +60,6 @@ def _all_seconds(texts: list[str]) -> Floats:
         return as_floats([*map(timedelta.total_seconds, spans)])
     except (ValueError, TypeError):  # One has a zone, or is written in another way.
         return as_floats([*map(_seconds, texts)])
-
-
-class UnnamedSets(msgspec.Struct):
-    """Names evaluation sets by their order at a step. They are told apart by their sizes."""
-
-    step: float | None = None
-    sizes: list[str] = []
-
-    def name(self, step: float | None, n_examples: float | None, n_elements: float | None) -> str:
-        if step != self.step:
-            self.step, self.sizes = step, []
-        if (size := f"{n_examples} {n_elements}") not in self.sizes:
-            self.sizes.append(size)
-        return _unnamed_set(self.sizes.index(size))
-
-
-def _unnamed_set(nth: int) -> str:
-    return f"set_{nth + 1}" if nth else ""
 
 
 class Fairseq2Reader(JsonLinesReader, kw_only=True):
@@ -179,7 +119,7 @@ class Fairseq2Reader(JsonLinesReader, kw_only=True):
         """Splits the groups by evaluation set, for a file whose path names none."""
         by_group: list[list[tuple[float, ...]]] = []
         for group in groups:
-            columns = (group.numbers.get(key, np.full(len(group), -1.0)).tolist() for key in _SET_KEYS)
+            columns = (group.numbers.get(key, np.full(len(group), -1.0)).tolist() for key in SET_KEYS)
             by_group.append(list(zip(group.records.tolist(), *columns, strict=True)))
         named = {row: self.sets.name(*row[1:]) for row in sorted(row for rows in by_group for row in rows)}
         for group, rows in zip(groups, by_group, strict=True):
@@ -188,10 +128,10 @@ class Fairseq2Reader(JsonLinesReader, kw_only=True):
 
 
 def _points(group: Group, split: Split, dataset: str) -> Iterator[tuple[Series, Points]]:
-    time, step, epoch = map(group.numbers.get, _POSITION_KEYS)
+    time, step, epoch = map(group.numbers.get, POSITION_KEYS)
     for key, series in series_displayed(tuple(group.numbers), split, dataset).items():
         points = group.points(key, step=step, epoch=epoch, time=time)
-        yield series, points[is_scored(series, points.value)] if series.name in _MAY_BE_UNSCORED else points
+        yield series, points[is_scored(series, points.value)] if series.name in MAY_BE_UNSCORED else points
 
 
 def _is_fairseq2(probe: Probe) -> bool:
@@ -224,66 +164,9 @@ def _read_settings(run: Folder, track: Track) -> None:
     track.planned_steps = count(params.get("regime.num_steps") or params.get("max_num_steps"))
     metric = params.get("regime.score_metric", "null")
     if metric != "null":
-        name = "loss" if metric in _OBJECTIVES else metric
-        is_lower_better = name.endswith("loss") or _UNITS.get(name) == "percent"
+        name = "loss" if metric in OBJECTIVES else metric
+        is_lower_better = name.endswith("loss") or UNITS.get(name) == "percent"
         track.claim = Claim(name, step=_best_scored_step(run / "checkpoints", is_lower_better))
-
-
-def _tag_parts(name: str, folder: str) -> tuple[str, str, str]:
-    """A tag's category, set and display name. TensorBoard has the first two in its folder's name."""
-    if folder:
-        category, _, dataset = folder.partition("/")
-        return category, dataset, name
-    found = _WANDB_NAME.fullmatch(name)
-    return (found[1], found[2] or "", found[3]) if found else ("", "", name)
-
-
-def _nth_at_step(name: str, points: Points, scalars: Scalars) -> Integers:
-    """For each point, how many of its tag came just before it at the same step."""
-    rows = np.arange(len(points))
-    is_first = scalars.before(name, points).step != steps_of(points)
-    nth: Integers = rows - np.maximum.accumulate(np.where(is_first, rows, -1))
-    return nth
-
-
-class Fairseq2Convention(Convention):
-    precedence = 10
-    inner_folders = (rf"tb/((?:valid|eval)/{_SET})",)
-    first_epoch = 1
-
-    def is_shown_by(self, clues: Clues) -> bool:
-        if clues.folder:
-            return "Wall Time" in clues.names
-        return any(clues.names >= {f"{prefix}Wall Time", f"{prefix}Data Epoch"} for prefix in ("", "train/"))
-
-    def series(self, name: str, points: Points, scalars: Scalars) -> Series | None:
-        category, dataset, key = _tag_parts(name, scalars.folder)
-        others = (_tag_parts(other, scalars.folder) for other in scalars.names_by(points.record[0]))
-        losses = sorted(o[2] for o in others if o[:2] == (category, dataset) and o[2].endswith("Loss"))
-        key = re.sub(r" \((\d+)\)$", r"[\1]", key)
-        split = _CATEGORIES.get(category, "test") if category else "train"
-        series = series_displayed((key, *losses), split, dataset).get(key)
-        return series and msgspec.structs.replace(series, raw_name=name)
-
-    def place(self, series: Series, points: Points, scalars: Scalars) -> Placed:
-        name = series.raw_name
-        category, _, key = _tag_parts(name, scalars.folder)
-        epoch = scalars.at_same_step(f"{name.removesuffix(key)}Data Epoch", points)
-        placed = replace(points, step=None if series.split == "test" else points.step, epoch=epoch)
-        is_kept = is_scored(series, points.value)
-        if scalars.folder == "valid":
-            nth = _nth_at_step(name, points, scalars)
-            for n in np.unique(nth).tolist():
-                yield msgspec.structs.replace(series, dataset=_unnamed_set(n)), placed[is_kept & (nth == n)]
-        elif not category and series.name not in ("grad_norm", "lr"):
-            # Up to 0.4, W&B gets bare names, so a validation overwrites the training record of its step.
-            scores = (key for key, metric in _NAMES.items() if metric in _MAY_BE_UNSCORED)
-            is_validation = np.any([~np.isnan(scalars.at_same_step(key, points)) for key in scores], axis=0)
-            # Of several sets only the last is left, and nothing says which that is.
-            validated = {"split": "valid", "variant": "last_set"}
-            yield from parted(series, placed[is_kept], is_validation[is_kept], **validated)
-        else:
-            yield series, placed[is_kept]
 
 
 FORMATS = [

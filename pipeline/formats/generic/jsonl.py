@@ -19,16 +19,17 @@ from pipeline.reading.output import Output
 from pipeline.reading.settings import flatten
 from pipeline.reading.splits import split_name, splits_in
 from pipeline.records import Floats
+from pipeline.regexes import Regex
 
 _CELLS_AT_ONCE = 2_000_000
 _LONGEST_LABEL = 200
 _RUN = "\nrun"
 """Added to each entry, under a key that no script writes."""
-_NAMES_A_CHECKPOINT = re.compile(r"(checkpoint|ckpt|step|iter|epoch)[-_=]?\d+(\.\w+)?/?$|\.(pth?|ckpt|bin)$")
+_NAMES_A_CHECKPOINT = Regex(r"(checkpoint|ckpt|step|iter|epoch)[-_=]?\d+(\.\w+)?/?$|\.(pth?|ckpt|bin)$")
 _KIND_KEYS = ("event", "type", "kind", "tag", "prefix")
 _NAME_KEYS = ("metric", "metric_name", "name", "key", "tag")
 _WRAPPERS = ("metrics", "data", "logs", "log", "values", "scalars", "stats")
-_SAMPLE_KEY = re.compile(
+_SAMPLE_KEY = Regex(
     r"(text|sentence|transcript(ion)?|prompt|question|answer|completion|response|instruction|input|output"
     r"|pred|prediction|hyp|hypothesis|ref|reference|target|label|tokens?|audio|wav|image|observation|action"
     r"|messages|content|caption|generation|thought)s?(_\w+)?|\w+_(text|filepath)",

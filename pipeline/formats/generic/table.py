@@ -1,14 +1,16 @@
 """Any CSV or TSV with a step or epoch column: wide, long, or exported from TensorBoard or W&B."""
 
-import re
 from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
 from msgspec import field
+from msgspec.structs import replace
 
 from pipeline import filesystem
 from pipeline.formats.generic.unsplit import evaluated_among
+from pipeline.formats.history.fresh_starts import FreshStarts
+from pipeline.formats.text.words import direction_of, name_in, split_in
 from pipeline.reading.cells import NO_VALUE
 from pipeline.reading.columns import (
     Column,
@@ -18,23 +20,31 @@ from pipeline.reading.columns import (
     may_name_run,
     names_for,
     role_of,
+    series_named,
 )
 from pipeline.reading.format import Format, Probe, Specificity
+from pipeline.reading.lines import Line
 from pipeline.reading.output import Output
 from pipeline.reading.splits import SPLIT_WORDS, split_name, splits_in
 from pipeline.reading.table_rows import Rows
-from pipeline.reading.table_shape import Shape, shape_of
+from pipeline.reading.table_shape import SPACES, Shape, shape_of
 from pipeline.reading.tables import TableReader
+from pipeline.regexes import Regex
 
 _LONG_ROWS_AT_ONCE = 5000
 _NAME_COLUMNS = ("metric", "metric_name", "tag", "key", "variable", "name")
 _VALUE_COLUMNS = ("value", "metric_value", "scalar")
 _RANK_COLUMNS = ("rank", "global_rank", "local_rank")
-_ABOUT_ONE_EXAMPLE = re.compile(
+_ABOUT_ONE_EXAMPLE = Regex(
     r"(\w+_)?(label|target|pred|prediction|predicted|true|hyp|hypothesis|reference|text|sentence|prompt"
     r"|transcript|audio|wav|image|file|filename|path)s?|((sample|example|image|utt|patient|user)_?)?id"
 )
-_TENSORBOARD_EXPORT = re.compile(r"run[-_](.*?)[-,]tag[-_](.+)")
+_TENSORBOARD_EXPORT = Regex(r"run[-_](.*?)[-,]tag[-_](.+)")
+_VALIDATION_REMARK = Regex(rb"\n[^\d\n]{0,9}(?i:epoch)\W*\d.{0,200}?(?i:val\w*[ _](?:loss|acc)\w*) ?[=:] ?\d")
+_EPOCH_OF_REMARK = Regex(r"[^\d\n]{0,9}(?i:epoch)\W*(\d{1,8})\b")
+_SCORE_IN_REMARK = Regex(
+    r"(?i)\b((?:val|valid|validation|train)[ _]\w+) ?[=:] ?(-?\d+\.\d+(?:e[-+]?\d+)?|nan\b)(%?)"
+)
 _WANDB_BAND = ("__MIN", "__MAX")
 
 
@@ -65,9 +75,24 @@ def _run_columns(shape: Shape) -> list[str]:
     return [name for name in cells if 0 < len(set(cells[name])) <= max(1, len(cells[name]) // 2)]
 
 
-def _names_only_splits(names: list[str]) -> bool:
-    """As in `Epoch Train Eval`. The format `text` tells from the trends what such columns measure."""
-    return len(names) > 1 and all(name.lower() in SPLIT_WORDS for name in names)
+def _is_for_guessing(probe: Probe, shape: Shape, others: list[str]) -> bool:
+    """Whether the format `text` makes more of the table, by its trends, words or other lines."""
+    above = "".join(probe.first_lines[: shape.header_row][-1:])
+    if any(f"{name}.1" in others for name in others) and len(splits_in(above)) > 1:
+        return True  # A heading in two tiers.
+    has_rows = bool(others) and len(shape.opening.get(others[0], ())) > 2
+    if has_rows and others[1:] and all(name.lower() in SPLIT_WORDS for name in others):
+        return True  # As in `Epoch Train Eval`.
+    if has_rows and shape.separator == SPACES and set(shape.opening.get("cp", ())) == {"+"}:
+        return True  # skorch leaves that cell blank where it saved nothing.
+    valid = [rest for split, rest in map(split_name, others) if split == "valid"]
+    valid += evaluated_among(others)
+    if any(map(direction_of, valid)) or any(role_of(name) in ("split", "run") for name in shape.names):
+        return False
+    is_plain = has_rows and shape.mark != "," and all(map(shape.is_numeric.get, others))
+    if is_plain and any(split_in(name) == "valid" and direction_of(name_in(name)) for name in others):
+        return True  # As in `vaild_loss` or `val_cost`.
+    return not valid and bool(_VALIDATION_REMARK.search(probe.head))
 
 
 def _recognise(probe: Probe) -> bool:
@@ -75,11 +100,8 @@ def _recognise(probe: Probe) -> bool:
     if shape is None:
         return False
     others = [name for name in shape.names if name and role_of(name) is None]
-    if _names_only_splits(others) and len(shape.opening.get(others[0], ())) > 2:
+    if _is_for_guessing(probe, shape, others):
         return False
-    above = "".join(probe.first_lines[: shape.header_row][-1:])
-    if any(f"{name}.1" in others for name in others) and len(splits_in(above)) > 1:
-        return False  # The format `text` reads a heading in two tiers.
     metric_column = _metric_column(shape)
     is_blank = {name: NO_VALUE.issuperset(shape.opening.get(name, ())) for name in others}
     measures = [name for name in others if shape.is_numeric.get(name, is_blank[name])]
@@ -96,6 +118,21 @@ class AnyTable(TableReader, kw_only=True):
     runs: dict[str, ColumnSeries] = field(default_factory=dict)
     evaluations: dict[str, ColumnSeries] = field(default_factory=dict)
     """By split and run, for the scores whose split is a guess."""
+    fresh_starts: FreshStarts = field(default_factory=FreshStarts)
+
+    def read_remark(self, line: Line, shape: Shape, out: Output) -> bool:
+        """Takes the scores of a line such as `Epoch 1, val_loss=0.7`, if no column is of validation."""
+        if not (epoch := _EPOCH_OF_REMARK.match(line.text)):
+            return False
+        if any(split_name(n)[0] == "valid" or role_of(n) in ("split", "run") for n in shape.names):
+            return False
+        scores = _SCORE_IN_REMARK.findall(line.text)
+        for name, value, percent in scores:
+            series = replace(series_named(name), unit="percent" if percent else None)
+            series = replace(series, grain="epoch") if series.split == "train" else series
+            out.add_value(series, line, float(value), epoch=float(epoch[1]))
+            out.track().is_guess = True
+        return bool(scores)
 
     def text_names(self, shape: Shape) -> list[str]:
         labels = [name for name in shape.names if role_of(name) in ("split", "dataset", "run")]
@@ -114,6 +151,17 @@ class AnyTable(TableReader, kw_only=True):
         for run, own_rows in _by_run(rows, shape):
             for part in _widened(own_rows, shape, out.path):
                 self._add(run, part, shape, out)
+        self._note_launch(rows, out)
+
+    def _note_launch(self, rows: Rows, out: Output) -> None:
+        """A header that comes again shows a new launch, as a console's opening lines do."""
+        positions = [*names_for("epoch", rows.numbers), *names_for("step", rows.numbers)]
+        if positions and list(self.runs) == [""]:
+            values, filled, _ = rows.numbers[positions[0]]
+            starts = self.fresh_starts.among(rows.record[filled], values[filled])
+            if self.is_under_new_header and starts[:1] == rows.record[filled][:1].tolist():
+                out.track().restarts_after_end += starts[:1]
+        self.is_under_new_header = False
 
     def _add(self, run: str, rows: Rows, shape: Shape, out: Output) -> None:
         if run not in self.runs:

@@ -6,9 +6,10 @@ from collections.abc import Iterable
 from pipeline.metrics.names import Vocabulary
 from pipeline.reading.splits import split_name
 from pipeline.records import Split
+from pipeline.regexes import Regex
 
-_OF_TRAINING_OR_ECHO = re.compile(r"loss|cost|reward|return|best|max|min(?![a-z])", re.I)
-_ABBREVIATED = re.compile(r"(train|tr|te|t|va|vl|v)(?:[_ ]|(?=loss|acc))(.+)")
+_OF_TRAINING_OR_ECHO = Regex(r"loss|cost|reward|return|best|max|min(?![a-z])", re.I)
+_ABBREVIATED = Regex(r"(train|tr|te|t|va|vl|v)(?:[_ ]|(?=loss|acc))(.+)")
 _TWINS = {"v": ("t",), **dict.fromkeys(("va", "vl", "te"), ("tr", "train"))}
 _BUILT_IN = Vocabulary({})
 

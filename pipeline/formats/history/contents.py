@@ -15,17 +15,18 @@ from pipeline.reading.json_numbers import check_n_values
 from pipeline.reading.pairs import number
 from pipeline.reading.settings import TOO_DEEP
 from pipeline.reading.splits import split_name
+from pipeline.regexes import Regex
 
 SETTINGS_KEYS = ("config", "cfg", "args", "params", "hparams", "hyperparams", "hyperparameters", "settings")
 _COUNTERS = {"round": "epoch", "rounds": "epoch", "episode": "step", "episodes": "step"}
 _SHORT_COUNTERS = {"e": "epoch", "ep": "epoch", "it": "step", "itr": "step"}
-_CONTAINER = re.compile(
+_CONTAINER = Regex(
     r"(\w+_)?(hist(ory|ories)?|logs?|metrics|results?|stats|curves?|data|records|values|epochs?|steps|rounds"
     r"|folds|runs|models|experiments)|y"
 )
-_LIST_SUFFIX = re.compile(r"[_ ](hist(ory)?|list|log|curve|values|arr(ay)?|(per|by|over)[_ ]epochs?)$", re.I)
-_NUMBERED = re.compile(r"(epoch|step|iter|round|)[-_ ]?(\d{1,15})", re.I)
-_ABOUT_A_TRIAL = re.compile(
+_LIST_SUFFIX = Regex(r"[_ ](hist(ory)?|list|log|curve|values|arr(ay)?|(per|by|over)[_ ]epochs?)$", re.I)
+_NUMBERED = Regex(r"(epoch|step|iter|round|)[-_ ]?(\d{1,15})", re.I)
+_ABOUT_A_TRIAL = Regex(
     r"batch_size|dropout|weight_decay|hidden_\w+|(n|num)_(layers|estimators)|threshold|k|id|\w+_id|labels?"
     r"|targets?|class(es)?|best_epoch"
 )

@@ -10,12 +10,13 @@ from pipeline.formats.history.contents import Curve, as_number, direction_of
 from pipeline.reading.columns import is_position, role_of, series_named
 from pipeline.reading.splits import split_name
 from pipeline.records import Floats, Split
+from pipeline.regexes import Regex
 
 MOST_EPOCHS_WITHOUT_EVALUATION = 1000
 """A longer list, with no evaluations as many, is more likely of batches."""
-OF_BATCHES = re.compile(r"(batch|step|iter|episode)(?![_ -]?size|e?s?[=_-]?\d)", re.I)
-_NOT_OVER_TIME = re.compile(r"per_?(class|label|sample|fold)|class_?wise|confusion|final|best|weights", re.I)
-_MAIN_SCORE = re.compile(r"loss|acc", re.I)
+OF_BATCHES = Regex(r"(batch|step|iter|episode)(?![_ -]?size|e?s?[=_-]?\d)", re.I)
+_NOT_OVER_TIME = Regex(r"per_?(class|label|sample|fold)|class_?wise|confusion|final|best|weights", re.I)
+_MAIN_SCORE = Regex(r"loss|acc", re.I)
 
 Axes = dict[str, Floats]
 """`step`, `epoch`, both or neither."""

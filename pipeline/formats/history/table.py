@@ -1,6 +1,5 @@
 """A history saved as a CSV or TSV that has no step or epoch column."""
 
-import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -17,11 +16,12 @@ from pipeline.reading.output import Output
 from pipeline.reading.readers import DocumentReader
 from pipeline.reading.source import Source
 from pipeline.reading.table_shape import DIGIT, split_cells
+from pipeline.regexes import Regex
 
 _MOST_TITLE_LINES = 10
 _LINES_TO_JUDGE_BY = 50
 # A spreadsheet's `#N/A` or `#DIV/0!` opens a row.
-_COMMENT = re.compile(r"#(?![A-Z/0]{3})")
+_COMMENT = Regex(r"#(?![A-Z/0]{3})")
 _REMEDY = "correct the row, since deleting it would renumber the later epochs"
 
 

@@ -29,11 +29,12 @@ from pipeline.reading.json_numbers import first_line
 from pipeline.reading.output import Output
 from pipeline.reading.settings import flatten
 from pipeline.reading.splits import SPLIT_WORDS, splits_in
+from pipeline.regexes import Regex
 
 _RECORDS_TO_JUDGE_BY = 200
-_NAMED_HISTORY = re.compile(r"hist(ory|ories)?(?![a-z])|(learning|training|loss)_?curve", re.I)
-_NAMED_LOG = re.compile(r"log|loss|train|progress", re.I)
-_NAMED_COMPARISON = re.compile(r"cv|cross|k_?fold|folds|grid|sweep|search|trials|compar|sample|summary", re.I)
+_NAMED_HISTORY = Regex(r"hist(ory|ories)?(?![a-z])|(learning|training|loss)_?curve", re.I)
+_NAMED_LOG = Regex(r"log|loss|train|progress", re.I)
+_NAMED_COMPARISON = Regex(r"cv|cross|k_?fold|folds|grid|sweep|search|trials|compar|sample|summary", re.I)
 
 
 def _stem(path: str) -> str:
@@ -147,7 +148,7 @@ def _add_records(run: str, records: list[Entry], out: Output) -> None:
             [*names_for("epoch", first), *names_for("step", first)][:1] if len(reader.runs) == 1 else ()
         ):
             epochs = np.array([as_number(entry.get(name)) for entry in records], float)
-            FreshStarts().note(track, np.arange(1, len(records) + 1), epochs)
+            track.restarts_after_end += FreshStarts().among(np.arange(1, len(records) + 1), epochs)
 
 
 def _add_curves(run: str, curves: list[tuple[Curve, Axes, bool]], out: Output) -> None:

@@ -1,7 +1,6 @@
 """Works out which metric the Hugging Face Trainer selected on: it stores only the best value."""
 
 import math
-import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,8 +9,9 @@ import numpy as np
 from pipeline.formats.huggingface.entries import scoring_series
 from pipeline.reading.entries import Entry, Group
 from pipeline.records import Checkpoint, Claim, Series
+from pipeline.regexes import Regex
 
-_FINAL_NUMBER = re.compile(r"checkpoint-(\d{1,15})[/\\]*$")
+_FINAL_NUMBER = Regex(r"checkpoint-(\d{1,15})[/\\]*$")
 _NEVER_SELECTED_ON = ("runtime", "samples_per_second", "steps_per_second", "n_examples")
 _Curve = list[tuple[float, float]]
 

@@ -21,9 +21,10 @@ from pipeline.reading.pairs import count, number, printed_settings, printed_valu
 from pipeline.reading.prefixes import clock
 from pipeline.reading.templates import Parsed, alike_lines
 from pipeline.records import Checkpoint, Claim, Direction, Integers
+from pipeline.regexes import Regex
 
 # The Trainer puts the loss first or the epoch last, which dumps of arguments do not.
-_ENTRY = re.compile(
+_ENTRY = Regex(
     r"(?<!metrics=)\{'(?=(?:loss|[a-z]+_[\w/.-]{0,100}(?:loss|runtime))': '?[-\dnit]"
     r"|.{0,3000}?(?:'loss|_runtime)': .{0,3000}?'epoch': [^,]{1,30}\})"
 )
@@ -40,23 +41,23 @@ _STEERING_SETTINGS = (
     *("evaluation_strategy", "metric_for_best_model", "greater_is_better", "num_train_epochs", "max_steps"),
 )
 _DEFINING = re.compile("|".join((*_KEY_SETTINGS, "num_examples", "total_train_batch_size")))
-_SETTING = re.compile(rf"(?<![\w.-])({'|'.join(_KEY_SETTINGS + _STEERING_SETTINGS)})(?:=|: )([^\s,)]+)")
-_LISTED_SETTING = re.compile(r"(?:[^=]{0,100} )?(\w{1,100})=(.*),")
-_ANNOUNCED = re.compile(
+_SETTING = Regex(rf"(?<![\w.-])({'|'.join(_KEY_SETTINGS + _STEERING_SETTINGS)})(?:=|: )([^\s,)]+)")
+_LISTED_SETTING = Regex(r"(?:[^=]{0,100} )?(\w{1,100})=(.*),")
+_ANNOUNCED = Regex(
     r"(Num examples|Num Epochs|Total optimization steps|Total train batch size|Gradient Accumulation steps)"
     r"(?: \(.{0,60}\))? = ([\d,]+)$"
 )
-_RESUMED = re.compile(
+_RESUMED = Regex(
     r"(?:Continuing training from|Resuming training from checkpoint .{0,40}) global step (\d{1,15})"
 )
-_CHECKPOINT = re.compile(
+_CHECKPOINT = Regex(
     r"(Saving model checkpoint to|Model weights saved in|Loading best model from) "
     r"(.{0,2000}?)[/\\]?(?:tmp-)?checkpoint-(\d{1,15})"
 )
-_SCORES_OPEN = re.compile(r"\*{5} (?!train )\w+ metrics \*{5}")
-_SCORE = re.compile(r"(?<!\S)([\w/@.-]+) += +(\S+)$")
-_LONE_BAR = re.compile(rb" *0{1,3}%\|[^|{=]{0,500}\| *0{1,15}/(0{1,15}) \[(?!.* = )[^\]{]{0,200}\] *")
-_TIMING = re.compile(r"(?:_runtime|_per_second)': [^,]*")
+_SCORES_OPEN = Regex(r"\*{5} (?!train )\w+ metrics \*{5}")
+_SCORE = Regex(r"(?<!\S)([\w/@.-]+) += +(\S+)$")
+_LONE_BAR = Regex(rb" *0{1,3}%\|[^|{=]{0,500}\| *0{1,15}/(0{1,15}) \[(?!.* = )[^\]{]{0,200}\] *")
+_TIMING = Regex(r"(?:_runtime|_per_second)': [^,]*")
 _DIRECTIONS: dict[str, Direction] = {"True": "max", "False": "min"}
 
 

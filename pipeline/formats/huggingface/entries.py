@@ -15,6 +15,7 @@ from pipeline.reading.lines import Line
 from pipeline.reading.output import Output
 from pipeline.reading.splits import split_name
 from pipeline.records import Integers, Points, Series, Split, closing_variant
+from pipeline.regexes import Regex
 
 _POSITION_KEYS = ("step", "epoch", "logged_at")
 SUMMARY_KEYS = {
@@ -27,8 +28,8 @@ _TRAINING_NAMES = {
     "train_runtime": "elapsed_time",
     "train_loss": "train_set_loss",
 }
-_SCORING_PREFIX = re.compile(r"(eval|test|predict|val|valid|validation|dev)[_/](?=.)")
-_DURATION_PART = re.compile(r"(?<![\d.])(\d{1,9}(?:\.\d+)?)([dhms])", re.ASCII)
+_SCORING_PREFIX = Regex(r"(eval|test|predict|val|valid|validation|dev)[_/](?=.)")
+_DURATION_PART = Regex(r"(?<![\d.])(\d{1,9}(?:\.\d+)?)([dhms])", re.ASCII)
 _SECONDS_IN = {"d": 86_400, "h": 3_600, "m": 60, "s": 1}
 _EARLIER_SUMMARY = -1
 

@@ -11,18 +11,19 @@ from pipeline.formats.huggingface.claims import count_in, named_checkpoint
 from pipeline.reading.layout import Folder, History, Layout
 from pipeline.reading.settings import BadSettings, flatten, load_settings, settings_if_readable
 from pipeline.records import Checkpoint, Track
+from pipeline.regexes import Regex
 
 STATE_FILE = "trainer_state.json"
 CHECKPOINT_FOLDER = re.compile(
     r"checkpoint[-_](?P<step>\d{1,15})|checkpoint[-_](best|last|final)|(best|last|final)[-_]checkpoint"
 )
-_MODEL_WEIGHTS = re.compile(r"(adapter_|pytorch_)?model(-\d+-of-\d+)?\.(safetensors|bin)")
+_MODEL_WEIGHTS = Regex(r"(adapter_|pytorch_)?model(-\d+-of-\d+)?\.(safetensors|bin)")
 _MODEL_FILES = {"config.json": "model.", "adapter_config.json": "adapter."}
 _ARGUMENT_FILES = ("training_args.json", "training_args.yaml", "sft_args.json", "args.json")
 _MODEL_CARD = "README.md"
 # Under the Trainer's heading, or those of sentence-transformers, and up to the next.
-_CARD_LIST = re.compile(r"^#+ (?:Training|All|Non-Default) [Hh]yperparameters *\n((?:(?!#).*\n?)*+)", re.M)
-_CARD_ITEM = re.compile(r"^- `?(\w+)`?: (.+)", re.M)
+_CARD_LIST = Regex(r"^#+ (?:Training|All|Non-Default) [Hh]yperparameters *\n((?:(?!#).*\n?)*+)", re.M)
+_CARD_ITEM = Regex(r"^- `?(\w+)`?: (.+)", re.M)
 # Label maps can hold thousands of entries, and none is a hyper-parameter.
 _NOT_PARAMS = ("id2label", "label2id", "suppress_tokens", "transformers_version")
 

@@ -1,7 +1,6 @@
 """The Hugging Face Trainer's `trainer_state.json`, its result files, and its entries as JSON lines."""
 
 import json
-import re
 from dataclasses import replace
 from typing import Any
 
@@ -23,11 +22,12 @@ from pipeline.reading.readers import DocumentReader
 from pipeline.reading.settings import flatten, load_json
 from pipeline.reading.source import Source
 from pipeline.records import AFTER_TRAINING, Integers, Track
+from pipeline.regexes import Regex
 
-_HISTORY_KEY = re.compile(rb'"log_history"\s*:\s*\[')
-_STATE_KEY = re.compile(rb'"(best_metric|best_global_step|global_step|step)"\s*:')
-_NEXT_LINES_OBJECT = re.compile(rb"\}[ \r]*\n\{")
-_STRING = re.compile(rb'"(?:[^"\\\n]++|\\.)*+"')
+_HISTORY_KEY = Regex(rb'"log_history"\s*:\s*\[')
+_STATE_KEY = Regex(rb'"(best_metric|best_global_step|global_step|step)"\s*:')
+_NEXT_LINES_OBJECT = Regex(rb"\}[ \r]*\n\{")
+_STRING = Regex(rb'"(?:[^"\\\n]++|\\.)*+"')
 _PARAMS = ("max_steps", "num_train_epochs", "train_batch_size", "logging_steps", "eval_steps", "save_steps")
 _TRAINING_KEYS = {"loss", "grad_norm", "learning_rate", "epoch", "step"}
 

@@ -14,12 +14,13 @@ from pipeline.reading.entries import Entry
 from pipeline.reading.lines import Line
 from pipeline.reading.pairs import count
 from pipeline.records import Checkpoint, Track
+from pipeline.regexes import Regex
 
 BAR = re.compile(r"(?:^|(?<=[\]}])) *\d{1,3}%\|[^|]{0,500}\| *(\d{1,15})/(\d{1,15}) \[([^\]]{0,200})\]")
 """The Trainer's bars have no description."""
 
 _STEP_KEYS = ("step", "global_step", "global_step/max_steps")
-_RATE = re.compile(r"(\d{1,9})\.\d+it/s")
+_RATE = Regex(r"(\d{1,9})\.\d+it/s")
 # A bar is redrawn at most ten times a second, so a quick one may be behind.
 _QUICK_RATE = 4
 _EPOCH_ROUNDING = 0.011
@@ -139,7 +140,7 @@ class Printed(Struct):
     @property
     def epoch(self) -> float | None:
         epoch = self.entry.get("epoch")
-        return epoch if isinstance(epoch, float) else None
+        return epoch if isinstance(epoch, float) and math.isfinite(epoch) else None
 
 
 class Steps(Struct):

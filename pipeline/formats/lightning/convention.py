@@ -12,10 +12,11 @@ from pipeline.formats.trackers.scalars import Scalars, steps_of
 from pipeline.reading.columns import is_position, series_named
 from pipeline.reading.splits import split_name
 from pipeline.records import AFTER_TRAINING, Mask, Points, Series, Split
+from pipeline.regexes import Regex
 
-NEVER_A_SCORE = re.compile(r"lr(?:[-_/].*)?|learning_rate|hp_metric", re.I)
-_VERSION_FOLDER = re.compile(r"/version_\d+/[^/]+$")
-_OWN_NAME = re.compile(r"lr-[A-Z].*|train_(step|backward)_timing.*|training_batch_wer|.*loss_step")
+NEVER_A_SCORE = Regex(r"lr(?:[-_/].*)?|learning_rate|hp_metric", re.I)
+_VERSION_FOLDER = Regex(r"/version_\d+/[^/]+$")
+_OWN_NAME = Regex(r"lr-[A-Z].*|train_(step|backward)_timing.*|training_batch_wer|.*loss_step")
 _PLACEHOLDER = "hp_metric"
 
 

@@ -11,12 +11,13 @@ from pipeline.reading.placing import DECIMAL, scored_as
 from pipeline.reading.settings import settings_files
 from pipeline.reading.splits import splits_in
 from pipeline.records import Checkpoint, Claim, Track
+from pipeline.regexes import Regex
 
 _EPOCH = re.compile(r"(?<![a-z])epoch[=_-]?(\d{1,8})(?!\d)")
 _STEP = re.compile(r"(?<![a-z])step[=_-]?(\d{1,15})(?!\d)")
-_SCORE = re.compile(rf"([A-Za-z][\w/@]*)=(-?{DECIMAL})")
-_LAST = re.compile(r"last(?:-v\d+)?\.ckpt")
-_OF_TRAINING = re.compile(r"loss(_step|_epoch)?|lr|learning_rate|epoch|(global_)?step|consumed_samples")
+_SCORE = Regex(rf"([A-Za-z][\w/@]*)=(-?{DECIMAL})")
+_LAST = Regex(r"last(?:-v\d+)?\.ckpt")
+_OF_TRAINING = Regex(r"loss(_step|_epoch)?|lr|learning_rate|epoch|(global_)?step|consumed_samples")
 _ONE_SAVE_SECONDS = 120
 Near = Callable[[int | None, int | None], list[Evaluation]]
 """The evaluations that a name with this step and epoch can mean."""

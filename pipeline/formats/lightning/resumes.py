@@ -3,15 +3,15 @@
 Counters that start late prove a resume, but no file names its source. So doubt leaves two runs.
 """
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 
 from pipeline.metrics.positions import starts_afresh
 from pipeline.reading.layout import Folder, Training
 from pipeline.reading.settings import flatten, settings_if_readable
+from pipeline.regexes import Regex
 from pipeline.state.catalog import Mark
 
-_VERSION = re.compile(r"/version_(\d{1,18})$")
+_VERSION = Regex(r"/version_(\d{1,18})$")
 
 SavedAt = Callable[[Folder], list[tuple[int | None, int | None]]]
 """The step and epoch of each checkpoint in a folder."""

@@ -1,7 +1,6 @@
 """The metrics.csv of Lightning's CSVLogger."""
 
 import math
-import re
 
 import numpy as np
 from msgspec.structs import replace
@@ -18,8 +17,9 @@ from pipeline.reading.table_rows import Rows
 from pipeline.reading.table_shape import DIGIT, Shape, column_names, shape_of
 from pipeline.reading.tables import TableReader
 from pipeline.records import AFTER_TRAINING, Floats, Mask, Points, Split
+from pipeline.regexes import Regex
 
-_LOGGER_FOLDER = re.compile(r"(?:lightning_logs/[^/]+|version_\d+)/[^/]+$")
+_LOGGER_FOLDER = Regex(r"(?:lightning_logs/[^/]+|version_\d+)/[^/]+$")
 _ROWS_EXAMINED = 2000
 _KINDS_COMPARED = 20
 

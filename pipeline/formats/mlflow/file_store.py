@@ -24,15 +24,16 @@ from pipeline.reading.readers import DocumentReader, LineReader
 from pipeline.reading.settings import flatten, yaml_mapping
 from pipeline.reading.source import Source, decode, open_source
 from pipeline.records import Series, Track
+from pipeline.regexes import Regex
 
 _STATUSES = {"3": "FINISHED", "4": "FAILED", "5": "KILLED"}
-_RUN_FILE = re.compile(
+_RUN_FILE = Regex(
     r"(?P<run_dir>.*/(?P<id>[0-9a-f]{32}))/(?P<kind>metrics/|params/|tags/|meta\.yaml$)(?P<key>.*)", re.DOTALL
 )
-_COPIED_METRIC = re.compile(r"(?P<run_dir>.*)(?P<id>)/(?P<kind>metrics/)(?P<key>.+)", re.DOTALL)
-_LOGGED_MODEL = re.compile(r"/models/m-[0-9a-f]{32}/")
+_COPIED_METRIC = Regex(r"(?P<run_dir>.*)(?P<id>)/(?P<kind>metrics/)(?P<key>.+)", re.DOTALL)
+_LOGGED_MODEL = Regex(r"/models/m-[0-9a-f]{32}/")
 _NAME_TAG = "mlflow.runName"
-_METRIC_LINE = re.compile(r"\d{13} [-+.\w]+(?: -?\d+(?: .*)?)?")
+_METRIC_LINE = Regex(r"\d{13} [-+.\w]+(?: -?\d+(?: .*)?)?")
 _ROWS_REMEMBERED = 8
 
 

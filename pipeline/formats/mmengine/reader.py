@@ -21,13 +21,14 @@ from pipeline.reading.output import Output
 from pipeline.reading.pairs import count
 from pipeline.reading.settings import flatten
 from pipeline.records import Checkpoint, Claim, Floats, Points, Series, Split, Track
+from pipeline.regexes import Regex
 
 _POSITION_KEYS = ("step", "epoch", "iter")
-_LEARNING_RATE = re.compile(r"(.*[/._])?lr(_\d+)?")
+_LEARNING_RATE = Regex(r"(.*[/._])?lr(_\d+)?")
 _LAUNCH_NAME = re.compile(r"(\d{8})_(\d{6})")
 _VIS_DATA = re.compile("vis_data")
 _POSITION_IN_NAME = r"(?:epoch_(?P<epoch>\d{1,8})|iter_(?P<step>\d{1,15}))\.pth"
-_BEST_CHECKPOINT = re.compile(rf"best_(?P<metric>.+)_{_POSITION_IN_NAME}")
+_BEST_CHECKPOINT = Regex(rf"best_(?P<metric>.+)_{_POSITION_IN_NAME}")
 _NAMES = {
     **dict.fromkeys(("coco_bbox_mAP", "bbox_mAP"), "mAP50-95"),
     **dict.fromkeys(("coco_bbox_mAP_50", "bbox_mAP_50"), "mAP50"),
@@ -44,8 +45,8 @@ _is_score = re.compile(
     rf"(?!.*(?:loss|train))(?:.*[/_])?(?:{_SEGMENTATION_SCORE}|mAP)(?:[/_.].*)?"
     r"|(?:\d+_)?(?:IoU|Acc|Dice|Fscore|Precision|Recall)\..+"
 ).fullmatch
-_EVALUATION_SETTINGS = re.compile(r"^evaluation = dict\(.*(?:\n .*)*", re.M)
-_AVERAGE_PRECISION = re.compile(r"(?<![a-zA-Z])m?A[PR](?![a-z])")
+_EVALUATION_SETTINGS = Regex(r"^evaluation = dict\(.*(?:\n .*)*", re.M)
+_AVERAGE_PRECISION = Regex(r"(?<![a-zA-Z])m?A[PR](?![a-z])")
 _NO_OBJECTS = -1
 _PARAM_SECTIONS_LEFT_OUT = ("work_dir", "launcher", "resume", "log_level", "visualizer", "vis_backends")
 

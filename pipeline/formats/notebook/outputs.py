@@ -10,14 +10,15 @@ import msgspec
 from pipeline.errors import BadFile
 from pipeline.reading.settings import TOO_DEEP, load_json
 from pipeline.reading.source import decode
+from pipeline.regexes import Regex
 
 _NOTHING = msgspec.Raw(b'""')
-_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"')
-_KERAS_FRAME = re.compile(r" *\d+/\d+ \[=+\] - \d+s(?: \d+[mu]?s/\w+)?")
+_STRING = Regex(rb'"(?:[^"\\]++|\\.)*+"')
+_KERAS_FRAME = Regex(r" *\d+/\d+ \[=+\] - \d+s(?: \d+[mu]?s/\w+)?")
 _KERAS_NAME = r" - ([^\s:]+(?: \w[^\s:]*)*): "
-_KERAS_VALUE = re.compile(_KERAS_NAME + r"(?:-?\d+\.\d{4}(?:e[-+]\d\d)?|nan|-?inf)")
-_WHOLE_FRAME = re.compile(r"\|.*\[.*\] *$|(?:s/step|ETA: \S+) - .*: \S*\d *$")
-_BYTE_IN_MESSAGE = re.compile(r"\(byte (\d+)\)")
+_KERAS_VALUE = Regex(_KERAS_NAME + r"(?:-?\d+\.\d{4}(?:e[-+]\d\d)?|nan|-?inf)")
+_WHOLE_FRAME = Regex(r"\|.*\[.*\] *$|(?:s/step|ETA: \S+) - .*: \S*\d *$")
+_BYTE_IN_MESSAGE = Regex(r"\(byte (\d+)\)")
 
 
 class _Data(msgspec.Struct):

@@ -1,7 +1,6 @@
 """The HTML tables in which the Hugging Face Trainer and fastai show their progress."""
 
 import html
-import re
 from bisect import bisect_right
 from collections.abc import Iterator
 from itertools import accumulate
@@ -13,9 +12,10 @@ from pipeline.reading.output import Output
 from pipeline.reading.pairs import number, printed_settings
 from pipeline.reading.splits import split_name
 from pipeline.records import Series
+from pipeline.regexes import Regex
 
-_TAG = re.compile(r"<(table|tr|th|td|progress)\b([^<>]*)>([^<]*)")
-_PROGRESS = re.compile(r"value=.(\d{1,15})\D+(\d{1,15})")
+_TAG = Regex(r"<(table|tr|th|td|progress)\b([^<>]*)>([^<]*)")
+_PROGRESS = Regex(r"value=.(\d{1,15})\D+(\d{1,15})")
 _TRAINING_LOSSES = {"Training Loss": "huggingface", "train_loss": "fastai"}
 _TIMINGS = ("time", "Runtime", "Samples Per Second", "Steps Per Second", "Model Preparation Time")
 

@@ -4,17 +4,18 @@ import re
 
 from pipeline.reading.decodings import Decoded
 from pipeline.records import Counts
+from pipeline.regexes import Regex
 
 COUNTS = r"\[ (\d{1,9}) / (\d{1,9}), (\d{1,9}) ins, (\d{1,9}) del, (\d{1,9}) sub \]"
-TOTAL = re.compile(rf"^%[WC]ER (\d+\.\d+) {COUNTS}", re.MULTILINE)
-_SENTENCES = re.compile(r"^%SER \S+ \[ \d+ / (\d{1,9}) \]", re.MULTILINE)
-_MISSING = re.compile(r"^Scored \d+ sentences, ([1-9]\d*) not present in hyp", re.MULTILINE)
-_SET_WORD = re.compile(r"(?:dev|test|eval|valid|train)[a-z]*\d*|val|[de]t\d*")
-_OPTION_WORD = re.compile(
+TOTAL = Regex(rf"^%[WC]ER (\d+\.\d+) {COUNTS}", re.MULTILINE)
+_SENTENCES = Regex(r"^%SER \S+ \[ \d+ / (\d{1,9}) \]", re.MULTILINE)
+_MISSING = Regex(r"^Scored \d+ sentences, ([1-9]\d*) not present in hyp", re.MULTILINE)
+_SET_WORD = Regex(r"(?:dev|test|eval|valid|train)[a-z]*\d*|val|[de]t\d*")
+_OPTION_WORD = Regex(
     r"[btf]g(?:small|med|large|pr)?\d*|\dg(?:ram)?|(?:rnn|no)?lm.*|rescor.*|looped|online|utt|fmllr|nosp|bd"
     r"|(?:it|iter|epoch|beam|ctc)[\d.]*|sw1|fsh|decode.*|model\..*|asr"
 )
-_WEIGHTS_WORD = re.compile(r"(?:it|iter|epoch)\d+|model\..*")
+_WEIGHTS_WORD = Regex(r"(?:it|iter|epoch)\d+|model\..*")
 
 
 def stated_total(text: str, found: re.Match[str]) -> tuple[float, Counts, str | None]:

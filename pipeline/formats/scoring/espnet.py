@@ -1,6 +1,5 @@
 """ESPnet's `RESULTS.md`, and what its folders say about a decoding."""
 
-import re
 from collections.abc import Sequence
 
 from pipeline.formats.scoring.compute_wer import decoded_in
@@ -11,11 +10,12 @@ from pipeline.reading.pairs import count, number
 from pipeline.reading.readers import DocumentReader
 from pipeline.reading.source import Source
 from pipeline.records import Counts
+from pipeline.regexes import Regex
 
 FRAMEWORK = "espnet2"
-_TAG = re.compile(r"(?:decode|inference)(?:_.*)?|.*_model_.*\.(?:ave|best).*")
-_WEIGHTS = re.compile(r"(?:^|_)(?:asr|s2t|st)_model_(.+)")
-_METRIC = re.compile(r"\b[WCTP]ER\b")
+_TAG = Regex(r"(?:decode|inference)(?:_.*)?|.*_model_.*\.(?:ave|best).*")
+_WEIGHTS = Regex(r"(?:^|_)(?:asr|s2t|st)_model_(.+)")
+_METRIC = Regex(r"\b[WCTP]ER\b")
 _COLUMNS = ["Snt", "Wrd", "Corr", "Sub", "Del", "Ins", "Err", "S.Err"]
 
 

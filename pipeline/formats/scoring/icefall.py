@@ -20,21 +20,22 @@ from pipeline.reading.source import Source
 from pipeline.reading.splits import split_name
 from pipeline.reading.utterances import Utterance, aligned, counts_of, table_of
 from pipeline.records import AFTER_TRAINING, Counts, Decoding, Series, Split
+from pipeline.regexes import Regex
 
-_HEADER = re.compile(r"settings\s+([WCP]ER)", re.IGNORECASE)
-_NAME = re.compile(r"(?:[wcp]er-summary-|errs-|recogs-)?(?P<set>.*?)(?:-(?P<model>(?:epoch|iter)-\d.*))?")
+_HEADER = Regex(r"settings\s+([WCP]ER)", re.IGNORECASE)
+_NAME = Regex(r"(?:[wcp]er-summary-|errs-|recogs-)?(?P<set>.*?)(?:-(?P<model>(?:epoch|iter)-\d.*))?")
 _METHOD_FOLDER = re.compile(r"(?!exp).*(search|decod|rescor|[1n]best|oracle).*|streaming")
 _STREAMING_FOLDER = re.compile(r"streaming(?:[-_]?decod\w*)?")
-_SETTING = re.compile(r"-((?:greedy_search|beam_|(?:ngram_)?lm_scale_|ctc[-_]|no_rescore|[1n]best).*)")
-_WEIGHTS = re.compile(r"(?:epoch|iter)-\d+(?:[-_]avg-\d+)?|use-averaged-model")
-_TOTAL = re.compile(
+_SETTING = Regex(r"-((?:greedy_search|beam_|(?:ngram_)?lm_scale_|ctc[-_]|no_rescore|[1n]best).*)")
+_WEIGHTS = Regex(r"(?:epoch|iter)-\d+(?:[-_]avg-\d+)?|use-averaged-model")
+_TOTAL = Regex(
     r"%[WC]ER = (\d+\.\d+)\s+Errors: (\d{1,9}) insertions, (\d{1,9}) deletions, (\d{1,9}) substitutions, "
     r"over (\d{1,9}) reference"
 )
 _SIDE = r"((?:[^()]|\([^()]*\)){0,9999}?)"
-_ERROR = re.compile(rf"\({_SIDE}->{_SIDE}\)")
-_RECOGNISED = re.compile(r"(?:(.*?):\t)?(ref|hyp)=(.*)")
-_COUNTER = re.compile(r"-\d+$")
+_ERROR = Regex(rf"\({_SIDE}->{_SIDE}\)")
+_RECOGNISED = Regex(r"(?:(.*?):\t)?(ref|hyp)=(.*)")
+_COUNTER = Regex(r"-\d+$")
 # sclite's weights add an error to a few utterances in a thousand.
 _WEIGHTED_EXCESS = 0.01
 

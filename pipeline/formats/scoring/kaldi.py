@@ -12,13 +12,14 @@ from pipeline.reading.output import Output
 from pipeline.reading.readers import DocumentReader
 from pipeline.reading.source import Source
 from pipeline.reading.utterances import Utterance
+from pipeline.regexes import Regex
 
 _FOLDER = r"(?P<folder>.*?)(?:/scoring(?:_kaldi)?)?"
 GRID_POINT = re.compile(rf"{_FOLDER}/(?P<metric>[wc]er)_(?P<point>\d+(?:_-?[\d.]+)?)", re.DOTALL)
 _WINNER = re.compile(rf"{_FOLDER}/best_(?P<metric>[wc]er)", re.DOTALL)
-_DETAILS = re.compile(rf"{_FOLDER}(?:/(?P<metric>[wc]er)_details)?/per_utt", re.DOTALL)
-_COUNTS = re.compile(r"(\S+) +#csid (\d{1,8}) (\d{1,8}) (\d{1,8}) (\d{1,8}) *")
-_GAP = re.compile(r"(?<!\S)\*\*\*(?!\S)")
+_DETAILS = Regex(rf"{_FOLDER}(?:/(?P<metric>[wc]er)_details)?/per_utt", re.DOTALL)
+_COUNTS = Regex(r"(\S+) +#csid (\d{1,8}) (\d{1,8}) (\d{1,8}) (\d{1,8}) *")
+_GAP = Regex(r"(?<!\S)\*\*\*(?!\S)")
 _TUNED = "the language model's weight was tuned on this set"
 
 

@@ -10,19 +10,21 @@ from pipeline.reading.decodings import line_at, whole_text
 from pipeline.reading.format import Format, Probe
 from pipeline.reading.output import Output
 from pipeline.reading.readers import DocumentReader
+from pipeline.reading.settings import load_json
 from pipeline.reading.source import Source
 from pipeline.records import Series, Unit
+from pipeline.regexes import Regex
 
-_RESULTS = re.compile(r'"results"\s*:\s*\{\s*"[^"]+"\s*:\s*\{')
-_STANDARD_ERROR = re.compile(r'_stderr(?:,[^"]*)?"\s*:|"\w+,none"\s*:')
-_STEP = re.compile(
+_RESULTS = Regex(r'"results"\s*:\s*\{\s*"[^"]+"\s*:\s*\{')
+_STANDARD_ERROR = Regex(r'_stderr(?:,[^"]*)?"\s*:|"\w+,none"\s*:')
+_STEP = Regex(
     r"(?<![a-z])(?:checkpoint|ckpt|(?:global_?)?step|iter(?:ation)?)[-_=]?(\d{1,15})(?![\d.]*[a-z\d])",
     re.IGNORECASE,
 )
 _WEIGHTS_KEYS = ("peft", "delta", "pretrained", "model", "load", "path", "checkpoint_path")
 _STEP_KEYS = ("iteration", "ckpt_step", "step")
-_CHECKPOINTS_FOLDER = re.compile(r"/(?:checkpoints?|ckpts?)$")
-_RESULTS_FOLDER = re.compile(r"(?:lm[-_]?)?evals?(?:uations?)?(?:[-_]results)?|results", re.IGNORECASE)
+_CHECKPOINTS_FOLDER = Regex(r"/(?:checkpoints?|ckpts?)$")
+_RESULTS_FOLDER = Regex(r"(?:lm[-_]?)?evals?(?:uations?)?(?:[-_]results)?|results", re.IGNORECASE)
 _FRACTIONS = ("acc", "acc_norm", "exact_match")
 
 
@@ -68,8 +70,8 @@ class ResultsReader(DocumentReader):
     def read(self, source: Source, out: Output) -> None:
         text = whole_text(source)
         try:
-            document = json.loads(text)
-        except (ValueError, RecursionError) as error:
+            document = load_json(text)
+        except ValueError as error:
             raise BadFile(
                 f"it is not whole JSON ({error}); let the evaluation finish, or restore it"
             ) from None

@@ -1,6 +1,5 @@
 """NeMo's manifests with predictions: JSON lines with `text` and `pred_text`."""
 
-import json
 import math
 import re
 from typing import Any
@@ -10,22 +9,24 @@ from pipeline.reading.decodings import Decoded, add_summed, whole_text
 from pipeline.reading.format import Format, Probe
 from pipeline.reading.output import Output
 from pipeline.reading.readers import DocumentReader
+from pipeline.reading.settings import load_json
 from pipeline.reading.source import Source
 from pipeline.reading.utterances import SPACE, Utterance, aligned
+from pipeline.regexes import Regex
 
 Entry = dict[str, Any]
 # Chinese, Japanese, Thai, Lao, Khmer and Burmese.
-_UNSPACED = re.compile("[\u3040-\u30ff\u3400-\u9fff\u0e00-\u0eff\u1780-\u17ff\u1000-\u109f]{4}")
+_UNSPACED = Regex("[\u3040-\u30ff\u3400-\u9fff\u0e00-\u0eff\u1780-\u17ff\u1000-\u109f]{4}")
 # Other toolkits name an utterance after its file, without this.
-_AUDIO_SUFFIX = re.compile(r"\.(?:wav|flac|mp3|ogg|opus|m4a|sph)$")
+_AUDIO_SUFFIX = Regex(r"\.(?:wav|flac|mp3|ogg|opus|m4a|sph)$")
 _RATES = ("sub_rate", "del_rate", "ins_rate")
 _MOST_TOKENS = 10**7
 
 
 def _entry(text: str) -> Entry | None:
     try:
-        entry = json.loads(text)
-    except (ValueError, RecursionError):
+        entry = load_json(text)
+    except ValueError:
         return None
     is_usable = isinstance(entry, dict) and all(isinstance(entry.get(k), str) for k in ("text", "pred_text"))
     return entry if is_usable else None
@@ -40,11 +41,11 @@ def _count(rate: object, n_tokens: float) -> int | None:
 
 def _utterance(line: int, entry: Entry, metric: str) -> Utterance:
     """The manifest's own counts may reflect a normalisation that its text does not, so they come first."""
-    texts = (_storable(entry[key]) for key in ("text", "pred_text"))
+    texts = (entry[key] for key in ("text", "pred_text"))
     sides = [
         text.split() if metric == "wer" else [c.strip() or SPACE for c in text.strip()] for text in texts
     ]
-    name = filesystem.basename(_storable(str(entry.get("audio_filepath", ""))))
+    name = filesystem.basename(str(entry.get("audio_filepath", "")))
     name = _AUDIO_SUFFIX.sub("", name)
     name += f"@{entry['offset']}" if entry.get("offset") and isinstance(entry["offset"], int | float) else ""
     own = aligned(line, name or str(line), *sides)
@@ -55,11 +56,6 @@ def _utterance(line: int, entry: Entry, metric: str) -> Utterance:
     if None in kinds or sum(filter(None, kinds)) != n_errors:
         kinds = list(own[-3:]) if own.n_errors == n_errors else [None] * 3
     return Utterance(*own[:4], n_tokens, n_errors, *kinds)
-
-
-def _storable(text: str) -> str:
-    """JSON can spell half of a character."""
-    return text if text.isascii() else text.encode(errors="replace").decode()
 
 
 class ManifestReader(DocumentReader):

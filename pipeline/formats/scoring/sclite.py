@@ -1,7 +1,5 @@
 """The reports of NIST's sclite, as `-o all stdout` prints them for ESPnet, or its `.raw` and `.pra` files."""
 
-import re
-
 import pyarrow as pa
 
 from pipeline import filesystem
@@ -16,14 +14,15 @@ from pipeline.reading.readers import DocumentReader
 from pipeline.reading.source import Source
 from pipeline.reading.utterances import counts_of, table_from
 from pipeline.records import Counts
+from pipeline.regexes import Regex
 
-_SUM = re.compile(r"\| *Sum *\| *(\d{1,9}) +(\d{1,9}) *\| *\d+ +(\d{1,9}) +(\d{1,9}) +(\d{1,9}) +(\d{1,9}) ")
+_SUM = Regex(r"\| *Sum *\| *(\d{1,9}) +(\d{1,9}) *\| *\d+ +(\d{1,9}) +(\d{1,9}) +(\d{1,9}) +(\d{1,9}) ")
 _SCORES = r"\(#C #S #D #I\) (\d{1,8}) (\d{1,8}) (\d{1,8}) (\d{1,8})"
 _TITLES = ("SYSTEM SUMMARY PERCENTAGES by SPEAKER", "DUMP OF SYSTEM ALIGNMENT STRUCTURE")
-_SCORE_FOLDER = re.compile(r"score_([wctp]er)")
+_SCORE_FOLDER = Regex(r"score_([wctp]er)")
 # Kaldi's recipes score each point of their grid in such a folder, and none of them is a result by itself.
-_IN_A_GRID = re.compile(r"/score_\d+(?:_-?[\d.]+)?/[^/]+$")
-_REPORT_SUFFIX = re.compile(r"(?:\.(?:trn|txt|raw|pra|sys))+$")
+_IN_A_GRID = Regex(r"/score_\d+(?:_-?[\d.]+)?/[^/]+$")
+_REPORT_SUFFIX = Regex(r"(?:\.(?:trn|txt|raw|pra|sys))+$")
 _ESPNET1_METRICS = {"result.txt": "cer", "result.wrd.txt": "wer"}
 
 

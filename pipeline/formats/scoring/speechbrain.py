@@ -11,10 +11,11 @@ from pipeline.reading.output import Output
 from pipeline.reading.readers import DocumentReader
 from pipeline.reading.source import Source
 from pipeline.reading.utterances import SPACE, Utterance, table_of
+from pipeline.regexes import Regex
 
-_UTTERANCE = re.compile(rf"(.*), %WER \S+ {COUNTS}")
-_METRIC = re.compile(r"(?<![a-z])[wcp]er(?![a-z])", re.IGNORECASE)
-_STATS = re.compile(r"^([WCP]ER) stats:\s*\Z", re.MULTILINE)
+_UTTERANCE = Regex(rf"(.*), %WER \S+ {COUNTS}")
+_METRIC = Regex(r"(?<![a-z])[wcp]er(?![a-z])", re.IGNORECASE)
+_STATS = Regex(r"^([WCP]ER) stats:\s*\Z", re.MULTILINE)
 _RESULTS_FOLDER = re.compile(r"[wc]er(?:_results|_files)?|results_[wc]er", re.IGNORECASE)
 
 

@@ -14,6 +14,7 @@ from pipeline.formats.tensorboard.tfrecords import HEADER_BYTES, Records, window
 from pipeline.formats.trackers.protobuf import Message
 from pipeline.reading.output import in_file_order
 from pipeline.records import Floats, Integers, Mask, Points
+from pipeline.regexes import Regex
 
 MIN_BULK_RECORDS = 6
 # Up to here, every length inside a summary takes one byte.
@@ -30,7 +31,7 @@ _TENSOR_TYPES = {
     _HALF: ("<H", 13),
 }
 # What follows the tag: a `simple_value`, a float tensor or a double tensor.
-_NUMBER_AFTER_TAG = re.compile(
+_NUMBER_AFTER_TAG = Regex(
     rb"\x15(.{4})\Z|\x42.\x08\x01(?:\x12\0)?[\x22\x2a]\x04(.{4})|\x42.\x08\x02(?:\x12\0)?[\x22\x32]\x08(.{8})",
     re.DOTALL,
 )

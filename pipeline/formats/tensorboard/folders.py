@@ -9,6 +9,7 @@ from pipeline import filesystem
 from pipeline.formats.trackers.convention import BOARD_FOLDER, HELD_OUT
 from pipeline.formats.trackers.known import conventions
 from pipeline.reading.splits import split_name
+from pipeline.regexes import Regex
 
 _METRIC = r"loss|losses|acc|accuracy|accuracies|error|wer|cer|f1|auc|iou|dice|psnr|ssim|top\d|metrics?"
 _SPLIT = rf"(?:train|training|{HELD_OUT})"
@@ -18,10 +19,11 @@ _INNER_FOLDERS = (
     rf"(?:[a-z. ]+ )?(?:{_METRIC})_(?:(?:{_METRIC})[_ ])?({_SPLIT})(?:[_ ](?:{_METRIC}))?",  # PyTorch's
     rf"({_SPLIT}|(?:dev|test|eval)[-_](?:clean|other))",
 )
-_BOARD_FOLDER = re.compile(rf"/{BOARD_FOLDER}$", re.I)
+_REWARD = Regex(r"rew|return", re.I)
+_BOARD_FOLDER = Regex(rf"/{BOARD_FOLDER}$", re.I)
 _HPARAMS_FOLDER = re.compile(r"/\d{10}\.\d+$")
-_OPENED_AT = re.compile(r"/events\.out\.tfevents\.(\d{10})\.[^/]*$")
-_MLFLOW_RUN = re.compile(r"(.*/([0-9a-f]{32}))/artifacts(?:/|$)")
+_OPENED_AT = Regex(r"/events\.out\.tfevents\.(\d{10})\.[^/]*$")
+_MLFLOW_RUN = Regex(r"(.*/([0-9a-f]{32}))/artifacts(?:/|$)")
 
 
 class Place(NamedTuple):
@@ -39,8 +41,17 @@ def launch_time(path: str) -> str | None:
     return f"{datetime.fromtimestamp(int(opened[1]), UTC):%Y-%m-%d_%H-%M-%S}" if opened else None
 
 
-def scalars_folder(path: str, tag: str) -> tuple[str, int] | None:
-    """The split of a folder that `add_scalars` made for this tag, and its run's levels above `place_of`."""
+class ScalarsFolder(NamedTuple):
+    """A folder that `add_scalars` made for one curve of a chart."""
+
+    split: str
+    key: str
+    """The curve's name, where that is no split. The folder may then be a run that is named after its tag."""
+    levels_up: int
+    """How far above `place_of` its run is."""
+
+
+def scalars_folder(path: str, tag: str) -> ScalarsFolder | None:
     folder = filesystem.parent(path)
     n_known = folder[len(place_of(path).run_dir) :].count("/")
     # PyTorch joins the tag to the curve's key, and tensorboardX nests them.
@@ -48,7 +59,11 @@ def scalars_folder(path: str, tag: str) -> tuple[str, int] | None:
         _, is_found, key = folder.rpartition(start)
         split, rest = split_name(key)
         if is_found and split and "/" not in key and (rest == key or rest.lower() in tag.lower()):
-            return (split, depth - n_known) if depth > n_known else None
+            return ScalarsFolder(split, "", depth - n_known) if depth > n_known else None
+        # A curve that is ranked must keep its name, in case the folder is a run after all.
+        may_be_ranked = split_name(tag)[0] in ("valid", "test") or _REWARD.search(tag)
+        if is_found and key.count("/") < 2 and not (n_known or may_be_ranked):
+            return ScalarsFolder("", key, depth + key.count("/"))
     return None
 
 

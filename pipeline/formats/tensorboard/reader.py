@@ -1,6 +1,5 @@
 """TensorBoard event files, read without TensorFlow or TensorBoard."""
 
-import re
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -11,21 +10,23 @@ from pipeline import filesystem, limits
 from pipeline.errors import BadFile
 from pipeline.formats.tensorboard import tfrecords
 from pipeline.formats.tensorboard.events import Events, decode_events
-from pipeline.formats.tensorboard.folders import launch_time, place_of, scalars_folder
+from pipeline.formats.tensorboard.folders import ScalarsFolder, launch_time, place_of, scalars_folder
 from pipeline.formats.trackers.convention import Clues
 from pipeline.formats.trackers.known import convention_of, conventions
 from pipeline.formats.trackers.scalars import Scalars, last_of, steps_of
 from pipeline.reading.columns import clock_seconds
 from pipeline.reading.format import Format, Precision, Probe
 from pipeline.reading.output import Output
-from pipeline.reading.readers import StreamReader
+from pipeline.reading.pairs import printed_value
+from pipeline.reading.readers import StartOver, StreamReader
 from pipeline.reading.settings import flatten, load_json
 from pipeline.records import Floats, Integers, Restart, Series, Track
+from pipeline.regexes import Regex
 
 # A point's epoch, and what shows the framework, can come after it. So the end of each block is
 # only looked at, and is read with the next.
 LOOKAHEAD_BYTES = 64 * 1024
-_CREATED_AT = re.compile(r"tfevents\.(\d{1,12})(?:\..*\.\d+\.(\d{1,3})(?!\d))?")
+_CREATED_AT = Regex(r"tfevents\.(\d{1,12})(?:\..*\.\d+\.(\d{1,3})(?!\d))?")
 _REMEDY = "restore the file from a copy"
 
 
@@ -50,12 +51,12 @@ def _horizon(ends: Integers, first_record: int, records: Integers) -> Integers:
 class EventReader(StreamReader):
     next_record: int = 1
     convention: str | None = None
-    """Chosen at the first scalar."""
+    """Chosen at the first scalar, or by one of its `late_names`."""
     last_points: dict[str, tuple[float, float, float]] = msgspec.field(default_factory=dict)
     other_tags: set[str] = msgspec.field(default_factory=set)
     """Those of plugins whose numbers are not scalars."""
-    inner_folder: tuple[str, int] | None = None
-    """As `scalars_folder` gives it, where only the tag shows how deep inside its run the file lies."""
+    inner_folder: ScalarsFolder | None = None
+    """Where only the tag shows how deep inside its run the file lies."""
 
     def feed(self, data: bytes, out: Output) -> int:
         if len(data) <= LOOKAHEAD_BYTES:
@@ -117,18 +118,32 @@ class EventReader(StreamReader):
             names, step = scalars.names_by(int(first.record[0])), float(steps_of(first)[0])
             clues = Clues(names, out.track().params, out.path, place.label, step)
             self.convention = convention_of(clues).framework
-            self.inner_folder = scalars_folder(out.path, *names) if len(names) == 1 else None
+            inner = scalars_folder(out.path, *names) if len(names) == 1 else None
+            self.inner_folder = inner if inner and (inner.split or len(by_tag) == 1) else None
+        if not self.convention:
+            _look_again(Clues({*by_tag, *self.last_points}, out.track().params, out.path, place.label))
         convention = conventions()[self.convention]
-        label, depth = self.inner_folder or (place.label, 0)
+        label, key, depth = self.inner_folder or (place.label, "", 0)
         scalars = replace(scalars, folder=label)
         convention.describe(out.track(), ready)
         for series, points in convention.interpret(scalars, ready):
             if place.is_hparams:
                 series, points = _reported_result(series), replace(points, step=None, epoch=None)
+            if key:
+                series = msgspec.structs.replace(
+                    series, name=f"{series.name}_{key}", raw_name=f"{series.raw_name}/{key}"
+                )
             out.add(series, points)
         self.last_points |= {tag: last_of(points) for tag, points in ready.items()}
         out.track().levels_up = depth or convention.levels_up(place.run_dir)
+        out.track().needs_log_above = bool(key)
         out.track().output_dir = convention.output_dir(place.run_dir)
+
+
+def _look_again(clues: Clues) -> None:
+    for framework, convention in conventions().items():
+        if not clues.names.isdisjoint(convention.late_names) and convention.is_shown_by(clues):
+            raise StartOver(EventReader(convention=framework))
 
 
 def _opened_track(out: Output) -> Track:
@@ -145,6 +160,9 @@ def _opened_track(out: Output) -> Track:
 def _note_parameters(events: Events, n_ready: int, track: Track) -> None:
     found = list(events.hyperparameters)
     for index, tag, text in events.texts:
+        name = tag.removesuffix("/text_summary")
+        if any(name in convention.setting_names for convention in conventions().values()):
+            found.append((index, {name: printed_value(text)}))
         if any(tag in convention.settings_tags for convention in conventions().values()):
             with suppress(ValueError):  # Other programs put prose under this tag.
                 found.append((index, load_json(text)))

@@ -3,7 +3,6 @@
 A record is a 64-bit length, the length's checksum, the payload, and the payload's checksum.
 """
 
-import re
 import struct
 from bisect import bisect_left
 from functools import cache
@@ -14,13 +13,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipeline.records import Integers
+from pipeline.regexes import Regex
 
 HEADER_BYTES = 12
 OVERHEAD_BYTES = 16
 _HEADER = struct.Struct("<QI")
 _MASK_DELTA = 0xA282EAD8
 _ALL_ONES = 0xFFFFFFFF
-_LENGTH_PADDING = re.compile(rb"\0\0\0\0(?!\0)")
+_LENGTH_PADDING = Regex(rb"\0\0\0\0(?!\0)")
 
 
 class Records(NamedTuple):

@@ -1,17 +1,17 @@
 """Decides which numbers are the epoch, the step and the batch, from their labels and from how they move."""
 
-import re
 from bisect import bisect_right
 from collections.abc import Iterable
 from dataclasses import replace
 from itertools import pairwise, starmap
 
-from pipeline.formats.text.fields import Field
+from pipeline.formats.text.field import Field
 from pipeline.formats.text.kind import Kind, in_order
-from pipeline.formats.text.words import is_echo, is_loss, name_in, words_in
+from pipeline.formats.text.words import direction_of, is_echo, name_in, words_in
+from pipeline.regexes import Regex
 
 _MOST_WORDS_OF_LONE_HEADING = 6
-_CLOSING = re.compile(r"(?i)finish|complet|done|\bend|after|took|time|summary|result|sav|val|test|完成|结束")
+_CLOSING = Regex(r"(?i)finish|complet|done|\bend|after|took|time|summary|result|sav|val|test|完成|结束")
 
 Family = list[tuple[Kind, Field]]
 """One counter, in all the kinds of line that print it."""
@@ -280,11 +280,12 @@ def _counts_evaluated_batches(counter: Counter, epochs: Counter, restarts: bool,
 
 def _carries_on(counter: Counter, family: Family) -> bool:
     """Whether the loss carries on where the counter drops, which shows epochs that no line names."""
-    losses = Counter(
-        (k, v) for k, _ in family for v in k.values[:1] if is_loss(v.name) and v.split == "train"
-    )
+    trained = [(k, v) for k, _ in family for v in k.values[:1] if v.split == "train" and direction_of(v.name)]
+    losses = Counter(trained)
     if family[0][1].role == "batch" or not losses.places:
         return family[0][1].role != "step"
+    if direction_of(trained[0][1].name) == "max":
+        losses.values = [-score for score in losses.values]
     opening, lowest = losses.values[0], min(losses.values)
     after = [losses.at(place) or 0 for place in counter.drops]
     is_from_start = all((counter.at(place) or 0) <= counter.values[0] for place in counter.drops)

@@ -1,26 +1,24 @@
-"""Gathers the values of all kinds of line into curves, names them, and keeps the real ones."""
+"""Gathers the values of all kinds of line into curves, and keeps the real ones."""
 
 import math
-import re
 from bisect import bisect_right
 from collections import Counter as Tally
-from statistics import median
 
 from pipeline.formats.text.course import Course
 from pipeline.formats.text.curve import Curve
-from pipeline.formats.text.fields import Field
+from pipeline.formats.text.field import Field
 from pipeline.formats.text.kind import Kind
+from pipeline.formats.text.naming import name_curves
 from pipeline.formats.text.pacing import lags, pace
 from pipeline.formats.text.signs import shows_training
-from pipeline.formats.text.words import direction_of, metric_of, name_in, split_in, words_in
+from pipeline.formats.text.words import metric_of, name_in, split_in, words_in
 
 
 def curves_of(kinds: list[Kind], course: Course) -> list[Curve]:
     """Empty unless the lines show a training."""
     curves = [curve for curve in _gathered(kinds, course) if _is_curve(curve, course)]
-    has_rising_twin = any(not c.name and c.value.split == "train" and c.trend() > 0 for c in curves)
+    name_curves(curves, kinds)
     for curve in curves:
-        _name_by_trend(curve, has_rising_twin)
         pace(curve, course)
     curves = [curve for curve in curves if curve.label or curve.name == "loss"]
     # One value may stay the same by chance, so those that a bar measures together are judged together.
@@ -29,7 +27,11 @@ def curves_of(kinds: list[Kind], course: Course) -> list[Curve]:
     for curve in curves:
         bar = curve.kind, curve.value.split
         if curve.keep == "last" and (*bar, True) in of_bars and (*bar, False) not in of_bars:
-            curve.keep = "changed"
+            # A bar over the steps is drawn with each one's values, and again before it counts the next.
+            is_of_steps = (
+                "step" in curve.kind.at and curve.value.split == "train" and not course.epochs.places
+            )
+            curve.keep = "first" if is_of_steps else "changed"
     curves = _told_apart(curves, course)
     return curves if shows_training(curves, course) else []
 
@@ -81,6 +83,8 @@ def _repeats(curve: Curve, other: Curve) -> bool:
 def _is_curve(curve: Curve, course: Course) -> bool:
     """Settings and closing summaries are none. A closing score on the test set is kept, as the run's."""
     kind, value, places = curve.kind, curve.value, curve.points.places
+    if kind.is_whole_epoch:
+        return True
     is_placed = bool(kind.at.keys() - {"run"})
     is_named_place = is_placed and any(number.role != "count" for number in kind.at.values())
     if not (
@@ -100,43 +104,12 @@ def _is_curve(curve: Curve, course: Course) -> bool:
         curve.doubt = curve.doubt if inside == places else "some of its values come before any training"
         return value.is_measure and value.split == "test" and bool(curve.name)
     if len(places) == 1:
-        is_started = is_placed or (course.position.at(places[0]) is not None and is_single)
+        is_score = value.is_measure and math.isfinite(curve.points.values[0])
+        is_due = is_single or (value.split == "valid" and is_score and not curve.doubt)
+        is_started = is_placed or (course.position.at(places[0]) is not None and is_due)
         return is_started and bool(kind.measures) and (is_single or value.split != "train")
     varies = any(len(set(k.shape.numbers(v.at))) > 1 for k, _ in curve.members for v in k.values)
     return is_placed or varies or len(curve.members) > 1 or len(curve.laps) > 2 * course.n_launches
-
-
-def _name_by_trend(curve: Curve, has_rising_twin: bool) -> None:
-    """A value that is labelled only with its split is a loss if it falls, and a score if all such rise."""
-    values = curve.points.values
-    # A score may have made nearly all of its rise by its second value.
-    has_leapt = curve.trend() == 0 and len(values) > 4 and 0 <= 1.5 * values[0] < median(values[1:])
-    if (curve.name == "score" and (curve.trend() > 0 or has_leapt)) or (
-        not curve.name and has_rising_twin and curve.trend() >= 0
-    ):
-        curve.name = "rising score"
-    elif curve.label.lower() == "r" and not 0 <= min(values) <= max(values) <= 100:
-        curve.name = "r"  # It is no recall.
-    elif curve.label.lower() == "p" and not any(v.name in ("recall", "f1") for v in curve.kind.values):
-        curve.name = "p"
-    elif direction_of(curve.name) == "max" and values[-1] < 0 and _has_minus(curve):
-        curve.name = f"minus {curve.name}"
-    elif not curve.name:
-        n = len(values) // 5
-        has_crept_down = n > 3 and max(values[-n:]) < min(values[:n])
-        is_falling = (curve.trend() < 0 or has_crept_down) and curve.value.last == curve.value.at
-        curve.name = "loss" if is_falling else "value"
-        curve.doubt = curve.doubt or ("" if is_falling else "its label does not say what it measures")
-    elif curve.name == "running loss" and curve.value.split == "train":
-        curve.name = "loss"
-    elif curve.value.split != "train" and re.search("smooth|running|moving", curve.name):
-        curve.doubt = "it is averaged over several evaluations"
-
-
-def _has_minus(curve: Curve) -> bool:
-    return bool(
-        re.search(rf"(?i)(?<![^\W_])(?<!-)-{re.escape(curve.name.split()[0])}", curve.kind.shape.text)
-    )
 
 
 def _told_apart(curves: list[Curve], course: Course) -> list[Curve]:
@@ -145,8 +118,10 @@ def _told_apart(curves: list[Curve], course: Course) -> list[Curve]:
     for curve in sorted(
         curves,
         key=lambda c: (
+            _is_of_records(c),
             c.kind.is_bar,
             bool(c.doubt),
+            _is_stale(c),
             -len(c.points.places),
             -c.n_decimals,
             not split_in(c.label),
@@ -157,9 +132,10 @@ def _told_apart(curves: list[Curve], course: Course) -> list[Curve]:
     for first, *others in same.values():
         rivals = [first]
         for curve in others:
+            is_second_best = curve.kind.is_bar or _is_of_records(curve)
             if _takes_over(curve, first, course):
                 first.members += curve.members
-            elif not curve.kind.is_bar and not any(_is_copy(curve, rival) for rival in rivals[:5]):
+            elif not is_second_best and not any(_is_copy(curve, rival) for rival in rivals[:5]):
                 rivals.append(curve)
         words = [dict.fromkeys(words_in(f"{c.value.heading} {c.label}")) for c in rivals]
         if words[1:] and words[0] == words[1]:
@@ -185,6 +161,17 @@ def _told_apart(curves: list[Curve], course: Course) -> list[Curve]:
                     curve.doubt = "another line gives other values under the same name"
         kept += rivals
     return sorted(kept, key=lambda curve: (curve.points.places[0], curve.value.at))
+
+
+def _is_of_records(curve: Curve) -> bool:
+    """As in `val_acc reached 0.9`, which is printed only in the epochs that are saved."""
+    return "reached" in words_in(curve.label)
+
+
+def _is_stale(curve: Curve) -> bool:
+    """Whether it shows the last evaluation's value again at every step."""
+    n_changes = curve.points.n_rises + len(curve.points.drops)
+    return curve.value.split != "train" and 5 * n_changes + 5 < len(curve.points.places)
 
 
 def _takes_over(curve: Curve, other: Curve, course: Course) -> bool:

@@ -1,6 +1,5 @@
 """Finds the lines that show, where one file holds several launches, that the next is another training."""
 
-import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Collection
 from dataclasses import replace
@@ -11,11 +10,12 @@ from pipeline.formats.text.counters import Counter
 from pipeline.formats.text.course import Course
 from pipeline.formats.text.kind import Kind
 from pipeline.formats.text.words import words_in
+from pipeline.regexes import Regex
 
-_ENDING = re.compile(r"\b(finish|complet|done|stop|took|total|best|final)|\bend(ed| of train)|完成|结束|早停")
-_REMARK = re.compile(r"\b(train|model|time|sav|fine ?tun|phase|stage)")
+_ENDING = Regex(r"\b(finish|complet|done|stop|took|total|best|final)|\bend(ed| of train)|完成|结束|早停")
+_REMARK = Regex(r"\b(train|model|time|sav|fine ?tun|phase|stage)")
 _MOST_WORDS_OF_REMARK = 6
-_RELAUNCH = re.compile(r"Traceback|[a-z]Error\b|(?i:interrupt|killed|resum)")
+_RELAUNCH = Regex(r"Traceback|[a-z]Error\b|(?i:interrupt|killed|resum)")
 
 
 def endings_among(kinds: list[Kind], with_curves: Collection[Kind], course: Course) -> set[Kind]:
@@ -29,8 +29,9 @@ def endings_among(kinds: list[Kind], with_curves: Collection[Kind], course: Cour
         words = words_in(kind.words)
         is_closing = kind not in with_curves and all(map(course.is_closing, kind.places))
         launches = {bisect_right(drops, place) for place in kind.places}
-        # A traceback quotes code, whose words may be any.
-        says_so = (kind.measures or _ENDING.search(" ".join(words))) and launches - failed
+        # A traceback quotes code, whose words may be any, and some scripts say `done` as they fail.
+        is_sound = failed.isdisjoint(launches) or launches - failed - {len(drops)}
+        says_so = is_sound and (kind.measures or _ENDING.search(" ".join(words)))
         is_remark = len(words) <= _MOST_WORDS_OF_REMARK and _REMARK.search(" ".join(words))
         if (is_closing and (says_so or (is_remark and failed.isdisjoint(launches)))) or _differs(
             kind, course

@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from pipeline.formats.text.fields import Field, text_between
+from pipeline.formats.text.field import Field
+from pipeline.formats.text.labels import text_between
 from pipeline.formats.text.loggers import body_start
 from pipeline.formats.text.shapes import Shape
 
@@ -23,6 +24,8 @@ class Kind:
     """The counters that it takes from other lines."""
     at: dict[str, Field] = field(default_factory=dict)
     """Those of its own counters that give its position, by role."""
+    is_whole_epoch: bool = False
+    """It is a finished bar with its validation, in a log that names no epoch."""
 
     @cached_property
     def places(self) -> list[int]:

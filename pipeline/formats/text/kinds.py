@@ -3,27 +3,54 @@
 import math
 import re
 from bisect import bisect_right
+from dataclasses import replace
 from itertools import pairwise
 
-from pipeline.formats.text.fields import Field, fields_of
+from pipeline.formats.text.counters import Counter
+from pipeline.formats.text.field import Field
+from pipeline.formats.text.fields import fields_of
 from pipeline.formats.text.kind import Kind, in_order
 from pipeline.formats.text.shapes import Shape
-from pipeline.formats.text.splitting import split_by_column, with_splits
+from pipeline.formats.text.splitting import split_by_column, with_sets, with_splits
 from pipeline.formats.text.tables import Heading
 from pipeline.formats.text.words import direction_of, is_echo, is_loss, name_in, split_in
 
 
 def kinds_of(shapes: list[Shape]) -> list[Kind]:
     kinds = _with_tables(_with_flagged([_kind(shape, fields_of(shape)) for shape in shapes]))
-    kinds = _without_rescoring(_without_preamble(_with_titles(kinds)))
+    _find_stand_ins(kinds)
+    kinds = _with_whole_epochs(kinds) or _without_rescoring(_without_preamble(_with_titles(kinds)))
     split_by_column(kinds)
-    kinds = with_splits(kinds)
+    kinds = with_sets(with_splits(kinds))
     return sorted(kinds, key=lambda kind: kind.places[0])
 
 
 def _kind(shape: Shape, fields: list[Field]) -> Kind:
     values = [found for found in fields if found.role == "value"]
     return Kind(shape, values, [found for found in fields if found.role != "value"])
+
+
+def _with_whole_epochs(kinds: list[Kind]) -> list[Kind]:
+    """The finished bars that hold a training's loss and its validation's, if no line names a position.
+
+    Keras prints no heading for a fit of one epoch. Its other bars are unfinished, or of an evaluation.
+    """
+    if any(kind.counter("epoch", "step") for kind in kinds):
+        return []
+    bars = [
+        (k, k.counters[0].at, total)
+        for k in kinds
+        if k.is_bar and k.counters and (total := k.counters[0].total)
+    ]
+    whole = [
+        kind
+        for kind, at, total in bars
+        if at == 0 and kind.shape.numbers(at) == kind.shape.numbers(total)
+        if {"loss", "val_loss"} <= {value.label for value in kind.values}
+    ]
+    for kind in whole:
+        kind.is_whole_epoch, kind.is_bar, kind.counters = True, False, []
+    return whole
 
 
 def _with_flagged(kinds: list[Kind]) -> list[Kind]:
@@ -62,6 +89,30 @@ def _with_flagged(kinds: list[Kind]) -> list[Kind]:
     return kinds
 
 
+def _find_stand_ins(kinds: list[Kind]) -> None:
+    """`New best val loss 0.5` is no echo if it is printed in just the epochs that lack `Val loss 0.6`."""
+    echoes = [k for k in kinds if not k.values and k.shape.number_places and is_echo(k.words)]
+    lone = [k for k in kinds if echoes and k.is_evaluation and len(k.values) == 1 and k.values[0].name]
+    epochs = Counter((k, n) for k in kinds if lone and (n := k.counter("epoch")) and not is_echo(k.words))
+    starts = [p for p, (a, b) in zip(epochs.places, pairwise([-1, *epochs.values]), strict=True) if a != b]
+    for usual in lone:
+        given = {bisect_right(starts, place) for place in usual.places}
+        lacking = set(range(1, len(starts))) - given
+        for kind in (kind for kind in echoes if lacking and usual.values[0].name in name_in(kind.words)):
+            own = {bisect_right(starts, place) for place in kind.places}
+            shape = kind.shape
+            new = [at for at in shape.number_places if not (shape.is_whole(at) or _is_former(shape, at))]
+            if lacking <= own and own.isdisjoint(given) and len(new) == 1 and not kind.values:
+                last = new[0] + (shape.spelling(new[0] + 1) == "%")
+                kind.values = [replace(usual.values[0], at=new[0], last=last)]
+
+
+def _is_former(shape: Shape, at: int) -> bool:
+    token = shape.tokens[at]
+    is_said = re.search(r"(?i)(from|was|prev\w*( best)?)\W*$", shape.text[: token.start])
+    return bool(is_said or re.match(r"%? ?(-+>|→)", shape.text[token.end :]))
+
+
 def _are_new_each_epoch(alike: list[Kind], kinds: list[Kind]) -> bool:
     """A best so far repeats itself, or is printed only in some epochs, and moves only one way."""
     by_place = {place: value for kind in alike for place, value in kind.by_place(kind.measures[0]).items()}
@@ -86,6 +137,10 @@ def _with_tables(kinds: list[Kind]) -> list[Kind]:
     }
     if not headings:
         return kinds
+    implied = {kind: found for kind, heading in headings.items() if (found := heading.implied())}
+    if any(kind.is_bar for kind in kinds) or any(heading.is_of_detector for heading in headings.values()):
+        implied = {}
+    headings |= implied if any(kind.shape.spelling(0) == "all" for kind in kinds) else {}
     rows: dict[tuple[Kind, Heading], list[int]] = {}
     fields: dict[tuple[Kind, Heading], list[Field] | None] = {}
     above: list[Heading] = []
@@ -109,6 +164,10 @@ def _with_tables(kinds: list[Kind]) -> list[Kind]:
         tabled.append(_kind(shape, heading.fields(shape) or []))
         tabled[-1].table = names[heading]
         tabled[-1].within = names[heading] if is_shared or len(names) == 1 else ""
+        # Each such heading has one row, and what follows is the best checkpoint's.
+        tabled[-1].opens = "train" if heading in implied.values() else ""
+    if not any(kind.values or kind.counters for kind in tabled):
+        return kinds
     for kind, heading in headings.items():
         if heading in names:
             kind.opens, kind.expression, kind.counters, kind.values = (

@@ -12,7 +12,7 @@ from pipeline.formats.text.course import Course
 from pipeline.formats.text.curve import Curve
 from pipeline.formats.text.curves import curves_of
 from pipeline.formats.text.endings import endings_among, fresh_starts
-from pipeline.formats.text.fields import Field
+from pipeline.formats.text.field import Field
 from pipeline.formats.text.kind import Kind
 from pipeline.formats.text.kinds import kinds_of
 from pipeline.formats.text.sampling import sample_of

@@ -28,6 +28,10 @@ def pace(curve: Curve, course: Course) -> None:
         any(places[n - 1] < at <= places[n] for at in course.relaunches) for n in repeats
     ):
         curve.keep = "all"
+    elif not is_training and not curve.kind.at and _fills_unprinted_epochs(places, course):
+        for kind, _ in curve.members:
+            kind.takes.clear()
+        return
     elif is_evaluated_again and all(course.is_closing(places[n]) for n in repeats) and n_differing < 2:
         curve.keep = "first"
     elif is_evaluated_again and n_differing and not idle:
@@ -40,10 +44,6 @@ def pace(curve: Curve, course: Course) -> None:
         curve.keep = "first" if n_differing <= 2 * len(course.position.drops) + 2 else "all"
     elif curve.has_counter and repeats and not n_differing:
         curve.keep = "first"
-    elif not is_training and not curve.kind.at and _fills_unprinted_epochs(places, course):
-        for kind, _ in curve.members:
-            kind.takes.clear()
-        return
     elif not is_training and (course.training or course.position.places) and 3 * len(idle) >= len(places):
         curve.doubt = "it is given several times with no training in between, and nothing tells them apart"
     if curve.has_counter:
@@ -52,6 +52,8 @@ def pace(curve: Curve, course: Course) -> None:
         places = [place for place, (a, b) in zip(places, pairwise([-1, *laps]), strict=True) if a != b]
     n_epochs = len({course.epoch_of(place) for place in places})
     is_frequent = not course.epochs.places or 2 * len(places) >= 3 * n_epochs + 2
+    # Two evaluations in one epoch are both kept only if a step tells them apart.
+    is_frequent |= not is_training and bool(course.steps.places) and len(places) > n_epochs
     if not is_frequent:
         curve.per = "epoch" if is_training else None
     elif 2 * len(set(laps)) > len(places):
@@ -69,7 +71,7 @@ def _fills_unprinted_epochs(places: list[int], course: Course) -> bool:
     for counter in course.outermost:
         rises = [b - a for a, b in pairwise(counter.values) if a != b]
         n_between = bisect_right(places, counter.places[-1]) - bisect_right(places, counter.places[0])
-        if len(rises) > 2 and min(rises) > 2 and abs(sum(rises) - n_between) <= 1:
+        if len(rises) > 2 and min(rises) > 0 and abs(sum(rises) - n_between) <= 1 < n_between - len(rises):
             return True
     return False
 

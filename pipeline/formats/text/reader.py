@@ -1,36 +1,44 @@
 """The format `text`: it learns a pattern from the file, and reads the file by it."""
 
-import re
-
 from pipeline.config import PatternFormat
-from pipeline.formats.consoles import console_dir
 from pipeline.formats.text.learning import NAME, pattern_for
 from pipeline.formats.text.sampling import blocks_surveyed
 from pipeline.reading.format import Format, Precision, Probe, Specificity
 from pipeline.reading.lines import Lines
 from pipeline.reading.lookalikes import is_code_or_prose, only_quotes_a_log
 from pipeline.reading.output import Output
-from pipeline.reading.pattern_reader import PatternReader
+from pipeline.reading.pairs import printed_settings
+from pipeline.reading.pattern_reader import GBK_WORDS, PatternReader
+from pipeline.reading.settings import flatten
 from pipeline.reading.source import Source
+from pipeline.regexes import Regex
 
 _NEEDLES = (
     *(b"loss", b"acc", b"epoch", b"train", b"val", b"step", b"iter", b"reward", b"cost", b"test"),
     *(b"batch", b"episode", b"cycle", b"game", b"generation", b"poca", b"poque"),
     *(b"[ep", b"ep ", b"ep:", b"ep="),
     *(word.encode() for word in ("训练", "损失", "損失", "손실", "поха")),
+    *GBK_WORDS,
 )
-_DECIMAL = re.compile(rb"\.\d|\d%|reward")
+_DECIMAL = Regex(rb"\.\d|\d%|reward")
 _DATA_SUFFIXES = (".json", ".jsonl", ".ndjson", ".xml", ".svg")
 
 
 class TextReader(PatternReader, kw_only=True):
     pattern: PatternFormat = PatternFormat(NAME, ())
     surveyed_size: int = -1
+    params: dict[str, str] | None = None
+    """What every printed `Namespace(...)` agrees on, since the file's launches share their parameters."""
 
     def read_lines(self, lines: Lines, out: Output) -> None:
         super().read_lines(lines, out)
+        for line in lines.containing(b"Namespace("):
+            if printed := printed_settings(line.text[line.text.find("Namespace(") :]):
+                params = flatten(printed)
+                before = params if self.params is None else self.params
+                self.params = {name: value for name, value in params.items() if before.get(name) == value}
         for track in out.tracks.values():
-            track.is_guess = True
+            track.is_guess, track.params = True, dict(self.params or {})
 
     def survey(self, source: Source) -> bool:
         if source.size == self.surveyed_size:
@@ -71,6 +79,5 @@ FORMATS = [
         reader=TextReader,
         specificity=Specificity.GUESSED,
         precision=Precision.ROUNDED,
-        run_dir=console_dir,
     )
 ]

@@ -1,6 +1,5 @@
 """Picks the lines of a log to learn from: enough of each wording, and a bounded number in all."""
 
-import re
 from collections.abc import Iterable, Iterator
 
 import numpy as np
@@ -12,6 +11,7 @@ from pipeline.reading.masks import Masks
 from pipeline.reading.pattern_reader import in_frames
 from pipeline.reading.source import BLOCK_BYTES, Source
 from pipeline.records import Integers, Mask
+from pipeline.regexes import Regex
 
 SURVEYED_BYTES = 64 * limits.MIB
 """Of a larger file, only this much of the start and one block of the end are looked at."""
@@ -22,9 +22,9 @@ _SMALL_BYTES = 2 * limits.MIB
 _FIRST_OF_SMALL, _FIRST_OF_LARGE = 1500, 250
 _LAST_LINES = 30
 # After its first lines, a wording gives pairs of lines that lie ever further apart.
-_LATER = np.unique((1.15 ** np.arange(30, 150)).astype(np.int64)[:, None] + [0, 1])
-_VARYING = re.compile(rb"[0\s.,#=>+-]+|\xe2[\x94-\x96].")
-_TELLING = re.compile(
+_LATER = ((1.15 ** np.arange(30, 150)).astype(np.int64)[:, None] + [0, 1]).ravel()
+_VARYING = Regex(rb"[0\s.,#=>+-]+|\xe2[\x94-\x96].")
+_TELLING = Regex(
     rb"(?i)loss|acc|epoc|iter|step|batch|train|val|test|dev|err|cost|score|ppl|perpl|[wc]er\b|bleu|auc|iou|dice"
     rb"|psnr|ssim|mse|mae|rew|prec|recall|top|map|ndcg|f0|fold|trial|exp|seed|run|best|stop|model|time|traceback|interrupt|kill|resum|finish|complet|episode|game|cycle|gen|round|lr\b|\bap|\bep\b|\xe8\xae\xad|\xe6\x8d\x9f"
     rb"|cross.?ent|entropy|corr|nll|bp[bcd]|mrr|fid\b|eer\b|s[nd]r|pesq|stoi|rouge|cider|meteor|kappa|mcc|jacc|sensit|specifi|rank-0"

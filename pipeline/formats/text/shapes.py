@@ -8,25 +8,32 @@ from typing import NamedTuple
 
 from pipeline.reading.expressions import PLACEHOLDERS
 from pipeline.reading.masks import masked
+from pipeline.regexes import Regex
 
 _COCO = r"Average (?:Precision|Recall) +\(A[PR]\) @\[[^\]]{1,80}\]"
 # Numbers that are part of a label, as in `accuracy (IoU=0.7):`, `3D IoU`, `2d_loss` and `R @ 20:`.
 _QUALIFIER = r"\(\w+ ?[=@<>] ?[\d.]+\)(?=\s*[:=])"
 _DIMENSIONS = r"\d[dD]_[^\W\d]\w*|\dD\b"
-_CUT_OFF = r"(?:[a-z]{0,2}R|P|(?i:recall|precision|hits?|ndcg|map|mrr)) @ ?\d+(?=\s*[:=])"
-_GLUED_COUNTER = r"(?i:epoch|ep|step|iter|iteration|batch|fold|seed|round)(?=[-_]?\d)|E(?=\d+\b)"
+_CUT_OFF = (
+    r"(?:(?:[a-z]{0,2}R|P|(?i:recall|precision|hits?|ndcg|map|mrr)) @ ?|(?i:m?ap|bleu|rouge) )\d+(?=\s*[:=])"
+    r"|[Rr]\^\d|[Ff] \d(?= [Ss]core)"
+)
+_GLUED_COUNTER = (
+    r"(?i:(?:(?:train|val|valid|test|global)_)?(?:epoch|ep|step|iter|iteration|batch|fold|seed|round))"
+    r"(?=[-_]?\d)|E(?=\d+\b)"
+)
 # Digits belong to a word, as in `top1` or `Rank-5`, unless they start a decimal.
 _WORD = (
     r"(?:[Tt]op \d(?=\W+\d|[ -][A-Za-z])|[^\W\d_])(?:[^\W\d]|(?<=[A-Za-z_])\d++(?!\.\d)"
     r"|@[\d.]*\d(?::[\d.]*\d)?|(?<=[A-Za-z0-9])-\d{1,3}+(?![.\w/:]\d|\w))*+"
 )
-_TOKEN = re.compile(
+_TOKEN = Regex(
     "|".join(f"(?P<{name}>{PLACEHOLDERS[f'{{{name}}}']})" for name in ("date", "clock", "bar"))
     + rf"|(?<![\w./\\=+-])(?P<path>{PLACEHOLDERS['{path}']})|(?P<sign>(?:(?<=[\w%)\]-])|(?<===))[-+])"
     + rf"|(?!{_DIMENSIONS})(?P<number>{PLACEHOLDERS['{number}']})"
     + rf"|(?P<word>{_COCO}|{_QUALIFIER}|{_DIMENSIONS}|{_CUT_OFF}|{_GLUED_COUNTER}|{_WORD})|(?P<mark>\S)"
 )
-_ROW_OF_MARKS = re.compile(r"(\\\W|(?<!\\)[-=#_~<>])\1{4,}")
+_ROW_OF_MARKS = Regex(r"(\\\W|(?<!\\)[-=#_~<>])\1{4,}")
 _MAX_TOKENS = 1000
 _LITERAL = ("word", "mark", "sign")
 

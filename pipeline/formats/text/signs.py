@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect_right
+from itertools import pairwise
 from statistics import median
 
 from pipeline.formats.text.counters import Counter
@@ -10,6 +11,7 @@ from pipeline.formats.text.curve import Curve
 from pipeline.formats.text.words import direction_of, is_loss, split_in, words_in
 
 _FEWEST_UNPLACED_POINTS = 8
+_FEWEST_COUNTS_OF_A_LONG_BAR = 100
 _OF_TRAININGS = frozenset(("epoch", "ep", "episode", "episodes", "generation", "cycle", "game"))
 
 
@@ -25,7 +27,7 @@ def shows_training(curves: list[Curve], course: Course) -> bool:
         splits = {c.value.split for c in measures if c.per != "run" and not c.doubt}
         if "train" in splits and len(splits) > 1:
             return True
-    if any(_is_paced_as_training(curve) for curve in curves):
+    if any(curve.kind.is_whole_epoch or _is_paced_as_training(curve) for curve in curves):
         return True
     measures = [curve for curve in measures if curve.per != "run" and len(set(curve.points.values)) > 1]
     if not measures:
@@ -60,9 +62,9 @@ def shows_training(curves: list[Curve], course: Course) -> bool:
         is_plain = opening.is_measure or opening.name == "lr"
         if is_plain or opening.role not in ("value", "setting") or any(map(_falls, losses)):
             return True
-    return any(
+    return any(map(_is_long_training_bar, losses)) or any(
         len(curve.points.places) >= _FEWEST_UNPLACED_POINTS
-        and (is_loss(curve.name) or course.position.n_rises > 0)
+        and (is_loss(curve.name) or course.position.n_rises > 0 or _is_said_split(curve))
         and _improves(curve)
         for curve in measures
     )
@@ -75,6 +77,26 @@ def _is_paced_as_training(curve: Curve) -> bool:
         _OF_TRAININGS.intersection(words_in(number.label)) and Counter([(kind, number)]).n_rises > 1
         for number in kind.at.values()
     )
+
+
+def _is_long_training_bar(loss: Curve) -> bool:
+    """Whether a bar's loss starts above nearly all that follow, however slightly.
+
+    An evaluation's batches come in no order, and its running average settles.
+    """
+    if not (loss.kind.is_bar and "step" in loss.kind.at):
+        return False
+    counts = Counter((kind, kind.at["step"]) for kind, _ in loss.members if "step" in kind.at)
+    values = list(dict(zip(map(counts.at, loss.points.places), loss.points.values, strict=True)).values())
+    if len(values) < _FEWEST_COUNTS_OF_A_LONG_BAR:
+        return False
+    jumps, n = [abs(b - a) for a, b in pairwise(values)], len(values) // 5
+    has_settled = 2 * sum(jumps[-n:]) <= sum(jumps[n : 2 * n])
+    return not has_settled and 10 * sum(value < min(values[:3]) for value in values) >= 9 * len(values)
+
+
+def _is_said_split(curve: Curve) -> bool:
+    return curve.value.split == "valid" or split_in(curve.label) == "train"
 
 
 def _falls(curve: Curve) -> bool:

@@ -1,14 +1,17 @@
 """Gives a split to the values whose own label names none, from the lines round them."""
 
 import re
+from bisect import bisect_right
 from collections import Counter
+from itertools import pairwise
 
-from pipeline.formats.text.fields import NO_SPLIT
+from pipeline.formats.text.field import NO_SPLIT
 from pipeline.formats.text.kind import Kind, in_order
 from pipeline.formats.text.words import is_echo, is_loss, metric_of, name_in, split_in, words_in
 from pipeline.records import Split
 
 _MAX_WORDS_OF_ANNOUNCEMENT = 12
+_MOST_SETS = 8
 
 
 def split_by_column(kinds: list[Kind]) -> None:
@@ -34,10 +37,15 @@ def _split_by_best(kinds: list[Kind]) -> None:
     """If no line names an evaluation, a score is one if its best is kept and the training lacks it."""
     if any(split_in(kind.words) in ("valid", "test") for kind in kinds if kind.places[2:]):
         return
-    trained = {v.name for k in kinds if k.counter("step", "batch") for v in k.measures}
-    for kind in kinds if any(map(is_loss, trained)) else ():
-        kept = {metric_of(name_in(name)) for name in re.findall(r"(?i)\bbest[_ ]([\w@]+)", kind.words)}
-        is_kept = any(metric_of(v.name) in kept and v.name not in trained for v in kind.measures)
+    losing = [k for k in kinds if k.counters and any(is_loss(value.name) for value in k.values)]
+    trained = {
+        v.name for k in [k for k in losing if k.counter("step", "batch")] or losing for v in k.measures
+    }
+    named = (name for k in kinds for name in re.findall(r"(?i)\bbest[_ ]((?:mean )?[\w@]+)", k.words))
+    kept = {metric_of(name_in(name)) for name in named} - {"loss"}
+    for kind in kinds if trained else ():
+        names = (value.name for value in kind.measures if value.name not in trained)
+        is_kept = any(kept.intersection((metric_of(name), *name.split())) for name in names)
         if is_kept and not any(value.split for value in kind.values):
             for value in kind.values:
                 value.split = "valid"
@@ -63,6 +71,7 @@ def _votes(kinds: list[Kind], unsplit: set[Kind]) -> dict[Kind, list[Split | Non
     split: Split | None = None
     is_heading, epoch_now, last = False, None, dict[Kind, float]()
     before = kinds[0]
+    evaluating = {k for k in kinds if not k.measures and not re.search(r"(?i)(?<!e)val|dev|train", k.words)}
     losing = {kind for kind in unsplit if any(is_loss(value.name) for value in kind.values)}
     for place, kind in in_order(kinds):
         if kind in epochs and epochs[kind][place] != epoch_now:
@@ -79,7 +88,8 @@ def _votes(kinds: list[Kind], unsplit: set[Kind]) -> dict[Kind, list[Split | Non
         if kind in unsplit:
             votes[kind].append(split)
             is_heading = False
-        if announced[kind]:
+        # A bare `Evaluation` under `Testing` names no other set.
+        if announced[kind] and not (is_heading and split == "test" and kind in evaluating):
             split, is_heading = announced[kind], kind not in measuring
         before = kind if announced[kind] or kind in measuring else before
     return votes
@@ -90,7 +100,9 @@ def with_splits(kinds: list[Kind]) -> list[Kind]:
     unsplit = {kind for kind in kinds if any(value.split is None for value in kind.measures)}
     votes = _votes(kinds, unsplit) if unsplit else {}
     openers = {k: split for k in kinds if k not in unsplit and not k.within and (split := _announced(k))}
-    openers |= {k: "train" for k in kinds if not (k.values or k.opens or k in openers) and k.counter("epoch")}
+    headings: dict[Kind, Split] = {
+        k: "train" for k in kinds if not (k.values or k.opens) and k.counter("epoch")
+    }
     has_tables, settled = any(kind.opens for kind in kinds), []
     for kind in kinds:
         if kind not in unsplit:
@@ -98,10 +110,14 @@ def with_splits(kinds: list[Kind]) -> list[Kind]:
             continue
         tally = Counter(vote or "train" for vote in votes[kind]).most_common()
         is_mixed = len(tally) > 1 and tally[1][1] > 1 and not _is_surely_training(kind)
-        if is_mixed and not has_tables and (parts := _sections(kind, votes[kind], openers)):
+        # An epoch's heading opens its training, unless it is printed for the evaluation too.
+        divisions = (_sections(kind, votes[kind], found) for found in (headings | openers, openers))
+        if is_mixed and not has_tables and (parts := next(filter(None, divisions), [])):
             settled += parts
             continue
         doubt = NO_SPLIT if is_mixed and 5 * tally[1][1] > len(kind.places) else ""
+        if tally[0][0] == "train" and not is_mixed and _is_of_detection(kind, kinds):
+            _settle(kind, "valid", "", is_said=True)
         _settle(kind, tally[0][0], doubt, is_said=2 * votes[kind].count(None) < len(kind.places))
         settled.append(kind)
     _recover_training(settled, unsplit)
@@ -110,6 +126,13 @@ def with_splits(kinds: list[Kind]) -> list[Kind]:
             for value in kind.values:
                 value.split = value.split or "train"
     return settled
+
+
+def _is_of_detection(kind: Kind, kinds: list[Kind]) -> bool:
+    """A detector's mAP takes a pass of its own, which is not made over the training set unless it says so."""
+    names = {value.name for value in kind.measures}
+    named = (v.name for k in kinds if split_in(k.words) for v in k.values if v.split == "valid")
+    return all(re.match(r"ma[pr](?![a-z])", name) for name in names) and names.isdisjoint(named)
 
 
 def _is_surely_training(kind: Kind) -> bool:
@@ -161,3 +184,37 @@ def _recover_training(kinds: list[Kind], unsplit: set[Kind]) -> None:
         for kind in (kind for kind in kinds if kind in unsplit and any(is_loss(v.name) for v in kind.values)):
             for value in kind.values:
                 value.split, value.doubt = "train", NO_SPLIT
+
+
+def with_sets(kinds: list[Kind]) -> list[Kind]:
+    """Divides scores that come once under each of several titles, as `Set: clean` and `Set: noisy`."""
+    scores = [kind for kind in kinds if kind.is_evaluation and not kind.is_bar and kind.places[1:]]
+    if not scores or any(kind.opens for kind in kinds):
+        return kinds
+    alike: dict[object, list[Kind]] = {}
+    for kind in (k for k in kinds if k.places[1:] and not (k.values or k.is_bar or is_echo(k.words))):
+        if words := words_in(kind.words):
+            alike.setdefault((words[0], len(words)), []).append(kind)
+    for titles in [titles for titles in alike.values() if 1 < len(titles) <= _MOST_SETS][:_MOST_SETS]:
+        opened = in_order(titles)
+        starts = [place for place, _ in opened]
+        parts = {}
+        for kind in scores:
+            under = [bisect_right(starts, place) - 1 for place in kind.places]
+            own: dict[Kind, list[int]] = {}
+            for n, place in zip(under, kind.places, strict=True):
+                own.setdefault(opened[n][1], []).append(place)
+            is_each = all(len(title.places) - len(places) < 2 for title, places in own.items())
+            if under[0] >= 0 and len(set(under)) == len(under) and is_each:
+                parts[kind] = own
+        # Titles that take turns are of sets, and those that follow each other are of trainings.
+        names = [{v.name for k, own in parts.items() if title in own for v in k.measures} for title in titles]
+        if set.intersection(*names) and all(a is not b for (_, a), (_, b) in pairwise(opened)):
+            for title in titles:
+                title.opens = " ".join(words_in(title.words))
+            divided = [kind.part(places, t.opens) for kind, own in parts.items() for t, places in own.items()]
+            for part in divided:
+                for value in part.values:
+                    value.heading = f"{part.within} | {value.heading}"
+            return [kind for kind in kinds if kind not in parts] + divided
+    return kinds

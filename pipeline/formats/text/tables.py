@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise, zip_longest
 
-from pipeline.formats.text.fields import Field, with_twins_apart
+from pipeline.formats.text.field import Field
+from pipeline.formats.text.fields import with_twins_apart
 from pipeline.formats.text.loggers import body_start
 from pipeline.formats.text.shapes import Shape
 from pipeline.formats.text.words import (
@@ -18,11 +19,12 @@ from pipeline.formats.text.words import (
     split_in,
     words_in,
 )
+from pipeline.regexes import Regex
 
 _CELLS = tuple(
     re.compile(cell)
     for cell in (
-        r"[^|│┃]+",
+        r"[^|│┃║]+",
         r"[^\t]+",
         r"[^,]+",
         r"[^;]+",
@@ -32,10 +34,11 @@ _CELLS = tuple(
     )
 )
 # Ultralytics, YOLOv5 and Detectron2 head their validation scores so.
-_DETECTOR_SCORES = re.compile(r"\s*(Class +Images|classes +top1_acc)|.*\bAP\W+AP50\b")
-_REMARK = re.compile(r"(?i)status|note|best|save|improve|remark|comment|checkpoint")
-_RULE = re.compile("[|│┃]")
-_WORD = re.compile(r"[^\s|│┃]+")
+_DETECTOR_SCORES = Regex(r"\s*(Class +Images|classes +top1_acc)|.*\bAP\W+AP50\b")
+_UNHEADED_SCORES = ("Class", "Images", "Instances", "P", "R", "mAP50", "mAP50-95")
+_REMARK = Regex(r"(?i)status|note|best|save|improve|remark|comment|checkpoint|^cp$")
+_RULE = Regex("[|│┃║]")
+_WORD = Regex(r"[^\s|│┃║]+")
 _YOLOV5_LOSSES = {"box": "box loss", "obj": "obj loss", "cls": "cls loss", "total": "loss"}
 
 
@@ -46,7 +49,7 @@ def _cells(shape: Shape, cell: re.Pattern[str]) -> list[tuple[int, int]]:
     bar = re.search(r":\s+\d+%", shape.text)
     end = min((token.start for token in shape.tokens if token.kind == "bar"), default=len(shape.text))
     end = min(end, bar.start()) if bar else end
-    return [found.span() for found in cell.finditer(shape.text[:end].rstrip(": |│┃\t,;"), start)]
+    return [found.span() for found in cell.finditer(shape.text[:end].rstrip(": |│┃║\t,;"), start)]
 
 
 def _groups(shape: Shape) -> list[list[tuple[int, int]]]:
@@ -125,6 +128,11 @@ class Heading:
         names = tuple(_under_titles(cells, lines_above) for cells in names)
         return Heading(names, expression, is_of_detector, is_of_splits, _grouped(shape, lines_above))
 
+    def implied(self) -> "Heading | None":
+        """Ultralytics heads its scores only in a bar, so its standard output has them under the losses'."""
+        names = (_UNHEADED_SCORES,) * len(_CELLS)
+        return Heading(names, self.expression, True, False, ()) if "GPU_mem" in self.names[-1] else None
+
     def fields(self, row: Shape) -> list[Field] | None:
         """None if the line is no row of this table."""
         if self.groups:
@@ -135,10 +143,10 @@ class Heading:
                 # A row may end in a remark, such as `saved`, or leave out the cell for one.
                 while cells and not re.search(r"\d|(?i:nan|inf)|^\W*-\W*$", row.text[slice(*cells[-1])]):
                     cells.pop()
-                has_remark = len(names) == len(cells) + 1 and _REMARK.search(names[-1])
+                remarks = [name for name in names if len(names) == len(cells) + 1 and _REMARK.search(name)]
                 # The column that names the rows may have no heading.
                 is_named = len(cells) == len(names) + 1 > 2 and row.text[cells[0][0]].isalpha()
-                own = ("", *names) if is_named else names[:-1] if has_remark else names
+                own = ("", *names) if is_named else tuple(name for name in names if name not in remarks[-1:])
                 if len(cells) == len(own) > 1 and (fields := self._labelled(row, own, cells)) is not None:
                     return fields
         return None
@@ -170,7 +178,7 @@ class Heading:
                 numbers.append(Field(at, at + (row.spelling(at + 1) == "%"), name, total=total))
         if len(words) > len(numbers) or not numbers:
             return None
-        if self.is_of_splits and len(words) == 1 and direction_of(name_in(words[0])):
+        if self.is_of_splits and len(words) == 1 < len(numbers) and direction_of(name_in(words[0])):
             numbers = [replace(field, label=f"{field.label} {words[0]}") for field in numbers]
             del words[0]
         elif self.is_of_splits and words:

@@ -1,6 +1,7 @@
 """What the words on a line of a home-made log mean."""
 
 import re
+from difflib import get_close_matches
 from functools import lru_cache
 from itertools import pairwise
 
@@ -8,6 +9,7 @@ from pipeline.metrics.directions import built_in_direction
 from pipeline.metrics.names import Vocabulary, snake_case
 from pipeline.reading.splits import SPLIT_WORDS
 from pipeline.records import Direction, Split
+from pipeline.regexes import Regex
 
 
 def _meanings(*spellings: dict[str, str]) -> dict[str, str]:
@@ -19,10 +21,11 @@ def _meanings(*spellings: dict[str, str]) -> dict[str, str]:
 
 _SPLITS: dict[str, Split] = {
     **{word: split for word, split in SPLIT_WORDS.items() if word not in ("predict", "cv")},
-    **dict.fromkeys(("tra", "trainset", "trains"), "train"),
+    **dict.fromkeys(("tra", "trainset", "trains", "trained"), "train"),
     **dict.fromkeys(("validating", "va", "vld", "valset", "validset", "devset", "devel"), "valid"),
-    **dict.fromkeys(("evaluating", "evaluate", "development", "validaton", "valida"), "valid"),
-    **dict.fromkeys(("tst", "te", "testset"), "test"),
+    **dict.fromkeys(("evaluating", "evaluate", "evaluated", "evl", "development"), "valid"),
+    **dict.fromkeys(("validated", "validat", "valida", "vaild"), "valid"),
+    **dict.fromkeys(("tst", "te", "testset", "tested"), "test"),
 }
 _COUNTERS = {
     **dict.fromkeys(("epoch", "epochs", "ep", "epo", "epoc", "eph", "e", "round", "epoca"), "epoch"),
@@ -33,6 +36,7 @@ _COUNTERS = {
     **dict.fromkeys(
         ("update", "updates", "episode", "episodes", "game", "timestep", "timesteps", "s", "i"), "step"
     ),
+    "frame": "step",
     **dict.fromkeys(("batch", "batches", "minibatch", "b", "instance"), "batch"),
     **dict.fromkeys(("fold", "seed", "run", "trial", "repeat", "experiment", "exp"), "run"),
 }
@@ -44,19 +48,23 @@ _FILLER_WORDS = (
     "avg average averaged ave mean the current cur curr is was of on in at for with and after this set data "
     "dataset epoch ep step iter iteration batch finished done end ended completed complete results result "
     "metrics metric summary phase stage now got get model network net output images samples examples per "
-    "value rate overall info so far de function mini minibatch"
+    "value rate overall info so far de function mini minibatch reached"
 )
 _FILLERS = frozenset(_FILLER_WORDS.split())
-_UNIT = re.compile(r"[mu]?s|sec(ond)?s?|m|min(ute)?s?|h|hours|it|[mg]i?b|db", re.IGNORECASE)
-_ECHO = re.compile(
+_UNIT = Regex(r"[mu]?s|sec(ond)?s?|m|min(ute)?s?|h|hours|it|[mg]i?b|db", re.IGNORECASE)
+_ECHO = Regex(
     r"\b(best|max|maximum|min(?! ([af]de|t? ?dcf|cllr))|minimum|highest|lowest|"
-    r"improv\w*|previous|prev|sav(e|ed|ing)|decreased|"
-    r"increased|patience|early|earlystopping|final|restor\w+|load(ed|ing)?|reducing|better|exceed|record|copypaste|"
-    r"initial|untrained|skipping|keeping|namespace|args|arguments|config|std|target(?! \w))\b"
+    r"improv\w*|previous|prev|last(?= acc)|sav(e|ed|ing)(?! dict)|"
+    r"decreased|not (in|among|reach\w*)|(\w+er|more|less|worse) than|"
+    r"increased|patience|early|earlystopping|final|restor\w+|"
+    r"load(ed|ing)?(?! (val|dev|test)\w* (data|set))|reducing|better|exceed|record|copypaste|"
+    r"initial|untrained|skipping|keeping|namespace|args|arguments|config|cfg|std|target(?! \w))\b"
 )
-_SETTING = re.compile(r"\b(size|bs|dropout|decay|wd|momentum|hidden|layers|units|dim|depth|width|heads)\b")
-_INITIAL = re.compile(r"(?<![^\W_])[tvTV](?![^\W_])")
-_TIMING = re.compile(r"\b(times?|eta|elapsed|took|takes|speed|duration|mem|memory|remain\w*|secs?|ms|ips)\b")
+_SETTING = Regex(r"\b(size|bs|dropout|decay|wd|momentum|hidden|layers|units|dim|depth|width|heads)\b")
+_INITIAL = Regex(r"(?<![^\W_])[tvTV](?![^\W_])")
+_TIMING = Regex(
+    r"\b(times?|eta|elapsed|took|takes|speed|duration|mem|memory|remain\w*|secs?|ms(?!.* err)|ips)\b"
+)
 _TRANSLATIONS = _meanings(
     {
         "train": "训练",
@@ -71,7 +79,8 @@ _TRANSLATIONS = _meanings(
         "lr": "学习率",
         "epoch": "轮",
         "best": "最佳,最好,最优,最高",
-        "": "集,上的,值,整体",
+        "": "集,上的,值,整体,为,第,个,次",
+        "current": "当前",
     },
     {
         "train": "entrenamiento,treino,treinamento,entraînement,обучение,훈련,학습,訓練,学習",
@@ -82,38 +91,52 @@ _TRANSLATIONS = _meanings(
         "epoch": "época,épocas,époque,epoque,epoche,epoka,epocha,эпоха,에폭,에포크,エポック",
         "best": "mejor,melhor,meilleur,лучшая,최고",
     },
-    {"train loss": "trl,tloss,tl", "val acc": "vacc,vl acc", "best acc": "bestacc"},
-    {"val loss": "tel,vloss,lossv,vl loss,vl"},
+    {
+        "train loss": "trl,tloss,tl",
+        "val acc": "vacc,vaccuracy",
+        "val": "held out,hold out",
+        "best acc": "bestacc",
+    },
+    {"map": "mean average precision map,mean average precision"},
+    {"val loss": "tel,vloss,lossv,vl"},
     {"step": "globalstep,iteración,iteração,итерация,迭代"},
 )
-_TRANSLATED = re.compile("|".join(rf"\b{w}\b" if w < "\u3000" else w for w in _TRANSLATIONS))
-_GLUED_SPLIT = re.compile(
+_TRANSLATED = Regex("|".join(rf"\b{w}\b" if w < "\u3000" else w for w in _TRANSLATIONS))
+_GLUED_SPLIT = Regex(
     r"\b((?:train|valid|val|eval|dev|test)(?=\d\b)|(?:loss|acc)(?=train|val|dev|test)"
-    r"|(?:train(?:ing)?|valid(?:ation)?|val|eval|dev|test(?:ing)?|tr|va|te)(?=loss|acc|[wc]er\b|err|auc|f1))"
+    r"|(?:train(?:ing)?|valid(?:ation)?|val|eval|dev|test(?:ing)?|tr|va|te)"
+    r"(?=loss|acc|[wc]er\b|err|auc|f1|r?mse|mae|dice|m?iou|psnr|ssim|ppl|bleu|score))"
 )
 # Elsewhere `cv` may number a fold.
-_CV = re.compile(
+_CV = Regex(
     r"\bcv(?= (?:avg |average |mean )?(?:loss|acc|[wcp]er\b|err|batch))|(?:(?<=loss )|(?<=acc ))cv$"
+    r"|\b(?:vl|dv)(?= \w)"
+)
+_BYGONE = (
+    r"(?i:(?:after|during|finished|end of) training"
+    r"|training (?:done|finished|complete|end)|trained (?=mod|net))"
 )
 _SHORT_NAMES = _meanings(
     {
         "loss": "cost,ls,l,tot loss",
         "precision": "p,pre,prec,box p",
         "recall": "r,rec",
-        "f1": "f,hmean,fb1",
+        "f1": "f,f 1,f 1 score,hmean,fb1",
+        "r2": "r 2,r 2 score",
         "lr": "learning",
     },
     {"accuracy": "accurate,top1acc,acctop1,oa"},
     {
-        "accuracy": "accu,accur,acc 1,rank 1,rank1,accuray,accuarcy,acuracy,accurary",
+        "accuracy": "ac,accs,accu,accur,acc 1,rank 1,rank1",
         "top5 accuracy": "acc 5",
         "error": "merror",
     },
 )
 # Fillers mean something in these pairs.
-_TERM = re.compile(
+_TERM = Regex(
     r"at \d+|ep rew mean|mean (?:io?u|ap|average|abs|squ|dice|rew|ret|rank)\w*|average prec\w*|\w+ rate|\S+"
 )
+_MISSPELT = ("validation", "evaluation", "training", "accuracy", "precision", "perplexity")
 _NAMES = Vocabulary({})
 
 
@@ -123,16 +146,26 @@ def words_in(text: str) -> tuple[str, ...]:
     if not any(character.isalnum() for character in text):
         return ()
     spaced = _GLUED_SPLIT.sub(r"\1 ", _CV.sub("val", snake_case(text).replace("_", " ")))
-    return tuple(_TRANSLATED.sub(lambda found: f" {_TRANSLATIONS[found[0]]} ", spaced).split())
+    spaced = "train" if spaced == "learn" else spaced
+    words = _TRANSLATED.sub(lambda found: f" {_TRANSLATIONS[found[0]]} ", spaced).split()
+    return tuple(map(_corrected, words))
+
+
+@lru_cache(maxsize=8192)
+def _corrected(word: str) -> str:
+    """As for `vaildation` or `accuarcy`."""
+    meant = (known for known in _MISSPELT if known[:1] == word[:1] and abs(len(known) - len(word)) < 2)
+    close = () if word in _SPLITS else get_close_matches(word, meant, 1, 0.86)
+    return close[0] if close else word
 
 
 @lru_cache(maxsize=8192)
 def split_in(text: str) -> Split | None:
     """The last split that the text names. `Evaluating the training set` names the training split."""
-    outside = re.sub(r"\((?!on ).*?\)", " ", text)
+    outside = re.sub(r"\((?!on ).*?\)|" + _BYGONE, " ", text)
     named = [w for w in words_in(outside) if w in _SPLITS] or [w for w in words_in(text) if w in _SPLITS]
     sets = [word for word in named if not word.startswith("eval")] or named
-    if sets[-1:] == ["training"] and len(sets) > 1:
+    if len(sets) > 1 and sets[-1] in ("training", "trained"):
         sets.pop()
     return _SPLITS[sets[-1]] if sets else None
 
@@ -184,10 +217,13 @@ def is_echo(text: str) -> bool:
 
 
 def spelt_out(labels: list[str]) -> list[str]:
-    """`T_loss` and `V_loss` name their splits, if they stand together or several have plain twins."""
+    """`T_loss` and `V_loss` name their splits, if they stand together or beside their twins."""
     initials = {initial.lower() for label in labels for initial in _INITIAL.findall(label)}
     twins = {label[2:] for label in labels if re.match("[vV][_ ]", label)}.intersection(labels)
-    if len(initials) < 2 and len(twins) < 2:
+    splits = {split_in(label) for label in labels}
+    trained = {name_in(label) for label in labels if split_in(label) == "train" and "valid" not in splits}
+    is_paired = any(re.match(r"[vV][_ -]", label) and name_in(label[2:]) in trained for label in labels)
+    if len(initials) < 2 and len(twins) < 2 and not is_paired:
         return labels
     labels = [f"t {label}" if label in twins else label for label in labels]
     return [_INITIAL.sub(lambda c: "train" if c[0] in "tT" else "val", label) for label in labels]

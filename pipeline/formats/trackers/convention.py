@@ -42,11 +42,15 @@ class Convention:
     first_epoch: ClassVar[int | None] = None
     has_fractional_epochs: ClassVar[bool] = False
     logs_once_an_epoch: ClassVar[bool] = False
-    """W&B's count of logging calls is then the step."""
+    """W&B's `_step` is then the step, jumps or none. A framework that always sets it says so too."""
     telltale_names: ClassVar[tuple[str, ...]] = ()
     """Metrics that every run logs from its start. MLflow's file store looks for them as clues."""
+    late_names: ClassVar[tuple[str, ...]] = ()
+    """Tags that may show it only far into an event file, which is then read again."""
     settings_tags: ClassVar[tuple[str, ...]] = ()
     """TensorBoard text tags that hold parameters as JSON."""
+    setting_names: ClassVar[tuple[str, ...]] = ()
+    """Parameters that it gives TensorBoard as a text each, under their own names."""
     inner_folders: ClassVar[tuple[str, ...]] = ()
     """Patterns for the end of an event folder's path that lies inside a run. The group labels its tags."""
     run_folders: ClassVar[tuple[str, ...]] = ()

@@ -17,7 +17,6 @@ from pipeline.formats.trackers.convention import Clues
 from pipeline.formats.trackers.known import convention_of, declared_summary
 from pipeline.formats.trackers.protobuf import Message
 from pipeline.formats.trackers.scalars import Scalars
-from pipeline.formats.wandb.folders import RUN_FILE
 from pipeline.formats.wandb.records import MAGIC, read_records
 from pipeline.reading.columns import Column, ColumnSeries, clock_seconds, names_for, role_of, series_named
 from pipeline.reading.endings import note_crash
@@ -26,6 +25,7 @@ from pipeline.reading.output import Output
 from pipeline.reading.readers import DocumentReader
 from pipeline.reading.settings import flatten, load_json, yaml_mapping
 from pipeline.reading.source import Source, open_source
+from pipeline.reading.wandb_folders import RUN_FILE
 from pipeline.records import AFTER_TRAINING, Floats, Integers, Points, Track
 
 _HISTORY, _SUMMARY, _CONFIG, _RUN, _EXIT = 2, 3, 5, 17, 18

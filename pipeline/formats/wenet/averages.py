@@ -7,13 +7,14 @@ from contextlib import suppress
 from pipeline.errors import BadFile
 from pipeline.reading.averages import Average, Traces
 from pipeline.reading.layout import Folder
+from pipeline.regexes import Regex
 
 _USUAL_COUNT = 30
-_NAME = re.compile(
+_NAME = Regex(
     r"avg_?(?P<count>\d{1,6})(?:_mode(?P<mode>step|epoch|hybrid))?"
     r"(?:_maxepoch_(?P<epoch>\d{1,8})|_max(?P<step>\d{1,15}))?\.pt"
 )
-_SETTING = re.compile(r"^[ \t]*average_num=(\d{1,6})\b", re.MULTILINE)
+_SETTING = Regex(r"^[ \t]*average_num=(\d{1,6})\b", re.MULTILINE)
 
 
 def _named(name: str) -> Average:

@@ -20,6 +20,7 @@ from pipeline.reading.lines import Lines
 from pipeline.reading.masks import Masks, counts_at, numbers_between
 from pipeline.reading.pairs import number, pairs
 from pipeline.records import Floats, Integers, Mask
+from pipeline.regexes import Regex
 
 MARKER = " TRAIN: "
 NAMES = ("loss", "grad_norm", "lr")
@@ -28,13 +29,13 @@ NAMES = ("loss", "grad_norm", "lr")
 ROW, EPOCH, COUNTER, ELAPSED, SHOWN, LOSS = range(6)
 N_FIELDS = LOSS + len(NAMES)
 
-_BAR = re.compile(
+_BAR = Regex(
     r"Epoch (?P<epoch>\d{1,8}) TRAIN: [^\[\]]{0,2000}?(?<!\d)(?P<counter>\d{1,8})(?:it|/\d{1,8}) "
     r"\[(?P<elapsed>\d{1,8}(?::\d\d){1,2})(?P<postfix>[^\[\]]{0,2000})(?P<end>\])?",
     re.ASCII,
 )
 _VALUE = r"(-?0{1,50}(?:\.0{1,50})?(?:e[-+]00)?|nan|-?inf)"
-_USUAL_MASK = re.compile(
+_USUAL_MASK = Regex(
     r"Epoch (0{1,8}) TRAIN: [^][=]*(?<!0)(0{1,8})(?:it|/0{1,8}) "
     r"\[(?:(0{1,8}):)?(00:00)(?![0:])[^][=]*"
     rf", epoch=[^][=]*, grad_norm={_VALUE}, loss={_VALUE}, lr={_VALUE}\][^][=]*".encode()

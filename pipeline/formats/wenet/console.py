@@ -24,15 +24,16 @@ from pipeline.reading.output import Output
 from pipeline.reading.readers import LineReader
 from pipeline.reading.templates import Alike, Parsed, Stretches
 from pipeline.records import Floats, Points
+from pipeline.regexes import Regex
 
-_SIGNATURE = re.compile(
+_SIGNATURE = Regex(
     r"Epoch \d+ (?:Step \d+ )?(?:TRAIN|CV) info |TRAIN (?:\|[^\n]{1,40}\| )?Batch \d+/\d+ loss "
     r"|Epoch \d+ TRAIN: [^\n]{1,500}, loss="
 )
-_BATCH = re.compile(r"(\d{1,15})/(\d{1,15})( loss .*)", re.ASCII)
-_ACCUMULATION = re.compile(r"([1-9]\d{0,8}) times", re.ASCII)
-_ENGINE_PATH = re.compile(r"(\S.{0,1000})/(init|epoch_\d+|step_\d+)/\w*model_states\.pt")
-_PATH = re.compile(r"\S.{0,1000}\.pt")
+_BATCH = Regex(r"(\d{1,15})/(\d{1,15})( loss .*)", re.ASCII)
+_ACCUMULATION = Regex(r"([1-9]\d{0,8}) times", re.ASCII)
+_ENGINE_PATH = Regex(r"(\S.{0,1000})/(init|epoch_\d+|step_\d+)/\w*model_states\.pt")
+_PATH = Regex(r"\S.{0,1000}\.pt")
 # Ranks move in lockstep, so one that stays silent for this many lines of another writes elsewhere.
 _LINES_TO_WAIT_FOR_RANK_0 = 20
 

@@ -1,6 +1,5 @@
 """What WeNet means by its TensorBoard tags, in every version."""
 
-import re
 from dataclasses import replace
 
 import numpy as np
@@ -11,12 +10,15 @@ from pipeline.formats.trackers.convention import BOARD_FOLDER, Clues, Convention
 from pipeline.formats.trackers.scalars import Scalars, steps_of
 from pipeline.formats.wenet.curves import series_for
 from pipeline.records import Grain, Points, Series
+from pipeline.regexes import Regex
 
 _LOSS, _OLD_LOSS = "train/train_loss", "train_loss"
-_OWN_TAGS = ("train/th_accuracy", "train/loss_att", "train/loss_ctc", "train/lr_0")
-_RATE = re.compile(r"lr(_\d+)?")
-_IN_RECIPE = re.compile(r"/s\d/tensorboard/[^/]+/[^/]+$")
-_IN_EXPERIMENT = re.compile(rf"/([^/]+)/{BOARD_FOLDER}/\1$")
+_OLD_RESULT = "epoch/cv_loss"
+_OWN_TAGS = ("train/th_accuracy", "train/loss_att", "train/loss_ctc", "train/lr_0", _OLD_RESULT)
+_closes_epoch = {_OLD_RESULT, "epoch/loss"}.__contains__
+_RATE = Regex(r"lr(_\d+)?")
+_IN_RECIPE = Regex(r"/s\d/tensorboard/[^/]+/[^/]+$")
+_IN_EXPERIMENT = Regex(rf"/([^/]+)/{BOARD_FOLDER}/\1$")
 # What to add to a logged step to count the updates made, as the console and the sidecars are read.
 _LAG = {"train": 1, "cv": 1, "global_step": 0, _OLD_LOSS: 2}
 
@@ -24,12 +26,13 @@ _LAG = {"train": 1, "cv": 1, "global_step": 0, _OLD_LOSS: 2}
 class WenetConvention(Convention):
     precedence = 12
     first_epoch = 0
+    late_names = (_OLD_RESULT,)
 
     def is_shown_by(self, clues: Clues) -> bool:
         if _LOSS in clues.names:
             return "train/grad_norm" in clues.names and not clues.names.isdisjoint(_OWN_TAGS)
         # Up to 2.x there is one common tag until the epoch ends, so its count or its place must tell.
-        is_own = clues.first_step == -1 or "epoch/cv_loss" in clues.names or _IN_RECIPE.search(clues.path)
+        is_own = clues.first_step == -1 or _OLD_RESULT in clues.names or _IN_RECIPE.search(clues.path)
         return _OLD_LOSS in clues.names and bool(is_own)
 
     def levels_up(self, run_dir: str) -> int:
@@ -60,11 +63,12 @@ class WenetConvention(Convention):
             trained = scalars.before(_OLD_LOSS if is_old else _LOSS, points).step
             step, epoch = trained + _LAG[_OLD_LOSS if is_old else "train"], steps_of(points)
         else:
-            closing = "epoch/cv_loss" if is_old else "epoch/loss"
-            closed = scalars.before(closing, points).step
+            closed = scalars.before(_closes_epoch, points).step
             step = steps_of(points) + _LAG.get(group, 0)
-            epoch = np.where(np.isnan(closed), scalars.after(closing, points).step, closed + 1)
+            epoch = np.where(np.isnan(closed), scalars.after(_closes_epoch, points).step, closed + 1)
         is_midway = series.split == "valid" and group != "epoch"
         placed = replace(points, step=step, epoch=epoch, batch=step if is_midway else None)
+        if (series.split, series.name) == ("valid", "loss"):  # 0 if no batch had a finite one.
+            placed = replace(placed, value=np.where(placed.value == 0, np.nan, placed.value))
         is_accuracy = (series.split, series.name) == ("valid", "accuracy")
         yield series, placed[placed.value != 0] if is_accuracy else placed  # 0 stands for none.

@@ -18,8 +18,9 @@ from pipeline.reading.readers import DocumentReader
 from pipeline.reading.settings import flatten, load_settings, load_yaml
 from pipeline.reading.source import Source, decode
 from pipeline.records import Checkpoint, Series, Track
+from pipeline.regexes import Regex
 
-_CHECKPOINT = re.compile(
+_CHECKPOINT = Regex(
     r"(?:epoch_(?P<epoch>\d{1,8})|step_(?P<step>\d{1,15}))(?:\.pt)?|(?P<old>\d{1,8})\.pt|avg.*\.pt", re.ASCII
 )
 # What a save adds to the configuration that it dumps.
@@ -27,7 +28,7 @@ _PROGRESS_KEYS = {
     *("epoch", "step", "tag", "lr", "lrs", "save_time", "cv_loss", "loss_dict", "init_infos"),
     *("batch_idx", "grad_norm", "cv_step", "is_gradient_accumulation_boundary"),
 }
-_DEFINING = re.compile(r"(model|encoder|decoder|optim|scheduler|dataset)(_conf\..*)?|accum_grad")
+_DEFINING = Regex(r"(model|encoder|decoder|optim|scheduler|dataset)(_conf\..*)?|accum_grad")
 
 
 def checkpoint_named(path: str) -> Checkpoint | None:

@@ -12,6 +12,7 @@ from pipeline.reading.lines import Line, Lines, cut
 from pipeline.reading.masks import Masks, masked
 from pipeline.reading.prefixes import clock, iso_seconds
 from pipeline.records import Integers
+from pipeline.regexes import Regex
 
 # A message may follow a scheduler's prefix, a bar or another rank's message, so none is anchored.
 _STARTS = {
@@ -26,13 +27,13 @@ _STARTS = {
     "rendezvous": r"init method is file://",
     "averaging": r"do model average and final checkpoint is ",
 }
-_START = re.compile("|".join(f"{start}(?P<{kind}>)" for kind, start in _STARTS.items()), re.ASCII)
+_START = Regex("|".join(f"{start}(?P<{kind}>)" for kind, start in _STARTS.items()), re.ASCII)
 # Arrow compiles this for each block, and takes far longer over counted repeats.
 _WORTH_A_LOOK = re.sub(r"\{1,\d+\}", "+", "|".join((*_STARTS.values(), bars.MARKER)))
-_GLUED = re.compile(r"\d{4}-\d\d-\d\d \d\d:|Epoch \d+ TRAIN: |CV: ", re.ASCII)
-_USUAL_CLOCK = re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d,\d{3}(?= [A-Z]+ $)", re.ASCII)
-_MORE_RATES = re.compile(r" lr((?: \d\S*){2,})", re.ASCII)
-_RANK = re.compile(r" rank (\d{1,5})\b", re.ASCII)
+_GLUED = Regex(r"\d{4}-\d\d-\d\d \d\d:|Epoch \d+ TRAIN: |CV: ", re.ASCII)
+_USUAL_CLOCK = Regex(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d,\d{3}(?= [A-Z]+ $)", re.ASCII)
+_MORE_RATES = Regex(r" lr((?: \d\S*){2,})", re.ASCII)
+_RANK = Regex(r" rank (\d{1,5})\b", re.ASCII)
 _CLOCK_CHARACTERS = 48
 _LONGEST_REMEMBERED = 1000
 

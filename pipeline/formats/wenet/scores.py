@@ -15,21 +15,20 @@ from pipeline.reading.readers import DocumentReader
 from pipeline.reading.source import Source
 from pipeline.reading.utterances import table_from
 from pipeline.records import AFTER_TRAINING, Counts, Decoding, Series
+from pipeline.regexes import Regex
 
 _COUNTS = r" % N=(\d{1,9}) C=\d+ S=(\d{1,9}) D=(\d{1,9}) I=(\d{1,9})"
-_OVERALL = re.compile(rf"Overall -> ({NUMBER}){_COUNTS}", re.ASCII)
-_SIGNATURE = re.compile(rf"^(?:WER: |Overall -> )\S+{_COUNTS}", re.ASCII | re.MULTILINE)
-_MODE = re.compile(
+_OVERALL = Regex(rf"Overall -> ({NUMBER}){_COUNTS}", re.ASCII)
+_SIGNATURE = Regex(rf"^(?:WER: |Overall -> )\S+{_COUNTS}", re.ASCII | re.MULTILINE)
+_MODE = Regex(
     r"attention(?:_rescoring)?|(?:ctc|rnnt|paraformer|hlg)_[a-z_]*(?:search|rescoring|rescore|onebest)"
     r"|lm_with_runtime"
 )
-_RESULTS_FOLDER = re.compile(r"(?:test|dev|eval|decode)(?:[-_\d].*)?|.*_chunk(?:-?\d|_ctc).*", re.IGNORECASE)
-_FOLDER_OF_SETS = re.compile(rf"(?:test|dev|eval|decode)_(?P<variant>(?:{_MODE.pattern})(?:_chunk-?\d+)?)")
-_DECODING_OPTIONS = re.compile(r"(?:^|_)(?:avg|epoch_|step_|final|chunk(?:-?\d|_ctc)|\d+\.pt)")
+_RESULTS_FOLDER = Regex(r"(?:test|dev|eval|decode)(?:[-_\d].*)?|.*_chunk(?:-?\d|_ctc).*", re.IGNORECASE)
+_FOLDER_OF_SETS = Regex(rf"(?:test|dev|eval|decode)_(?P<variant>(?:{_MODE.pattern})(?:_chunk-?\d+)?)")
+_DECODING_OPTIONS = Regex(r"(?:^|_)(?:avg|epoch_|step_|final|chunk(?:-?\d|_ctc)|\d+\.pt)")
 
-_WEIGHTS = re.compile(
-    r"(?<![^ _])(?:(?:avg|epoch|step)_?\d+|final|\d+(?=\.pt))(?:_avg_?\d+)?(?:\.pt)?(?![^ _])"
-)
+_WEIGHTS = Regex(r"(?<![^ _])(?:(?:avg|epoch|step)_?\d+|final|\d+(?=\.pt))(?:_avg_?\d+)?(?:\.pt)?(?![^ _])")
 
 
 def _run_dir(path: str) -> str:

@@ -5,8 +5,6 @@ from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
-import msgspec
-
 from pipeline.errors import EpochalError
 from pipeline.store.connection import Connection, literal, scalar, transaction
 from pipeline.store.migrations import write_meta
@@ -28,7 +26,7 @@ def build_models(
     models = [model for model in queries[0] if only is None or names.usual(model.name) in only]
     if run_ids is None:
         _recreate(connection, models, is_whole=only is None)
-        write_meta(connection, files.PARSED, msgspec.json.encode(queries).decode())
+        files.store_queries(connection, queries)
     else:
         in_dependency_order(connection, models, partial(_replace_rows, files.run_filter(run_ids)))
 

@@ -1,5 +1,7 @@
 """Reads the models, checks and stored tables in `sql/`, with what their comments say about them."""
 
+import zlib
+from base64 import b64decode, b64encode
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,14 +14,13 @@ import msgspec
 from pipeline.filesystem import PACKAGE_DIR, SQL_DIR
 from pipeline.state.digests import models_code_digest
 from pipeline.store.connection import Connection, in_memory, literal
-from pipeline.store.migrations import migration_files, read_meta
+from pipeline.store.migrations import migration_files, read_meta, write_meta
 from pipeline.store.models.syntax import Columns, ParsedQuery, comment_on, split, statements
 
 Kind = Literal["view", "table", "per-run table"]
 SCHEMAS = {"staging": "staged", "intermediate": "derived", "marts": "main", "rankings": "derived"}
 """By layer, lowest first. A warehouse cannot have a schema's name, and users may want `staging.duckdb`."""
-PARSED = "parsed_queries"
-"""The entry of `ingested.meta` that `built_queries` reads."""
+_PARSED = "parsed_queries"
 MAX_LISTED_RUNS = 500
 """Past this many, planning with the list of ids takes longer than going through every run."""
 _FIELDS = ("grain: ", "kind: ", "guards: ", "empty without: ")
@@ -141,6 +142,11 @@ def load_checks() -> list[Check]:
     return load_queries()[1]
 
 
+def store_queries(connection: Connection, queries: Queries) -> None:
+    """They are packed, since every look at `ingested.meta` passes over them."""
+    write_meta(connection, _PARSED, b64encode(zlib.compress(msgspec.json.encode(queries), 3)).decode())
+
+
 def built_queries(connection: Connection) -> Queries:
     """As `load_queries` gave them when the warehouse's models were created; this saves parsing them again."""
-    return msgspec.json.decode(read_meta(connection)[PARSED], type=Queries)
+    return msgspec.json.decode(zlib.decompress(b64decode(read_meta(connection)[_PARSED])), type=Queries)

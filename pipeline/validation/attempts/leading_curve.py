@@ -8,7 +8,15 @@ from itertools import pairwise
 import numpy as np
 
 from pipeline.metrics.directions import is_loss
-from pipeline.metrics.positions import EPOCH_END, distance, is_complete, known, mark_at
+from pipeline.metrics.positions import (
+    EPOCH_END,
+    distance,
+    is_complete,
+    is_first_interval,
+    known,
+    mark_at,
+    repeated_starts,
+)
 from pipeline.records import Floats, Points, Restart
 from pipeline.state.catalog import Mark
 from pipeline.validation.run_series import Curve, Fate, RunChunk, RunSeries, grouped
@@ -102,15 +110,32 @@ def _attempts_in(leads: Sequence[RunSeries]) -> Iterator[Attempt]:
             first = Moment.at(chunk, 0, points)
             origin = origin or first
             starts: dict[int, Restart | None] = dict.fromkeys(_backward_rows(chunk, points))
+            starts |= (implied := _after_false_starts(series, points))
             if last and _goes_back(last, first):
                 starts[0] = None
             _add_announced(starts, restarts, points)
             for row, restart in sorted(starts.items()):
                 if before := (Moment.at(chunk, row - 1, points) if row else last):
                     moment = Moment.at(chunk, row, points)
-                    start, reason = moment.start(restart), "the log announces a restart" if restart else ""
-                    yield Attempt(before, moment, start, restart, _is_afresh(moment, origin), reason)
+                    is_announced = restart and restart is not implied.get(row)
+                    start, reason = (
+                        moment.start(restart),
+                        "the log announces a restart" if is_announced else "",
+                    )
+                    following = Moment.at(chunk, min(row + 1, len(points) - 1), points)
+                    is_afresh = _is_afresh(moment, origin) or (
+                        start == moment.mark and _logs_less_often(moment, following, origin)
+                    )
+                    yield Attempt(before, moment, start, restart, is_afresh, reason)
             last = Moment.at(chunk, -1, points)
+
+
+def _after_false_starts(series: RunSeries, points: Points) -> dict[int, Restart]:
+    """By row: where a home-made log sums up its first epoch again."""
+    if not (series.entry.track.is_guess and series.curve.grain == "epoch") or points.epoch is None:
+        return {}
+    first = int(points.epoch[0])
+    return {row: Restart(int(points.record[row]), epoch=first) for row in repeated_starts(points.epoch)}
 
 
 def _add_announced(starts: dict[int, Restart | None], restarts: deque[Restart], points: Points) -> None:
@@ -130,6 +155,14 @@ def _is_afresh(moment: Moment, origin: Moment) -> bool:
     marks = origin.series.entry.outline.openings[0].marks
     stride = distance(marks[0], marks[1]) if len(marks) > 1 else None
     return stride is None or (distance(Mark(0, 1), origin.mark) or 0) <= NEAR_STRIDES * stride
+
+
+def _logs_less_often(moment: Moment, following: Moment, origin: Moment) -> bool:
+    """Such a launch starts afresh further on. A resume with the old interval is at the second point."""
+    second = origin.series.entry.outline.openings[0].marks[1:2]
+    return all(distance(mark, moment.mark) for mark in second) and is_first_interval(
+        moment.mark, following.mark
+    )
 
 
 def _goes_back(last: Moment, first: Moment) -> bool:

@@ -28,6 +28,7 @@ scatters as (
 select
     standings.run_id,
     case
+        when not isfinite(standings.last_value) then null
         when standings.n_evaluations < 2 or standings.best_value is null then 'It takes two validation results.'
     end as excuse, -- Why it is not checked.
     'warning' as severity, -- How much it matters.
@@ -44,7 +45,12 @@ select
             when run_costs.after_best_s > 0 then printf('%.0f seconds', run_costs.after_best_s)
             else nullif(run_costs.n_steps_after_best, 0) || ' steps'
         end || ' after that.',
-        ' Ship the best checkpoint rather than the last, and stop earlier or regularise more.'
+        if(
+            standings.best_value is null,
+            'Validation ' || standings.primary_metric || ' was not finite after any training, so no checkpoint can be'
+            || ' chosen. Check the validation data and the precision.',
+            ' Ship the best checkpoint rather than the last, and stop earlier or regularise more.'
+        )
     ) as message, -- The numbers, and what to do.
 from derived.primary_standings as standings
 cross join derived.thresholds

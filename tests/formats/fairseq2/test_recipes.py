@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 import pytest
 
 from tests.samples.trackers import START, WANDB_RUN, event_file, wandb_file, wandb_rows, wandb_start
-from tests.support.reading import read, write
+from tests.support.reading import read, read_text, write
 from tests.support.stories import Stories
 
 story = Stories()
@@ -26,6 +26,7 @@ def recipe(losses, validations, is_old=False, metric="wer", key=WER):
         for index, (category, values) in enumerate([("train", trained), *validation]):
             values = values | ({"Data Epoch": 1} if is_old else {})
             values |= {"Number of Examples": 64 + index, timer: 2 + index, "Wall Time": step + index}
+            values |= {} if index else {"Total Number of Examples": 64 * n}
             time = datetime.fromtimestamp(START + step + index, UTC)
             records[category].append((time.replace(tzinfo=None) if is_old else time, step, values))
             rows[step] |= {name if is_old else f"{category}/{name}": v for name, v in values.items()}
@@ -36,7 +37,7 @@ def recipe(losses, validations, is_old=False, metric="wer", key=WER):
         if not validation:
             continue
         scores = [values[key] for _, values in validation if key in values]
-        score = sum(scores) / (len(scores) if is_old else 1) * (-1 if key == WER else 1)
+        score = sum(scores) / (len(scores) if is_old else 1) * (1 if key == "chrF++" else -1)
         files[f"checkpoints/step_{step}/model.pt"] = "weights"
         files[f"checkpoints/step_{step}/score.txt" if is_old else f"checkpoints/scores/step_{step}.txt"] = (
             str(score)
@@ -107,6 +108,63 @@ def test_translation_scores_each_direction_in_two_folders(stage):
         "eng-deu",
     ]
     assert stage.selected() == [(44, "step_200", "on_disk")]
+
+
+@story
+def test_release_0_4_validating_two_sets_by_their_loss_alone(stage):
+    pairs = [(14, 16), (12, 15), (12.5, 13)]
+    validations = [
+        [(f"valid/{name}", {"CTC Loss": loss}) for name, loss in zip("ab", pair, strict=True)]
+        for pair in pairs
+    ]
+    yield from written(stage, validations, is_old=True, metric="ctc_loss", key="CTC Loss")
+    assert curves(stage, "loss")[1:] == [("valid", "a", [14, 12, 12.5]), ("valid", "b", [16, 15, 13])]
+    assert stage.rows("value", "metrics", "metric = 'loss' and variant = 'last_set'", "step") == [16, 15, 13]
+    assert stage.selected() == [(12.5, "step_300", "on_disk")]
+
+
+def in_wandb(rows):
+    found = read_text(wandb_file(wandb_start(), *wandb_rows(rows)), f"{WANDB_RUN}/run-abc123.wandb")
+    return {
+        (s.split, s.dataset, s.name): list(zip(points.step, points.value, strict=True))
+        for s in found.track.series
+        for points in [found.series(s.raw_name, s.split, dataset=s.dataset)]
+    }
+
+
+@pytest.mark.parametrize("has_own_totals", [False, True])
+@pytest.mark.parametrize("validated", [(30, 60), (10, 20, 30, 40, 50, 60), (15, 30, 45, 60), ()])
+@pytest.mark.parametrize("resumed_at", [0, 800])
+def test_wandb_up_to_0_4_shows_a_validation_by_its_counts(has_own_totals, validated, resumed_at):
+    rows = defaultdict(lambda: {"Wall Time": 5, "Data Epoch": 1})
+    for step in range(10, 70, 10):
+        counts = {"Number of Examples": 80, "Total Number of Examples": resumed_at + 8 * step}
+        rows[step] |= counts | {"NLL Loss": 2, "Learning Rate": 0.5, "Loss Scale": 4}
+    for step in validated:
+        rows[step] |= {"NLL Loss": 3, "Number of Examples": 33}
+        rows[step] |= {"Total Number of Examples": 33} if has_own_totals else {}
+    for row in rows.values():
+        row |= {key.replace("Examples", "Elements"): 7 * n for key, n in row.items() if "Examples" in key}
+    found = in_wandb(rows[step] | {"_step": step} for step in sorted(rows))
+    assert found.get(("valid", "", "loss"), []) == [(step, 3) for step in validated]
+    assert found.get(("train", "", "loss"), []) == [
+        (step, 2) for step in sorted(rows) if step not in validated
+    ]
+    assert len(found["train", "", "Loss Scale"]) == 6
+
+
+@pytest.mark.parametrize(("prefixes", "sets"), [(("", ""), ("", "set_2")), (("eval/a/", "eval/b/"), "ab")])
+def test_the_evaluation_recipe_gives_wandb_one_value_at_a_time(prefixes, sets):
+    records = [
+        scored(wer) | {"Generator/Cache Size": 1, "Elements per Second": 9, "Wall Time": 5} for wer in (7, 8)
+    ]
+    found = in_wandb(
+        {prefix + key: value}
+        for prefix, record in zip(prefixes, records, strict=True)
+        for key, value in record.items()
+    )
+    assert [found["test", name, "wer"] for name in sets] == [[(None, 7)], [(None, 8)]]
+    assert {key[:2] for key in found} == {("test", name) for name in sets}
 
 
 @pytest.mark.parametrize("is_old", [False, True])

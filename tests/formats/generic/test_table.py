@@ -165,3 +165,24 @@ def test_a_plain_score_belongs_to_the_evaluation_before_it(tmp_path, header, spl
 def test_columns_that_name_only_splits_are_read_by_their_trends():
     found = read_text("epoch,train,val\n1,0.9,0.95\n2,0.6,0.7\n3,0.4,0.5\n", "log.csv")
     assert [(s.split, s.name) for s in found.tracks[""].series] == [("train", "loss"), ("valid", "loss")]
+
+
+@pytest.mark.parametrize(("n_epochs", "start", "ends"), [(6, 1, [9]), (2, 1, []), (6, 4, [])])
+def test_a_fresh_start_under_a_repeated_header_follows_a_whole_training(tmp_path, n_epochs, start, ends):
+    launches = (range(1, n_epochs + 1), range(start, 9))
+    text = "".join("epoch,loss\n" + "".join(f"{e},0.{9 - e}\n" for e in own) for own in launches)
+    (path := tmp_path / "log.csv").write_text(text)
+    assert read(path).track.restarts_after_end == ends
+    assert_streams(path, n_cuts=5)
+
+
+def test_summary_lines_are_read_however_late_the_first_one_comes():
+    rows = "".join(f"1,{n},0.5123456789012345\n" for n in range(1800))
+    log = read_text(
+        f"epoch,batch,loss\n{rows}Epoch 1 summary, train_loss=0.6, val_loss=0.7, val_acc=61.5%\n2,0,0.4\n",
+        "log.csv",
+    )
+    loss = log.series("val_loss", "valid")
+    assert (log.format, loss.epoch, loss.value, log.rejections) == ("table", [1], [0.7], [])
+    assert log.series("val_acc", "valid", unit="percent").value == [61.5]
+    assert log.series("train_loss", "train", grain="epoch").value == [0.6]

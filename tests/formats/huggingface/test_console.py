@@ -150,3 +150,10 @@ def test_scores_that_every_rank_prints_count_once():
     copies = (trainer_scores(40) | {"eval_runtime": seconds} for seconds in (7.25, 7.5, 7.75))
     read = read_text(trainer_console() + printed(*(copy | {"eval_loss": 0.125} for copy in copies)))
     assert {series.variant for series in read.track.series} == {"", "after_training"}
+
+
+@pytest.mark.parametrize("epoch", ["nan", "inf"])
+def test_an_epoch_that_is_no_number_costs_no_other_entry(epoch):
+    before, _, after = trainer_console().rpartition("'epoch': 2.0")
+    read = read_text(f"{before}'epoch': {epoch}{after}")
+    assert read.series("loss").step == [10, 20, 30, 40]

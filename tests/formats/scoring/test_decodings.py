@@ -217,3 +217,8 @@ def test_a_benchmarks_step_and_weights(tmp_path, path, model_args, step, output_
     assert (score.value, score.step, score.variant) == ([0.2], [step], "5-shot strict-match limit 100")
     assert (found.track.output_dir, len(found.track.series)) == (output_dir, 3)
     assert format_of(file).run_dir(f"/exp/run/{path}") == "/exp/run"
+
+
+def test_half_a_character_in_a_benchmarks_name_is_replaced(tmp_path):
+    file = write(tmp_path, {"results.json": scoring.lm_eval_results().replace("quiz", r"quiz\ud800")})
+    assert read(file).series("acc,none", "test", dataset="quiz\ufffd").value == [0.4]

@@ -65,6 +65,22 @@ def ranked(text, name="log.txt"):
         ("", "Epoch {e} loss 2{down}\nval loss {down}\nGot {e}0 / 100 correct"),
         ("", "Epoch {e} loss 2{down}\nVal: [0/3] loss 0.{e}9 acc 0.{e}7\n * loss {down} acc {up}"),
         ("", "Epoch {e} loss 2{down}\nValidating\n accuracy {up} 512\naccuracy = {up}0, loss = {down}"),
+        ("", "Epoch {e} loss: 2{down} (val: {down}) acc: {up}5 (val: {up})"),
+        ("", "Epoch {e} trained with loss 2{down}\nEpoch {e} evaluated with loss {down}, dice {up}"),
+        ("", "Epoch {e} loss 2{down}\nVaildation loss {down} accuarcy {up}"),
+        ("", "Epoch {e} trainmse 2{down} valmse {down} valdice {up}"),
+        ("", "Epoch {e} train_loss 2{down} v_loss {down} v_acc {up}"),
+        ("", "Epoch {e} train|val loss: 2{down}|{down}\nval R^2: {up}"),
+        ("", "Epoch {e} loss 2{down}\nval loss, AP = {down}, {up}"),
+        ("", "Epoch {e}\nloss 2{down}\nFinished training, start evaluation\nloss {down} AP 50: {up}"),
+        ("", "Epoch {e}\nloss 2{down} acc {up}5 - train\nloss {down} acc {up} - val"),
+        ("", "Epoch{e}-train_step{e}0-loss=2{down}\nAVG_VAL_LOSS={down} AVG_VAL_ACC={up}"),
+        ("", "第{e}轮 训练集loss为2{down} 验证集loss为{down} 验证集准确率为{up}"),
+        ("", "[Epoch: {e}]\nLoss: 2{down}\nValidation:\n[Epoch: {e}]\nAcc: {up}\nLoss: {down}"),
+        ("epoch  val_loss  val_acc  cp  dur\n", "{e}  {down}  {up}     1.{e}"),
+        ("epoch,loss,vaild_loss,valdice\n", "{e},2{down},{down},{up}"),
+        ("epoch,train_cost,val_cost,val_ac\n", "{e},2{down},{down},{up}"),
+        ("║ Epoch ║ Val Loss ║ Val Acc ║\n", "║ {e} ║ {down} ║ {up} ║"),
     ],
 )
 def test_the_validation_curves_are_found_and_no_others(heading, lines):
@@ -262,3 +278,147 @@ def test_an_unnamed_value_is_judged_within_each_training(values, offset, directi
     both = [[round(5 + value + shift, 3) for value in values] for shift in (0, offset)]
     lines = (f"Epoch {e}/6 Train: {v}1, Val: {v}\n" for own in both for e, v in enumerate(own, 1))
     assert ranked("".join(lines)) == [(direction, both[0] + both[1])]
+
+
+OVERFITTING = [0.9, 0.8, 0.7, 0.75, 0.85, 0.88]
+LEVELLING = [0.45, 0.6, 0.68, 0.7, 0.69, 0.71]
+CREEPING = [0.943, 0.953, 0.951, 0.954, 0.955, 0.954]
+WANDERING = [0.5, 0.52, 0.48, 0.53, 0.47, 0.5]
+
+
+def marked(line, values, mark="", choose=min):
+    """`mark` follows each value that is the best so far."""
+    lines = (
+        f"Epoch {e} {line.format(x, down=FALLING[e - 1], best=choose(values[:e]))}"
+        + mark * (x == choose(values[:e]))
+        for e, x in enumerate(values, 1)
+    )
+    return "\n".join(lines) + "\n"
+
+
+@pytest.mark.parametrize(
+    ("line", "values", "direction"),
+    [
+        ("train={down} val={}", OVERFITTING, "min"),
+        ("train={down} val={}", LEVELLING, None),
+        ("loss=2{down} val={}", LEVELLING, "max"),
+        ("loss=2{down} val={}", RISING, None),
+        ("loss=2{down} val={}", WANDERING, None),
+        ("loss=2{down} dev_score={}", CREEPING, "max"),
+        ("loss=2{down} dev_score={}", WANDERING, None),
+        ("train loss {down} dev {}", [45.5, 60.5, 68.5, 70.5, 69.5, 71.5], "max"),
+        ("train KL {down} val KL {}", OVERFITTING, "min"),
+        ("loss {down} val KL {}", OVERFITTING, None),
+    ],
+)
+def test_a_value_of_no_known_name_is_ranked_if_it_moves_as_the_training_suggests(line, values, direction):
+    assert ranked(marked(line, values)) == ([(direction, values)] if direction else [])
+
+
+@pytest.mark.parametrize("choose", [min, max])
+@pytest.mark.parametrize(
+    ("line", "mark"),
+    [("val={}", " *"), ("val_score {}", "\nSaving model"), ("val elbo {} best {best}", "")],
+)
+def test_the_log_s_marks_of_its_best_give_the_direction(line, mark, choose):
+    assert ranked(marked("loss {down} " + line, WANDERING, mark, choose)) == [(choose.__name__, WANDERING)]
+
+
+def test_a_model_that_is_saved_every_epoch_gives_no_direction():
+    assert ranked(each_epoch("Epoch {e} loss {down} val elbo {up}\nSaving model")) == []
+
+
+@pytest.mark.parametrize("praise", ["New best val loss: {1}", "val_loss improved from {0} to {1}"])
+def test_a_best_that_stands_in_for_its_epoch_s_line_is_a_point(praise):
+    lines = (
+        (praise if x == min(OVERFITTING[:e]) else "Val loss: {1}").format(x + 1, x)
+        for e, x in enumerate(OVERFITTING, 1)
+    )
+    text = "".join(f"Epoch {e} loss {1 / e:.3f}\n{line}\n" for e, line in enumerate(lines, 1))
+    assert ranked(text) == [("min", OVERFITTING)]
+
+
+def test_a_score_whose_best_is_kept_on_another_line_is_validation():
+    text = each_epoch("epoch {e} average loss {down}\ncurrent mean dice: {up}\nbest mean dice: {up}")
+    assert ranked(text) == [("max", RISING)]
+
+
+COCO = " Average Precision  (AP) @[ IoU=0.50:0.95 | area=   all | maxDets=100 ] = {up}"
+
+
+@pytest.mark.parametrize(("heading", "split"), [("", "valid"), ("Test on epoch {e}\nEvaluation\n", "test")])
+def test_coco_scores_are_validation_unless_the_log_says_test(heading, split):
+    log = read_text(each_epoch("Epoch {e} loss {down}\n" + heading + COCO))
+    assert log.series(" ".join(COCO.partition(" = ")[0].split()), split).value == RISING
+
+
+def test_titles_that_take_turns_name_the_sets_of_the_scores_under_them(tmp_path):
+    path = tmp_path / "log.txt"
+    path.write_text(each_epoch("Epoch {e} loss 2{down}\nValid on A1\nwer {down}\nValid on B2\nwer 1{down}"))
+    assert read(path).series("wer", "valid", dataset="a1").value == FALLING
+    assert_streams(path, n_cuts=3)
+
+
+def test_an_evaluation_is_preferred_to_its_copy_at_every_step():
+    steps = "".join(f"Epoch {{e}} batch {n} loss 2{{down}}\ncurrent dev bleu: {{up}}\n" for n in range(9))
+    assert ranked(each_epoch(steps + "Epoch {e} dev bleu is {up}")) == [("max", RISING)]
+
+
+def test_a_lone_validation_amid_the_training_is_a_point():
+    lines = [f"step {e} loss {x}\n" for e, x in zip(EPOCHS, FALLING, strict=True)]
+    assert ranked("".join([*lines[:3], "val acc 0.5\n", *lines[3:]])) == [("max", [0.5])]
+
+
+def test_scores_alone_show_a_training_if_they_name_their_split_and_rise():
+    scores = [n / 20 for n in range(1, 13)]
+    assert ranked("".join(f"Validation Dice: {x}\n" for x in scores)) == [("max", scores)]
+
+
+def test_the_rounds_of_each_fold_are_steps():
+    log = read_text(2 * each_epoch("[{e}00]\ttraining's rmse: {down}\tvalid_1's rmse: 1{down}"))
+    assert log.series("training's rmse").step == 2 * [100 * e for e in EPOCHS]
+
+
+def test_a_done_that_comes_with_a_failure_ends_no_training():
+    lines = each_epoch("Epoch {e}/6 loss {down}").splitlines(keepends=True)
+    text = "".join([*lines[:3], "Training is done\nValueError: x\n", *lines, "Training is done\n"])
+    assert read_text(text).track.restarts_after_end == []
+
+
+def test_ultralytics_is_read_without_its_bars():
+    heading = "  Epoch  GPU_mem  box_loss  cls_loss  Instances  Size\n"
+    row = "  all  40  90  0.5  0.6  0.7  {up}"
+    text = each_epoch(heading + row) + 6 * f"{heading}{row.format(up=0.9)}\n"
+    text += "Validating best.pt\n" + row.format(up=0.61) + "\n"
+    assert read_text(text).series("mAP50-95", "valid").value == RISING + 6 * [0.9]
+
+
+def test_gbk_is_read(tmp_path):
+    path = tmp_path / "log.txt"
+    path.write_bytes(each_epoch("当前epoch:{e} | 验证损失 {down}").encode("gbk"))
+    assert read(path).series("验证损失", "valid").value == FALLING
+    assert_streams(path, n_cuts=3)
+
+
+def test_summaries_between_a_table_s_rows_are_read():
+    rows = "{e},1,2{down}\n{e},2,1{down}\nEpoch {e} Summary,train_loss=3{down},val_loss={down}"
+    assert ranked("epoch,batch,loss\n" + each_epoch(rows), "log.csv") == [("min", FALLING)]
+
+
+def test_records_with_no_position_are_read_up_to_one_that_is_cut():
+    text = each_epoch('{{"loss": 2{down}, "val_loss": {down}}}') + '{"loss": 2.0, "val_loss": 0.1'
+    found = read_text(text, "log.jsonl").series("val_loss")
+    assert (found.value, found.line) == (FALLING, list(EPOCHS))
+
+
+def test_a_flag_that_is_mostly_printed_drops_no_row():
+    rows = "".join(f"{e}  {x}  {'+' * (e != 3):1}  1.5\n" for e, x in zip(EPOCHS, FALLING, strict=True))
+    assert ranked("epoch  valid_loss  cp  dur\n" + rows) == [("min", FALLING)]
+
+
+@pytest.mark.parametrize(
+    "record", ['{{"round": {e}, "val_loss": {down}}}', '{{\n "epoch": {e},\n "val_loss": {down}\n}}']
+)
+def test_records_that_follow_each_other_are_a_history(record):
+    found = read_text(each_epoch(record), "a.json").series("val_loss")
+    assert (found.value, found.epoch) == (FALLING, list(EPOCHS))

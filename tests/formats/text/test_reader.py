@@ -70,7 +70,7 @@ def test_digits_in_a_name_tell_lines_apart():
     [
         ("Epoch {e} loss {down}\nAccuracy: {up}", "Accuracy", "which split"),
         ("Epoch {e} loss {down}\nval acc {up}\nval acc 0.{e}", "val acc", "several times"),
-        ("Epoch {e} loss {down} Valid: {up}", "Valid", "what it measures"),
+        ("Epoch {e} loss {down} Valid: {e}.5", "Valid", "what it measures"),
         ("Epoch {e} loss {down} val dice: {up}, 0.{e}5", "val dice", "several numbers"),
         ("Epoch {e} train mae {down} mae 3.{e}", "mae", "which split"),
         ("Epoch {e} loss {down} smoothed val loss {down}", "smoothed val loss", "averaged"),

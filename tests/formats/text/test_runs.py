@@ -42,6 +42,11 @@ def write_divided(lab):
         epochs(line, [1], scale=5) + "Done training\n" + epochs(line, range(1, 5), scale=6),
     )
     lab.write("false-start/out.txt", epochs(line, [1], scale=7) + epochs(line, range(1, 5), scale=8))
+    scored = "epoch {0} loss {1} val loss {1}5"
+    starts = "".join(epochs(scored, [1], scale=scale) for scale in (0.1, 0.2, 0.3, 0.4))
+    lab.write("false-starts/out.txt", starts + epochs(scored, range(1, 5), scale=12))
+    first_bar = " 50%|#####     | 5/10 [00:01<00:01, 3.20it/s]\n"
+    lab.write("one-step/out.txt", first_bar + "".join(trainer_console(n) for n in (2, 5, 7)))
     lab.write("logged/out.txt", "".join(trainer_console(n) for n in (6, 4, 3)))
 
 
@@ -124,8 +129,9 @@ def test_trainings_of_different_lengths_are_runs_of_their_own_unless_they_failed
     ("folder", "n_runs"),
     [
         *((folder, 2) for folder in ("collapsed", "in-two", "stages", "sparser", "one-epoch")),
-        *((folder, 1) for folder in ("resumed", "rescored", "false-start")),
+        *((folder, 1) for folder in ("resumed", "rescored", "false-starts")),
         ("logged", 3),
+        ("one-step", 3),
     ],
 )
 def test_only_another_training_is_another_run(grown, folder, n_runs):
@@ -134,6 +140,9 @@ def test_only_another_training_is_another_run(grown, folder, n_runs):
 
 def test_the_epoch_of_a_false_start_gives_way_to_the_relaunch(grown):
     assert grown[0].column("select value from metrics where run_id = 'false-start' and epoch = 1") == [8]
+    assert grown[0].column(
+        "select value from metrics where run_id = 'false-starts' and epoch = 1 order by 1"
+    ) == [12, 12.00005]
 
 
 def test_only_files_that_look_like_logs_are_warned_of(grown):

@@ -17,6 +17,7 @@ from tests.samples.trackers import (
     WANDB_RUN,
     event_file,
     field,
+    text_event,
     wandb_exit,
     wandb_file,
     wandb_rows,
@@ -210,11 +211,56 @@ def test_megatrons_closing_validation_and_test_are_logged_as_validation():
     assert all(split == "test" or variant for split, _, variant, _ in in_tensorboard(scores(3, 2)))
 
 
-def test_megatrons_test_overwrites_its_last_validation_in_wandb():
+def scores_by_kind(found):
+    """Each step and value, by the variant or else the split."""
+    return {
+        variant or split: [(step, value) for step, _, value in points]
+        for (split, _, variant, name), points in found.items()
+        if split != "train" and name == "loss"
+    }
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        (
+            {"eval_interval": 4, "split": "98,1,1"},
+            {"valid": [(8, 4)], "after_training": [(8, 3)], "test": [(8, 2)]},
+        ),
+        ({"eval_interval": 4, "split": "98,2,0"}, {"valid": [(8, 4)], "after_training": [(8, 3)]}),
+        ({"eval_interval": 5, "split": "98,1,1"}, {"valid": [(8, 4)], "test": [(8, 3)]}),
+        ({"eval_interval": None, "split": "98,1,1"}, {"valid": [(8, 4)], "test": [(8, 3)]}),
+        ({"eval_interval": 4, "split": "99,0,1"}, {"test": [(8, 4)]}),
+        ({"train_data_path": ["a"], "valid_data_path": None, "split": "969, 30, 1"}, {"test": [(8, 4)]}),
+    ],
+)
+def test_megatrons_arguments_tell_its_last_evaluations_apart(arguments, expected):
+    texts = [text_event(name, value) for name, value in (arguments | {"train_iters": 8}).items()]
+    scores = [(8, {"lm loss validation": value}) for value in (4, 3, 2)[: len(expected)]]
+    assert scores_by_kind(in_tensorboard([*texts, (8, {"lm loss": 7}), *scores])) == expected
+
+
+@pytest.mark.parametrize("tag", ["lm loss value", "lm loss value-validation", "lm loss validation"])
+def test_megatron_up_to_3_0_logs_its_test_at_iteration_0(tag):
+    found = in_tensorboard([(8, {"lm loss": 7, tag: 4}), (8, {tag: 3}), (0, {tag: 2})])
+    assert scores_by_kind(found) == {"valid": [(8, 4)], "after_training": [(8, 3)], "test": [(8, 2)]}
+    assert found["train", "", "", "loss"] == [(8, None, 7)]
+
+
+@pytest.mark.parametrize(
+    ("config", "kind"),
+    [
+        ({"train_iters": 8, "split": "98,2,0"}, "after_training"),
+        ({"train_iters": 8, "split": "98,1,1"}, "test"),
+        ({"train_iters": None, "train_samples": 64, "split": "98,1,1"}, "test"),
+    ],
+)
+def test_megatrons_closing_scores_overwrite_its_last_validation_in_wandb(config, kind):
     rows = wandb_rows({"_step": step, "lm loss": 7, "lm loss validation": 8 / step} for step in (4, 8))
-    found = in_wandb(*rows, config={"train_iters": 8})
-    assert found["valid", "", "", "loss"] == [(4, None, 2)]
-    assert found["valid", "", "after_training", "loss"] == [(8, None, 1)]
+    assert scores_by_kind(in_wandb(*rows, wandb_exit(0), config=config)) == {
+        "valid": [(4, 2)],
+        kind: [(8, 1)],
+    }
 
 
 @pytest.mark.parametrize(("opening", "steps"), [(0, [None, None]), (1, [3, 4])])

@@ -1,9 +1,6 @@
 import json
 
-from tensorboard.compat.proto.event_pb2 import Event
-from tensorboard.util.tensor_util import make_tensor_proto
-
-from tests.samples.trackers import EVENT_FILE, event_file
+from tests.samples.trackers import EVENT_FILE, event_file, text_event
 from tests.support.reading import read_text
 
 
@@ -12,8 +9,7 @@ def events(*calls, folder="run"):
 
 
 def trainer_arguments(**arguments):
-    text = make_tensor_proto([json.dumps({"logging_first_step": False} | arguments)])
-    return Event(summary={"value": [{"tag": "args/text_summary", "tensor": text}]})
+    return text_event("args", json.dumps({"logging_first_step": False} | arguments))
 
 
 def meanings(found):

@@ -31,6 +31,16 @@ def curve(lab, split, metric, axis="step"):
 
 
 @story
+def test_a_run_that_only_tests_is_ranked_by_all_its_scores(stage):
+    scores = {"test_acc": 0.75, "accuracy_of_cats": 0.5, "epoch": 0}
+    stage.write(f"tested/version_0/{EVENT_FILE}", event_file((0, scores)))
+    stage.write(f"begun/version_0/{EVENT_FILE}", event_file((0, {"accuracy_of_cats": 0.25, "loss": 2.0})))
+    stage.write(f"begun/version_0/{LATER_FILE}", event_file((0, {"test_acc": 0.125})))
+    yield
+    assert stage.rows("split, value", "leaderboard", "rank is not null") == [("test", 0.5), ("test", 0.75)]
+
+
+@story
 def test_keras_folders_are_one_run_and_its_first_epoch_can_win(stage):
     for folder, values in (("train", (4, 3, 2)), ("validation", (1, 2, 3))):
         stage.write(f"fit/{folder}/{EVENT_FILE}", event_file(*enumerate({"epoch_loss": v} for v in values)))

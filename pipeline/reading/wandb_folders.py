@@ -1,12 +1,13 @@
 """The folders that W&B keeps for its runs, and the logs in them that only repeat others."""
 
-import re
+from pipeline.regexes import Regex
 
 _FOLDER = r"(?:latest-run|(?:offline-|dry)?run-\d{8}_\d{6}-(?P<id>[^/]+))"
-RUN_FILE = re.compile(rf"(?P<above>.*)/{_FOLDER}(?:/files)?/[^/]+")
+RUN_FILE = Regex(rf"(?P<above>.*)/{_FOLDER}(?:/files)?/[^/]+")
 """A file of a run's folder. `latest-run` has no `id`."""
-CONSOLE_COPY = re.compile(rf"(?P<above>.*)/{_FOLDER}/files/output\.log")
-_DEBUG_LOG = re.compile(rf"/(?:wandb|{_FOLDER}/logs)/debug(?:-[^/]+)?\.log$")
+CONSOLE_COPY = Regex(rf"(?P<above>.*)/{_FOLDER}/files/output\.log")
+"""It belongs to the W&B run of that `id`, whichever format reads it."""
+_DEBUG_LOG = Regex(rf"/(?:wandb|{_FOLDER}/logs)/debug(?:-[^/]+)?\.log$")
 
 
 def is_diagnostics(path: str) -> bool:
