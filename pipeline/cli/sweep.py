@@ -9,7 +9,7 @@ import click
 from pipeline.cli.options import format_option, location_options, open_warehouse
 from pipeline.cli.printing import note, print_heading, print_prose, print_records, print_result
 from pipeline.markup import listed
-from pipeline.queries.lookups import param_effects, require_known
+from pipeline.queries.lookups import board_caveats, param_effects, require_known
 from pipeline.queries.published import Record
 
 COLUMNS = ("name", "importance", "value", "n_runs", "mean_value")
@@ -29,16 +29,21 @@ def sweep(output_format: str, warehouse: str | None, config_file: str | None, **
     with open_warehouse(warehouse, config_file) as connection:
         require_known(connection, "leaderboard", filters)
         result = param_effects(connection, filters)
-    if output_format != "table":
-        print_result(result, output_format, ("board", "experiment", *COLUMNS), (*EXTRAS, "moved_with"))
-    elif not result.records:
+        if output_format != "table":
+            print_result(result, output_format, ("board", "experiment", *COLUMNS), (*EXTRAS, "moved_with"))
+            return
+        by_board = groupby(result.records, itemgetter("board", "experiment"))
+        sweeps = [(list(effects), board_caveats(connection, *key)) for key, effects in by_board]
+    if not sweeps:
         note("No parameter varies among the ranked runs of an experiment.")
         note("If the settings are only in the runs' names, `pattern` in [[runs]] makes parameters of them.")
     else:
-        for index, (_, effects) in enumerate(groupby(result.records, itemgetter("experiment", "board"))):
+        for index, (effects, caveats) in enumerate(sweeps):
             if index:
                 click.echo()
-            _print_effects(list(effects))
+            _print_effects(effects)
+            if caveats:
+                print_prose(f"Caveats of these runs' scores: {'; '.join(caveats)}.")
 
 
 def _print_effects(effects: Sequence[Record]) -> None:

@@ -13,7 +13,10 @@ _OFFERED = """
     join derived.key_curves using (run_id)
     join ingested.runs using (run_id)
     where {wanted} and (is_own or (n_points > 1 and not is_summary))
-    qualify grain = max(grain) over (partition by run_id, split, dataset, variant, metric)
+    qualify row_number() over (
+        partition by run_id, split, dataset, variant, metric
+        order by curve_id is distinct from primary_curve_id, n_points desc, grain desc
+    ) = 1
     order by
         run_id, curve_id is distinct from primary_curve_id, variant, metric = 'loss' desc, direction is null,
         metric in ('lr', 'grad_norm') desc, metric, split, logging_order
@@ -163,7 +166,10 @@ class Window(NamedTuple):
 
 
 def offered_curves(connection: Connection, run_ids: Sequence[str] | None) -> Result:
-    """The curves that can be drawn, with each run's most telling ones first."""
+    """The curves that can be drawn, with each run's most telling ones first.
+
+    Of a metric that is logged by step and by epoch, it is the ranked curve, or else the longer.
+    """
     return fetch(connection, _OFFERED.format(wanted=among("run_id", run_ids)))
 
 

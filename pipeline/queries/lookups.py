@@ -158,6 +158,15 @@ def param_effects(connection: Connection, filters: Filters) -> Result:
     return fetch(connection, sql, metric=filters.get("metric"))
 
 
+def board_caveats(connection: Connection, board: str, experiment: str) -> list[str]:
+    """Each caveat that a run of this experiment has on this board."""
+    sql = """
+        select distinct unnest(string_split(caveat, '; ')) as caveat
+        from leaderboard where board = $board and experiment = $experiment order by all
+    """
+    return [row["caveat"] for row in fetch(connection, sql, board=board, experiment=experiment).records]
+
+
 def guesses_to_overrule(connection: Connection) -> Result:
     """A row for each file that a `[[files]]` block could set right, with primary metrics first."""
     sql = """

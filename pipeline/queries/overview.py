@@ -12,6 +12,27 @@ def grouped_runs(connection: Connection) -> Result:
     return fetch(connection, sql)
 
 
+def foremost_runs(connection: Connection, limit: int) -> list[str]:
+    """Each board's best run and the newest run, then the second of each, and so on. Live ones are newest."""
+    sql = """
+        with by_age as (
+            select
+                run_id,
+                row_number() over (order by status = 'running' desc, started_at desc, run_id) as age
+            from runs
+        ),
+        by_rank as (
+            select run_id, row_number() over (partition by board order by rank, run_id) as place
+            from leaderboard
+        )
+        select run_id from by_age left join by_rank using (run_id)
+        group by run_id, age
+        order by least(age, min(place)), age
+        limit $limit
+    """
+    return [run["run_id"] for run in fetch(connection, sql, limit=limit).records]
+
+
 def boards(connection: Connection) -> Result:
     sql = f"""
         select board, any_value(metric) as metric, count(*) as n_runs

@@ -18,6 +18,7 @@ from pipeline.store.connection import Connection
 
 Question = Callable[[Connection, Keys], Mapping[str, object]]
 
+MAX_MAILED_RUNS = 1_000
 MAX_CURVES_PER_RUN = 30
 MAX_POINTS_PER_CURVE = 1_000
 MAX_ABANDONED_POINTS = 200
@@ -72,11 +73,15 @@ def _points(connection: Connection, keys: Keys) -> dict[str, Record]:
     return {key: points[window.curve_id] for key, window in windows.items() if window.curve_id in points}
 
 
+def _mailed_runs(connection: Connection) -> list[str]:
+    return overview.foremost_runs(connection, MAX_MAILED_RUNS)
+
+
 def _mailed_curves(connection: Connection) -> list[str]:
     """Each run's most telling curves, and every one that may stand on a board."""
     return [
         str(curve["curve_id"])
-        for offered in curves.offered_curves(connection, None).grouped("run_id").values()
+        for offered in curves.offered_curves(connection, _mailed_runs(connection)).grouped("run_id").values()
         for place, curve in enumerate(offered)
         if place < MAX_CURVES_PER_RUN or (curve["direction"] and curve["split"] != "train")
     ]
@@ -122,20 +127,26 @@ def _single(answer: Callable[[Connection], object]) -> Question:
     return lambda connection, _: {"": answer(connection)}
 
 
+def _about_runs(question: Question) -> Question:
+    """A question whose keys are run ids."""
+    return lambda connection, keys: question(connection, _mailed_runs(connection) if keys is None else keys)
+
+
 QUESTIONS: dict[str, Question] = {
     "overview": _single(_overview),
     "counts": _single(overview.counts),
     "boards": _boards,
-    "details": _details,
-    "scores": _scores,
-    "curves": _curves,
+    "mailed_runs": _single(_mailed_runs),
+    "details": _about_runs(_details),
+    "scores": _about_runs(_scores),
+    "curves": _about_runs(_curves),
     "points": _points,
     "params": _single(lambda connection: overview.param_values(connection).records),
     "findings": _single(_findings),
     "rejected": _single(_rejected),
     "sweeps": _single(_sweeps),
-    "decodings": results.decodings,
+    "decodings": _about_runs(results.decodings),
     "pairs": results.pairs,
-    "transcripts": results.transcripts,
+    "transcripts": _about_runs(results.transcripts),
     "tables": results.tables,
 }

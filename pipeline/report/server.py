@@ -15,6 +15,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from pipeline.errors import EpochalError, UsageError
+from pipeline.filesystem import fingerprint_at
 from pipeline.markup import printable, strict_json
 from pipeline.queries.published import published
 from pipeline.report.answers import QUESTIONS
@@ -39,14 +40,14 @@ def application(warehouse: str) -> Starlette:
         except EpochalError as error:
             return _text(printable(str(error)), status=400 if isinstance(error, UsageError) else 503)
         # A curve's id means something only in the warehouse that gave it out.
-        if request.query_params.get("version") not in (None, _version(warehouse)):
+        if request.query_params.get("version") not in (None, fingerprint_at(warehouse)):
             return _text("The warehouse has been refreshed.", status=409)
         return _text(strict_json(answers), "application/json")
 
     routes = [
         Route("/", lambda _: _text(served_page(), "text/html")),
         Route("/plotly.js", lambda _: _text(plotly_script(), "text/javascript")),
-        Route("/version", lambda _: _text(_version(warehouse))),
+        Route("/version", lambda _: _text(fingerprint_at(warehouse))),
         Route("/answers/{question}", answer),
     ]
     # Otherwise any web site could read the report, by pointing a name of its own at this machine.
@@ -90,15 +91,6 @@ def listen(port: int | None, option: str) -> socket.socket:
             return listen(0, option)
         cause = os.strerror(error.errno or 0)
         raise EpochalError(f"Cannot serve on port {port} ({cause}); choose another with {option}.") from None
-
-
-def _version(warehouse: str) -> str:
-    """Changes when a refresh moves another file into place."""
-    try:
-        status = os.stat(warehouse)
-    except OSError:
-        return "none"
-    return f"{status.st_ino}-{status.st_mtime_ns}"
 
 
 def _text(text: str, media_type: str = "text/plain", status: int = 200) -> Response:

@@ -1,5 +1,6 @@
 """The report in a real browser: the mailed file with no network, and the served page."""
 
+import re
 import shutil
 from itertools import combinations
 from urllib.parse import quote, urlencode
@@ -14,6 +15,10 @@ from tests.support.cli import HOSTILE, Epochal
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(not CHROMIUM, reason="needs Chromium on PATH")]
 expect.set_options(timeout=30_000)
+# Each window's address bar costs a second. Our list replaces Playwright's, so it repeats what matters there.
+UNUSED = "WebUIOmniboxPopup,WebUIOmniboxAimPopup,WebUIOmniboxFullPopup,InitialWebUI,PreloadTopChromeWebUI"
+ONLINE = "AimEnabled,LensOverlay,MediaRouter,NetworkTimeServiceQuerying,OptimizationHints,PreconnectToSearch"
+FLAGS = ["--disable-gpu", f"--disable-features={UNUSED},{ONLINE},HttpsUpgrades,PaintHolding"]
 WIDE = {"width": 1400, "height": 1000}
 BOARD = "leaderboards/valid wer"
 both_forms = pytest.mark.parametrize("page", ["mailed", "served"], indirect=True)
@@ -24,7 +29,7 @@ served = pytest.mark.parametrize("page", ["served"], indirect=True)
 def pages(site):
     """One tab for each form, since loading Plotly costs more than most tests."""
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=["--disable-gpu"])
+        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=FLAGS)
         yield {form: open_tab(browser, getattr(site, form)) for form in ("mailed", "served")}
 
 
@@ -165,6 +170,23 @@ def test_only_the_server_has_every_curve(page):
         assert traces(page, "raw")[0]["y"] == [1, 1]
 
 
+def test_a_file_says_which_runs_it_only_lists(page):
+    note = "leaves out the curves and details of zz_left_out; epochal report --serve has them."
+    expect(page.locator("#made")).to_contain_text("with curves of 18 runs")
+    for path in ("runs", "compare", "run/zz_left_out"):
+        visit(page, path, run=["zz_left_out", "asr/short"])
+        expect(page.locator(".caveat").first).to_contain_text(note)
+        expect(page.locator("main")).not_to_contain_text(re.compile("No train loss in|No checkpoint is"))
+
+
+def test_an_axis_that_few_points_have_is_not_chosen_and_gets_a_note(page):
+    visit(page, "runs", run="one_step", curve="valid loss")
+    assert traces(page, "raw")[0]["y"] == [8, 7, 6, 5]
+    expect(page.locator(".key li:visible")).to_have_text([re.compile("selected"), re.compile("Drag to zoom")])
+    page.locator(".switch").get_by_text("Step").click()
+    expect(page.locator("figure")).to_contain_text("Only partly logged on this axis: one_step.")
+
+
 def test_long_ids_are_shortened_and_stay_apart(page):
     visit(page, BOARD, run=LONG_IDS)
     names = page.locator(".legend li").all_inner_texts()
@@ -175,8 +197,12 @@ def test_long_ids_are_shortened_and_stay_apart(page):
 def test_each_page_starts_with_what_tells_most(page):
     visit(page, "runs")
     assert [trace["name"] for trace in traces(page, "raw")] == ["conformer/large", "conformer/base"]
+    expect(table(page, "Runs").get_by_role("link").first).to_have_text("conformer/large")
     visit(page, "sweep")
     expect(page.get_by_label("Sweep", exact=True)).to_have_value("sweep, by valid wer")
+    expect(page.locator(".caveat")).to_have_count(0)
+    page.get_by_label("Sweep", exact=True).select_option("logs, by valid wer")
+    expect(page.locator(".caveat")).to_contain_text("evaluation sets are not known to be the same")
     visit(page, "run/broken")
     expect(page.locator("h3")).to_have_text(["loss", "speed", "at_first"])
     visit(page, "compare", run=["asr/long", "wide"], curve="")
@@ -209,7 +235,7 @@ def test_twenty_colours_stay_apart(page):
 @both_forms
 def test_a_run_shows_its_test_scores_its_restart_and_its_own_epochs(page):
     visit(page, "run/conformer/large", metric="loss", charts=1, axis="step")
-    expect(row(page, "Scores", "test wer [attention_rescoring]")).to_contain_text("17.84")
+    expect(row(page, "Scores", "test wer [attention_rescoring]")).to_contain_text(re.compile("17.84.*1 of 2"))
     expect(table(page, "Restarts")).to_contain_text("steps 15,700 to 16,300")
     assert traces(page, "abandoned")[0]["x"] == list(range(15_700, 16_301, 100))
     assert traces(page, "restart")[0]["x"] == [15_601]
@@ -228,6 +254,7 @@ def test_the_ranking_copies_exact_paths_and_names_what_to_ship(page, site):
     expect(blanks.locator(".done")).to_be_visible()
     assert page.evaluate("navigator.clipboard.readText()") == str(site.logs / BLANKS / "checkpoint-200")
     assert blanks.get_by_role("link").inner_text() == BLANKS
+    expect(blanks.locator("+ tr")).to_have_text("Caveat: the evaluation sets are not known to be the same.")
     unsaved = row(page, "Ranking", "asr/long")
     expect(unsaved).to_contain_text("No weights of this evaluation are on disk.ship checkpoint-400 wer 25")
 
@@ -252,7 +279,7 @@ def test_tables_search_what_they_show_sort_by_meaning_and_filter(page):
     for text in ("41,679", "41679"):
         page.get_by_label("Search Runs").fill(text)
         expect(names).to_have_text(["spiky"])
-        expect(page.locator("h2").last).to_contain_text("1 of 17 rows found")
+        expect(page.locator("h2").last).to_contain_text("1 of 19 rows found")
     page.get_by_label("Search Runs").fill("")
     page.get_by_label("Tag", exact=True).select_option("paper")
     expect(names).to_have_text(["asr/long", "asr/short"])
@@ -260,7 +287,7 @@ def test_tables_search_what_they_show_sort_by_meaning_and_filter(page):
     page.get_by_label("Parameter's value").select_option("0.0003")
     expect(names).to_have_text(["asr/short"])
     visit(page, "runs", run="", status="crashed")
-    expect(page.locator("main")).to_contain_text("Filtered to 0 of 17")
+    expect(page.locator("main")).to_contain_text("Filtered to 0 of 19")
 
     visit(page, "findings", **{"findings.sort": "severity"})
     severities = table(page, "Findings").locator(".badge").all_inner_texts()
@@ -284,6 +311,8 @@ def test_seeds_become_a_mean_and_a_band_and_show_what_they_share(page):
     page.get_by_label("Plot group seeds/base").check()
     (mean,), (band,) = traces(page, "mean"), traces(page, "band")
     assert (mean["x"], mean["y"], band["y"]) == ([100, 200], [60, 52], [60, 54, 50, 60])
+    colours = "boxes => boxes.map((box) => box.style.accentColor)"
+    assert len(set(page.locator(".tick:checked").evaluate_all(colours))) == 1
     group = row(page, "Groups of seeds", "71.5")
     group.locator("summary").click()
     expect(group.get_by_role("link")).to_have_text(LONG_IDS[:2])
@@ -327,8 +356,8 @@ def test_users_text_stays_text(page):
     expect(page.locator(".hovertext")).to_contain_text(name)
     page.get_by_role("link", name=name).click()
     expect(page.locator("h1")).to_contain_text(name)
-    visit(page, "compare", run=[name, "spiky", "asr/long"], curve="")
-    expect(table(page, "Results")).to_contain_text(name)
+    visit(page, "compare", run=[name, "spiky", LONG_IDS[0]], curve="")
+    expect(row(page, "Results", "valid wer")).to_contain_text(f"{name}, spiky: the evaluation sets are not")
     expect(table(page, "Parameters that differ")).to_contain_text(SCRIPT)
     visit(page, "rejected")
     expect(table(page, "Rejected records")).to_contain_text(SCRIPT)

@@ -60,6 +60,11 @@ def test_part_of_a_curve_has_every_point(site):
     assert part["value"] == [75 if step == 7777 else 1 + step % 2 for step in part["step"]]
 
 
+def test_a_lone_step_does_not_hide_the_curve_by_epoch(site):
+    (curve,) = ask(site, "curves", "zz_left_out")["curves"]
+    assert ask(site, "points", str(curve["curve_id"]))["value"] == [4, 3]
+
+
 def test_it_is_in_the_way_of_no_refresh_and_no_writer(site):
     before = get(site, "/version")[1]
     (site.logs / "later/first").mkdir(parents=True)

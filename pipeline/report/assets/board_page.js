@@ -2,12 +2,12 @@
 
 import { weightsOf } from "report/checkpoints.js";
 import { overlay } from "report/curves.js";
-import { caveat, fill, glossary, h, matches, message, muted, searchBox } from "report/elements.js";
+import { caveat, fill, glossary, h, matches, message, muted, remark, searchBox } from "report/elements.js";
 import { filtered } from "report/filters.js";
 import { groupsListing } from "report/groups.js";
 import { ask, overview } from "report/source.js";
-import { CAVEAT, POSITION, RANK, VALUE, listing, numberColumn, proseColumn } from "report/tables.js";
-import { better, counted } from "report/text.js";
+import { POSITION, RANK, VALUE, listing, numberColumn, proseColumn } from "report/tables.js";
+import { better, caveatsOf, counted } from "report/text.js";
 import { Ticks } from "report/ticks.js";
 import { address, change, rename, setting } from "report/view.js";
 
@@ -15,12 +15,12 @@ async function boardSection(name) {
   const { entries, groups } = await ask("boards", name);
   const [first] = entries;
   // What holds for the whole board is said once, above it.
-  const caveatsOf = (row) => row.caveat?.split("; ") ?? [];
   const shared = caveatsOf(first).filter((text) => entries.every((entry) => caveatsOf(entry).includes(text)));
   const withOwnCaveat = (row) => ({ ...row, caveat: caveatsOf(row).filter((text) => !shared.includes(text)).join("; ") });
   const { rows, controls } = await filtered(entries.map(withOwnCaveat));
   const kept = new Set(rows.map(({ run_id }) => run_id));
   const ticks = new Ticks([...kept]);
+  const isAlways = entries.some(({ has_checkpoints }) => has_checkpoints);
   const columns = [
     RANK,
     ticks.column,
@@ -28,16 +28,17 @@ async function boardSection(name) {
     numberColumn("last_value", "Last"),
     numberColumn("gap_to_best", "Gap"),
     ...POSITION,
-    proseColumn("checkpoint_path", "Checkpoint", { show: (_, entry) => weightsOf(entry), isAlways: true, className: "prose path" }),
-    CAVEAT,
+    proseColumn("checkpoint_path", "Checkpoint", { show: (_, entry) => weightsOf(entry), isAlways, className: "prose path" }),
   ];
-  const notes = glossary("checkpoint", rows.flatMap((row) => [row.checkpoint_status, row.selected?.checkpoint_path && row.selected.checkpoint_status]));
+  const statuses = rows.flatMap((row) => [row.checkpoint_status, row.selected?.checkpoint_path && row.selected.checkpoint_status]);
+  const notes = isAlways ? glossary("checkpoint", statuses) : remark("No checkpoint of these runs is known.");
+  const below = (row) => row.caveat && `Caveat: ${row.caveat}.`;
   const keptGroups = groups.filter(({ run_ids }) => run_ids.some((runId) => kept.has(runId)));
   return [
     h("h1", {}, name, " ", muted(better(first.direction))),
     shared.length > 0 && caveat(`Caveat: ${shared.join("; ")}.`),
     overlay(ticks, first),
-    listing("Ranking", rows, columns, { tools: ticks.tools, above: controls, notes, empty: "No run passes the filters." }),
+    listing("Ranking", rows, columns, { tools: ticks.tools, above: controls, below, notes, empty: "No run passes the filters." }),
     groups.some(({ n_runs }) => n_runs > 1) && groupsListing(keptGroups.map(withOwnCaveat), ticks),
   ];
 }
@@ -61,7 +62,7 @@ function sidebar(chosen) {
     fill(list, links.length ? links : muted("No board matches."));
   }
   draw();
-  const onShown = () => (list.scrollTop = (list.querySelector("[aria-current=true]")?.offsetTop ?? 0) - list.clientHeight / 3);
+  const onShown = () => (list.scrollTop = (list.querySelector("[aria-current=true]")?.offsetTop ?? 0) - list.clientHeight * 0.4);
   const search = searchBox("Find a board", setting("boards"), (boards) => (change({ boards }), draw()));
   return h("aside", { onShown }, search, list);
 }

@@ -4,7 +4,7 @@ import { caveat, fill, h } from "report/elements.js";
 import { isAxis, loadLines } from "report/lines.js";
 import { readByKeyboard } from "report/reader.js";
 import { Outdated, isLive } from "report/source.js";
-import { shortNames } from "report/text.js";
+import { distinct, shortNames } from "report/text.js";
 import { bandTraces, lineTraces } from "report/traces.js";
 import { change, setting } from "report/view.js";
 
@@ -42,7 +42,7 @@ function layoutOf(plot, { axisTitle, range }, yRange) {
     paper_bgcolor: paper,
     plot_bgcolor: paper,
     xaxis: { ...axis(range), type: "linear", title: { text: axisTitle, standoff: 6 }, linecolor: line },
-    yaxis: { ...axis(yRange), nticks: 8, type: setting("log") ? "log" : "linear", exponentformat: "e", minorloglabels: "complete" },
+    yaxis: { ...axis(yRange), nticks: 8, ticklabelstandoff: 4, type: setting("log") ? "log" : "linear", exponentformat: "e", minorloglabels: "complete" },
     yaxis2: { overlaying: "y", range: [0, 1], visible: false, fixedrange: true },
     hoverlabel: { bgcolor: paper, font: { color: ink } },
     hovermode: "closest",
@@ -58,8 +58,7 @@ function drawingOf(lines, axis, smoothing) {
   const groupOf = (line) => groups.find(({ members }) => members.includes(line));
   const named = [...groups, ...lines];
   shortNames(named.map(({ name }) => name)).forEach((short, index) => (named[index].short = short));
-  const own = (line) =>
-    lineTraces({ ...line, colour: (groupOf(line) ?? line).colour }, axis, { isSmoothed: smoothing > 0, isInBand: groupOf(line) });
+  const own = (line) => lineTraces(line, axis, { isSmoothed: smoothing > 0, isInBand: groupOf(line) });
   const traces = [...lines.flatMap(own), ...groups.flatMap((group) => bandTraces(group, group.members, axis))];
   return { traces, legend: named.filter((line) => !groupOf(line)) };
 }
@@ -101,6 +100,7 @@ export function chart(title, onZoom, ...controls) {
     await Plotly.react(plot, drawing.traces, layoutOf(plot, loaded, rangeOf(setting(Y_ZOOM).split("~"))), CONFIG);
     if (isFirst) plot.on("plotly_relayout", onRelayout);
     const isHidden = setting("log") && loaded.lines.some(({ points }) => points.some(({ value }) => value <= 0));
+    plot.dataset.roles = distinct(drawing.traces.map(({ meta }) => meta.role)).join(" ");
     fill(legend, drawing.legend.map(legendEntry));
     fill(notes, [...remarks, ...loaded.notes, isHidden && "A log scale cannot show zero or less."].filter(Boolean).map(caveat));
   }

@@ -1,6 +1,6 @@
 // Shows a checkpoint: its name, a button that copies its whole path, and what to ship if it has no weights.
 
-import { badge, button, code, h, muted } from "report/elements.js";
+import { badge, button, h, muted, pathCode } from "report/elements.js";
 import { overview } from "report/source.js";
 import { positionText, valueText } from "report/text.js";
 
@@ -21,7 +21,7 @@ export function copyButton(path) {
 
 export function checkpointName(path, runId) {
   const directory = `${overview.runs.get(runId).run_dir}/`;
-  return path && [code(path.startsWith(directory) ? path.slice(directory.length) : path), copyButton(path)];
+  return path && [pathCode(path.startsWith(directory) ? path.slice(directory.length) : path), copyButton(path)];
 }
 
 export function scoreText({ metric, dataset, value, step, epoch }) {
@@ -31,7 +31,7 @@ export function scoreText({ metric, dataset, value, step, epoch }) {
 
 function whyNoWeights({ value, variant, has_checkpoints }) {
   if (value === null) return "";
-  if (!has_checkpoints) return "No checkpoint of this run is known.";
+  if (!has_checkpoints) return "None is known.";
   return variant ? "This score names no saved weights." : "No weights of this evaluation are on disk.";
 }
 

@@ -2,18 +2,21 @@
 
 import { chart, chartSettings, discardCharts } from "report/chart.js";
 import { button, card, caveat, choice, fill, h, matches, muted, remark, searchBox, toggle, toolbar } from "report/elements.js";
-import { Outdated, askEach, isLive, overview } from "report/source.js";
+import { Outdated, askEach, isLive, leftOutText, overview } from "report/source.js";
 import { counted, curveName, distinct, listed, shortNames } from "report/text.js";
 import { styleAt } from "report/ticks.js";
 import { change, forget, setting, settingList } from "report/view.js";
 
 const PAGE_CHARTS = 9;
-const KEY = [
-  "★\u00a0selected checkpoint",
-  "✕\u00a0NaN or infinity",
-  "▲\u00a0restart, with what it abandoned dotted",
-  `Drag to zoom. Long curves are thinned${isLive ? " until you do" : ""}; spikes are kept.`,
-].join("\u2003\u2003");
+// The style shows each only while a chart has a trace in that role.
+const KEY = {
+  selected: "★ selected checkpoint",
+  broken: "✕ NaN or infinity",
+  restart: "▲ restart, with what it abandoned dotted",
+  band: "A band is one standard deviation either side.",
+  raw: `Drag to zoom. Long curves are thinned${isLive ? " until you do" : ""}; spikes are kept.`,
+};
+const key = () => h("ul", { className: "key muted" }, Object.entries(KEY).map(([role, text]) => h("li", { className: `of-${role}` }, text)));
 
 function controls(redraw, hasGroups) {
   const apply = (changes) => (change(changes), redraw());
@@ -84,6 +87,7 @@ export function overlay(ticks, preferred) {
     const initial = byName.has(wanted) ? wanted : nearest && curveName(nearest.curve);
     chosen = distinct(settingList("curve") ?? [initial]).filter(Boolean);
     const isStandIn = wanted && initial && initial !== wanted && !settingList("curve");
+    const leftOut = leftOutText(runIds);
 
     const hadFocus = picker.contains(document.activeElement);
     const others = [...byName.keys()].filter((name) => !chosen.includes(name)).sort();
@@ -92,13 +96,15 @@ export function overlay(ticks, preferred) {
     fill(
       notes,
       ticks.unknown.length > 0 && caveat(`The link names runs that are not here: ${listed(ticks.unknown)}.`),
+      leftOut && caveat(leftOut),
       isStandIn && caveat(`No ticked run has a curve of ${wanted}, so this is ${initial}.`),
-      !all.length && remark(runIds.length ? "The ticked runs have no curves." : "Tick runs to draw their curves."),
+      !all.length && !leftOut && remark(runIds.length ? "The ticked runs have no curves." : "Tick runs to draw their curves."),
     );
+    tools.classList.toggle("idle", !all.length);
     const short = shortNames(runIds);
-    for (const [name, { draw }] of grid.show(runIds.length ? chosen : [])) {
+    for (const [name, { draw }] of grid.show(all.length ? chosen : [])) {
       const lines = byName.get(name) ?? [];
-      const lacking = short.filter((_, index) => !lines.some((line) => line.name === runIds[index]));
+      const lacking = short.filter((_, index) => !overview.runs.get(runIds[index]).isLeftOut && !lines.some((line) => line.name === runIds[index]));
       draw(lines, lacking.length > 0 && `No ${name} in ${listed(lacking)}.`);
     }
   }
@@ -106,13 +112,14 @@ export function overlay(ticks, preferred) {
   ticks.addEventListener("change", redraw);
   const groups = [...overview.runs.values()].map((run) => run.run_group);
   const tools = toolbar(h("h2", {}, "Curves"), picker, controls(redraw, distinct(groups).length < groups.length));
-  return Object.assign(card(tools, notes, grid.element, remark(KEY)), { onShown: redraw });
+  return Object.assign(card(tools, notes, grid.element, key()), { onShown: redraw });
 }
 
 // One chart for each of a run's metrics, with its splits and datasets as lines.
 export function runCharts({ curves, restarts }) {
   const lineName = ({ split, dataset, variant }) => [split, dataset, variant && `[${variant}]`].filter(Boolean).join(" ");
-  const names = distinct(curves.map(lineName));
+  // Validation and training have the same colours on every run's page.
+  const names = distinct(["valid", "train", ...curves.map(lineName)]);
   // A lone point makes a poor chart, so those come last.
   const byMetric = Map.groupBy(curves.toSorted((a, b) => (b.n_points > 1) - (a.n_points > 1)), ({ metric }) => metric);
   const limit = () => Number(setting("charts")) || PAGE_CHARTS;
@@ -138,5 +145,5 @@ export function runCharts({ curves, restarts }) {
 
   const search = searchBox("Find a metric", setting("metric"), (metric) => apply({ metric }));
   const tools = toolbar(h("h2", {}, "Curves ", count), search, controls(redraw, false));
-  return Object.assign(card(tools, grid.element, more, remark(KEY)), { onShown: redraw });
+  return Object.assign(card(tools, grid.element, more, key()), { onShown: redraw });
 }

@@ -22,6 +22,7 @@ export const caveat = (text) => h("p", { className: "caveat" }, withCommands(tex
 export const remark = (text) => h("p", { className: "muted" }, withCommands(text));
 // A long name then wraps between its words, and not before its last letter.
 export const breakable = (name) => name.split(/(?<=[/_.])(?=[^\d/_.])/).map((word, index) => [index > 0 && h("wbr"), word]);
+export const pathCode = (path) => code(breakable(path));
 export const link = (href, text) => h("a", { href }, breakable(text));
 export const runLink = (runId) => link(address("run", runId), runId);
 export const button = (text, onclick, more) => h("button", { className: "button", onclick, ...more }, text);
@@ -71,7 +72,7 @@ export function choice(label, none, values, chosen, onChoose) {
   const offered = chosen && !values.includes(chosen) ? [chosen, ...values] : values;
   const option = (value, text) => h("option", { value, selected: value === chosen }, text);
   const options = [none && option("", none), offered.map((value) => option(value, value))];
-  return h("select", { ariaLabel: label, onchange: ({ target }) => onChoose(target.value) }, options);
+  return h("select", { ariaLabel: label, title: chosen, onchange: ({ target }) => onChoose(target.value) }, options);
 }
 
 export function toggle(label, checked, onToggle) {

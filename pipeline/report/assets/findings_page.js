@@ -1,6 +1,6 @@
 // What deserves attention: the findings, and the input that could not be used.
 
-import { badge, caveat, code, runLink } from "report/elements.js";
+import { badge, caveat, code, pathCode, runLink } from "report/elements.js";
 import { ask } from "report/source.js";
 import { column, listing, numberColumn, proseColumn } from "report/tables.js";
 import { counted } from "report/text.js";
@@ -20,7 +20,7 @@ export async function findingsPage() {
 
 export async function rejectedPage() {
   const { records, files } = await ask("rejected");
-  const file = proseColumn("source_path", "File", { show: code });
+  const file = proseColumn("source_path", "File", { show: pathCode });
   const reason = proseColumn("reason", "Reason");
   const omitted = (records[0]?.n_rejected ?? 0) - records.length;
   const above = omitted > 0 && caveat(`\`epochal sql rejected_records\` has ${counted(omitted, "more row")}.`);

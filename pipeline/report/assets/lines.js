@@ -33,12 +33,14 @@ function onEpochAxis(mark, { points, curve }, shift, share) {
 }
 
 // Each line asked for has a `name`, a `curve` and its run's `restarts`. Unless some have the wanted axis,
-// it is the one that most have.
+// it is the one on which most of their points lie.
 export async function loadLines(asked, { axis: wanted, zoom, smoothing }) {
   const answers = await askEach("points", asked.map(({ curve }) => String(curve.curve_id)));
   const all = asked.map((line, index) => ({ ...line, answer: answers[index] }));
   const held = all.filter(({ answer }) => answer);
-  const count = (name) => held.filter(({ answer }) => answer[name]).length;
+  const placedShare = ({ answer }, name) => (answer[name] ?? []).filter(isNumber).length / answer.value.length;
+  // Rounded, so that a stray point does not change the axis.
+  const count = (name) => held.reduce((sum, line) => sum + Math.ceil(4 * placedShare(line, name)), 0);
   const commonest = ["step", "epoch", "hours"].reduce((best, name) => (count(name) > count(best) ? name : best));
   const axis = [wanted, commonest].find(count) ?? "seq";
   const lines = held.filter(({ answer }) => answer[axis]);
@@ -60,10 +62,12 @@ export async function loadLines(asked, { axis: wanted, zoom, smoothing }) {
     line.points = visible(smoothed(line.points, smoothing, line.curve.n_points));
   }
   const names = (some, but) => listed(some.filter((line) => !but.includes(line)).map(({ name }) => name));
+  const whole = lines.filter((line) => placedShare(line, axis) === 1);
   const notes = [
     held.length < all.length && `Left out of this file: ${names(all, held)}. ${ONLY_LIVE}.`,
     wanted && held.length > 0 && axis !== wanted && `${AXES[wanted]}: not in these logs.`,
     lines.length < held.length && `Not logged on this axis: ${names(held, lines)}.`,
+    whole.length < lines.length && `Only partly logged on this axis: ${names(lines, whole)}.`,
   ];
   return { lines, axis, range, notes, axisTitle: isAsLogged ? "Epoch, marked at its end" : AXES[axis] };
 }

@@ -127,4 +127,7 @@ addEventListener("viewchange", updateTabs);
 matchMedia("(prefers-color-scheme: dark)").onchange = () => show({ isInPlace: true });
 await reload();
 if (isLive) watch();
-else status.textContent = `Report of ${overview.made_at} UTC`;
+else {
+  const held = [...overview.runs.values()].filter((run) => !run.isLeftOut).length;
+  status.textContent = `Report of ${overview.made_at} UTC${held < overview.runs.size ? `, with curves of ${valueText(held)} runs` : ""}`;
+}

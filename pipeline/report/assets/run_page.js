@@ -2,9 +2,9 @@
 
 import { checkpointName, copyButton, scoreText } from "report/checkpoints.js";
 import { runCharts } from "report/curves.js";
-import { badge, card, caveat, code, facts, glossary, h, link, message, remark, runBadges, statesOf, tagBadges } from "report/elements.js";
+import { badge, card, caveat, facts, glossary, h, link, message, pathCode, remark, runBadges, statesOf, tagBadges } from "report/elements.js";
 import { FINDING } from "report/findings_page.js";
-import { ask, isLive, overview } from "report/source.js";
+import { ask, isLive, leftOutText, overview } from "report/source.js";
 import { CAVEAT, INTERVAL, POSITION, RANK, VALUE, column, listing, numberColumn, proseColumn } from "report/tables.js";
 import { counted, durationText, positionText, valueText } from "report/text.js";
 import { compareAddress } from "report/ticks.js";
@@ -17,15 +17,15 @@ function selection(checkpoints) {
   const best = checkpoints.find(({ is_primary, rank }) => is_primary && rank === 1);
   return h(
     "div",
-    { className: "selected" },
-    h("p", {}, h("b", {}, `★ Selected: ${scoreText(selected)} `), badge(status, "checkpoint")),
-    path && h("p", {}, code(path), copyButton(path)),
+    { className: `selected ${status}` },
+    h("p", {}, h("b", {}, `★ Selected: ${scoreText(selected)}`)),
+    path && h("p", {}, pathCode(path), copyButton(path), status === "on_disk" && badge(status)),
     best && selected.rank > 1 && remark(`The best evaluation (${scoreText(best)}) has no weights on disk.`),
     glossary("checkpoint", [status]),
   );
 }
 
-function summary(run, checkpoints) {
+function summary(run, verdict) {
   const seeds = [...overview.runs.values()].filter((other) => other.run_group === run.run_group).map(({ run_id }) => run_id);
   return card(
     h("h1", {}, run.run_id, " ", runBadges(run), tagBadges(run.tags)),
@@ -41,9 +41,9 @@ function summary(run, checkpoints) {
       Attempts: valueText(run.n_attempts),
       Duration: durationText(run.duration_s),
       "Started (UTC)": run.started_at,
-      Directory: [code(run.run_dir), copyButton(run.run_dir)],
+      Directory: [pathCode(run.run_dir), copyButton(run.run_dir)],
     }),
-    selection(checkpoints),
+    verdict,
   );
 }
 
@@ -59,13 +59,14 @@ const RESTART = [
   numberColumn("attempt", "Attempt"),
   column("step", "Starts from", { show: (step, row) => positionText(step, row.logged_epoch), isAlways: true }),
   proseColumn("n_abandoned", "Abandoned", { show: abandonedText, isAlways: true }),
-  proseColumn("source_path", "Seen in", { show: (path, row) => code(`${path}:${row.source_line}`) }),
+  proseColumn("source_path", "Seen in", { show: (path, row) => pathCode(`${path}:${row.source_line}`) }),
 ];
+const outOf = (rank, { board }) => rank && `${valueText(rank)} of ${valueText(overview.boards.find((other) => other.board === board).n_runs)}`;
 const SCORE = [
   proseColumn("board", "Board", { show: (board) => link(address("leaderboards", board), board), className: "prose name" }),
   VALUE,
-  RANK,
   ...INTERVAL,
+  { ...RANK, show: outOf },
   ...POSITION,
   CAVEAT,
 ];
@@ -90,7 +91,7 @@ function checkpointsListing(runId, checkpoints) {
     proseColumn("checkpoint_path", "Checkpoint", { show }),
   ];
   const notes = glossary("checkpoint", checkpoints.map((row) => row.checkpoint_status));
-  return listing("Best checkpoints", checkpoints, columns, { notes });
+  return listing("Best checkpoints", checkpoints, columns, { notes, pageRows: 10 });
 }
 
 const epochColumns = (metric) => [
@@ -107,6 +108,7 @@ const epochColumns = (metric) => [
 export async function runPage(runId) {
   const run = overview.runs.get(runId);
   if (!run) return message("No such run", `There is no run named “${runId}”. The link may have been cut short.`);
+  if (run.isLeftOut) return summary(run, caveat(leftOutText([runId])));
   const [details, scores = [], drawn, decodings = [], transcripts = []] = await Promise.all(
     ["details", "scores", "curves", "decodings", "transcripts"].map((question) => ask(question, runId)),
   );
@@ -117,7 +119,7 @@ export async function runPage(runId) {
   const isWithheld = !isLive && !transcripts.length && decodings.some((row) => row.references_digest);
   const notes = isWithheld && remark("This file holds no transcripts; `epochal report --transcripts` adds them.");
   return [
-    summary(run, checkpoints),
+    summary(run, selection(checkpoints)),
     listing("Findings", own, FINDING, { notes: unchecked && remark(`Not checked, for lack of data: ${unchecked}.`) }),
     scores.length > 0 && listing("Scores", scores.map((score) => ({ ...decodingOf(score), ...score })), SCORE, { notes, pageRows: 10 }),
     drawn?.curves.length > 0 && runCharts(drawn),
@@ -125,6 +127,6 @@ export async function runPage(runId) {
     transcripts.length > 0 && listing("Worst utterances", transcripts, UTTERANCE, { pageRows: 10 }),
     checkpoints.length > 0 && checkpointsListing(runId, checkpoints),
     epochs.length > 0 && listing("Epochs", epochs, epochColumns(run.primary_metric)),
-    listing("Parameters", params, [proseColumn("name", "Name"), proseColumn("value", "Value")]),
+    listing("Parameters", params, [proseColumn("name", "Name", { className: "prose name" }), proseColumn("value", "Value", { className: "prose bare" })]),
   ];
 }

@@ -8,17 +8,15 @@ import { VALUE, column, listing, numberColumn, proseColumn } from "report/tables
 import { durationText } from "report/text.js";
 import { Ticks } from "report/ticks.js";
 
-// The newest run, if possible a live one, with its own kind, since other tasks and frameworks have losses on other scales.
-function newestAlike(runs) {
-  const newest = runs.toSorted(
-    (a, b) => (b.status === "running") - (a.status === "running") || (b.started_at ?? "").localeCompare(a.started_at ?? ""),
-  );
-  return newest.filter((run) => ["experiment", "task", "framework"].every((key) => run[key] === newest[0][key]));
-}
+const liveThenNewest = (a, b) =>
+  (b.status === "running") - (a.status === "running") || (b.started_at ?? "").localeCompare(a.started_at ?? "");
+
+// Other tasks and frameworks have losses on other scales.
+const likeFirst = (runs) => runs.filter((run) => ["experiment", "task", "framework"].every((key) => run[key] === runs[0][key]));
 
 export async function runsPage() {
-  const { rows, controls } = await filtered([...overview.runs.values()]);
-  const ticks = new Ticks(newestAlike(rows.filter((run) => !run.is_hidden)).map(({ run_id }) => run_id));
+  const { rows, controls } = await filtered([...overview.runs.values()].sort(liveThenNewest));
+  const ticks = new Ticks(likeFirst(rows.filter((run) => !run.is_hidden)).map(({ run_id }) => run_id));
   const columns = [
     ticks.column,
     column("status", "Status", { show: (_, run) => runBadges(run) }),

@@ -1,5 +1,7 @@
 // Gets the answers to the page's questions: from the server, or from those that a mailed file holds.
 
+import { listed } from "report/text.js";
+
 const stored = JSON.parse(document.getElementById("answers").textContent);
 export const isLive = stored === null;
 export const ONLY_LIVE = "`epochal report --serve` has it";
@@ -60,7 +62,15 @@ export const isOutdated = async () => version !== (await currentVersion());
 export async function loadOverview() {
   [version, cache] = [await currentVersion(), {}];
   const { runs, ...rest } = await ask("overview");
-  Object.assign(overview, rest, { runs: new Map(runs.map((run) => [run.run_id, { tags: [], ...run }])) });
+  const held = isLive ? null : new Set(await ask("mailed_runs"));
+  const entryOf = (run) => [run.run_id, { tags: [], isLeftOut: held?.has(run.run_id) === false, ...run }];
+  Object.assign(overview, rest, { runs: new Map(runs.map(entryOf)) });
+}
+
+// Says which of the runs this file only lists and ranks.
+export function leftOutText(runIds) {
+  const names = runIds.filter((runId) => overview.runs.get(runId).isLeftOut);
+  return names.length > 0 && `To stay small, this file leaves out the curves and details of ${listed(names)}; \`epochal report --serve\` has them.`;
 }
 
 // Each parameter's name, with its value for each run that has it.

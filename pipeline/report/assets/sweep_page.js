@@ -1,12 +1,12 @@
 // Which parameters mattered in an experiment, and their best values.
 
-import { breakable, card, choice, h, link, message, muted, remark, toolbar } from "report/elements.js";
-import { ask } from "report/source.js";
+import { breakable, card, caveat, choice, h, link, message, muted, remark, toolbar } from "report/elements.js";
+import { ask, overview } from "report/source.js";
 import { INTERVAL, VALUE, column, listing, numberColumn, proseColumn } from "report/tables.js";
-import { better, distinct, listed, valueText } from "report/text.js";
+import { better, caveatsOf, distinct, listed, valueText } from "report/text.js";
 import { address, changePage, setting } from "report/view.js";
 
-// A dot at the mean and a bar over its interval, on one scale for all rows.
+// A dot at the mean and a bar over its interval, on one scale for all rows. An arrow ends a bar that goes further.
 function intervalColumn(effects) {
   const means = effects.map(({ mean_value }) => mean_value);
   const [least, most] = [Math.min(...means), Math.max(...means)];
@@ -15,14 +15,18 @@ function intervalColumn(effects) {
   function show(_, { mean_value: mean, ci95_low: low, ci95_high: high }) {
     const [bar, dot] = [h("i"), h("b")];
     Object.assign(bar.style, { left: `${percent(low ?? mean)}%`, right: `${100 - percent(high ?? mean)}%` });
+    bar.classList.toggle("goes-lower", (low ?? mean) < least - margin);
+    bar.classList.toggle("goes-higher", (high ?? mean) > most + margin);
     dot.style.left = `${percent(mean)}%`;
     return h("div", { className: "interval" }, bar, dot);
   }
   return column("spread", "Mean and interval", { show, isAlways: true, className: "prose" });
 }
 
-function sweepOf(effects) {
-  const [{ board, direction }] = effects;
+async function sweepOf(effects) {
+  const [{ experiment, board, direction }] = effects;
+  const { entries } = await ask("boards", board);
+  const caveats = distinct(entries.filter(({ run_id }) => overview.runs.get(run_id).experiment === experiment).flatMap(caveatsOf));
   const valueOf = (value) => value ?? "(not set)";
   const parameters = [...Map.groupBy(effects, ({ name }) => name).values()].map((rows) => ({
     ...rows[0],
@@ -31,7 +35,8 @@ function sweepOf(effects) {
   const importance = (share) => (share === null ? muted("one run for each value") : [share.toFixed(2), " ", h("meter", { value: share })]);
   const name = proseColumn("name", "Parameter", { show: breakable, className: "prose name" });
   return [
-    h("p", {}, "By ", link(address("leaderboards", board), board), " ", muted(better(direction))),
+    h("p", {}, h("b", {}, experiment), experiment ? ", by " : "By ", link(address("leaderboards", board), board), " ", muted(better(direction))),
+    caveats.length > 0 && caveat(`Caveats of these runs' scores: ${listed(caveats, "; ")}.`),
     listing("What mattered", parameters, [
       name,
       numberColumn("importance", "Importance", { show: importance, isAlways: true }),
@@ -59,6 +64,6 @@ export async function sweepPage() {
   const name = setting("sweep") || largest;
   return [
     card(toolbar(h("h1", {}, "Sweep"), choice("Sweep", "", names, name, (sweep) => changePage({ sweep })))),
-    sweeps.has(name) ? sweepOf(sweeps.get(name)) : message("No such sweep", `There is no sweep named “${name}”.`),
+    sweeps.has(name) ? await sweepOf(sweeps.get(name)) : message("No such sweep", `There is no sweep named “${name}”.`),
   ];
 }

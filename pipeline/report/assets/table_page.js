@@ -7,12 +7,13 @@ import { better, distinct, signed, valueText } from "report/text.js";
 import { compareAddress } from "report/ticks.js";
 import { changePage, setting } from "report/view.js";
 
-function cellOf(cell) {
+// A value that is alone in its column beat nothing.
+function cellOf(cell, isAlone) {
   if (!cell) return "";
   const { value, deviation, change, is_best, is_significant, p_value } = cell;
   const mark = { true: "*", false: "≈" }[is_significant];
   return [
-    h(is_best ? "mark" : "span", {}, valueText(value), deviation !== null && ` ± ${valueText(deviation)}`),
+    h(is_best && !isAlone ? "mark" : "span", {}, valueText(value), deviation !== null && ` ± ${valueText(deviation)}`),
     change !== null && muted(` (${signed(change)})`),
     mark && h("span", { title: p_value === null ? "" : `p = ${valueText(p_value)}` }, ` ${mark}`),
   ];
@@ -23,11 +24,15 @@ function tableOf({ metric, direction, columns, rows, notes }) {
     run_ids.length > 1 ? link(compareAddress(run_ids), `${text} (${run_ids.length} runs)`) : runLink(run_ids[0]),
     is_baseline && [" ", badge("baseline")],
   ];
-  const cells = columns.map(([dataset, mode], index) =>
-    numberColumn(String(index), [dataset, mode].filter(Boolean).join("\n"), { show: cellOf, order: (cell) => cell?.value }),
-  );
+  const cells = columns.map(([dataset, mode], index) => {
+    const isAlone = rows.filter((row) => row.cells[index]).length < 2;
+    const title = [dataset, mode && `[${mode}]`].filter(Boolean).join("\n");
+    return numberColumn(String(index), title, { show: (cell) => cellOf(cell, isAlone), order: (cell) => cell?.value });
+  });
   const reference = rows[0].is_baseline ? "the baseline" : "the column's best";
-  const key = `* differs from ${reference} at the 5% level, and ≈ is within noise of it. Without a sign, nothing tells.`;
+  const key = rows.some((row) => row.cells.some((cell) => typeof cell?.is_significant === "boolean"))
+    ? `* differs from ${reference} at the 5% level, and ≈ is within noise of it. A value without a sign was not tested.`
+    : "No difference here was tested: that takes several seeds, or decodings of the same utterances.";
   return listing(
     "Results",
     rows.map((row) => ({ ...row, ...row.cells })),

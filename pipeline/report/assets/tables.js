@@ -17,7 +17,7 @@ export const RANK = numberColumn("rank", "Rank");
 export const VALUE = numberColumn("value", "Value", { className: "number strong" });
 export const POSITION = [numberColumn("step", "Step"), numberColumn("epoch", "Epoch")];
 export const INTERVAL = [numberColumn("ci95_low", "95% from"), numberColumn("ci95_high", "95% to")];
-export const CAVEAT = proseColumn("caveat", "Caveat", { show: (text) => text && muted(text) });
+export const CAVEAT = proseColumn("caveat", "Caveat", { className: "prose muted" });
 
 // Empty cells come last in either direction, as do NaN and infinity, which arrive as text.
 function sortedRows(rows, { key, order }, sign) {
@@ -27,8 +27,9 @@ function sortedRows(rows, { key, order }, sign) {
   return sorted.concat(rows.filter((row) => !hasValue(row)));
 }
 
-// `tools` makes more controls, given a function that returns the rows that the search finds.
-export function listing(title, rows, allColumns, { notes, tools, above, empty = "None.", pageRows = PAGE_ROWS } = {}) {
+// `tools` makes more controls, given a function that returns the rows that the search finds. `below` gives the text
+// for a line under a row, where a column would leave it too little room.
+export function listing(title, rows, allColumns, { notes, tools, above, below, empty = "None.", pageRows = PAGE_ROWS } = {}) {
   const columns = allColumns.filter(({ key, isAlways }) => isAlways || rows.some((row) => String(row[key] ?? "")));
   const [SEARCH, SORT, LIMIT] = ["search", "sort", "rows"].map((name) => `${title.toLowerCase()}.${name}`);
   const limit = () => Number(setting(LIMIT)) || pageRows;
@@ -43,12 +44,15 @@ export function listing(title, rows, allColumns, { notes, tools, above, empty = 
       return cell;
     });
 
+  const lineBelow = (text) =>
+    text && h("tr", { className: "below" }, h("td", { className: "number" }), h("td", { className: "prose muted bare", colSpan: columns.length - 1 }, text));
+
   // A row is found by what it shows, such as 41,679, and by what it holds, such as 41679.
   const texts = new Map();
   function textOf(row) {
     if (!texts.has(row)) {
       const held = columns.map(({ key }) => (typeof row[key] === "object" ? "" : row[key]));
-      texts.set(row, [...cells(row).map((cell) => cell.textContent), ...held].join(" "));
+      texts.set(row, [...cells(row).map((cell) => cell.textContent), ...held, below?.(row)].join(" "));
     }
     return texts.get(row);
   }
@@ -65,7 +69,7 @@ export function listing(title, rows, allColumns, { notes, tools, above, empty = 
     if (changes) change(changes);
     const kept = found();
     const shown = kept.slice(0, limit());
-    fill(body, shown.map((row) => h("tr", {}, cells(row))));
+    fill(body, shown.map((row) => [h("tr", {}, cells(row)), lineBelow(below?.(row))]));
     columns.forEach(({ key }, index) => (headings[index].ariaSort = directionOf(key)));
     more.hidden = shown.length === kept.length;
     const total = counted(rows.length, "row");
@@ -81,10 +85,11 @@ export function listing(title, rows, allColumns, { notes, tools, above, empty = 
   const onSearch = (text) => draw({ [SEARCH]: text, [LIMIT]: "" });
   const search = (rows.length > 1 || setting(SEARCH)) && searchBox(`Search ${title}`, setting(SEARCH), onSearch, "Search");
   const table = h("table", { ariaLabel: title }, h("thead", {}, h("tr", {}, headings)), body);
+  const onscroll = ({ target }) => target.classList.toggle("scrolled", target.scrollLeft > 0);
   return card(
     toolbar(h("h2", {}, title, " ", count), tools?.(found), search),
     above,
-    rows.length ? h("div", { className: "scroller" }, table) : remark(empty),
+    rows.length ? h("div", { className: "scroller", onscroll }, table) : remark(empty),
     more,
     notes,
   );

@@ -8,6 +8,7 @@ const MAX_LISTED = 6;
 export const counted = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 export const distinct = (items) => [...new Set(items)];
 export const better = (direction) => `${direction === "min" ? "lower" : "higher"} is better`;
+export const caveatsOf = (row) => row.caveat?.split("; ") ?? [];
 export const signed = (value) => `${value > 0 ? "+" : ""}${valueText(value)}`;
 
 export const curveName = ({ split, dataset, metric, variant }) =>
@@ -31,9 +32,9 @@ export function positionText(step, epoch) {
   return parts.map(([name, value]) => `${name} ${valueText(value)}`).join(", ");
 }
 
-export function listed(names) {
+export function listed(names, separator = ", ") {
   const more = names.length - MAX_LISTED;
-  return names.slice(0, MAX_LISTED).join(", ") + (more > 0 ? ` and ${more} more` : "");
+  return names.slice(0, MAX_LISTED).join(separator) + (more > 0 ? ` and ${more} more` : "");
 }
 
 // A long name loses the words that all long names share, and then its middle, unless two would look alike.

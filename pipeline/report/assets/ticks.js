@@ -3,7 +3,7 @@
 import { button, h, link, runLink } from "report/elements.js";
 import { overview } from "report/source.js";
 import { proseColumn } from "report/tables.js";
-import { address, change, settingList } from "report/view.js";
+import { address, change, setting, settingList } from "report/view.js";
 
 // Each is far from all the others, and shows on a light and on a dark page.
 export const PALETTE = [
@@ -18,6 +18,8 @@ export const styleAt = (index) => ({
   colour: PALETTE[index % PALETTE.length],
   dash: DASHES[Math.floor(index / PALETTE.length) % DASHES.length],
 });
+
+addEventListener("viewchange", () => document.querySelectorAll(".tick").forEach((tick) => tick.paint()));
 
 export class Ticks extends EventTarget {
   // Those of the last table that had any, for the Compare tab.
@@ -35,8 +37,10 @@ export class Ticks extends EventTarget {
     return [...new Set(this.slots)].filter((runId) => overview.runs.has(runId));
   }
 
+  // Seeds that are drawn as one mean have one colour.
   styleOf(runId) {
-    return styleAt(this.slots.indexOf(runId));
+    const groupOf = (id) => (setting("bands") && overview.runs.get(id)?.run_group) || id;
+    return styleAt(this.slots.findIndex((other) => groupOf(other) === groupOf(runId)));
   }
 
   set(runIds, isTicked) {
@@ -48,7 +52,6 @@ export class Ticks extends EventTarget {
     this.unknown = this.unknown.filter((runId) => slots.includes(runId));
     Ticks.latest = this.slots = slots;
     change({ run: slots.length ? slots : [""] });
-    for (const box of document.querySelectorAll("input.tick")) box.paint();
     this.dispatchEvent(new Event("change"));
   }
 

@@ -5,7 +5,7 @@ import { positionText, valueText } from "report/text.js";
 
 const MAX_MARKED_POINTS = 40;
 const MAX_BOLD_POINTS = 200;
-const FAINT = 0.35;
+const DARK = matchMedia("(prefers-color-scheme: dark)");
 
 // Plotly reads a little HTML in what it shows.
 const plotlyText = (text) => text.replace(/[&<>]/g, (character) => `&#${character.charCodeAt(0)};`);
@@ -45,7 +45,7 @@ function boldTrace(role, line, points, axis, more) {
 // A line that is part of a band is faint, like the raw line under a smoothed one.
 export function lineTraces(line, axis, { isSmoothed, isInBand }) {
   const { points, colour: color } = line;
-  const faint = { line: { color, width: 1 }, opacity: FAINT };
+  const faint = { line: { color, width: 1 }, opacity: DARK.matches ? 0.55 : 0.35 };
   const marks = (role, marked, marker, more) =>
     marked.length > 0 &&
     trace(role, line, marked, axis, { mode: "markers", cliponaxis: false, marker: { color, ...marker }, ...more });
@@ -59,7 +59,7 @@ export function lineTraces(line, axis, { isSmoothed, isInBand }) {
         mode: stretch.length > MAX_MARKED_POINTS ? "lines" : "lines+markers",
         line: { color, width: 1.5, dash: "dot" },
         marker: { color, size: 5, symbol: "circle-open" },
-        opacity: 0.45,
+        opacity: faint.opacity + 0.15,
         describe: ({ value }) => `Abandoned: ${exact(value)}`,
       }),
     ),
