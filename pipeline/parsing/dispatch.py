@@ -9,7 +9,7 @@ from pipeline import limits
 from pipeline.config import Config
 from pipeline.parsing.executors import cost_in_bytes, executor_for
 from pipeline.parsing.read_file import Job, Reading, read_files
-from pipeline.parsing.transfer import Parcel
+from pipeline.state.parcel import Parcel
 from pipeline.state.spool import Chunk, HeldTable, Spool
 from pipeline.state.tally import Progress
 
@@ -56,7 +56,7 @@ def parse(jobs: Sequence[Job], config: Config, spool: Spool, progress: Progress)
         return results
     waiting, n_done, n_total = _batches(jobs), 0, sum(job.size for job in jobs)
     running: dict[Future[tuple[list[Reading], Parcel]], list[Job]] = {}
-    with executor_for(jobs, config, spool.directory) as (executor, n_workers, check_health):
+    with executor_for(jobs, config) as (executor, n_workers, check_health):
         while waiting or running:
             progress("parse", min(n_done, n_total), n_total)
             while waiting and len(running) < IN_FLIGHT_PER_WORKER * n_workers:
@@ -67,14 +67,12 @@ def parse(jobs: Sequence[Job], config: Config, spool: Spool, progress: Progress)
                 check_health()
             for future in finished:
                 readings, parcel = future.result()
-                items = iter(parcel.items)
+                chunks = iter(spool.hold(parcel))
                 for job, reading in zip(running.pop(future), readings, strict=True):
                     n_done += reading.n_bytes if job.paused or not reading.is_done else job.size
                     parsed = results[job.path] = _continued(results.get(job.path), reading)
                     for key, index in reading.series:
-                        parsed.chunks.setdefault(key, {}).setdefault(index, []).append(
-                            spool.hold(next(items))
-                        )
+                        parsed.chunks.setdefault(key, {}).setdefault(index, []).append(next(chunks))
                     parsed.utterances = {k: spool.hold_table(t) for k, t in reading.utterances.items()}
                     reading.utterances = {}
                     if not reading.is_done:

@@ -9,17 +9,12 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
-from fnmatch import fnmatchcase
-from functools import partial
-from multiprocessing.reduction import ForkingPickler
 
 from pipeline import limits
 from pipeline.config import Config
 from pipeline.errors import PassingError
-from pipeline.formats.registry import known_formats
 from pipeline.parsing.process_tuning import is_tuned, tune_for_ingestion
 from pipeline.parsing.read_file import Job
-from pipeline.parsing.transfer import Parcel
 
 MOST_DEFAULT_WORKERS = 8
 # Below this, starting processes costs more than they save. Opening a file costs about as much as 64 KiB.
@@ -41,9 +36,7 @@ def default_workers() -> int:
 
 
 @contextmanager
-def executor_for(
-    jobs: Sequence[Job], config: Config, scratch: str
-) -> Iterator[tuple[Executor, int, Callable[[], object]]]:
+def executor_for(jobs: Sequence[Job], config: Config) -> Iterator[tuple[Executor, int, Callable[[], object]]]:
     """Gives an executor, how many tasks it runs at once, and a check that raises if it never will."""
     if config.ingest.scheduler:
         from pipeline.parsing.cluster import cluster_executor
@@ -53,8 +46,8 @@ def executor_for(
         return
     n_workers = min(config.ingest.workers or default_workers(), len(jobs))
     executor: Executor
-    if n_workers > 1 and _needs_processes(jobs, config):
-        executor = _process_pool(n_workers, scratch)
+    if n_workers > 1 and sum(map(cost_in_bytes, jobs)) >= PROCESSES_FROM_BYTES:
+        executor = _process_pool(n_workers)
     else:
         executor = ThreadPoolExecutor(n_workers)
     try:
@@ -65,19 +58,12 @@ def executor_for(
         executor.shutdown(wait=False, cancel_futures=True)
 
 
-def _needs_processes(jobs: Sequence[Job], config: Config) -> bool:
-    """Whether much must be read in Python. It goes by names, as only a worker opens a file."""
-    globs = [glob for f in known_formats(config.formats).values() for glob in f.threaded_files]
-    in_python = (j for j in jobs if j.size <= limits.MIB or not any(fnmatchcase(j.path, g) for g in globs))
-    return sum(map(cost_in_bytes, in_python)) >= PROCESSES_FROM_BYTES
-
-
-def _process_pool(n_workers: int, scratch: str) -> ProcessPoolExecutor:
+def _process_pool(n_workers: int) -> ProcessPoolExecutor:
     """Workers inherit a blocked Ctrl-C, so that only this process reports it."""
     # Forking saves half a second of imports. It is kept to our own command, whose only other threads work
     # on the warehouse, which workers never touch.
     method = "fork" if is_tuned() and sys.platform == "linux" else "spawn"
-    pool = ProcessPoolExecutor(n_workers, multiprocessing.get_context(method), _prepare_worker, (scratch,))
+    pool = ProcessPoolExecutor(n_workers, multiprocessing.get_context(method), _prepare_worker)
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
     try:
         for _ in range(n_workers):
@@ -87,8 +73,7 @@ def _process_pool(n_workers: int, scratch: str) -> ProcessPoolExecutor:
     return pool
 
 
-def _prepare_worker(scratch: str) -> None:
-    ForkingPickler.register(Parcel, partial(Parcel.reduce_to_file, directory=scratch))
+def _prepare_worker() -> None:
     if not is_tuned():
         tune_for_ingestion()
     threading.Thread(target=_exit_with_parent, daemon=True).start()

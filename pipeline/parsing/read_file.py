@@ -11,13 +11,13 @@ from pipeline.config import PatternFormat
 from pipeline.errors import BadFile, PassingError, UsageError
 from pipeline.formats.registry import first_look, known_formats, last_look, recognise
 from pipeline.parsing.prefix_hash import WHOLE_UP_TO_BYTES, prefix_hash
-from pipeline.parsing.transfer import Parcel
 from pipeline.reading.format import Probe
 from pipeline.reading.lookalikes import looks_like_log
 from pipeline.reading.passes import Cursor, read_pass
 from pipeline.reading.source import Source, open_source
 from pipeline.reading.wandb_folders import CONSOLE_COPY, is_diagnostics
 from pipeline.records import Points, Rejection, Status
+from pipeline.state.parcel import Parcel
 from pipeline.state.tally import LOOKS_LIKE_LOG
 
 _LFS_POINTER = b"version https://git-lfs"
@@ -70,12 +70,12 @@ class Reading:
 
 
 def read_files(jobs: list[Job], patterns: tuple[PatternFormat, ...]) -> tuple[list[Reading], Parcel]:
-    readings, parcel = [], Parcel([])
+    readings, items = [], []
     for job in jobs:
         reading, points = _read_guarded(job, patterns)
         readings.append(reading)
-        parcel.items += points
-    return readings, parcel
+        items += points
+    return readings, Parcel.of(items)
 
 
 def _read_guarded(job: Job, patterns: tuple[PatternFormat, ...]) -> tuple[Reading, list[Points]]:

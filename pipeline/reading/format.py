@@ -120,8 +120,6 @@ class Format:
     """Suffixes of sibling files whose change counts as this file's, such as `-wal`."""
     convention: "type[Convention] | None" = None
     """What its framework means by the scalars that it gives TensorBoard, MLflow or W&B."""
-    threaded_files: tuple[str, ...] = ()
-    """Globs for the paths of its files, if its reader spends large ones outside the interpreter's lock."""
     read_with: re.Pattern[str] | None = None
     """The names of other files in its folder that its reader opens, whose change counts as this file's."""
     uses_other_formats: bool = False

@@ -1,20 +1,27 @@
-"""Holds points between parsing and loading: in memory up to a budget, and on disk beyond it."""
+"""Holds points between parsing and loading, packed: in memory up to a budget, and on disk beyond it."""
 
 import os
+from collections import OrderedDict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from pipeline import limits
 from pipeline.records import Points
+from pipeline.state.packing import PACKED_FROM_VALUES, Packed, unpack
+from pipeline.state.parcel import Parcel
 
 MEMORY_BUDGET_BYTES = 384 * limits.MIB
 CHUNK_POINTS = 1_000_000
-RECENT_POINTS = 1_000_000
+RECENT_VALUES = 6_000_000
+_KINDS = (np.int64,) * 2 + (np.float64,) * 5
+"""Of the columns of `Points`."""
 HeldTable = Callable[[], pa.Table]
 
 
@@ -52,27 +59,27 @@ def _joined(chunks: list[Chunk]) -> Points:
 
 class Spool:
     def __init__(self, directory: str | os.PathLike[str]) -> None:
-        self.directory = os.fspath(directory)
         self._file = Path(directory, "spool").open("w+b")  # noqa: SIM115
         self._free_bytes = MEMORY_BUDGET_BYTES
-        self._recent: dict[int, Points] = {}
+        self._on_disk: dict[Packed, tuple[int, int]] = {}
+        """The offset and length of its data."""
+        self._recent: OrderedDict[Packed, NDArray[Any]] = OrderedDict()
         self._n_recent = 0
-        self._last_held: set[int] = set()
 
-    def hold(self, points: Points) -> Chunk:
-        columns = points.columns()
-        # The series of one file follow each other, and often share their positions.
-        distinct = {id(column) for column in columns if column is not None}
-        self._free_bytes -= 8 * len(points) * len(distinct - self._last_held)
-        if self._free_bytes >= 0:
-            self._last_held = distinct
-            return Chunk.of(points)
-        offset = self._file.seek(0, 2)
-        for column in columns:
-            if column is not None:
-                self._file.write(np.ascontiguousarray(column).data)
-        types = [None if column is None else column.dtype.str for column in columns]
-        return Chunk(len(points), partial(self._read, offset, len(points), types))
+    def hold(self, parcel: Parcel) -> list[Chunk]:
+        """A chunk for each item."""
+        for column in parcel.columns:
+            self._free_bytes -= len(column.data)
+            if self._free_bytes < 0:
+                self._on_disk[column] = self._file.seek(0, 2), self._file.write(column.data)
+                column.data = b""
+        chunks = []
+        for places in parcel.places:
+            columns = [None if place is None else parcel.columns[place] for place in places]
+            load, size = partial(self._load, columns), parcel.columns[places[0] or 0].size
+            is_at_hand = size < PACKED_FROM_VALUES and self._free_bytes >= 0
+            chunks.append(Chunk.of(load()) if is_at_hand else Chunk(size, load))
+        return chunks
 
     def close(self) -> None:
         self._file.close()
@@ -88,13 +95,20 @@ class Spool:
         self._file.seek(offset)
         return pa.ipc.open_stream(self._file).read_all()
 
-    def _read(self, offset: int, size: int, types: list[str | None]) -> Points:
-        """Validation asks for a run's points several times over, so the latest stay in memory."""
-        if offset not in self._recent:
+    def _load(self, columns: list[Packed | None]) -> Points:
+        return Points(*map(self._unpacked, columns, _KINDS))
+
+    def _unpacked(self, column: Packed | None, kind: type[np.number]) -> Any:
+        """Validation asks for a run's points several times over, so the latest stay unpacked."""
+        if column is None or column in self._recent:
+            return column and self._recent[column]
+        data = column.data
+        if column in self._on_disk:
+            offset, length = self._on_disk[column]
             self._file.seek(offset)
-            columns = (None if t is None else np.frombuffer(self._file.read(8 * size), t) for t in types)
-            self._recent[offset] = Points(*columns)  # type: ignore[arg-type]
-            self._n_recent += size
-            while self._n_recent > RECENT_POINTS and len(self._recent) > 1:
-                self._n_recent -= len(self._recent.pop(next(iter(self._recent))))
-        return self._recent[offset]
+            data = self._file.read(length)
+        while self._n_recent > RECENT_VALUES:
+            self._n_recent -= self._recent.popitem(last=False)[0].size
+        self._n_recent += column.size
+        self._recent[column] = values = unpack(column, data, kind)
+        return values

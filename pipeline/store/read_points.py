@@ -9,6 +9,7 @@ import pyarrow as pa
 from pipeline.reading.format import Format
 from pipeline.records import Points
 from pipeline.state.catalog import TrackEntry
+from pipeline.state.parcel import Parcel
 from pipeline.state.spool import CHUNK_POINTS, Chunk, Spool
 from pipeline.store.connection import Connection, rows
 from pipeline.store.inserting import among, json_list, of_series
@@ -61,9 +62,10 @@ def stored_chunks(
         return restored
     query = _AS_READ.format(wanted=of_series(owners), steps_as_epochs=of_series(moved) if moved else "false")
     for batch in connection.sql(query).to_arrow_reader(CHUNK_POINTS) or ():
-        for series_id, points in _by_series(batch):
+        by_series = dict(_by_series(batch))
+        for series_id, chunk in zip(by_series, spool.hold(Parcel.of(by_series.values())), strict=True):
             entry, index = owners[series_id]
-            restored[entry].setdefault(index, []).append(spool.hold(points))
+            restored[entry].setdefault(index, []).append(chunk)
     return restored
 
 

@@ -3,7 +3,6 @@
 import os
 import re
 import subprocess
-import sys
 import tomllib
 from pathlib import Path
 
@@ -97,23 +96,6 @@ def test_a_plug_in_states_its_frameworks_facts_and_comes_before_built_in_ones(la
     module.write_text(module.read_text().replace('"loss", scalars', '"perplexity", scalars'))
     installed.refresh()
     assert {row[1] for row in lab.query(points)} == {"perplexity"}
-
-
-def test_a_plug_in_says_which_of_its_files_are_read_on_threads(lab, module):
-    module.write_text(
-        module.read_text().replace('name="tally",', 'name="tally", threaded_files=("*.tally",),')
-    )
-    script = """if __name__ == "__main__":
-    from pipeline.config import load_config
-    from pipeline.parsing.executors import executor_for
-    from pipeline.parsing.read_file import Job
-    for name in ("a.tally", "events.out.tfevents.1", "a.log"):
-        with executor_for([Job(name, 1 << 30)] * 2, load_config(None, workers=2), '.') as (executor, _, _):
-            print(type(executor).__name__)
-    """
-    environment = os.environ | {"PYTHONPATH": str(module.parent)}
-    printed = subprocess.check_output([sys.executable, "-c", script], cwd=PROJECT, env=environment, text=True)
-    assert printed.split() == ["ThreadPoolExecutor", "ThreadPoolExecutor", "ProcessPoolExecutor"]
 
 
 def test_built_in_conventions_are_tried_in_a_fixed_order():

@@ -194,6 +194,5 @@ FORMATS = [
         has_file_per_launch=True,
         may_be_empty=True,
         has_any_axis=True,
-        threaded_files=("*tfevents*",),  # numpy does the work.
     )
 ]
