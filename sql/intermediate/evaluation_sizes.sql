@@ -1,6 +1,6 @@
 -- How many examples an evaluation set holds: as logged, else from an evaluation's time and speed.
 -- grain: run, split, dataset and variant
--- kind: view
+-- kind: per-run table
 select
     curves.run_id,
     curves.split,

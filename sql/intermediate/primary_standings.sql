@@ -1,6 +1,6 @@
 -- How each run did on its primary metric.
 -- grain: run
--- kind: view
+-- kind: per-run table
 select
     key_curves.*,
     -- A value times this is lower when better.

@@ -20,7 +20,7 @@ repeats_in_one_file as (
     where tracks.identity is null and runs.label is not null
     window same as (partition by tracks.file_id, runs.label)
     qualify
-        count(distinct tracks.run_id) over same > 1
+        min(tracks.run_id) over same != max(tracks.run_id) over same
         -- Sets of other sizes are other data. Folds differ by one example, and a size that is worked out by a little.
         and coalesce(max(sizes.n_examples) over same <= 1.01 * min(sizes.n_examples) over same + 1, true)
 ),
@@ -75,8 +75,9 @@ named as (
     select
         *,
         min(run_id) over members as first_run_id,
+        count(*) over members as n_members,
         case
-            when count(*) over members = 1 then without_seed
+            when n_members = 1 then without_seed
             else min(case when is_named_as_repeat then stem else run_id end) over members
         end as shared_name,
         coalesce(configured_group, nullif(trim(shared_name, '-_/#'), ''), 'seeds') as group_name,
@@ -87,11 +88,12 @@ named as (
 select
     run_id,
     case
-        when configured_group is not null or count(distinct group_key) over (partition by group_name) = 1
+        when configured_group is not null or min(first_run_id) over namesakes = max(first_run_id) over namesakes
             then group_name
         else group_name || ' (' || first_run_id || ')'
     end as run_group, -- The group's name: as configured, else its runs' id without the seed, fold or repeat.
     group_key[1] as grouped_by, -- `configured`, `parameters`, `name` or `alone`.
     -- Nothing but sharing a log shows that the group's runs are repeats.
-    has_only_its_file and group_key[1] = 'name' and count(*) over (partition by group_key) > 1 as is_guess,
+    has_only_its_file and group_key[1] = 'name' and n_members > 1 as is_guess,
 from named
+window namesakes as (partition by group_name)

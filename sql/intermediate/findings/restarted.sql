@@ -1,6 +1,7 @@
 -- Training started again, with what that replaced and whether it had scored better.
 -- grain: run that the rule has something to say about
 -- kind: per-run table
+-- empty without: ingested.restarts
 with latest as (
     select
         *,
