@@ -3,12 +3,12 @@
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 from pipeline.filesystem import Directories, FileInfo, basename, is_within, parent
 from pipeline.regexes import Regex
-from pipeline.state.digests import digest
+from pipeline.state.digests import data_digest
 
 _SKIPPED_DIRECTORY = Regex(
     r"\.(git|hg|svn|tox|venv|trash|Trash.*|snapshots?|zfs|ipynb_checkpoints|\w+_cache|tmp_dagster_home_.*)"
@@ -20,12 +20,15 @@ _NOT_LOG_SUFFIXES = """
     npy npz ark scp fst parquet arrow tfrecord zip tar tgz whl duckdb wal lock swp"""
 _WEIGHT_SUFFIXES = "pt pth ckpt bin safetensors distcp h5 hdf5 keras nemo msgpack onnx pkl pickle tar"
 _NEVER_LOGS, _NEVER_OPENED = frozenset(_NOT_LOG_SUFFIXES.split()), frozenset(_WEIGHT_SUFFIXES.split())
+# Most runs have files of the same few names.
+_N_NAMES_REMEMBERED = 1024
 
 
 def is_skipped_directory(name: str) -> bool:
     return name[0] in "._ns" and _SKIPPED_DIRECTORY.fullmatch(name) is not None
 
 
+@lru_cache(_N_NAMES_REMEMBERED)
 def is_of_interest(name: str) -> bool:
     """False for files such as code and data sets, which the walk passes over without asking their size."""
     if name[0] == ".":
@@ -34,6 +37,7 @@ def is_of_interest(name: str) -> bool:
     return is_exempt or name.rpartition(".")[2].lower() not in _NEVER_LOGS
 
 
+@lru_cache(_N_NAMES_REMEMBERED)
 def is_weights(name: str) -> bool:
     """Such a file is never opened to see whether it is a log."""
     _, dot, suffix = name.rpartition(".")
@@ -117,4 +121,4 @@ class Listing:
         found = [
             (d, name, info.fingerprint) for d, files in self.files.items() for name, info in files.items()
         ]
-        return {root: digest(self.within(root, found)) for root in self.roots}
+        return {root: data_digest(self.within(root, found)) for root in self.roots}

@@ -6,6 +6,7 @@ import stat
 from collections import deque
 from contextlib import suppress
 from functools import partial
+from operator import attrgetter
 
 from pipeline.config import Config
 from pipeline.discovery.listing import Listing, exclusion, is_of_interest, is_skipped_directory, is_weights
@@ -108,7 +109,7 @@ class _LocalWalk:
     def _list(self, directory: str, root: str | None) -> list[str]:
         """Adds the directory's files, as candidates if there is a root, and returns its directories."""
         with os.scandir(directory) as scan:
-            entries = sorted(scan, key=lambda entry: entry.name)
+            entries = sorted(scan, key=attrgetter("name"))
         self.listing.files.setdefault(directory, {})
         folders, passed_over = [], []
         for entry in entries:

@@ -137,13 +137,15 @@ class Ledger:
 
     def _fingerprint(self, path: str, format_name: str | None) -> str:
         """One word for the code, then one for the file and for each sibling that its format reads."""
-        log_format = self._formats.get(format_name or "")
-        paths = [path + suffix for suffix in ("", *(log_format.also_reads if log_format else ()))]
+        log_format, candidates = self._formats.get(format_name or ""), self._listing.candidates
+        paths = [path, *map(path.__add__, log_format.also_reads)] if log_format else [path]
         if log_format and log_format.read_with:
             names = filter(log_format.read_with.fullmatch, self._listing.files.get(parent(path), ()))
             paths += [join(parent(path), name) for name in sorted(names)]
-        found = (self._listing.candidates[p][1].fingerprint for p in paths if p in self._listing.candidates)
-        return " ".join((self._code.reader(format_name) + self._code.recognisers(path), *found))
+        fingerprint = self._code.reader(format_name) + self._code.recognisers(path)
+        for found in filter(None, map(candidates.get, paths)):
+            fingerprint += f" {found[1].fingerprint}"
+        return fingerprint
 
     def _retire(self, file: LogFile, is_overwritten: bool) -> None:
         """Marks a version as no longer on disk. One that gave no tracks is forgotten."""

@@ -19,7 +19,7 @@ from pipeline.parsing.file_versions import Changes
 from pipeline.parsing.format_digests import FormatDigests
 from pipeline.reading.format import Format
 from pipeline.state.catalog import Catalog, RunEntry, TrackEntry
-from pipeline.state.digests import code_digest, digest, with_imports
+from pipeline.state.digests import code_digest, data_digest, digest, with_imports
 from pipeline.state.rows import RunRows
 
 _decode = msgspec.msgpack.Decoder(Dependencies).decode
@@ -36,13 +36,15 @@ class Contexts:
 
     def of(self, run: RunEntry, entries: list[TrackEntry]) -> str:
         """Digest of the code and configuration that apply to the run."""
-        config = self.config
-        blocks = {config.file_settings(e.file.source_path, e.file.root) for e in entries if config.files}
-        is_configured = any(block.applies_to(run.run_id) for block in config.runs)
-        settings = repr(config.settings_for(run.run_id)) if is_configured else ""
-        return self._context(
-            frozenset(entry.format for entry in entries), frozenset(blocks - {None}), settings
-        )
+        config, settings = self.config, ""
+        blocks: frozenset[object] = frozenset()
+        if config.files:
+            blocks = frozenset(config.file_settings(e.file.source_path, e.file.root) for e in entries) - {
+                None
+            }
+        if config.runs and any(block.applies_to(run.run_id) for block in config.runs):
+            settings = repr(config.settings_for(run.run_id))
+        return self._context(frozenset([entry.format for entry in entries]), blocks, settings)
 
     def _digest_context(self, formats: frozenset[str], blocks: frozenset[object], settings: str) -> str:
         return digest(
@@ -73,14 +75,14 @@ class Contexts:
 
     def _answers(self, asked: Dependencies, run: RunEntry) -> str:
         answers = asked.ask_again(self._listing, lambda path: self._names_in(path, path == run.run_dir))
-        return digest(self._code.layout(asked.framework), answers)
+        return data_digest(self._code.layout(asked.framework), answers)
 
     def _digest_names(self, directory: str, is_own: bool) -> str:
         """A new log in a folder that runs share must not have all of them built again."""
         names = [
             n for n in self._listing.files[directory] if not (is_own and f"{directory}/{n}" in self._logs)
         ]
-        return digest(directory, sorted(names), self._listing.subfolders.get(directory))
+        return data_digest(directory, sorted(names), self._listing.subfolders.get(directory))
 
 
 def has_same_result(old: RunEntry | None, new: RunEntry) -> bool:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+import msgspec
 import xxhash
 
 from pipeline.config import Config
@@ -23,6 +24,11 @@ _FOR_TYPES_ONLY = Regex(rb"\nif TYPE_CHECKING:\n(?: .*\n)+")
 
 def digest(*parts: object) -> str:
     return xxhash.xxh3_64_hexdigest(repr(parts).encode())
+
+
+def data_digest(*parts: object) -> str:
+    """As `digest`, but several times as quick, for plain texts and numbers in lists and dictionaries."""
+    return xxhash.xxh3_64_hexdigest(msgspec.msgpack.encode(parts))
 
 
 def _text_of(place: Path, pattern: str) -> bytes:
