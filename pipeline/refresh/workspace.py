@@ -27,6 +27,8 @@ from pipeline.validation.knowledge import Knowledge
 
 # Their whole curves stay in memory, as a track is compared with several in turn.
 N_TRACKS_COMPARED = 16
+# Planning a query takes as long as reading back about this many tracks of fewer than this many points.
+SHORT_TRACKS_PER_QUERY, SHORT_TRACK_POINTS = 20, 5000
 
 
 @dataclass
@@ -43,6 +45,7 @@ class Workspace:
         self.knowledge = Knowledge(self.config, known_formats(self.config.formats))
         self.code = FormatDigests(self.knowledge.formats, self.config.formats)
         self._stored: dict[TrackEntry, Chunks] = {}
+        self._n_asked_singly = 0
         self.curves_of = lru_cache(N_TRACKS_COMPARED)(
             lambda entry: whole_curves(entry.track, self.points_of(entry))
         )
@@ -61,13 +64,24 @@ class Workspace:
 
     def fetch_points(self, entries: Iterable[TrackEntry]) -> None:
         """Reads back, in one query, the stored points of those that have none at hand."""
-        if lacking := [entry for entry in entries if entry.chunks is None and entry not in self._stored]:
+        if lacking := list(filter(self._lacks_points, entries)):
             self._stored |= stored_chunks(self.connection, lacking, self.spool, self.knowledge.formats)
 
     def points_of(self, entry: TrackEntry) -> Chunks:
         """As just read, else as stored."""
-        self.fetch_points([entry])
+        if self._lacks_points(entry):
+            self.fetch_points({entry, *self._worth_fetching_ahead()})
         return self._stored[entry] if entry.chunks is None else entry.chunks
+
+    def _lacks_points(self, entry: TrackEntry) -> bool:
+        return entry.chunks is None and entry not in self._stored
+
+    def _worth_fetching_ahead(self) -> list[TrackEntry]:
+        """The short tracks that this refresh looks at, once single queries have cost as much as they will."""
+        self._n_asked_singly += 1
+        looked_at = (entry for entry in self.catalog.entries() if entry.description)
+        short = [e for e in looked_at if e.outline.n_points < SHORT_TRACK_POINTS and self._lacks_points(e)]
+        return short if len(short) <= (self._n_asked_singly - 1) * SHORT_TRACKS_PER_QUERY else []
 
     @cached_property
     def contexts(self) -> Contexts:

@@ -3,9 +3,11 @@
 import json
 import random
 import shutil
+from unittest.mock import patch
 
 from pipeline.parsing import file_versions
 from pipeline.reading import passes
+from pipeline.refresh import workspace
 from pipeline.state import spool
 from pipeline.store.connection import attached, rows
 from tests.support.lab import Lab
@@ -212,3 +214,17 @@ def test_a_change_of_configuration_reaches_the_runs_that_it_names(stage):
     stage.lab.configure('[metrics.mos]\naliases = ["Quality"]\ndirection = "max"\n[checkpoints]\ntop = 1\n')
     assert (yield).n_files_parsed == 0
     assert stage.column("select run_id from leaderboard where metric = 'mos' order by all") == ["a", "b"]
+
+
+def test_the_stored_points_of_many_short_runs_are_read_back_together(lab):
+    def train(final_loss):
+        for run in range(60):
+            losses = [run + 9, run + 8.5, run + 8, run + 7.5, run + 7, run + 6.5, final_loss]
+            lab.write(f"{run}/log.jsonl", [{"step": n, "loss": loss} for n, loss in enumerate(losses, 1)])
+        lab.refresh()
+
+    train(final_loss=2)
+    with patch.object(workspace, "stored_chunks", wraps=workspace.stored_chunks) as queries:
+        train(final_loss=1)
+    assert 1 < queries.call_count < 10
+    assert lab.column("select value from metrics where step = 7") == [1] * 60
