@@ -110,7 +110,7 @@ SHAPES = (
     ),
     Shape("tables in one folder", 1000, _tables, _TRAININGS),
     Shape("consoles in one folder", 400, _consoles, _TRAININGS),
-    Shape("resumes in one file", 2000, _resumes_in_one_file, _RESUMES),
+    Shape("resumes in one file", 10_000, _resumes_in_one_file, _RESUMES),
     Shape("resumes with a file each", 300, _resumes_in_a_file_each, _RESUMES),
     Shape("checkpoints of one run", 3000, _checkpoints, "select count(step) from checkpoints"),
     Shape(

@@ -30,6 +30,8 @@ class Grouping:
         self.decisions = dict.fromkeys(entries, Decision())
         self._around = around
         self._runs = {entry: [entry] for entry in entries}
+        self._ends = {entry: [entry] for entry in entries}
+        """By a run's first track: what `_ends_of` gives for it, kept up as it grows."""
         self._places: dict[TrackEntry, int] = {}
         pairs: list[Pair] = []
         for home, found in groupby(
@@ -98,12 +100,16 @@ class Grouping:
         return {entry for (entry, _), runs in offered.items() if len(runs) > 1}
 
     def _are_apart(self, pair: Pair, aparts: Sequence[Apart]) -> bool:
-        for two in product(*(_representatives(self._runs[e], e) for e in (pair.earlier, pair.later))):
+        for two in product(*map(self._representatives, (pair.earlier, pair.later))):
             earlier, later = sorted(two, key=self._places.__getitem__)
             members = Pair(earlier, later, self._around)
             if any(rule.holds(members) for rule in aparts):
                 return True
         return False
+
+    def _representatives(self, proposed: TrackEntry) -> Tracks:
+        run = self._runs[proposed]
+        return run if len(run) <= 2 * N_REPRESENTATIVES else [proposed, *self._ends[run[0]]]
 
     def _merge(self, pair: Pair, decision: Decision) -> None:
         """A track keeps the strongest rule that tied it, unless it is the one that a guess rests on."""
@@ -112,6 +118,7 @@ class Grouping:
                 self.decisions[entry] = decision
         self._around.whole.update(finished_together(pair))
         smaller, larger = sorted((self._runs[pair.earlier], self._runs[pair.later]), key=len)
+        self._ends[larger[0]] = _ends_of(self._ends[larger[0]] + self._ends.pop(smaller[0]))
         larger += smaller
         self._runs |= dict.fromkeys(smaller, larger)
 
@@ -136,9 +143,7 @@ def _turns(ordered: Tracks) -> Iterator[tuple[TrackEntry, int]]:
     return ((entry, next(counters[entry.file.source_path])) for entry in ordered)
 
 
-def _representatives(run: Tracks, proposed: TrackEntry) -> Tracks:
-    if len(run) <= 2 * N_REPRESENTATIVES:
-        return run
+def _ends_of(run: Tracks) -> Tracks:
     by_format: dict[str, Tracks] = defaultdict(list)
     for entry in run:
         by_format[entry.format].append(entry)
@@ -146,7 +151,7 @@ def _representatives(run: Tracks, proposed: TrackEntry) -> Tracks:
         same[:N_REPRESENTATIVES] + same[N_REPRESENTATIVES:][-N_REPRESENTATIVES:]
         for same in by_format.values()
     )
-    return [proposed, *(entry for same in ends for entry in same)]
+    return [entry for same in ends for entry in same]
 
 
 def _is_training(run: Tracks) -> bool:

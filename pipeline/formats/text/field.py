@@ -2,9 +2,7 @@
 
 from dataclasses import dataclass
 
-from pipeline.formats.text.words import (
-    direction_of,
-)
+from pipeline.formats.text.words import direction_of
 from pipeline.records import Split
 
 NO_SPLIT = "nothing says which split it was measured on"
