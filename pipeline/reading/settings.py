@@ -46,7 +46,12 @@ def _yaml_loader() -> Any:
     import yaml
 
     class Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
-        pass
+        def construct_mapping(self, node: Any, deep: bool = False) -> Any:
+            """A pickled object as a key cannot be hashed, so it is named by its place."""
+            for place, (key, value) in enumerate(node.value if isinstance(node, yaml.MappingNode) else ()):
+                if isinstance(key, yaml.CollectionNode):
+                    node.value[place] = yaml.ScalarNode("tag:yaml.org,2002:str", f"key_{place}"), value
+            return super().construct_mapping(node, deep)
 
     def inert(loader: Any, _: str, node: Any) -> Any:
         if isinstance(node, yaml.MappingNode):

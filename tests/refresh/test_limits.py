@@ -136,3 +136,14 @@ def test_many_checkpoints_do_not_each_look_at_every_evaluation(tmp_path, framewo
     found = list(filter(None, layouts[framework].find_checkpoints(folder_of(tmp_path), history)))
     assert len({(checkpoint.step, checkpoint.epoch) for checkpoint in found}) == 30
     assert evaluated.n_passes < 10
+
+
+@story
+def test_an_object_as_a_key_costs_no_setting(stage):
+    config = "lr: 0.5\nclasses:\n  ? !!python/object/apply:numpy.scalar [i8, 3]\n  : 0\n"
+    stage.write_all({"log.jsonl": steps(10, 30), "config.yaml": config}, under="a")
+    yield
+    assert stage.query("select name, value from params order by all") == [
+        ("classes.key_0", "0"),
+        ("lr", "0.5"),
+    ]
