@@ -11,6 +11,7 @@ from pipeline import filesystem
 from pipeline.grouping.agreement import Verdict, compare, compare_exactly
 from pipeline.grouping.file_names import name_other_launches
 from pipeline.grouping.overlap import Curves, over_whole_overlap, share_no_value
+from pipeline.metrics.directions import is_loss
 from pipeline.metrics.positions import distance, starts_afresh
 from pipeline.reading.format import Format, Specificity
 from pipeline.reading.layout import Folder, Layout
@@ -260,12 +261,17 @@ def _is_tail(pair: Pair) -> bool:
 
 
 def hold_other_histories(pair: Pair) -> bool:
-    """Files that each hold a whole history are tied by their values, or by lying in checkpoints."""
+    """Files that each hold a whole history are tied by their values, or by one start and checkpoints."""
     if not (
         pair.are_rivals and pair.log_format.is_copy and pair.earlier.is_present and pair.later.is_present
     ):
         return False
-    return not is_copy(pair) and (pair.verdict != "unknown" or not pair.is_in_checkpoints)
+    these, those = (
+        {opening.curve: opening.marks[0] for opening in reversed(entry.outline.openings)}
+        for entry in (pair.earlier, pair.later)
+    )
+    start_apart = all(distance(these[curve], those[curve]) for curve in these.keys() & those.keys())
+    return not is_copy(pair) and (pair.verdict != "unknown" or not pair.is_in_checkpoints or start_apart)
 
 
 def is_rewritten(pair: Pair) -> bool:
@@ -298,6 +304,16 @@ def have_one_launch(pair: Pair) -> bool:
 def adds_curves(pair: Pair) -> bool:
     """True for another file of the same logger, such as its validation file or another rank's log."""
     return pair.is_one_format and not pair.are_rivals and not pair.around.is_companion(pair.later)
+
+
+def are_two_scripts(pair: Pair) -> bool:
+    """Notebooks and home-made consoles have no logger in common, however their curves are named."""
+    is_printed = pair.log_format.uses_other_formats or pair.log_format.specificity == Specificity.GUESSED
+    have_losses = (
+        any(o.curve[0] == "train" and is_loss(o.curve[2]) for o in entry.outline.openings)
+        for entry in (pair.earlier, pair.later)
+    )
+    return is_printed and adds_curves(pair) and pair.overlap_s <= 0 and all(have_losses)
 
 
 def scores_its_launch(pair: Pair) -> bool:

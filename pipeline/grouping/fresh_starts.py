@@ -77,6 +77,26 @@ def replaces_finished_training(pair: Pair) -> bool:
     is_midway = (distance(earlier.outline.end, later.outline.start) or 0) < 0 and not pair.goes_back
     if not (pair.are_rivals and pair.is_one_directory and is_midway and shows_its_end(earlier)):
         return False
+    return _shows_no_tie(pair)
+
+
+def may_count_from_later_start(pair: Pair) -> bool:
+    """A script that counts epochs from 1 seems to resume one that counts from 0."""
+    earlier, later = pair.earlier, pair.later
+    if not (pair.are_rivals and pair.is_one_directory) or (
+        later.track.framework and not later.track.is_guess
+    ):
+        return False
+    gap = distance(earlier.outline.end, later.outline.start)
+    would_replace = gap is not None and gap <= 0 and not pair.goes_back
+    # One step shows no interval to judge its start by.
+    shows_start = later.outline.start.step is None or later.outline.start != later.outline.end
+    return would_replace and shows_start and is_at_beginning(later) and _shows_no_tie(pair)
+
+
+def _shows_no_tie(pair: Pair) -> bool:
+    """Neither their output directories, their names nor their values say that they are one training's."""
+    earlier, later = pair.earlier, pair.later
     if _share_an_output_dir(pair) or pair.name_one_output_dir or launch_name(earlier) == launch_name(later):
         return False
     these, those = map(pair.around.curves, (later, earlier))

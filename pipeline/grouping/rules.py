@@ -59,6 +59,7 @@ RULES: tuple[Apart | Join, ...] = (
     Join("its framework shows that it resumed", proposes=resumed_launches),
     Apart("it would replace the end of a finished training", fresh_starts.replaces_finished_training),
     Apart("it starts midway with the values of an untrained model", fresh_starts.collapses_midway),
+    Apart("it may only count from a later start", fresh_starts.may_count_from_later_start),
     Apart("no position shows that it carries on", fresh_starts.shows_no_start),
     Join("a later version of the same file", evidence.is_rewritten, is_in_turn=True),
     Join(
@@ -89,6 +90,7 @@ RULES: tuple[Apart | Join, ...] = (
     ),
     Apart("it does not carry on from the other", lambda pair: pair.goes_back),
     Apart("a whole training that logged only scores", fresh_starts.is_other_short_training),
+    Apart("two scripts that each print a training loss", evidence.are_two_scripts),
     Join("the same name with another split", evidence.is_other_split, "nearest"),
     Join("another file of the same logger", evidence.adds_curves, "nearest"),
     Apart("different frameworks", evidence.have_other_frameworks),

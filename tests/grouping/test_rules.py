@@ -77,6 +77,19 @@ def validated(entry, losses):
     return entry
 
 
+def by_epoch(entry, first):
+    entry.chunks = {
+        0: [Chunk.of(replace(entry.chunks[0][0].load(), step=None, epoch=first + np.arange(4.0)))]
+    }
+    entry.description = Description(entry.track, outline_of(entry.track, entry.chunks))
+    return entry
+
+
+def summing_up_epochs(entry):
+    entry.track.series[0] = Series("train", "loss", "loss", grain="epoch")
+    return by_epoch(entry, 1)
+
+
 def summed_up(entry):
     entry.track.series.append(Series("train", "train_runtime", "elapsed_time", is_summary=True))
     return entry
@@ -116,6 +129,14 @@ CASES = {
     "it starts midway with the values of an untrained model": lambda _: (
         log("a/x.csv"),
         log("a/y.csv", values=SECOND, start=30),
+    ),
+    "it may only count from a later start": lambda _: (
+        by_epoch(log("a/lstm.log", "text"), 0),
+        by_epoch(log("a/cnn.log", "text", (2.2, 1.9, 1.8, 1.7)), 1),
+    ),
+    "two scripts that each print a training loss": lambda _: (
+        log("a/tuning.ipynb", "notebook"),
+        summing_up_epochs(log("a/baseline.ipynb", "notebook", SECOND)),
     ),
     "no position shows that it carries on": lambda _: (
         log("a/adam.txt", CONSOLE, start=None),
@@ -377,3 +398,21 @@ def test_epochs_are_compared_as_each_format_counts_them():
         entry.chunks = {0: [Chunk.of(replace(entry.chunks[0][0].load(), epoch=first + np.arange(8.0)))]}
         entry.description = Description(entry.track, outline_of(entry.track, entry.chunks))
     assert len(grouped(entries).runs()) == 1
+
+
+@pytest.mark.parametrize(("name", "first_epoch"), [("lstm.log.1", 1), ("cnn.log", 3), ("cnn.log", 4)])
+def test_a_resume_by_epoch_is_known_by_its_name_or_by_a_later_start(name, first_epoch):
+    first = by_epoch(log(f"a/{name}", "text"), 0)
+    resume = by_epoch(log("a/lstm.log", "text", (2.2, 1.9, 1.8, 1.7)), first_epoch)
+    assert len(grouped([first, resume]).runs()) == 1
+
+
+@pytest.mark.parametrize(("start", "n_runs"), [(10, 1), (50, 2)])
+def test_a_checkpoints_history_that_starts_elsewhere_is_another_trainings(start, n_runs):
+    states = [
+        log("a/1/state.json", STATE, FIRST[:1], start=start, saved_with="1"),
+        log("a/2/state.json", STATE, saved_with="2"),
+    ]
+    for state in states:
+        state.home = "a"
+    assert len(grouped(states).runs()) == n_runs
