@@ -11,7 +11,7 @@ from msgspec import field
 
 from pipeline import filesystem
 from pipeline.formats.consoles import ConsoleReader, console_format
-from pipeline.formats.trackers.convention import Clues, Convention, Placed
+from pipeline.formats.trackers.convention import Clues, Convention, Placed, with_zero_loss_as_nan
 from pipeline.formats.trackers.scalars import Scalars, steps_of
 from pipeline.reading.averages import Average, Traces
 from pipeline.reading.endings import note_finished
@@ -286,8 +286,7 @@ class IcefallConvention(Convention):
         """`train/epoch` opens an epoch, at the step on which the one before ended."""
         step, opened = steps_of(points), scalars.before("train/epoch", points)
         epoch, batch = opened.value, step - opened.step - 1
-        if (series.split, series.name) == ("valid", "loss"):  # As in the log, 0 is a sum with nothing finite.
-            points = replace(points, value=np.where(points.value == 0, np.nan, points.value))
+        points = with_zero_loss_as_nan(series, points)
         if series.split == "valid":
             # One batch into an epoch, the weights are in effect those that the last one ended with.
             is_late = (batch == 0) & (step > 1) & (epoch > 0)

@@ -138,14 +138,12 @@ class Ledger:
     def _fingerprint(self, path: str, format_name: str | None) -> str:
         """One word for the code, then one for the file and for each sibling that its format reads."""
         log_format, candidates = self._formats.get(format_name or ""), self._listing.candidates
-        paths = [path, *map(path.__add__, log_format.also_reads)] if log_format else [path]
+        paths = [path + suffix for suffix in ("", *(log_format.also_reads if log_format else ()))]
         if log_format and log_format.read_with:
             names = filter(log_format.read_with.fullmatch, self._listing.files.get(parent(path), ()))
             paths += [join(parent(path), name) for name in sorted(names)]
-        fingerprint = self._code.reader(format_name) + self._code.recognisers(path)
-        for found in filter(None, map(candidates.get, paths)):
-            fingerprint += f" {found[1].fingerprint}"
-        return fingerprint
+        found = [candidates[each][1].fingerprint for each in paths if each in candidates]
+        return " ".join((self._code.reader(format_name) + self._code.recognisers(path), *found))
 
     def _retire(self, file: LogFile, is_overwritten: bool) -> None:
         """Marks a version as no longer on disk. One that gave no tracks is forgotten."""

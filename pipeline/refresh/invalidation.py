@@ -36,15 +36,12 @@ class Contexts:
 
     def of(self, run: RunEntry, entries: list[TrackEntry]) -> str:
         """Digest of the code and configuration that apply to the run."""
-        config, settings = self.config, ""
-        blocks: frozenset[object] = frozenset()
-        if config.files:
-            blocks = frozenset(config.file_settings(e.file.source_path, e.file.root) for e in entries) - {
-                None
-            }
-        if config.runs and any(block.applies_to(run.run_id) for block in config.runs):
-            settings = repr(config.settings_for(run.run_id))
-        return self._context(frozenset([entry.format for entry in entries]), blocks, settings)
+        config = self.config
+        blocks = {config.file_settings(e.file.source_path, e.file.root) for e in entries if config.files}
+        is_configured = config.runs and any(block.applies_to(run.run_id) for block in config.runs)
+        settings = repr(config.settings_for(run.run_id)) if is_configured else ""
+        formats = frozenset(entry.format for entry in entries)
+        return self._context(formats, frozenset(blocks - {None}), settings)
 
     def _digest_context(self, formats: frozenset[str], blocks: frozenset[object], settings: str) -> str:
         return digest(

@@ -138,6 +138,13 @@ def by_epoch(points: Points) -> Points:
     return replace(points, step=None, epoch=points.step)
 
 
+def with_zero_loss_as_nan(series: Series, points: Points) -> Points:
+    """For frameworks that sum only finite batches, and so log a validation loss of 0 where none was."""
+    if (series.split, series.name) != ("valid", "loss"):
+        return points
+    return replace(points, value=np.where(points.value == 0, np.nan, points.value))
+
+
 def parted(series: Series, points: Points, is_other: Mask, **changes: object) -> Placed:
     """Splits the marked points off into a copy of the series that has `changes`."""
     yield series, points[~is_other] if is_other.any() else points

@@ -6,7 +6,13 @@ import numpy as np
 from msgspec import structs
 
 from pipeline import filesystem
-from pipeline.formats.trackers.convention import BOARD_FOLDER, Clues, Convention, Placed
+from pipeline.formats.trackers.convention import (
+    BOARD_FOLDER,
+    Clues,
+    Convention,
+    Placed,
+    with_zero_loss_as_nan,
+)
 from pipeline.formats.trackers.scalars import Scalars, steps_of
 from pipeline.formats.wenet.curves import series_for
 from pipeline.records import Grain, Points, Series
@@ -68,7 +74,6 @@ class WenetConvention(Convention):
             epoch = np.where(np.isnan(closed), scalars.after(_closes_epoch, points).step, closed + 1)
         is_midway = series.split == "valid" and group != "epoch"
         placed = replace(points, step=step, epoch=epoch, batch=step if is_midway else None)
-        if (series.split, series.name) == ("valid", "loss"):  # 0 if no batch had a finite one.
-            placed = replace(placed, value=np.where(placed.value == 0, np.nan, placed.value))
+        placed = with_zero_loss_as_nan(series, placed)
         is_accuracy = (series.split, series.name) == ("valid", "accuracy")
         yield series, placed[placed.value != 0] if is_accuracy else placed  # 0 stands for none.
