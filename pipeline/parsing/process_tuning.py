@@ -46,6 +46,8 @@ def tune_for_ingestion() -> None:
     gc.set_threshold(*_RARELY)
     # Nothing here multiplies matrices, and numpy's idle threads spin for a tenth of a second each.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Arrow's own allocator would hold a second heap, and clear huge pages for it in every worker.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     if sys.platform == "linux":
         _keep_freed_memory()
 
