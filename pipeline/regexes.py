@@ -23,9 +23,13 @@ class Regex(Generic[AnyStr]):
     findall: Callable[..., list[Any]]
     split: Callable[..., list[AnyStr]]
     sub: Callable[..., AnyStr]
+    subn: Callable[..., tuple[AnyStr, int]]
 
     def __getattr__(self, name: str) -> object:
         if name.startswith("_"):
             raise AttributeError(name)
         setattr(self, name, method := getattr(re.compile(self.pattern, self._flags), name))
         return method
+
+
+Pattern = re.Pattern[str] | Regex[str]

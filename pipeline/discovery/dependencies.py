@@ -11,6 +11,7 @@ import msgspec
 from pipeline import filesystem
 from pipeline.discovery.listing import Listing, is_of_interest
 from pipeline.filesystem import FileInfo
+from pipeline.regexes import Pattern
 
 if TYPE_CHECKING:
     from pipeline.reading.layout import Folder
@@ -157,7 +158,7 @@ class _Files(Mapping[str, FileInfo]):
         self._asked.examined.setdefault(self._path, set()).add(name)
         return info
 
-    def search(self, pattern: re.Pattern[str]) -> list[str]:
+    def search(self, pattern: Pattern) -> list[str]:
         self._asked.listed.add(self._path)
         return [*self._listing.search(self._path, pattern), *filter(pattern.search, self._weights())]
 

@@ -7,7 +7,7 @@ from functools import cached_property, lru_cache
 from typing import Any
 
 from pipeline.filesystem import Directories, FileInfo, basename, is_within, parent
-from pipeline.regexes import Regex
+from pipeline.regexes import Pattern, Regex
 from pipeline.state.digests import data_digest
 
 _SKIPPED_DIRECTORY = Regex(
@@ -74,7 +74,7 @@ class Listing:
     asked_by_grouping: dict[str, Any] = field(default_factory=dict)
     """The `Dependencies` of each folder that was given to a grouping hook, by its path."""
     _sought: dict[tuple[str, str], dict[str, FileInfo]] = field(default_factory=dict)
-    _found: dict[tuple[str, re.Pattern[str]], list[str]] = field(default_factory=dict)
+    _found: dict[tuple[str, Pattern], list[str]] = field(default_factory=dict)
     unreadable: list[str] = field(default_factory=list)
     """Nothing is concluded about what lies below these."""
     warnings: list[str] = field(default_factory=list)
@@ -105,7 +105,7 @@ class Listing:
             self._sought[directory, pattern] = {name: info for name in matching if (info := examine(name))}
         return self._sought.get((directory, pattern), {})
 
-    def search(self, directory: str, pattern: re.Pattern[str]) -> list[str]:
+    def search(self, directory: str, pattern: Pattern) -> list[str]:
         """The examined files whose name holds a match. Remembered, since many runs may share a folder."""
         if (directory, pattern) not in self._found:
             self._found[directory, pattern] = list(filter(pattern.search, self.files[directory]))

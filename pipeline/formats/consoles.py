@@ -1,6 +1,5 @@
 """The base for readers of captured consoles: ranks, launches and endings."""
 
-import re
 from bisect import bisect_left
 from collections.abc import Mapping
 from functools import partial
@@ -20,6 +19,7 @@ from pipeline.reading.readers import LineReader
 from pipeline.reading.settings import flatten
 from pipeline.reading.templates import Alike, Parsed, Stretches
 from pipeline.records import Checkpoint, Integers, Restart, Series, Track
+from pipeline.regexes import Pattern
 
 NO_VALUE = ("None", "null", "N/A")
 
@@ -29,7 +29,7 @@ class ConsoleReader(LineReader, kw_only=True):
 
     NEEDLES: ClassVar[tuple[bytes, ...]]
     """Only lines that hold one of these are read."""
-    WHOLE_TAIL: ClassVar[re.Pattern[str]]
+    WHOLE_TAIL: ClassVar[Pattern]
     """Found at the end of a last line that has no newline, unless that line is visibly cut."""
     FIRST_EPOCH: ClassVar[int | None] = None
     BULK_NEEDLE: ClassVar[bytes | None] = None
@@ -137,7 +137,7 @@ class ConsoleReader(LineReader, kw_only=True):
         self.is_relaunching = False
         note_progress(self.track(out))
 
-    def launch(self, out: Output, line: Line, printed: Mapping[str, Any], defining: re.Pattern[str]) -> Track:
+    def launch(self, out: Output, line: Line, printed: Mapping[str, Any], defining: Pattern) -> Track:
         """Starts a launch with the settings it printed. Those that match `defining` tell runs apart.
 
         Different ones open a new track, which `resume` takes back.

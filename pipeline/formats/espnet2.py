@@ -23,7 +23,7 @@ from pipeline.reading.settings import flatten, load_settings
 from pipeline.records import Claim, Grain, Points, Series, Split, Track, Unit
 from pipeline.regexes import Regex
 
-_PROGRESS = re.compile(r"(?<!\d)(\d{1,8})epoch:train:\d+-(\d{1,15})batch:(?:\d+num_updates:)? ")
+_PROGRESS = Regex(r"(?<!\d)(\d{1,8})epoch:train:\d+-(\d{1,15})batch:(?:\d+num_updates:)? ")
 _RESULTS = Regex(r"(?<!\d)(\d{1,8})epoch results: (?=\[)")
 _SECTION = Regex(r"\[(\w+)\] ([^\[]*)")
 _STARTED = Regex(r"(?<!\d)(\d{1,8})/(\d{1,8})epoch started")
@@ -35,7 +35,7 @@ _IMPROVED = Regex(r"The best model has been updated: (?:.{0,500}?, )??valid\.([\
 _ENDED = Regex(r"# Ended \(code (\d+)\)")
 _FINISHED = ("The training was finished", "[Early stopping]", "The training has already reached")
 _ROTATION = Regex(r"\.(\d{1,8})\.log$")
-_DEFINING = re.compile(r"config|output_dir|seed|train_data_path_and_name_and_type|\w+_conf|batch_\w+")
+_DEFINING = Regex(r"config|output_dir|seed|train_data_path_and_name_and_type|\w+_conf|batch_\w+")
 _FRACTION = Regex(r"(acc|cer|wer)(_.*)?")
 # The attention decoder's scores. Those of CTC and of a transducer are decoded, and say so in their names.
 _TEACHER_FORCED = Regex(r"(asr_|mt_)?(cer|wer|bleu)")
@@ -66,7 +66,7 @@ class Espnet2Reader(ConsoleReader, kw_only=True):
         *(b"epoch:train:", b"epoch results", b"epoch started", b"espnet2", b"The training"),
         *(b"The best model", b"[Early stopping]", b"# Ended"),
     )
-    WHOLE_TAIL = re.compile(
+    WHOLE_TAIL = Regex(
         r"((train_time|_GB)=\S+\.\d{3}(e[-+]\d\d)?|total_count=\d+|seconds|epochs)$|^# Ended \(code \d+\)"
     )
     FIRST_EPOCH = 1
@@ -84,7 +84,7 @@ class Espnet2Reader(ConsoleReader, kw_only=True):
             self.rank = int(found[1])
         if found := _PROGRESS.search(text) or _RESULTS.search(text):
             if self.is_followed():
-                read = self._read_progress if found.re is _PROGRESS else self._read_results
+                read = self._read_progress if found.re.pattern == _PROGRESS.pattern else self._read_results
                 read(found, line, out)
         elif found := _STARTED.search(text):
             track.planned_epochs = count(found[2])
@@ -197,7 +197,7 @@ FORMATS = [
         description="ESPnet2 training log (train.log, train.N.log)",
         framework="espnet2",
         recognise=prints(
-            re.compile(rf"{_PROGRESS.pattern}\w+=|{_RESULTS.pattern}|INFO: {_STARTED.pattern}"),
+            Regex(rf"{_PROGRESS.pattern}\w+=|{_RESULTS.pattern}|INFO: {_STARTED.pattern}"),
             *(b"epoch:train:", b"epoch results: [", b"epoch started"),
         ),
         reader=Espnet2Reader,

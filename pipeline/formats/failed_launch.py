@@ -1,7 +1,5 @@
 """The console of a training that died before it logged a value. It gives a run, and the error."""
 
-import re
-
 from pipeline.formats.consoles import ConsoleReader, console_format
 from pipeline.reading.endings import FAILURE_NEEDLES, note_ending
 from pipeline.reading.format import Probe, Specificity
@@ -27,7 +25,7 @@ _SIGNS_OF_TRAINING = Regex(
 
 class FailedLaunchReader(ConsoleReader, kw_only=True):
     NEEDLES = ()
-    WHOLE_TAIL = re.compile("")
+    WHOLE_TAIL = Regex("")
 
     def read_line(self, line: Line, out: Output) -> None:
         """It gets only the lines that may show a failure, which every console reader notes by itself."""

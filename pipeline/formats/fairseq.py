@@ -32,12 +32,12 @@ _SETTINGS = Regex(r"Namespace\(|\{'(?:_name|common)': ")
 _CHECKPOINT = Regex(
     r"(?i:(saved|loaded)) checkpoint (.{1,2000}?) \(epoch (\d{1,8}) @ (\d{1,15}) updates(?:, score (\S+?))?\)"
 )
-_SIGNATURE = re.compile(
+_SIGNATURE = Regex(
     r'(?:(?:INFO \| \S{1,80} \||\[INFO\] -) |^)\{"epoch": \d+, (?:"update": [\d.]+, )?"[\w-]*loss": "'
     r"(?=.{0,2000}num_updates)|epoch \d{3,8}(?:: | \| ).{0,1000}?[ ,|]num_updates[= ]\d",
     re.MULTILINE,
 )
-_DEFINING = re.compile(
+_DEFINING = Regex(
     r"(.*\.)?(arch|name|data|save_dir|seed|lr|lr_scheduler|warmup_updates|optimizer|weight_decay|criterion"
     r"|label_smoothing|dropout|max_tokens|batch_size|max_sentences|update_freq|(en|de)coder_(layers|embed_dim))"
 )
@@ -95,7 +95,7 @@ class FairseqReader(ConsoleReader, kw_only=True):
         *(b"num_updates", b'{"epoch": ', b" | loss ", b" loss=", b" updates", b"Namespace(", b"'common': "),
         *(b"done training in", b"nan_detector"),
     )
-    WHOLE_TAIL = re.compile(r"([})\]]|seconds|[ ,|]wall[= ]\d+|best\w* [-\d.]+)$|nan_detector")
+    WHOLE_TAIL = Regex(r"([})\]]|seconds|[ ,|]wall[= ]\d+|best\w* [-\d.]+)$|nan_detector")
     FIRST_EPOCH = 1
 
     first_subset: str | None = None

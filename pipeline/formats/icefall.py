@@ -43,9 +43,9 @@ _CELL = Regex(r"(?<!\w)(\w{1,80})=([^\s,]*)")
 _UTTERANCES = Regex(r"over ([\d.]{1,20}) utterances")
 _SAVED = Regex(r"Saving checkpoint to (.*(?:epoch-(?P<epoch>\d{1,8})|checkpoint-(?P<step>\d{1,15}))\.pt)")
 _LOG_NAME = Regex(r"/log-train-\d{4}(?:-\d\d){5}(?:-(\d{1,5}))?$")
-_LOG_FOLDER = re.compile("log")
+_LOG_FOLDER = Regex("log")
 _NOT_PARAMS = Regex(r"env_info|best_\w+|\w*batch_idx_train|master_port")
-_DEFINING = re.compile(
+_DEFINING = Regex(
     r"(?!(start_\w+|num_epochs|num_workers|tensorboard|\w+_interval|save_every_n|keep_last_k|inf_check)$).*"
 )
 _MAX_SETTINGS_LINES = 2000
@@ -85,7 +85,7 @@ class IcefallReader(ConsoleReader, kw_only=True):
         *(b"Saving checkpoint", b"Done!", b"Training started"),
     )
     BULK_NEEDLE = b", batch "
-    WHOLE_TAIL = re.compile(
+    WHOLE_TAIL = Regex(
         r"(e-\d\d,?|grad_scale: \d+\.\d+|(batch size|valid epoch): \d+,?|frames\.|utterances\.|\.pt|Done!)$"
     )
 
@@ -301,7 +301,7 @@ FORMATS = [
         name="icefall-log",
         description="k2 icefall training log (log/log-train-*) or console output",
         framework="icefall",
-        recognise=prints(re.compile(_MESSAGE.pattern + _TRAINING.pattern), b"loss[", b"batch avg "),
+        recognise=prints(Regex(_MESSAGE.pattern + _TRAINING.pattern), b"loss[", b"batch avg "),
         reader=IcefallReader,
         convention=IcefallConvention,
         run_dir=_log_dir,

@@ -31,7 +31,7 @@ _EVALUATION = Regex(
 _SAVED = Regex(r"successfully saved checkpoint (?:at|from) iteration +(\d{1,15}) to (\S+)")
 _LOADED = Regex(r"successfully loaded checkpoint from .{1,1000} at iteration (\d{1,15})")
 _ARGUMENT = Regex(r"  (\w+) \.{3,} (.*)")
-_DEFINING = re.compile(
+_DEFINING = Regex(
     r"save|seed|lr|min_lr|lr_decay_style|weight_decay|global_batch_size|num_layers|hidden_size|seq_length"
     r"|num_attention_heads|num_experts|optimizer|data_path"
 )
@@ -57,7 +57,7 @@ class MegatronReader(ConsoleReader, kw_only=True):
     """Reads the lines of every rank, since only the last one prints records."""
 
     NEEDLES = (b"iteration ", b"the end of training", b"- arguments -", b"[after training is done]")
-    WHOLE_TAIL = re.compile(r"(nan iterations: +\d+|PPL: \S+|TFLOPs: \S+) \|$|datetime: .{19}$")
+    WHOLE_TAIL = Regex(r"(nan iterations: +\d+|PPL: \S+|TFLOPs: \S+) \|$|datetime: .{19}$")
 
     arguments: dict[str, Any] = field(default_factory=dict)
     step: int | None = None
@@ -210,7 +210,7 @@ FORMATS = [
         name="megatron-console",
         description="Megatron-LM console output",
         framework="megatron",
-        recognise=prints(re.compile(rf"{_ITERATION.pattern}.{{0,200}}{_STEP_TIME}"), _STEP_TIME.encode()),
+        recognise=prints(Regex(rf"{_ITERATION.pattern}.{{0,200}}{_STEP_TIME}"), _STEP_TIME.encode()),
         reader=MegatronReader,
         convention=MegatronConvention,
         layout=Layout(

@@ -27,7 +27,7 @@ _RECORD = Regex(
     rf"{_START}(?:(?:iter|[Ss]tep)[: ] {{0,8}}(?P<step>\d{{1,15}})(?:/(?P<total>\d{{1,15}}))?(?=[:| ])"
     r"|(?P<bare>\d{1,15})(?= \| loss | (?:train|val|hella) \S+$))"
 )
-_SIGNATURE = re.compile(
+_SIGNATURE = Regex(
     rf"{_START}(?:iter \d+: loss \S+ (?:iter )?time|step \d+: train loss \S+ val loss "
     r"|iter \d+: train \S+ val "
     r"|step:\d+/\d+ (?:(?:val|train)_loss|train_time):\d|step +\d+/\d+(?:: train| \|) loss .{1,200}\d ms"
@@ -49,7 +49,7 @@ _LABELLED_SCORE = Regex(
 )
 _RUNNING_BEST = Regex(r"best|lowest|(?<![a-z])min", re.I)
 _SETTING = Regex(r"(?:Overriding: )?([a-z]\w*) ?= ?([^#]+)(?:#.*)?")
-_DEFINING = re.compile(
+_DEFINING = Regex(
     r"out_dir|dataset|n_layer|n_head|n_embd|block_size|batch_size|learning_rate|dropout|weight_decay|seed"
 )
 _NAMES = {
@@ -82,7 +82,7 @@ class NanogptReader(ConsoleReader, kw_only=True):
         *(b"iter ", b"tep ", b"step:", b"loss", b" train ", b" val ", b" hella ", b"HellaSwag"),
         *(b"Overriding", b"tokens per iteration", b"Resuming training", b"saving checkpoint to"),
     )
-    WHOLE_TAIL = re.compile(
+    WHOLE_TAIL = Regex(
         r"(mfu \S+%|step_avg:\S+ms|time:? \S+ms|tok/s\)?|tok/sec: [\d.]+\.\d\d|(val|loss)[ :]+\d+\.\d{4,}"
         r"|^\d+ (train \d+\.\d{6}|hella \d\.\d{4})|/\d+=\d\.\d{4}|saving checkpoint to .+)$"
     )

@@ -48,7 +48,7 @@ _SPLITS: dict[str, Split] = {"train": "train", "valid": "valid", "test": "test"}
 _STEP_KEYS = ("steps", "step", "optimizer_step", "optimizer_steps")
 _UNITS: dict[str, Unit] = {"WER": "percent", "CER": "percent", "PER": "percent", "ACC": "fraction"}
 _MAIN_RATES = ("lr", "lr_model", "lr_adam")
-_FOLDER = re.compile("output_folder")
+_FOLDER = Regex("output_folder")
 
 _NOT_WEIGHTS = Regex(r"(.*(counter|scheduler|annealing|opt|optimizer|scaler)|brain|dataloader.*)\.ckpt")
 _COUNTERS = ("counter.ckpt", "epoch_counter.ckpt")
@@ -67,7 +67,7 @@ def _metric_name(name: str, has_loss: bool) -> str:
 
 class SpeechbrainReader(ConsoleReader, kw_only=True):
     NEEDLES = (b"train ", b"valid ", b"test ", b"Experiment folder: ", b"end-of-epoch checkpoint in")
-    WHOLE_TAIL = re.compile(rf"(valid|test) [^:,]+: {_ROUNDED}$")
+    WHOLE_TAIL = Regex(rf"(valid|test) [^:,]+: {_ROUNDED}$")
     FIRST_EPOCH = 1
 
     epoch: int | None = None
@@ -216,7 +216,7 @@ FORMATS = [
         description="SpeechBrain's train_log.txt",
         framework="speechbrain",
         recognise=prints(
-            re.compile(rf"(?:^|\]:|\d: ){_RECORD}", re.MULTILINE), b" - train ", b" - valid ", b" - test "
+            Regex(rf"(?:^|\]:|\d: ){_RECORD}", re.MULTILINE), b" - train ", b" - valid ", b" - test "
         ),
         reader=SpeechbrainReader,
         convention=SpeechBrainConvention,
@@ -232,7 +232,7 @@ FORMATS = [
         description="SpeechBrain's log.txt or console output",
         framework="speechbrain",
         recognise=prints(
-            re.compile(rf"{_LOGGER} - [^\n]{{0,400}}?(train|valid|test) [^:,\n]{{1,60}}: "), _LOGGER.encode()
+            Regex(rf"{_LOGGER} - [^\n]{{0,400}}?(train|valid|test) [^:,\n]{{1,60}}: "), _LOGGER.encode()
         ),
         reader=SpeechbrainReader,
     ),

@@ -1,13 +1,12 @@
 """Says from the words of a metric's name whether less or more of it is better."""
 
-import re
-
 from pipeline.records import Direction
+from pipeline.regexes import Regex
 
 
-def any_word(pattern: str) -> re.Pattern[str]:
+def any_word(pattern: str) -> Regex[str]:
     """Matches any of the space-separated alternatives as whole words of a snake_case name."""
-    return re.compile(rf"(?<![^_])(?:{'|'.join(pattern.split())})(?![^_])")
+    return Regex(rf"(?<![^_])(?:{'|'.join(pattern.split())})(?![^_])")
 
 
 # Figures about a metric, or about the machinery, whatever quality word stands beside them.

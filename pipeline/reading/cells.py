@@ -15,7 +15,7 @@ NO_VALUE = frozenset(("", "NA", "N/A", "n/a", "na", "#N/A", "<NA>", "None", "nul
 SPREADSHEET_ERROR = Regex(r"#[A-Z/0]+[!?]|#N/A")
 
 _LONGEST_NUMBER = 100
-_GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(?:\{mark}\d{{3}})+(?:[.,]\d+)?") for mark in ".,"}
+_GROUPED = {mark: Regex(rf"[-+]?[1-9]\d{{0,2}}(?:\{mark}\d{{3}})+(?:[.,]\d+)?") for mark in ".,"}
 _EITHER_WAY = Regex(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _DECIMAL = Regex(r"[-+]?(?:\d+|\d{1,3}(?:[.,]\d{3})+)([.,])\d+(?:[eE][-+]?\d+)?%?")
 _THOUSANDS_GAP = Regex(r"(?<=\d)[ '](?=\d{3}(?!\d))")

@@ -12,6 +12,7 @@ from pipeline.reading.layout import Layout
 from pipeline.reading.lines import Lines, cleaned
 from pipeline.reading.masks import Masks, masked
 from pipeline.reading.readers import Reader
+from pipeline.regexes import Pattern
 
 if TYPE_CHECKING:
     from pipeline.formats.trackers.convention import Convention
@@ -61,7 +62,7 @@ class Probe:
         return [line for line in self.text.split("\n", 200)[:200] if line.strip()][:50]
 
 
-def outside(folder: str, inner_name: re.Pattern[str]) -> str:
+def outside(folder: str, inner_name: Pattern) -> str:
     """The folder's parent if its name is that of a folder inside a run, else the folder itself."""
     return filesystem.parent(folder) if inner_name.fullmatch(filesystem.basename(folder)) else folder
 
@@ -120,7 +121,7 @@ class Format:
     """Suffixes of sibling files whose change counts as this file's, such as `-wal`."""
     convention: "type[Convention] | None" = None
     """What its framework means by the scalars that it gives TensorBoard, MLflow or W&B."""
-    read_with: re.Pattern[str] | None = None
+    read_with: Pattern | None = None
     """The names of other files in its folder that its reader opens, whose change counts as this file's."""
     uses_other_formats: bool = False
     """Its reader hands text to other formats, so a change to any of them has its files read again."""

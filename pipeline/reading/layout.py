@@ -12,7 +12,7 @@ from pipeline.filesystem import FileInfo
 from pipeline.reading.averages import FindAverages, averages_by_name
 from pipeline.reading.source import decode, open_source
 from pipeline.records import Checkpoint, Track
-from pipeline.regexes import Regex
+from pipeline.regexes import Pattern, Regex
 
 if TYPE_CHECKING:
     # A real import would have every file read again after a change to the catalog.
@@ -78,7 +78,7 @@ class Folder:
         regex = translate(pattern)
         return sorted({*filter(re.compile(regex).match, self.files), *self.seek(self.path, regex)})
 
-    def search(self, pattern: re.Pattern[str]) -> list[str]:
+    def search(self, pattern: Pattern) -> list[str]:
         """The listed files whose name holds a match. The walk's own listing remembers the answer."""
         search = getattr(self.files, "search", None)
         return search(pattern) if search else list(filter(pattern.search, self.files))
@@ -156,7 +156,7 @@ ReadSettings = Callable[[Folder, Track], None]
 
 def checkpoints_named(*patterns: str, within: tuple[str, ...] = ("",)) -> FindCheckpoints:
     """Finds entries whose whole name matches. Groups `step`, `epoch` and `average` describe them."""
-    compiled = [re.compile(pattern) for pattern in patterns]
+    compiled = list(map(Regex, patterns))
 
     def find(run: Folder, _: History) -> Iterator[Checkpoint | None]:
         for folder in run.places(within):

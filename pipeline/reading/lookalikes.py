@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 
 from pipeline.reading.format import Probe
-from pipeline.regexes import Regex
+from pipeline.regexes import Pattern, Regex
 
 _NEVER_LOGS = (
     *(".py", ".pyi", ".ipynb", ".sh", ".sbatch", ".slurm", ".js", ".ts", ".c", ".cc", ".cpp", ".h", ".rs"),
@@ -58,7 +58,7 @@ def only_quotes_a_log(probe: Probe) -> bool:
     return n_examples > 0 and not is_fenced
 
 
-def prints(pattern: re.Pattern[str], *needles: bytes) -> Callable[[Probe], bool]:
+def prints(pattern: Pattern, *needles: bytes) -> Callable[[Probe], bool]:
     """Recognises a console by a record that matches `pattern`, looked for only if a needle is there."""
 
     def recognise(probe: Probe) -> bool:

@@ -15,8 +15,8 @@ from pipeline.regexes import Regex
 from pipeline.state.catalog import TrackEntry
 
 _WELL_KNOWN_SET = "clean|other"
-_SET_FIRST = re.compile(rf"(?P<set>[^/]+(?=/)|\d{{1,2}}|{_WELL_KNOWN_SET})[/_ .-](?P<metric>[^/]+)")
-_SET_LAST = re.compile(rf"(?P<metric>[^/]+?)(?:/|[_ .-](?=(?:\d{{1,2}}|{_WELL_KNOWN_SET})$))(?P<set>[^/]+)")
+_SET_FIRST = Regex(rf"(?P<set>[^/]+(?=/)|\d{{1,2}}|{_WELL_KNOWN_SET})[/_ .-](?P<metric>[^/]+)")
+_SET_LAST = Regex(rf"(?P<metric>[^/]+?)(?:/|[_ .-](?=(?:\d{{1,2}}|{_WELL_KNOWN_SET})$))(?P<set>[^/]+)")
 _NO_SET = Regex(
     r"(?<![^_])(macro|micro|weighted|mean|avg|average|median|overall|total|all|best|last|min|max|std|ema|raw"
     r"|small|medium|large|class\d*|classes|step|epoch|batch|metrics?|losses|scores?|top\d*|k\d*)(?![^_])"

@@ -1,7 +1,5 @@
 """fairseq2's text log, `logs/rank_N.log`, or a captured console. It repeats the JSONL, rounded."""
 
-import re
-
 from msgspec import field
 
 from pipeline import filesystem
@@ -30,7 +28,7 @@ _MAX_RECORD_CHARACTERS = 100_000
 
 class Fairseq2LogReader(ConsoleReader, kw_only=True):
     NEEDLES = (b" Metrics", b"Restoring training", b"Training complete", b"Task finished")
-    WHOLE_TAIL = re.compile(r"([\d>]s|%|B|[.!])$|(Total [\w ]+|Scale): [\d,.]+$")
+    WHOLE_TAIL = Regex(r"([\d>]s|%|B|[.!])$|(Total [\w ]+|Scale): [\d,.]+$")
     FIRST_EPOCH = 1
 
     held: Line | None = None
@@ -90,7 +88,7 @@ FORMATS = [
         description="fairseq2 text log (logs/rank_0.log) or console output",
         framework="fairseq2",
         recognise=prints(
-            re.compile(r"INFO +[\w.]{1,100} - (Train|Validation|Evaluation) Metrics (\(step|-)"), b" Metrics "
+            Regex(r"INFO +[\w.]{1,100} - (Train|Validation|Evaluation) Metrics (\(step|-)"), b" Metrics "
         ),
         reader=Fairseq2LogReader,
         run_dir=_run_dir,

@@ -10,25 +10,25 @@ from msgspec.structs import replace
 from pipeline.reading.layout import WEIGHT_SUFFIXES, Folder, History, Layout
 from pipeline.reading.settings import settings_files
 from pipeline.records import Checkpoint
-from pipeline.regexes import Regex
+from pipeline.regexes import Pattern, Regex
 
 PLACES = ("", "checkpoints", "checkpoint", "ckpt", "ckpts", "weights", "models", "saved_models", "snapshots")
-_STEP = re.compile(r"(?<![a-z])(?:global_?)?(?:steps?|iter(?:ation)?s?|it|updates?)[-_=]?(\d{1,15})", re.I)
-EPOCH_IN_NAME = re.compile(r"(?:(?<![a-z])(?:epochs?|ep)[-_=]?|(?<![a-z\d])e)(\d{1,8})(?!\d)", re.I)
+_STEP = Regex(r"(?<![a-z])(?:global_?)?(?:steps?|iter(?:ation)?s?|it|updates?)[-_=]?(\d{1,15})", re.I)
+EPOCH_IN_NAME = Regex(r"(?:(?<![a-z])(?:epochs?|ep)[-_=]?|(?<![a-z\d])e)(\d{1,8})(?!\d)", re.I)
 _BARE_NUMBER = Regex(r"(?:checkpoint|ckpt|chkpt|model|snapshot|weights|net|)[-_.]?(\d{1,15})", re.I)
-_STEP_BEFORE_EPOCH = re.compile(r"(?:checkpoint|ckpt)[-_](\d{1,15})[-_]epoch[-_=]?\d", re.I)
-_STEP_BEFORE_WORD = re.compile(r"(?<![a-z\d.])(\d{1,15})[-_]?(?:steps|iters|updates)(?![-_=]?\d|[a-z])", re.I)
+_STEP_BEFORE_EPOCH = Regex(r"(?:checkpoint|ckpt)[-_](\d{1,15})[-_]epoch[-_=]?\d", re.I)
+_STEP_BEFORE_WORD = Regex(r"(?<![a-z\d.])(\d{1,15})[-_]?(?:steps|iters|updates)(?![-_=]?\d|[a-z])", re.I)
 # Accelerate keeps events in a folder named after the project, beside the checkpoints.
 _ACCELERATE_PROJECT = Regex(r"\w+_no_trainer|distil-whisper")
-_FIRST_SHARD = re.compile(r"(model\.ckpt-(?P<step>\d{1,15}))\.data-00000-of-\d+")
-_ESTIMATOR_FILE = re.compile(r"^model\.ckpt-\d+\.")
+_FIRST_SHARD = Regex(r"(model\.ckpt-(?P<step>\d{1,15}))\.data-00000-of-\d+")
+_ESTIMATOR_FILE = Regex(r"^model\.ckpt-\d+\.")
 _AVERAGE = Regex(r"(?<![a-z])(?:avg|ave|average|averaged|swa)(?![a-z])", re.I)
-_SUFFIX = re.compile(rf"(?:\.weights)?(?:{'|'.join(map(re.escape, WEIGHT_SUFFIXES))})$")
-_DOUBTFUL_SUFFIX = re.compile(r"\.model$")
+_SUFFIX = Regex(rf"(?:\.weights)?(?:{'|'.join(map(re.escape, WEIGHT_SUFFIXES))})$")
+_DOUBTFUL_SUFFIX = Regex(r"\.model$")
 _NOT_THE_MODEL = Regex(r"(?<![a-z])(?:optim|optimizer|opt|scheduler|scaler|rng|tmp)(?![a-z])", re.I)
 
 
-def _number(name: str, *patterns: re.Pattern[str]) -> int | None:
+def _number(name: str, *patterns: Pattern) -> int | None:
     return next((int(match[1]) for pattern in patterns if (match := pattern.search(name))), None)
 
 

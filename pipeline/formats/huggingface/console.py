@@ -28,7 +28,7 @@ _ENTRY = Regex(
     r"(?<!metrics=)\{'(?=(?:loss|[a-z]+_[\w/.-]{0,100}(?:loss|runtime))': '?[-\dnit]"
     r"|.{0,3000}?(?:'loss|_runtime)': .{0,3000}?'epoch': [^,]{1,30}\})"
 )
-_SIGNATURE = re.compile(
+_SIGNATURE = Regex(
     r"\{'(?=[^\n]{0,3000}?'epoch': '?\d)(?:loss': [^\n]{1,3000}?'learning_rate': "
     r"|(?:eval_[^\n]{1,3000}?|train)_runtime': |eval_loss': )"
 )
@@ -40,7 +40,7 @@ _STEERING_SETTINGS = (
     *("logging_steps", "logging_strategy", "logging_first_step", "eval_steps", "eval_strategy"),
     *("evaluation_strategy", "metric_for_best_model", "greater_is_better", "num_train_epochs", "max_steps"),
 )
-_DEFINING = re.compile("|".join((*_KEY_SETTINGS, "num_examples", "total_train_batch_size")))
+_DEFINING = Regex("|".join((*_KEY_SETTINGS, "num_examples", "total_train_batch_size")))
 _SETTING = Regex(rf"(?<![\w.-])({'|'.join(_KEY_SETTINGS + _STEERING_SETTINGS)})(?:=|: )([^\s,)]+)")
 _LISTED_SETTING = Regex(r"(?:[^=]{0,100} )?(\w{1,100})=(.*),")
 _ANNOUNCED = Regex(
@@ -95,7 +95,7 @@ class TrainerConsoleReader(ConsoleReader, kw_only=True):
         *(b"global step", b"checkpoint-"),
         *(f"{name}: ".encode() for name in _KEY_SETTINGS + _STEERING_SETTINGS),
     )
-    WHOLE_TAIL = re.compile(r"[}\]]$| = +\S+$")
+    WHOLE_TAIL = Regex(r"[}\]]$| = +\S+$")
     FIRST_EPOCH = 1
 
     entries: TrainerEntries = field(default_factory=TrainerEntries)

@@ -17,6 +17,7 @@ from pipeline.formats.trackers.convention import Clues, Convention, Placed, part
 from pipeline.formats.trackers.scalars import Scalars, steps_of
 from pipeline.reading.splits import split_name
 from pipeline.records import Points, Series, Track, closing_variant
+from pipeline.regexes import Regex
 
 # W&B gets the summary's keys as they are, and only in the run's summary.
 _is_ending = re.compile(r"(train/)?total_flos").fullmatch
@@ -33,7 +34,7 @@ class HuggingFaceConvention(Convention):
     first_epoch = 1
     has_fractional_epochs = True
     _SETTINGS = ("learning_rate", "per_device_train_batch_size", "gradient_accumulation_steps", "seed")
-    _EVALUATION_SPEED = re.compile(r"(eval|test)[/_](.+_)?(samples|steps)_per_second")
+    _EVALUATION_SPEED = Regex(r"(eval|test)[/_](.+_)?(samples|steps)_per_second")
 
     def is_shown_by(self, clues: Clues) -> bool:
         return (

@@ -14,7 +14,7 @@ from pipeline.records import Checkpoint, Track
 from pipeline.regexes import Regex
 
 STATE_FILE = "trainer_state.json"
-CHECKPOINT_FOLDER = re.compile(
+CHECKPOINT_FOLDER = Regex(
     r"checkpoint[-_](?P<step>\d{1,15})|checkpoint[-_](best|last|final)|(best|last|final)[-_]checkpoint"
 )
 _MODEL_WEIGHTS = Regex(r"(adapter_|pytorch_)?model(-\d+-of-\d+)?\.(safetensors|bin)")

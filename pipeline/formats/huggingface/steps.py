@@ -16,7 +16,7 @@ from pipeline.reading.pairs import count
 from pipeline.records import Checkpoint, Track
 from pipeline.regexes import Regex
 
-BAR = re.compile(r"(?:^|(?<=[\]}])) *\d{1,3}%\|[^|]{0,500}\| *(\d{1,15})/(\d{1,15}) \[([^\]]{0,200})\]")
+BAR = Regex(r"(?:^|(?<=[\]}])) *\d{1,3}%\|[^|]{0,500}\| *(\d{1,15})/(\d{1,15}) \[([^\]]{0,200})\]")
 """The Trainer's bars have no description."""
 
 _STEP_KEYS = ("step", "global_step", "global_step/max_steps")

@@ -13,8 +13,8 @@ from pipeline.reading.splits import splits_in
 from pipeline.records import Checkpoint, Claim, Track
 from pipeline.regexes import Regex
 
-_EPOCH = re.compile(r"(?<![a-z])epoch[=_-]?(\d{1,8})(?!\d)")
-_STEP = re.compile(r"(?<![a-z])step[=_-]?(\d{1,15})(?!\d)")
+_EPOCH = Regex(r"(?<![a-z])epoch[=_-]?(\d{1,8})(?!\d)")
+_STEP = Regex(r"(?<![a-z])step[=_-]?(\d{1,15})(?!\d)")
 _SCORE = Regex(rf"([A-Za-z][\w/@]*)=(-?{DECIMAL})")
 _LAST = Regex(r"last(?:-v\d+)?\.ckpt")
 _OF_TRAINING = Regex(r"loss(_step|_epoch)?|lr|learning_rate|epoch|(global_)?step|consumed_samples")

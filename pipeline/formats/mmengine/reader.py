@@ -25,8 +25,8 @@ from pipeline.regexes import Regex
 
 _POSITION_KEYS = ("step", "epoch", "iter")
 _LEARNING_RATE = Regex(r"(.*[/._])?lr(_\d+)?")
-_LAUNCH_NAME = re.compile(r"(\d{8})_(\d{6})")
-_VIS_DATA = re.compile("vis_data")
+_LAUNCH_NAME = Regex(r"(\d{8})_(\d{6})")
+_VIS_DATA = Regex("vis_data")
 _POSITION_IN_NAME = r"(?:epoch_(?P<epoch>\d{1,8})|iter_(?P<step>\d{1,15}))\.pth"
 _BEST_CHECKPOINT = Regex(rf"best_(?P<metric>.+)_{_POSITION_IN_NAME}")
 _NAMES = {
@@ -35,10 +35,10 @@ _NAMES = {
 }
 _SEGMENTATION_SCORE = r"aAcc|m(?:IoU|Acc|Dice|Fscore|Precision|Recall)"
 _WITH_SET = (
-    re.compile(r"(?P<set>\d{1,2})_(?P<name>[A-Za-z].*)"),  # A concatenated set's index.
-    re.compile(r"(?P<set>[^/]+?)[/_](?P<name>(?:coco|accuracy|pascal_voc)[/_].+)"),  # Before an evaluator.
-    re.compile(rf"(?P<set>.+?)[/_.]+(?P<name>{_SEGMENTATION_SCORE})"),
-    re.compile(rf"(?P<name>{_SEGMENTATION_SCORE})[/_.](?P<set>.+)"),
+    Regex(r"(?P<set>\d{1,2})_(?P<name>[A-Za-z].*)"),  # A concatenated set's index.
+    Regex(r"(?P<set>[^/]+?)[/_](?P<name>(?:coco|accuracy|pascal_voc)[/_].+)"),  # Before an evaluator.
+    Regex(rf"(?P<set>.+?)[/_.]+(?P<name>{_SEGMENTATION_SCORE})"),
+    Regex(rf"(?P<name>{_SEGMENTATION_SCORE})[/_.](?P<set>.+)"),
 )
 # A head's own figures in training, such as `decode.mIoU` or `loss_mDice`, are no scores.
 _is_score = re.compile(
@@ -225,7 +225,7 @@ def _read_settings(run: Folder, track: Track) -> None:
 class MMEngineConvention(Convention):
     precedence = 6
     first_epoch = 1
-    _SCORE = re.compile(r".*/.*|m[A-Z]\w+|PSNR|SSIM")
+    _SCORE = Regex(r".*/.*|m[A-Z]\w+|PSNR|SSIM")
 
     def is_shown_by(self, clues: Clues) -> bool:
         is_mmcv = "/tf_logs/" in clues.path and clues.names >= {"learning_rate", "momentum"}

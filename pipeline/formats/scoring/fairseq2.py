@@ -2,7 +2,6 @@
 
 import math
 import os
-import re
 from collections import Counter
 from collections.abc import Iterator
 from itertools import count
@@ -17,6 +16,7 @@ from pipeline.reading.output import Output
 from pipeline.reading.readers import DocumentReader
 from pipeline.reading.source import Source, decode, open_source
 from pipeline.reading.utterances import aligned
+from pipeline.regexes import Regex
 
 _FIRST_FILE = "/transcriptions/rank_0.hyp.txt"
 _SIGNS_OF_TRAINING = ("metrics/train.jsonl", "metrics/valid.jsonl")
@@ -102,6 +102,6 @@ FORMATS = [
         precision=Precision.ROUNDED,
         run_dir=lambda path: path.removesuffix(_FIRST_FILE),
         is_companion=True,
-        read_with=re.compile(r"rank_\d+\.(?:ref|hyp)\.txt"),
+        read_with=Regex(r"rank_\d+\.(?:ref|hyp)\.txt"),
     )
 ]

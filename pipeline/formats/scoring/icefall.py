@@ -24,8 +24,8 @@ from pipeline.regexes import Regex
 
 _HEADER = Regex(r"settings\s+([WCP]ER)", re.IGNORECASE)
 _NAME = Regex(r"(?:[wcp]er-summary-|errs-|recogs-)?(?P<set>.*?)(?:-(?P<model>(?:epoch|iter)-\d.*))?")
-_METHOD_FOLDER = re.compile(r"(?!exp).*(search|decod|rescor|[1n]best|oracle).*|streaming")
-_STREAMING_FOLDER = re.compile(r"streaming(?:[-_]?decod\w*)?")
+_METHOD_FOLDER = Regex(r"(?!exp).*(search|decod|rescor|[1n]best|oracle).*|streaming")
+_STREAMING_FOLDER = Regex(r"streaming(?:[-_]?decod\w*)?")
 _SETTING = Regex(r"-((?:greedy_search|beam_|(?:ngram_)?lm_scale_|ctc[-_]|no_rescore|[1n]best).*)")
 _WEIGHTS = Regex(r"(?:epoch|iter)-\d+(?:[-_]avg-\d+)?|use-averaged-model")
 _TOTAL = Regex(

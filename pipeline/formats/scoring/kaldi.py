@@ -12,11 +12,11 @@ from pipeline.reading.output import Output
 from pipeline.reading.readers import DocumentReader
 from pipeline.reading.source import Source
 from pipeline.reading.utterances import Utterance
-from pipeline.regexes import Regex
+from pipeline.regexes import Pattern, Regex
 
 _FOLDER = r"(?P<folder>.*?)(?:/scoring(?:_kaldi)?)?"
-GRID_POINT = re.compile(rf"{_FOLDER}/(?P<metric>[wc]er)_(?P<point>\d+(?:_-?[\d.]+)?)", re.DOTALL)
-_WINNER = re.compile(rf"{_FOLDER}/best_(?P<metric>[wc]er)", re.DOTALL)
+GRID_POINT = Regex(rf"{_FOLDER}/(?P<metric>[wc]er)_(?P<point>\d+(?:_-?[\d.]+)?)", re.DOTALL)
+_WINNER = Regex(rf"{_FOLDER}/best_(?P<metric>[wc]er)", re.DOTALL)
 _DETAILS = Regex(rf"{_FOLDER}(?:/(?P<metric>[wc]er)_details)?/per_utt", re.DOTALL)
 _COUNTS = Regex(r"(\S+) +#csid (\d{1,8}) (\d{1,8}) (\d{1,8}) (\d{1,8}) *")
 _GAP = Regex(r"(?<!\S)\*\*\*(?!\S)")
@@ -89,7 +89,7 @@ def _without_gaps(text: str) -> str:
     return _GAP.sub("", text) if "***" in text else text
 
 
-def _has_total(name: re.Pattern[str], probe: Probe) -> bool:
+def _has_total(name: Pattern, probe: Probe) -> bool:
     if "er" not in probe.name or "ER " not in probe.text or b"\nALIGNMENTS" in probe.head:
         return False
     return bool(name.fullmatch(probe.path) and TOTAL.search(probe.text))

@@ -16,7 +16,7 @@ from pipeline.regexes import Regex
 _UTTERANCE = Regex(rf"(.*), %WER \S+ {COUNTS}")
 _METRIC = Regex(r"(?<![a-z])[wcp]er(?![a-z])", re.IGNORECASE)
 _STATS = Regex(r"^([WCP]ER) stats:\s*\Z", re.MULTILINE)
-_RESULTS_FOLDER = re.compile(r"[wc]er(?:_results|_files)?|results_[wc]er", re.IGNORECASE)
+_RESULTS_FOLDER = Regex(r"[wc]er(?:_results|_files)?|results_[wc]er", re.IGNORECASE)
 
 
 def _tokens(row: str, operations: list[str], gap: str) -> str:

@@ -21,7 +21,7 @@ _INNER_FOLDERS = (
 )
 _REWARD = Regex(r"rew|return", re.I)
 _BOARD_FOLDER = Regex(rf"/{BOARD_FOLDER}$", re.I)
-_HPARAMS_FOLDER = re.compile(r"/\d{10}\.\d+$")
+_HPARAMS_FOLDER = Regex(r"/\d{10}\.\d+$")
 _OPENED_AT = Regex(r"/events\.out\.tfevents\.(\d{10})\.[^/]*$")
 _MLFLOW_RUN = Regex(r"(.*/([0-9a-f]{32}))/artifacts(?:/|$)")
 

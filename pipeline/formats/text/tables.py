@@ -19,10 +19,10 @@ from pipeline.formats.text.words import (
     split_in,
     words_in,
 )
-from pipeline.regexes import Regex
+from pipeline.regexes import Pattern, Regex
 
 _CELLS = tuple(
-    re.compile(cell)
+    Regex(cell)
     for cell in (
         r"[^|│┃║]+",
         r"[^\t]+",
@@ -42,7 +42,7 @@ _WORD = Regex(r"[^\s|│┃║]+")
 _YOLOV5_LOSSES = {"box": "box loss", "obj": "obj loss", "cls": "cls loss", "total": "loss"}
 
 
-def _cells(shape: Shape, cell: re.Pattern[str]) -> list[tuple[int, int]]:
+def _cells(shape: Shape, cell: Pattern) -> list[tuple[int, int]]:
     """The bounds of the cells, which end where a progress bar starts."""
     start = body_start(shape)
     start = next((t.start for t in shape.tokens if t.start >= start and t.kind != "mark"), start)
