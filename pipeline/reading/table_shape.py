@@ -55,7 +55,8 @@ class Shape(msgspec.Struct):
     def cells(self, line: str) -> list[str]:
         """A row's cells, less a flag such as `<- best` and any empty ones past the header's end."""
         cells = split_cells(line, self.separator)
-        if self.separator not in ",;" and not line[-1:].isdigit() and (flag := _FLAG.search(line[-40:])):
+        may_have_flag = self.separator not in ",;" and len(cells) >= len(self.names)
+        if may_have_flag and not line[-1:].isdigit() and (flag := _FLAG.search(line[-40:])):
             plain = split_cells(line.removesuffix(flag[1]), self.separator)
             cells = plain if len(plain) >= len(self.names) else cells
         while len(cells) > len(self.names) and not cells[-1]:

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from pipeline.records import Floats
+from pipeline.records import Floats, Mask
 from pipeline.state.rows import PointRows
 
 POINT_TABLES = ("slim_points", "points", "detailed_points", "displaced_points")
@@ -59,17 +59,17 @@ def point_table(table: str, waiting: Sequence[tuple[int, PointRows]]) -> pa.Tabl
         for batch, size in zip(batches, sizes, strict=True)
     ]
     columns = {
-        "series_id": pa.array(np.repeat(np.array([series_id for series_id, _ in waiting], np.int32), sizes)),
-        "seq": pa.array(np.concatenate(seqs, dtype=whole)),
+        "series_id": _column(np.repeat(np.array([series_id for series_id, _ in waiting], np.int32), sizes)),
+        "seq": _column(np.concatenate(seqs, dtype=whole)),
         "step": joined((found.step for found in points), pa.from_numpy_dtype(whole)),
         "epoch": joined((batch.epoch for batch in batches), pa.int32()),
         "logged_at": joined((found.time for found in points), pa.timestamp("us")),
-        "raw_value": pa.array(np.concatenate([found.value for found in points], dtype=real)),
-        "source_line": pa.array(np.concatenate([found.line for found in points], dtype=whole)),
+        "raw_value": _column(np.concatenate([found.value for found in points], dtype=real)),
+        "source_line": _column(np.concatenate([found.line for found in points], dtype=whole)),
     }
     if not is_plain:
         shifts = np.concatenate([found.record - found.line for found in points])
-        columns["n_returns_before"] = pa.array(shifts, mask=shifts == 0) if shifts.any() else None
+        columns["n_returns_before"] = _column(shifts, is_known=shifts != 0) if shifts.any() else None
         columns["logged_epoch"] = joined((found.epoch for found in points), pa.float64())
         columns["batch"] = joined((found.batch for found in points), pa.int64())
     if table == "displaced_points":
@@ -79,7 +79,7 @@ def point_table(table: str, waiting: Sequence[tuple[int, PointRows]]) -> pa.Tabl
         twins = (None if batch.twins is None else batch.twins.astype(np.float64) for batch in batches)
         columns["twin_seq"] = joined(twins, pa.int64())
         attempts = [np.broadcast_to(batch.attempt, size) for batch, size in zip(batches, sizes, strict=True)]
-        columns["attempt"] = pa.array(np.concatenate(attempts))
+        columns["attempt"] = _column(np.concatenate(attempts))
     data = pa.table({name: column for name, column in columns.items() if column is not None})
     return pa.Table.from_batches(data.to_batches(_ROW_GROUP_SIZE))
 
@@ -95,5 +95,11 @@ def _nullable(pieces: Sequence[Floats | None], sizes: Sequence[int], kind: pa.Da
             values[start:end] = 0 if piece is None else np.rint(piece * 1e6) if is_time else piece
             if piece is not None:
                 np.equal(piece, piece, out=is_known[start:end])
-    validity = None if is_known.all() else pa.py_buffer(np.packbits(is_known, bitorder="little"))
-    return pa.Array.from_buffers(kind, len(values), [validity, pa.py_buffer(values)])
+    return _column(values, kind, is_known)
+
+
+def _column(values: NDArray[Any], kind: pa.DataType | None = None, is_known: Mask | None = None) -> pa.Array:
+    """As `pa.array`, which would import `numpy.ma`."""
+    validity = None if is_known is None or is_known.all() else np.packbits(is_known, bitorder="little")
+    buffers = [None if validity is None else pa.py_buffer(validity), pa.py_buffer(values)]
+    return pa.Array.from_buffers(kind or pa.from_numpy_dtype(values.dtype), len(values), buffers)

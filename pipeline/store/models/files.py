@@ -4,7 +4,7 @@ import zlib
 from base64 import b64decode, b64encode
 from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from graphlib import TopologicalSorter
 from typing import Literal, cast
@@ -91,6 +91,8 @@ def load_stage_tables() -> list[Table]:
                 tables[table] = Table(f"{schema}.{table}", statement[0].above[-1], columns)
             case ["alter", "table", _, ".", table, "add", "column", column, *_]:
                 tables[table].columns[column] = comment_on(statement[1:])
+            case ["alter", "table", schema, ".", table, "rename", "to", name]:
+                tables[name] = replace(tables.pop(table), name=f"{schema}.{name}")
     return list(tables.values())
 
 
