@@ -117,7 +117,9 @@ class Loader:
 
     def _insert(self, cursor: Connection, table: str, waiting: list[tuple[int, PointRows]]) -> None:
         with cursor:
-            insert_arrow(cursor, f"{CATALOG}.ingested.{table}", point_table(table, waiting))
+            data = point_table(table, waiting)
+            waiting.clear()  # The insert can use their memory.
+            insert_arrow(cursor, f"{CATALOG}.ingested.{table}", data)
 
     def _flush(self, *tables: str) -> None:
         for table in tables:
