@@ -18,13 +18,16 @@ MODELS_DIGEST = "models_digest"
 
 
 def root_digests(connection: Connection | None, listing: Listing, config: Config) -> dict[str, str]:
+    """Each starts with the walk's digest, which can be checked without looking at any run."""
     rules = Digests.of(config).code, config.runs, config.exclude, listing.unreadable
     stored = bookkeeping.stored_dependencies(connection) if connection else []
     # The first refresh makes the warehouse's directory, which may lie under a root.
     more = [
         x for x in beyond_the_walk(listing, stored) if x[:2] != (os.path.dirname(config.warehouse.path), "")
     ]
-    return {root: digest(rules, listing.digests[root], listing.within(root, more)) for root in listing.roots}
+    return {
+        root: walked + digest(rules, listing.within(root, more)) for root, walked in listing.digests.items()
+    }
 
 
 def has_new_models(connection: Connection, config: Config) -> bool:
@@ -36,8 +39,9 @@ def has_new_models(connection: Connection, config: Config) -> bool:
 def is_current(connection: Connection, listing: Listing, config: Config) -> bool:
     if has_new_models(connection, config) or has_new_custom(connection, config.models.paths):
         return False
-    wanted = root_digests(connection, listing, config)
-    return wanted.items() <= bookkeeping.root_digests(connection).items()
+    stored = bookkeeping.root_digests(connection)
+    has_same_files = all(stored.get(root, "").startswith(walked) for root, walked in listing.digests.items())
+    return has_same_files and root_digests(connection, listing, config).items() <= stored.items()
 
 
 def note_standing(connection: Connection, listing: Listing, config: Config, tally: Refresh) -> None:

@@ -17,7 +17,14 @@ repeats_in_one_file as (
     inner join ingested.runs on tracks.run_id = runs.run_id
     left join sizes on tracks.run_id = sizes.run_id
     -- A tracker's database is one file too, and holds any runs at all.
-    where tracks.identity is null and runs.label is not null
+    where
+        tracks.identity is null
+        and runs.label is not null
+        and tracks.file_id in (
+            select others.file_id from ingested.tracks as others
+            group by others.file_id
+            having count(*) > 1
+        )
     window same as (partition by tracks.file_id, runs.label)
     qualify
         min(tracks.run_id) over same != max(tracks.run_id) over same

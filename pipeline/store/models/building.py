@@ -28,7 +28,7 @@ def build_models(
         _recreate(connection, models, is_whole=only is None)
         files.store_queries(connection, queries)
     else:
-        in_dependency_order(connection, models, partial(_replace_rows, files.run_filter(run_ids)))
+        in_dependency_order(connection, models, _Updater(models, files.run_filter(run_ids)).update)
 
 
 def _queries_for(connection: Connection) -> Queries:
@@ -44,13 +44,32 @@ def _queries_for(connection: Connection) -> Queries:
     return list(map(moved, models)), list(map(moved, checks))
 
 
-def _replace_rows(condition: str | None, connection: Connection, model: Model) -> None:
-    if model.kind != "view":
-        condition = condition if model.kind == "per-run table" else None
+class _Updater:
+    """Replaces some runs' rows. A table of all runs stays as it is if the tables that it reads do."""
+
+    def __init__(self, models: list[Model], condition: str | None) -> None:
+        self._condition = condition
+        tables = {model.name for model in models if model.kind != "view"}
+        spared = (model for model in models if model.kind == "table" and tables.issuperset(model.depends_on))
+        self._watched = {name for model in spared for name in model.depends_on}
+        self._unchanged: set[str] = set()
+
+    def update(self, connection: Connection, model: Model) -> None:
+        if model.kind == "view":
+            return
+        if model.kind == "table" and self._unchanged.issuperset(model.depends_on):
+            self._unchanged.add(model.name)
+            return
+        condition = self._condition if model.kind == "per-run table" else None
+        own_rows = f"{model.name} as own where {condition or 'true'}"
+        summary = f"select sum(hash(own::varchar)) from {own_rows}" if model.name in self._watched else None
         with transaction(connection):
-            connection.execute(f"delete from {model.name} where {condition or 'true'}")
+            before = summary and scalar(connection, summary)
+            connection.execute(f"delete from {own_rows}")
             if _may_have_rows(connection, model):
                 connection.execute(f"insert into {model.name} {model.scoped(condition)}")
+            if summary and scalar(connection, summary) == before:
+                self._unchanged.add(model.name)
 
 
 def _may_have_rows(connection: Connection, model: Model) -> bool:

@@ -46,6 +46,25 @@ def test_other_runs_rows_are_not_rebuilt(store):
     assert store.rows("select run_id, value from leaderboard order by rank") == [("a", 0.5), ("b", 6.0)]
 
 
+def test_the_leaderboard_is_built_again_only_when_what_it_shows_changes(store):
+    store.valid("a", "loss", [0.5, 0.4])
+    store.valid("b", "loss", [0.7, 0.6])
+    store.rows("select 1")
+
+    def is_built_after(change):
+        store.connection.execute(f"update leaderboard set caveat = 'as it was'; {change}")
+        build_models(store.connection, ["b"])
+        return store.column("select distinct caveat = 'as it was' from leaderboard") != [True]
+
+    of_b = "series_id in (select series_id from ingested.series where run_id = 'b')"
+    assert not is_built_after(f"update ingested.detailed_points set raw_value = 0.8 where {of_b} and seq = 1")
+    assert is_built_after(f"update ingested.detailed_points set raw_value = 0.3 where {of_b} and seq = 1")
+    assert store.column("select run_id from leaderboard order by rank") == ["b", "a"]
+    assert is_built_after("update ingested.runs set configured_group = 'both' where run_id = 'b'")
+    assert is_built_after("update ingested.runs set is_hidden = true where run_id = 'b'")
+    assert store.column("select run_id from leaderboard") == ["a"]
+
+
 def test_many_changed_runs_are_rebuilt_without_a_list(store, monkeypatch):
     monkeypatch.setattr(files, "MAX_LISTED_RUNS", 1)
     store.valid("a", "loss", [0.5])
