@@ -25,6 +25,8 @@ demo: setup
 ui: setup
 	$(BIN)/epochal ui $(DEMO)
 
+# Planning queries is a third of the tests' work, and glibc's default allocator slows it by an eighth.
+test: export GLIBC_TUNABLES = glibc.malloc.tcache_count=2000:glibc.malloc.mxfast=0:glibc.malloc.trim_threshold=134217728:glibc.malloc.mmap_threshold=33554432
 test: setup
 	$(BIN)/pytest --quiet --numprocesses 3 $(TESTS)
 

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 from pipeline import limits
 
-_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3
+_TRIM_THRESHOLD, _MMAP_THRESHOLD, _FAST_BIN_LIMIT = -1, -3, 1
 _RARELY = (1_000_000, 50)
 
 
@@ -49,13 +49,15 @@ def tune_for_ingestion() -> None:
     # Arrow's own allocator would hold a second heap, and clear huge pages for it in every worker.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     if sys.platform == "linux":
-        _keep_freed_memory()
+        _tune_glibc()
 
 
-def _keep_freed_memory() -> None:
-    """glibc hands large arrays back to the system, and faulting them in again slows parsing by 5%."""
+def _tune_glibc() -> None:
     import ctypes
 
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        # It hands large arrays back to the system, and faulting them in again slows parsing by 5%.
         mallopt(_TRIM_THRESHOLD, 128 * limits.MIB)
         mallopt(_MMAP_THRESHOLD, 32 * limits.MIB)
+        # Emptying these bins again and again slows the planning of queries by as much.
+        mallopt(_FAST_BIN_LIMIT, 0)
