@@ -51,7 +51,9 @@ def _scalars(tag: str, times: NDArray[Any], steps: NDArray[Any], values: NDArray
     )
 
 
-def event_file(seed: int, n_steps: int, first_step: int = 1, n_norms: int = 0) -> tuple[str, bytes]:
+def event_file(
+    seed: int, n_steps: int, first_step: int = 1, n_norms: int = 0, tags: tuple[str, ...] = TAGS
+) -> tuple[str, bytes]:
     """Its name and content. Every tag is logged at every step, the norms of that many layers included."""
     random = np.random.default_rng(seed)
     started, steps = 1_770_000_000 + 3600 * seed, first_step + np.arange(n_steps)
@@ -61,7 +63,7 @@ def event_file(seed: int, n_steps: int, first_step: int = 1, n_norms: int = 0) -
     rates = 1e-3 * np.minimum(steps / 500, (500 / steps) ** 0.5)
     values = [trend * noise[0], np.exp(-trend * noise[1]), rates, 2 * noise[2], 1.1 * trend * noise[3]]
     values += list(random.lognormal(0, 0.05, (n_norms, n_steps)))
-    tags = (*TAGS, *(f"grad_norm/layer{n}.weight" for n in range(n_norms)))
+    tags = (*tags, *(f"grad_norm/layer{n}.weight" for n in range(n_norms)))
     parts = [_records(np.array([started]), _repeated(b"\x1a\x0dbrain.Event:2", 1))]
     for rows in filter(len, np.split(np.arange(n_steps), steps.searchsorted([2**7, 2**14, 2**21]))):
         by_tag = (

@@ -37,9 +37,9 @@ def _table(seed: int, n_rows: int, evaluated_every: int = 1) -> bytes:
     return "".join(rows).encode()
 
 
-def _tags(n: int) -> Files:
-    name, content = event_files.event_file(0, 20, n_norms=n)
-    yield f"run/{name}", [content]
+def _tags(folder: str, own_tags: tuple[str, ...], n: int) -> Files:
+    name, content = event_files.event_file(0, 20, n_norms=n, tags=own_tags)
+    yield f"{folder}/{name}", [content]
 
 
 def _tables(n: int) -> Files:
@@ -99,14 +99,21 @@ def _shapes_of_line(n: int) -> Files:
     )
 
 
+_TAGS_BY_WRITER = {
+    "one": ("run", event_files.TAGS),
+    "a WeNet": ("run", ("train/train_loss", "train/th_accuracy", "train/lr_0", "train/grad_norm", "cv/loss")),
+    "a fairseq2": (
+        "run/tb/train",
+        ("CTC Loss", "Elapsed Time", "Learning Rate", "Gradient Norm", "Wall Time"),
+    ),
+}
+_NORMS = "select count(distinct raw_name) from metrics where raw_name like '%layer%'"
 _TRAININGS = "select count(distinct run_id) from metrics where metric = 'loss'"
 _RESUMES = "select count(distinct attempt) from superseded_metrics"
 SHAPES = (
-    Shape(
-        "tags in one event file",
-        900,
-        _tags,
-        "select count(distinct raw_name) from metrics where raw_name like '%layer%'",
+    *(
+        Shape(f"tags in {whose} event file", 900, partial(_tags, *written), _NORMS)
+        for whose, written in _TAGS_BY_WRITER.items()
     ),
     Shape("tables in one folder", 1000, _tables, _TRAININGS),
     Shape("consoles in one folder", 400, _consoles, _TRAININGS),

@@ -33,7 +33,7 @@ def _recognise(probe: Probe) -> bool:
     if any(role_of(name) or splits_in(name) for name in trained):
         return False
     # Keras sorts its columns, validates only what it also trains on, and logs each epoch once, from 0.
-    if any(name.removeprefix("val_") not in trained for name in metrics):
+    if not {name.removeprefix("val_") for name in metrics} <= set(trained):
         return False
     first, second = (*shape.first_numbers("epoch"), None, None)[:2]
     if first is None or first == 1 or second not in (None, first + 1):

@@ -9,6 +9,7 @@ import numpy as np
 from pipeline.formats.fairseq2.names import (
     MAY_BE_UNSCORED,
     NAMES,
+    OBJECTIVES,
     SET,
     SET_KEYS,
     is_scored,
@@ -33,6 +34,10 @@ def _tag_parts(name: str, folder: str) -> tuple[str, str, str]:
         return category, dataset, name
     found = _WANDB_NAME.fullmatch(name)
     return (found[1], found[2] or "", found[3]) if found else ("", "", name)
+
+
+def _may_be_objective(name: str) -> bool:
+    return name.rpartition("/")[2].lower().replace(" ", "_") in OBJECTIVES
 
 
 def _nth_at_step(name: str, points: Points, scalars: Scalars) -> Integers:
@@ -80,7 +85,7 @@ class Fairseq2Convention(Convention):
 
     def series(self, name: str, points: Points, scalars: Scalars) -> Series | None:
         category, dataset, key = _tag_parts(name, scalars.folder)
-        names = scalars.names_by(points.record[0])
+        names = scalars.names_by(points.record[0], ["Data Epoch", *scalars.names(_may_be_objective)])
         others = (_tag_parts(other, scalars.folder) for other in names)
         losses = sorted(o[2] for o in others if o[:2] == (category, dataset) and o[2].endswith("Loss"))
         key = re.sub(r" \((\d+)\)$", r"[\1]", key)

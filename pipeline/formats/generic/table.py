@@ -78,7 +78,7 @@ def _run_columns(shape: Shape) -> list[str]:
 def _is_for_guessing(probe: Probe, shape: Shape, others: list[str]) -> bool:
     """Whether the format `text` makes more of the table, by its trends, words or other lines."""
     above = "".join(probe.first_lines[: shape.header_row][-1:])
-    if any(f"{name}.1" in others for name in others) and len(splits_in(above)) > 1:
+    if len(splits_in(above)) > 1 and not {f"{name}.1" for name in others}.isdisjoint(others):
         return True  # A heading in two tiers.
     has_rows = bool(others) and len(shape.opening.get(others[0], ())) > 2
     if has_rows and others[1:] and all(name.lower() in SPLIT_WORDS for name in others):

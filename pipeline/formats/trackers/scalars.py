@@ -1,6 +1,6 @@
 """A tracker's scalars by name, and look-ups of what was logged before, after or with a point."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -103,10 +103,15 @@ class Scalars:
         sooner = self.before(name, points)
         return np.where(is_later, later.value, np.where(sooner.step == step, sooner.value, np.nan))
 
-    def names_by(self, record: int) -> set[str]:
-        """Every name that is known on reaching `record`, with the look ahead from there."""
+    def names_by(self, record: int, among: Iterable[str] | None = None) -> set[str]:
+        """The names that are known on reaching `record`, with the look ahead from there.
+
+        When asking for each tag, give the few that matter: a file may have thousands.
+        """
         (last,) = self.horizon(np.array([record]))
-        return {*self.earlier, *(name for name, points in self.by_name.items() if points.record[0] <= last)}
+        names = {*self.earlier, *self.by_name} if among is None else set(among)
+        first_records = {name: self.by_name[name].record[0] for name in names if name in self.by_name}
+        return {name for name in names if name in self.earlier or first_records.get(name, np.inf) <= last}
 
     def stands_alone(self, name: str, points: Points, is_training: NameTest) -> bool:
         """Whether a score is at one step in a file with no training, and so was taken after training."""

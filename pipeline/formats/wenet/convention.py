@@ -64,7 +64,7 @@ class WenetConvention(Convention):
     def place(self, series: Series, points: Points, scalars: Scalars) -> Placed:
         """Tags under `epoch/` close an epoch and have it for their step. The others count updates."""
         group = series.raw_name.partition("/")[0]
-        is_old = _OLD_LOSS in scalars.names_by(points.record[0])
+        is_old = bool(scalars.names_by(points.record[0], [_OLD_LOSS]))
         if group == "epoch":
             trained = scalars.before(_OLD_LOSS if is_old else _LOSS, points).step
             step, epoch = trained + _LAG[_OLD_LOSS if is_old else "train"], steps_of(points)
