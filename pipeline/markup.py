@@ -55,12 +55,13 @@ def markdown_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> 
     return "\n".join(f"| {' | '.join(map(markdown_text, line))} |" for line in lines)
 
 
+_PLAIN = {type(None), str, int, bool}
 _encode_json = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
 
 
 def strict_json(value: object) -> str:
     text = _encode_json(_strict(value))
-    return _UNPRINTABLE.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+    return text if text.isprintable() else _UNPRINTABLE.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
 
 
 def _strict(value: object) -> object:
@@ -71,7 +72,7 @@ def _strict(value: object) -> object:
         case float():
             return value if math.isfinite(value) else json.dumps(value)
         case dict():
-            return {str(key): _strict(item) for key, item in value.items()}
+            return {str(key): item if type(item) in _PLAIN else _strict(item) for key, item in value.items()}
         case Decimal():
             return float(value)
         case date() | time():

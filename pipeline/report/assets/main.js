@@ -5,6 +5,7 @@ import { discardCharts } from "report/chart.js";
 import { comparePage } from "report/compare_page.js";
 import { fill, h, message } from "report/elements.js";
 import { findingsPage, rejectedPage } from "report/findings_page.js";
+import { firstLoad } from "report/head_start.js";
 import { runPage } from "report/run_page.js";
 import { runsPage } from "report/runs_page.js";
 import { Outdated, ask, isLive, isOutdated, loadOverview, overview } from "report/source.js";
@@ -93,8 +94,8 @@ async function show({ isInPlace = false } = {}) {
   restoreFocus();
 }
 
-async function reload() {
-  loading = loadOverview().then(() => (loadedAt = Date.now()));
+async function reload(load = loadOverview()) {
+  loading = load.then(() => (loadedAt = Date.now()));
   await show({ isInPlace: Boolean(latest) });
   // Counting the findings works them all out, so the page does not wait for it.
   if (loadedAt) counts = await ask("counts").catch(() => counts);
@@ -125,7 +126,7 @@ addEventListener("hashchange", () => show());
 addEventListener("rebuild", () => show({ isInPlace: true }));
 addEventListener("viewchange", updateTabs);
 matchMedia("(prefers-color-scheme: dark)").onchange = () => show({ isInPlace: true });
-await reload();
+await reload(firstLoad);
 if (isLive) watch();
 else {
   const held = [...overview.runs.values()].filter((run) => !run.isLeftOut).length;
