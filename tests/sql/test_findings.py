@@ -66,6 +66,26 @@ def test_diverged(store):
     assert said(store, "diverged", "high")[1].startswith("The loss, down to 1 and now 7, blew up at step 900")
 
 
+def test_a_running_sum_divided_at_step_0_is_not_a_level_to_diverge_from(store):
+    fall = FALL + [1.0] * 8
+    curves = {
+        "partial": [0.1, *fall],
+        "partial, then high": [0.1, *fall, 6.0, 7.0, 7.0],
+        "partial, then nan": [0.1, *fall, NAN],
+        "beyond the interval": [0.001, *fall],
+        "never fell": [0.1, 9.0, 9.5, 9.2, 9.9],
+    }
+    for run_id, values in curves.items():
+        store.train(run_id, "loss", values, steps=range(0, 100 * len(values), 100))
+    store.train("first value after 100 steps", "loss", [0.1, *fall])
+    store.train("by batch", "loss", [0.1, *fall], steps=None, epochs=[1] * 17, batches=range(0, 1700, 100))
+    store.train("by epoch", "loss", [0.1, *fall], steps=None, epochs=range(1, 18))
+    errors = dict.fromkeys([*curves, "first value after 100 steps", "by epoch"], "error")
+    assert verdicts(store, "diverged") == errors | dict.fromkeys(["partial", "by batch"], "not_checked")
+    assert "divided before it was full" in said(store, "diverged", "partial")[1]
+    assert said(store, "diverged", "partial, then high")[1].startswith("The loss, down to 1 and now 7,")
+
+
 def test_loss_spike(store):
     store.train("short", "loss", [*FALL, 5.0, 1.0, 0.9])
     store.train("long", "loss", [75.0 if n == 1233 else 1.0 for n in range(2000)])

@@ -111,7 +111,13 @@ onsets as (
 
 select
     runs.run_id,
-    case when verdicts.run_id is null then 'The run logs no training loss.' end as excuse, -- Why it is not checked.
+    case
+        when verdicts.run_id is null then 'The run logs no training loss.'
+        when verdicts.verdict is null and loss_scales.has_partial_start
+            then
+                'The first loss is far below the second: either a running sum was divided before it was full, '
+                || 'or the loss blew up at once. The rest does not diverge.'
+    end as excuse, -- Why it is not checked.
     'error' as severity, -- How much it matters.
     coalesce(skipped.step, smoothed.first_nonfinite_step, smoothed.first_step) as step, -- The step that it is about.
     coalesce(skipped.epoch, smoothed.first_epoch) as epoch, -- The epoch that it is about.
@@ -128,6 +134,7 @@ select
     ) as message, -- The numbers, and what to do.
 from ingested.runs
 left join verdicts on runs.run_id = verdicts.run_id
+left join derived.loss_scales on runs.run_id = loss_scales.run_id
 left join first_skipped as skipped on runs.run_id = skipped.run_id and verdicts.verdict = 'skipped'
 left join onsets on runs.run_id = onsets.run_id
 left join smoothed on onsets.run_id = smoothed.run_id and onsets.nth_window = smoothed.nth_window
