@@ -16,7 +16,7 @@ setup: $(VENV)/installed
 $(VENV)/installed: pyproject.toml requirements.lock
 	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
 	$(PIP) uv
-	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python $(PINNED) || $(PIP) $(PINNED)
+	$(BIN)/uv pip install --quiet --python $(BIN)/python $(PINNED) || $(PIP) $(PINNED)
 	touch $@
 
 demo: setup
