@@ -8,7 +8,7 @@ DEMO = examples/lab
 # The tests start many processes, each of which would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: setup demo ui test lint package bench faults firefox fuzz trainers lock
+.PHONY: setup demo ui test lint lint-python package bench faults firefox fuzz trainers lock
 
 setup: $(VENV)/installed
 
@@ -30,12 +30,14 @@ test: export GLIBC_TUNABLES = glibc.malloc.tcache_count=2000:glibc.malloc.mxfast
 test: setup
 	$(BIN)/pytest --quiet --numprocesses 3 $(TESTS)
 
-lint: setup
+lint: lint-python
+	$(BIN)/sqlfluff lint --processes 2 sql
+
+lint-python: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
-	$(BIN)/sqlfluff lint --processes 2 sql
 
 package: setup
 	$(BIN)/pytest --quiet tests/compatibility/installed.py
