@@ -13,6 +13,7 @@ from pipeline.formats.fairseq2.names import (
     SET,
     SET_KEYS,
     is_scored,
+    plain_name,
     series_displayed,
     unnamed_set,
 )
@@ -37,7 +38,7 @@ def _tag_parts(name: str, folder: str) -> tuple[str, str, str]:
 
 
 def _may_be_objective(name: str) -> bool:
-    return name.rpartition("/")[2].lower().replace(" ", "_") in OBJECTIVES
+    return plain_name(name.rpartition("/")[2]) in OBJECTIVES
 
 
 def _nth_at_step(name: str, points: Points, scalars: Scalars) -> Integers:

@@ -33,10 +33,15 @@ _NOTHING_SCORED = -1
 SET = r"(?:(?!metrics/|tb/)[^/]+/(?!(?:train|valid|eval)\.jsonl)){0,2}[^/]+"
 
 
+def plain_name(key: str) -> str:
+    """A display name such as `CTC Loss` as `OBJECTIVES` spells it."""
+    return key.lower().replace(" ", "_")
+
+
 @lru_cache(maxsize=256)
 def series_displayed(keys: tuple[str, ...], split: Split, dataset: str = "") -> dict[str, Series]:
     """The series for the display names of one record. The `test` split is the evaluation recipe's."""
-    plain = {key.lower().replace(" ", "_"): key for key in keys}
+    plain = {plain_name(key): key for key in keys}
     objective = next((plain[name] for name in OBJECTIVES if name in plain), None)
     # The translation recipe goes over each set twice, as `loss/SET` and `score/SET`.
     is_decoding, dataset = dataset.startswith("score/"), re.sub(r"^(loss|score)/", "", dataset)

@@ -110,8 +110,8 @@ class Scalars:
         """
         (last,) = self.horizon(np.array([record]))
         names = {*self.earlier, *self.by_name} if among is None else set(among)
-        first_records = {name: self.by_name[name].record[0] for name in names if name in self.by_name}
-        return {name for name in names if name in self.earlier or first_records.get(name, np.inf) <= last}
+        reached = {name for name in names if name in self.by_name and self.by_name[name].record[0] <= last}
+        return reached | {name for name in names if name in self.earlier}
 
     def stands_alone(self, name: str, points: Points, is_training: NameTest) -> bool:
         """Whether a score is at one step in a file with no training, and so was taken after training."""
