@@ -5,12 +5,13 @@ import struct
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pipeline.formats.tensorboard.tfrecords import HEADER_BYTES, Records, windows
+from pipeline.formats.tensorboard.tfrecords import HEADER_BYTES, OVERHEAD_BYTES, Cycle, Records, windows
 from pipeline.formats.trackers.protobuf import Message
 from pipeline.reading.output import in_file_order
 from pipeline.records import Floats, Integers, Mask, Points
@@ -61,7 +62,9 @@ def decode_events(data: bytes, records: Records) -> Events:
     is_pending = np.ones(len(records.bounds) - 1, bool)
     is_pending[records.damaged] = False
     parts: defaultdict[str, list[Points]] = defaultdict(list)
-    for tag, points in _scalars_in_bulk(data, records.bounds, is_pending, events):
+    # The second starts once the first has ended, so it sees only the records that are left.
+    in_cycles = _scalars_in_cycles(data, records, events)
+    for tag, points in chain(in_cycles, _scalars_in_bulk(data, records.bounds, is_pending, events)):
         parts[tag].append(points)
         is_pending[points.record] = False
 
@@ -80,8 +83,20 @@ def decode_events(data: bytes, records: Records) -> Events:
         parts[tag].append(Points(record, record, values, steps, time=times))
 
     for tag, pieces in sorted(parts.items(), key=lambda item: (min(p.record[0] for p in item[1]), item[0])):
-        events.scalars[tag] = in_file_order(pieces)
+        events.scalars[tag] = in_file_order(_cut_at(records.cycles, pieces) if records.cycles else pieces)
     return events
+
+
+def _cut_at(cycles: list[Cycle], pieces: list[Points]) -> list[Points]:
+    """Divides the pieces that lie around a cycle, so that they join it without being sorted."""
+    firsts = [cycle.first for cycle in cycles]
+    parts = (
+        piece[start:end]
+        for piece in pieces
+        for start, end in pairwise([0, *piece.record.searchsorted(firsts).tolist(), len(piece)])
+        if start < end
+    )
+    return sorted(parts, key=lambda part: part.record[0])
 
 
 def _read_event(event: Message, index: int, events: Events) -> list[tuple[str, float]]:
@@ -139,8 +154,10 @@ def _tensor_number(tensor: Message) -> float | None:
     return number
 
 
-def _openings(data: bytes, payload_starts: Integers, size: int = 4) -> tuple[Mask, Floats, Floats, Integers]:
-    """Whether each event opens as usual, its time and step, and where its summary then starts.
+def _openings(
+    data: bytes | NDArray[np.uint8], payload_starts: Integers | slice, size: int = 4
+) -> tuple[Mask, Floats, Floats, Integers]:
+    """Whether each event opens as usual, its time and step, and the bytes that those take.
 
     Steps are first taken to fit in `size` bytes, as narrow numbers are quicker to work on.
     """
@@ -162,7 +179,7 @@ def _openings(data: bytes, payload_starts: Integers, size: int = 4) -> tuple[Mas
     n_opening_bytes = ((np.bitwise_count(used_bits) >> 3) + 1) * has_step + 9
     is_usual = (opening["time_key"] == 0x09) & (stops != 0)
     steps = step.view(f"<i{size}").astype(np.float64)
-    return is_usual, opening["time"].copy(), steps, payload_starts + n_opening_bytes
+    return is_usual, opening["time"].copy(), steps, n_opening_bytes
 
 
 def _groups(keys: NDArray[np.uint8] | NDArray[np.uint16]) -> Iterator[Integers]:
@@ -184,14 +201,40 @@ def _groups(keys: NDArray[np.uint8] | NDArray[np.uint16]) -> Iterator[Integers]:
             yield order[edges[group] : edges[group + 1]]
 
 
+def _scalars_in_cycles(data: bytes, records: Records, events: Events) -> Iterator[tuple[str, Points]]:
+    """Tries the records at each place in a cycle's rounds as one tag's, and leaves those that are not."""
+    bounds = records.bounds
+    for first, end, round_size in records.cycles:
+        stride = int(bounds[first + round_size] - bounds[first])
+        for place in range(first, first + round_size):
+            start, size = int(bounds[place]) + HEADER_BYTES, int(bounds[place + 1] - bounds[place])
+            if (length := size - OVERHEAD_BYTES) < _TAG_OFFSET:
+                continue
+            # One copy brings the payloads into the cache, each with room for reading a little past its end.
+            record = np.arange(place, min(end, len(bounds) - 2), round_size)
+            octets = windows(data, size)[start::stride][: len(record)].copy().view(np.uint8)
+            is_usual, times, steps, n_opening_bytes = _openings(octets, slice(None, None, size))
+            if not is_usual[-1] or (width := length - int(n_opening_bytes[-1])) <= 0:
+                continue
+            summaries = windows(octets, (width + 7) // 8 * 8)[length - width :: size]
+            if found := _match_last(summaries, width, events):
+                tag, values, is_match = found
+                is_match &= is_usual & (n_opening_bytes == n_opening_bytes[-1])
+                points = Points(record, record, values, steps, time=times)
+                yield tag, points if is_match.all() else points[is_match]
+
+
 def _scalars_in_bulk(
-    data: bytes, bounds: Integers, is_intact: Mask, events: Events
+    data: bytes, bounds: Integers, is_pending: Mask, events: Events
 ) -> Iterator[tuple[str, Points]]:
     """Finds summaries that are the same byte for byte, apart from their one number."""
     # The last record is left out, so that reading a little past the end of any other is safe.
-    is_usual, times, steps, summary_starts = _openings(data, bounds[:-2] + HEADER_BYTES)
-    widths = bounds[1:-1] - 4 - summary_starts
-    is_candidate = is_usual & is_intact[:-1] & (widths > 0) & (widths <= _MAX_BULK_SUMMARY_BYTES)
+    pending = np.flatnonzero(is_pending[:-1])
+    payload_starts = bounds.take(pending) + HEADER_BYTES
+    is_usual, times, steps, n_opening_bytes = _openings(data, payload_starts)
+    summary_starts = payload_starts + n_opening_bytes
+    widths = bounds[1:].take(pending) - 4 - summary_starts
+    is_candidate = is_usual & (widths > 0) & (widths <= _MAX_BULK_SUMMARY_BYTES)
     for indexes in _groups(widths.astype(np.uint8) * is_candidate):
         if not is_candidate[indexes[0]]:
             continue
@@ -201,8 +244,8 @@ def _scalars_in_bulk(
             alike = summaries if len(rows) == len(summaries) else summaries.take(rows)
             if found := _match_last(alike, width, events):
                 tag, values, is_match = found
-                record = indexes.take(rows)
-                points = Points(record, record, values, steps.take(record), time=times.take(record))
+                record = pending.take(picked := indexes.take(rows))
+                points = Points(record, record, values, steps.take(picked), time=times.take(picked))
                 yield tag, points if is_match.all() else points[is_match]
 
 
@@ -212,7 +255,7 @@ def _masked_words(
     """The first `n_bytes` of each summary, as columns of words."""
     mask = np.zeros(summaries.itemsize, np.uint8)
     mask[:n_bytes], mask[leave_out] = 0xFF, 0
-    columns = summaries.view("<u8").reshape(len(summaries), -1).T
+    columns = summaries[:, None].view("<u8").T
     return (column & bits for column, bits in zip(columns, mask.view("<u8"), strict=True) if bits)
 
 
@@ -246,6 +289,6 @@ def _match_last(summaries: NDArray[np.void], width: int, events: Events) -> tupl
     is_match = np.ones(len(summaries), bool)
     for words in _masked_words(summaries, width, leave_out=slice(start, end)):
         is_match &= words == words[-1]
-    values = np.ndarray(len(summaries), f"<f{end - start}", summaries, start, summaries.strides)
+    values = summaries[:, None].view(np.uint8)[:, start:end].view(f"<f{end - start}")[:, 0]
     with np.errstate(invalid="ignore"):  # Widening a signalling NaN warns.
         return tag, values.astype(np.float64), is_match

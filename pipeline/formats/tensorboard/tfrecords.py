@@ -12,15 +12,33 @@ import google_crc32c
 import numpy as np
 from numpy.typing import NDArray
 
+from pipeline.reading.lines import CACHED_BYTES
 from pipeline.records import Integers
 from pipeline.regexes import Regex
 
 HEADER_BYTES = 12
 OVERHEAD_BYTES = 16
+FIRST_SPAN_BYTES = 48 * 1024
+MIN_ROUNDS = 1000
+"""A shorter cycle saves less than it costs to treat it apart."""
+_MOST_RECORDS_IN_A_ROUND = 64
+_LONGEST_SHORT_BYTES = 255 + OVERHEAD_BYTES
 _HEADER = struct.Struct("<QI")
 _MASK_DELTA = 0xA282EAD8
 _ALL_ONES = 0xFFFFFFFF
 _LENGTH_PADDING = Regex(rb"\0\0\0\0(?!\0)")
+
+
+class Cycle(NamedTuple):
+    """Records whose sizes repeat in rounds, as when a loop logs the same tags at every step.
+
+    Their fields lie at even distances, so they can be read where they are instead of being gathered.
+    """
+
+    first: int
+    end: int
+    """Indexes of records."""
+    round_size: int
 
 
 class Records(NamedTuple):
@@ -30,9 +48,10 @@ class Records(NamedTuple):
     """Where each starts, and then where the last one ends."""
     damaged: list[int]
     """Indexes of those that fail a checksum."""
+    cycles: list[Cycle]
 
 
-def windows(buffer: bytes | NDArray[np.uint8], width: int) -> NDArray[np.void]:
+def windows(buffer: bytes | memoryview | NDArray[np.uint8], width: int) -> NDArray[np.void]:
     """Item `i` is the `width` bytes from offset `i`. Unlike numbers, these index quickly when unaligned."""
     return np.ndarray(max(0, len(buffer) - width + 1), f"V{width}", buffer, strides=(1,))
 
@@ -76,15 +95,21 @@ def _tables() -> tuple[NDArray[np.uint32], NDArray[np.uint32]]:
     return np.array(checksums, np.uint32), np.array(patches, np.uint32)
 
 
-class _ShortRecords:
-    """Every record of under 256 bytes in a block, found at once and verified a stretch at a time.
+def _patch(trailers: NDArray[np.void], places: Integers, lengths: NDArray[np.uint8]) -> None:
+    """Changes the stored checksums at these places into the remainders of their whole records.
 
-    In a copy of the block, each stored checksum is changed into the remainder of its whole record.
     An intact record then leaves no remainder, and neither does a stretch of them.
     """
+    rotated = trailers[..., places].view("<u4") - np.uint32(_MASK_DELTA)
+    trailers[..., places] = ((rotated << 15 | rotated >> 17) ^ _tables()[1].take(lengths)).view("V4")
 
-    def __init__(self, data: bytes) -> None:
-        checksums, patches = _tables()
+
+class _ShortRecords:
+    """Every record of under 256 bytes in a span of a block, found at once and verified in stretches."""
+
+    def __init__(self, block: bytes, start: int, end: int) -> None:
+        start -= start % 4  # Aligned words are quicker to search.
+        self._offset, data = start, memoryview(block)[start:end]
         octets = np.frombuffer(data, np.uint8)
         words = np.frombuffer(data, "<u4", len(data) // 4)
         # The seven zeros after a short length cover one aligned word; the length is in the word before.
@@ -97,16 +122,14 @@ class _ShortRecords:
         is_record = ends <= len(data)
         # Where each follows the last, none is a chance run of zeros, and a bad header spoils the remainder.
         if not (ends[:-1] == starts[1:]).all():
-            is_record &= windows(data, 4)[starts + 8].view("<u4") == checksums.take(lengths)
+            is_record &= windows(data, 4)[starts + 8].view("<u4") == _tables()[0].take(lengths)
         if not is_record.all():
             starts, lengths, ends = starts[is_record], lengths[is_record], ends[is_record]
 
         self._patched = octets.copy()
-        trailers, places = windows(self._patched, 4), ends - 4
-        rotated = trailers[places].view("<u4") - np.uint32(_MASK_DELTA)
-        trailers[places] = ((rotated << 15 | rotated >> 17) ^ patches.take(lengths)).view("V4")
-        self._starts: Integers = starts
-        self._ends: Integers = ends
+        _patch(windows(self._patched, 4), ends - 4, lengths)
+        self._starts: Integers = starts + start
+        self._ends: Integers = ends + start
         self._last_of_stretch = [*np.flatnonzero(ends[:-1] != starts[1:]).tolist(), len(starts) - 1]
 
     def ends_from(self, start: int) -> Integers:
@@ -117,21 +140,55 @@ class _ShortRecords:
         return self._ends[first : self._last_of_stretch[bisect_left(self._last_of_stretch, first)] + 1]
 
     def are_intact(self, start: int, end: int) -> bool:
-        return _remainder(self._patched[start:end]) == 0
+        return _remainder(self._patched[start - self._offset : end - self._offset]) == 0
+
+
+def _rounds_after(data: bytes, ends: Integers) -> Integers | None:
+    """The ends of the intact records that go on repeating the sizes of these, with a row for each round."""
+    sizes = np.diff(ends[-2 * _MOST_RECORDS_IN_A_ROUND - 1 :]).tolist()
+    n_sizes = next((n for n in range(1, len(sizes) // 2 + 1) if sizes[n:] == sizes[:-n]), None)
+    if n_sizes is None:
+        return None
+    start, edges = int(ends[-1]), np.cumsum([0, *sizes[-n_sizes:]])
+    lengths, stride = (np.diff(edges) - OVERHEAD_BYTES).astype(np.uint8), int(edges[-1])
+    rounds = np.frombuffer(data, np.uint8, (len(data) - start) // stride * stride, start).reshape(-1, stride)
+    n_rounds, n_cached = 0, 2 * CACHED_BYTES // stride
+    while n_rounds < len(rounds):
+        piece = rounds[n_rounds : n_rounds + n_cached].copy()
+        if (differs := piece[:, edges[:-1]] != lengths).any():
+            piece = piece[: differs.argmax() // n_sizes]
+        _patch(np.ndarray((len(piece), stride - 3), "V4", piece, strides=(stride, 1)), edges[1:] - 4, lengths)
+        n_intact = 0 if _remainder(piece.ravel()) else len(piece)
+        n_rounds += n_intact
+        if n_intact < n_cached:
+            break
+    return start + stride * np.arange(n_rounds)[:, None] + edges[1:] if n_rounds >= MIN_ROUNDS else None
 
 
 def find_records(data: bytes) -> Records:
     """Stops at a record that is cut short, or at damage that no header follows."""
-    short = _ShortRecords(data)
     bounds: list[Integers | list[int]] = [[0]]
     damaged: list[int] = []
-    start = n_records = suspect_until = 0
+    cycles: list[Cycle] = []
+    start = n_records = suspect_until = span_end = 0
+    span_bytes = FIRST_SPAN_BYTES
     while start + OVERHEAD_BYTES <= len(data):
+        if start >= span_end:
+            # A cycle is looked for after each span, and ever more rarely where there is none.
+            span_end, span_bytes = start + span_bytes, 4 * span_bytes
+            short = _ShortRecords(data, start, span_end)
         if start >= suspect_until and len(ends := short.ends_from(start)):
             suspect_until = int(ends[-1])
             if short.are_intact(start, suspect_until):
                 bounds.append(ends)
                 start, n_records = suspect_until, n_records + len(ends)
+                if (
+                    span_end - start < _LONGEST_SHORT_BYTES
+                    and (rounds := _rounds_after(data, ends)) is not None
+                ):
+                    bounds.append(rounds.ravel())
+                    cycles.append(Cycle(n_records, n_records + rounds.size, rounds.shape[1]))
+                    start, n_records, span_bytes = int(rounds[-1, -1]), cycles[-1].end, FIRST_SPAN_BYTES
                 continue
         length = payload_length(data, start)
         end = None if length is None else start + length + OVERHEAD_BYTES
@@ -146,7 +203,7 @@ def find_records(data: bytes) -> Records:
             damaged.append(n_records)
         bounds.append([end])
         start, n_records = end, n_records + 1
-    return Records(np.concatenate(bounds), damaged)
+    return Records(np.concatenate(bounds), damaged, cycles)
 
 
 def is_cut_short(tail: bytes) -> bool:

@@ -7,7 +7,7 @@ from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.compat.proto.tensor_pb2 import TensorProto
 
-from pipeline.formats.tensorboard import events
+from pipeline.formats.tensorboard import events, tfrecords
 from pipeline.formats.tensorboard.tfrecords import find_records
 from tests.samples.trackers import framed
 
@@ -17,6 +17,13 @@ SCALARS_PLUGIN = {"plugin_data": {"plugin_name": "scalars"}}
 def decoded(messages):
     data = framed(message.SerializeToString() for message in messages)
     return events.decode_events(data, find_records(data))
+
+
+def assert_same_scalars(found, expected):
+    assert (list(found.scalars), found.plugins) == (list(expected.scalars), expected.plugins)
+    for tag, points in expected.scalars.items():
+        for column, expected_column in zip(found.scalars[tag].columns(), points.columns(), strict=True):
+            np.testing.assert_array_equal(column, expected_column)
 
 
 def random_value(rng, tag):
@@ -54,11 +61,36 @@ def test_bulk_decoding_agrees_with_decoding_one_at_a_time(seed, monkeypatch):
     monkeypatch.setattr(events, "MIN_BULK_RECORDS", len(messages) + 1)
     singly = decoded(messages)
 
-    assert list(in_bulk.scalars) == list(singly.scalars)
     assert sum(map(len, singly.scalars.values())) == sum(len(m.summary.value) for m in messages)
-    for tag, points in singly.scalars.items():
-        for found, expected in zip(in_bulk.scalars[tag].columns(), points.columns(), strict=True):
-            np.testing.assert_array_equal(found, expected)
+    assert_same_scalars(in_bulk, singly)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_decoding_a_cycle_agrees_with_decoding_one_at_a_time(seed, monkeypatch):
+    """Records of one size can still differ in their tag, in their step's length, or in having no scalar."""
+    rng = random.Random(seed)
+    tensor = {"tensor": TensorProto(dtype=2, double_val=[0.1]), "metadata": SCALARS_PLUGIN}
+    messages = []
+    for step in range(16_000, 16_700):
+        time = 1.7e9 + step / 7
+        usual = [(step, "loss"), (step, "lr"), (step, "norm")]
+        odd = [(step, "ssol"), (5, "loss+"), (0, "loss+++"), (step, "lr" if seed % 2 else "longer")]
+        for place, (at, tag) in enumerate(usual):
+            if rng.random() < 0.01 and place != 1:
+                at, tag = rng.choice(odd[:3] if seed < 3 else odd)
+            value = {"tag": tag, **(tensor if place == 1 else {"simple_value": rng.random()})}
+            messages.append(Event(wall_time=time, step=at, summary=Summary(value=[value])))
+        messages += [Event(wall_time=time, file_version="text of some length"), Event(step=1)] * (seed % 2)
+    for name, value in {"FIRST_SPAN_BYTES": 3000, "MIN_ROUNDS": 5}.items():
+        monkeypatch.setattr(tfrecords, name, value)
+    data = framed(message.SerializeToString() for message in messages)
+    records = find_records(data)
+    in_cycles = events._scalars_in_cycles(data, records, events.Events())
+    assert sum(len(points) for _, points in in_cycles) > 100
+
+    found = events.decode_events(data, records)
+    monkeypatch.setattr(events, "MIN_BULK_RECORDS", len(messages) + 1)
+    assert_same_scalars(found, events.decode_events(data, records._replace(cycles=[])))
 
 
 @pytest.mark.parametrize(
