@@ -46,10 +46,16 @@ def unpack(packed: Packed, data: bytes, kind: type[np.number]) -> NDArray[Any]:
     """`data` is the packed column's, which may have waited elsewhere."""
     if not packed.width:
         return np.frombuffer(data, kind)
-    whole = np.empty(packed.size, np.int64)
-    whole[0] = packed.first
-    np.left_shift(np.frombuffer(data, f"<i{packed.width}"), packed.shift, out=whole[1:], dtype=np.int64)
-    whole.cumsum(out=whole)
+    differences = np.frombuffer(data, f"<i{packed.width}")
+    if len(differences) == 1:
+        whole = np.arange(packed.size)
+        whole *= np.int64(differences[0]) << packed.shift
+        whole += packed.first
+    else:
+        whole = np.empty(packed.size, np.int64)
+        whole[0] = packed.first
+        np.left_shift(differences, packed.shift, out=whole[1:], dtype=np.int64)
+        whole.cumsum(out=whole)
     column = whole / packed.scale if packed.scale else whole.view(kind)
     column.flags.writeable = False
     return column
