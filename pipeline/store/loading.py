@@ -1,16 +1,17 @@
 """Writes validated runs into the ingested tables."""
 
 from collections import Counter, defaultdict, deque
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
-from pipeline.state.rows import PointRows, RunRows
+from pipeline.state.rows import RunRows
 from pipeline.store.connection import CATALOG, Connection, rows, scalar
 from pipeline.store.decodings import delete_orphaned_decodings
 from pipeline.store.inserting import among, insert_arrow, insert_rows, json_list, of_series
+from pipeline.store.point_tables import POINT_TABLES, Batch, Sorter
 from pipeline.store.sightings import delete_orphaned_sightings
-from pipeline.store.write_points import POINT_TABLES, point_table, table_for
+from pipeline.store.write_points import point_table
 
 POINTS_PER_INSERT = 960_000
 # One insert leaves cores idle while it starts and commits.
@@ -65,7 +66,7 @@ class Loader:
         self._connection = connection
         self._next_id: int = scalar(connection, "select coalesce(max(series_id), 0) + 1 from ingested.series")
         self._records: dict[str, list[Any]] = defaultdict(list)
-        self._waiting: dict[str, list[tuple[int, PointRows]]] = defaultdict(list)
+        self._waiting: dict[str, list[Batch]] = defaultdict(list)
         self._n_waiting: Counter[str] = Counter()
         self._threads = ThreadPoolExecutor(INSERTS_AT_ONCE)
         self._inserting: deque[Future[None]] = deque()
@@ -73,16 +74,13 @@ class Loader:
     def add(self, run: RunRows) -> None:
         """If this raises, `take_back` must follow."""
         curve_ids: dict[int, int] = {}
-        added = []
+        added, sorter = [], Sorter()
         for series_id, (series, batches) in enumerate(run.series, self._next_id):
             series.series_id, series.curve_id = series_id, curve_ids.setdefault(series.curve_id, series_id)
             added.append(series)
             for batch in batches:
-                table = table_for(batch)
-                self._waiting[table].append((series.series_id, batch))
-                self._n_waiting[table] += len(batch.points)
-                if self._n_waiting[table] >= POINTS_PER_INSERT:
-                    self._flush(table)
+                self._queue(sorter.add(series_id, batch))
+        self._queue(sorter.rest())
         run_id = run.run.run_id
         self._next_id += len(added)
         self._records["series"] += added
@@ -109,13 +107,20 @@ class Loader:
     def close(self) -> None:
         self._threads.shutdown()
 
+    def _queue(self, settled: Iterable[tuple[str, list[Batch]]]) -> None:
+        for table, batches in settled:
+            self._waiting[table] += batches
+            self._n_waiting[table] += sum(len(batch.points) for _, batch in batches)
+            if self._n_waiting[table] >= POINTS_PER_INSERT:
+                self._flush(table)
+
     def _wait(self, n_left: int = 0) -> None:
         while len(self._inserting) > n_left:
             # A failed insert holds other runs' points too, so it stays here and fails every later wait.
             self._inserting[0].result()
             self._inserting.popleft()
 
-    def _insert(self, cursor: Connection, table: str, waiting: list[tuple[int, PointRows]]) -> None:
+    def _insert(self, cursor: Connection, table: str, waiting: list[Batch]) -> None:
         with cursor:
             data = point_table(table, waiting)
             waiting.clear()  # The insert can use their memory.

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from pipeline.filesystem import SQL_DIR
 from pipeline.reading.format import Format
 from pipeline.records import Points
 from pipeline.state.catalog import TrackEntry
@@ -15,15 +16,11 @@ from pipeline.store.connection import Connection, rows
 from pipeline.store.inserting import among, json_list, of_series
 from pipeline.validation.epoch_axis import may_count_epochs
 
-LIVE_POINTS = " union all by name ".join(f"from ingested.{t}points" for t in ("slim_", "", "detailed_"))
+LIVE_POINTS = (SQL_DIR / "staging" / "live_points.sql").read_text(encoding="utf-8")
 """For where there are no models to read them through."""
 _AS_READ = """
     with stored as (
-        select *, epoch as logged_epoch, seq as tie_break from ingested.points where {wanted}
-        union all by name
-        select *, seq as tie_break from ingested.slim_points where {wanted}
-        union all by name
-        select *, seq as tie_break from ingested.detailed_points where {wanted}
+        select *, seq as tie_break from ({live_points}) where {wanted}
         union all by name
         -- Within one record, the point that counted was the later one.
         select *, -1 as tie_break from ingested.displaced_points where {wanted}
@@ -60,7 +57,8 @@ def stored_chunks(
                 moved.append(series_id)
     if not owners:
         return restored
-    query = _AS_READ.format(wanted=of_series(owners), steps_as_epochs=of_series(moved) if moved else "false")
+    are_moved = of_series(moved) if moved else "false"
+    query = _AS_READ.format(live_points=LIVE_POINTS, wanted=of_series(owners), steps_as_epochs=are_moved)
     for batch in connection.sql(query).to_arrow_reader(CHUNK_POINTS) or ():
         by_series = dict(_by_series(batch))
         for series_id, chunk in zip(by_series, spool.hold(Parcel.of(by_series.values())), strict=True):

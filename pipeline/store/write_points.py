@@ -9,42 +9,18 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from pipeline.records import Floats, Mask
-from pipeline.state.rows import PointRows
+from pipeline.store.point_tables import Batch
 
-POINT_TABLES = ("slim_points", "points", "detailed_points", "displaced_points")
 # DuckDB gives each record batch to one thread, and writes this many rows to a row group.
 _ROW_GROUP_SIZE = 122_880
 
 
-def table_for(rows: PointRows) -> str:
-    if rows.fate:
-        return "displaced_points"
-    points = rows.points
-    is_plain = points.batch is None and _are_equal(points.record, points.line)
-    is_plain = is_plain and _are_equal(points.epoch, rows.epoch) and _fits_in_32_bits(rows)
-    if not is_plain:
-        return "detailed_points"
-    return "slim_points" if rows.epoch is None and _are_single_precision(points.value) else "points"
-
-
-def _are_single_precision(values: Floats) -> bool:
-    with np.errstate(over="ignore"):
-        return bool(((values.astype(np.float32) == values) | np.isnan(values)).all())
-
-
-def _fits_in_32_bits(rows: PointRows) -> bool:
-    points = rows.points
-    last_seq = rows.seq + len(points) if isinstance(rows.seq, int) else rows.seq.max()
-    highest_step = 0 if points.step is None else np.fmax.reduce(points.step, initial=0)
-    return bool(max(last_seq, highest_step, points.line.max()) < 2**31)
-
-
-def _are_equal(one: NDArray[Any] | None, other: NDArray[Any] | None) -> bool:
-    return one is other or (one is not None and other is not None and bool((one == other).all()))
-
-
-def point_table(table: str, waiting: Sequence[tuple[int, PointRows]]) -> pa.Table:
-    """Takes each batch with its series id. Columns that no batch has are left out."""
+def point_table(table: str, waiting: Sequence[Batch]) -> pa.Table:
+    """Columns that no batch has are left out. For `triple_points`, the batches come three by three."""
+    others = {}
+    if table == "triple_points":
+        others = _own_columns(waiting[1::3], "second_") | _own_columns(waiting[2::3], "third_")
+        waiting = waiting[::3]
     batches = [batch for _, batch in waiting]
     points = [batch.points for batch in batches]
     sizes = [len(found) for found in points]
@@ -52,19 +28,19 @@ def point_table(table: str, waiting: Sequence[tuple[int, PointRows]]) -> pa.Tabl
     def joined(columns: Iterable[Floats | None], kind: pa.DataType) -> pa.Array | None:
         return _nullable(list(columns), sizes, kind)
 
-    is_plain = table in ("slim_points", "points")
+    is_plain = table not in ("detailed_points", "displaced_points")
     whole, real = np.int32 if is_plain else np.int64, np.float32 if table == "slim_points" else np.float64
     seqs = [
         np.arange(batch.seq, batch.seq + size, dtype=whole) if isinstance(batch.seq, int) else batch.seq
         for batch, size in zip(batches, sizes, strict=True)
     ]
     columns = {
-        "series_id": _column(np.repeat(np.array([series_id for series_id, _ in waiting], np.int32), sizes)),
+        **_own_columns(waiting, real=real),
+        **others,
         "seq": _column(np.concatenate(seqs, dtype=whole)),
         "step": joined((found.step for found in points), pa.from_numpy_dtype(whole)),
         "epoch": joined((batch.epoch for batch in batches), pa.int32()),
         "logged_at": joined((found.time for found in points), pa.timestamp("us")),
-        "raw_value": _column(np.concatenate([found.value for found in points], dtype=real)),
         "source_line": _column(np.concatenate([found.line for found in points], dtype=whole)),
     }
     if not is_plain:
@@ -82,6 +58,17 @@ def point_table(table: str, waiting: Sequence[tuple[int, PointRows]]) -> pa.Tabl
         columns["attempt"] = _column(np.concatenate(attempts))
     data = pa.table({name: column for name, column in columns.items() if column is not None})
     return pa.Table.from_batches(data.to_batches(_ROW_GROUP_SIZE))
+
+
+def _own_columns(
+    waiting: Sequence[Batch], prefix: str = "", real: type[np.floating] = np.float64
+) -> dict[str, pa.Array]:
+    """The two columns that a value shares with no other."""
+    ids, values = [series_id for series_id, _ in waiting], [rows.points.value for _, rows in waiting]
+    return {
+        f"{prefix}series_id": _column(np.array(ids, np.int32).repeat(list(map(len, values)))),
+        f"{prefix}raw_value": _column(np.concatenate(values, dtype=real)),
+    }
 
 
 def _nullable(pieces: Sequence[Floats | None], sizes: Sequence[int], kind: pa.DataType) -> pa.Array | None:

@@ -33,7 +33,8 @@ def write_logs(files):
 
 def build(lab):
     """A run that is purged, one that overwrites its log, one with a bad record, and a user's table."""
-    kept = {"growing/log.jsonl": GROWING, "bad/log.jsonl": [*steps(10, 30), {"step": -1, "train_loss": 1.0}]}
+    bad = [*steps(10, 30, lr=0.1, grad_norm=0.3), {"step": -1, "train_loss": 1.0}]
+    kept = {"growing/log.jsonl": GROWING, "bad/log.jsonl": bad}
     purged = {"purged/trainer_state.json": trainer_state(losses(0.9, 0.4)), "purged/args.json": '{"seed": 7}'}
     write_logs(kept | purged | {"resumed/log.jsonl": [*steps(10, 50, loss=2.0), valid(50, loss=0.1)]})
     lab.refresh(ROOT)

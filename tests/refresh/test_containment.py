@@ -4,7 +4,7 @@ import pytest
 
 from pipeline.grouping import candidates, group, moved_runs
 from pipeline.refresh import outlining, read
-from pipeline.store import loading
+from pipeline.store import loading, point_tables
 from pipeline.validation import curves, run
 from pipeline.validation.implied_epochs import Calendar
 from tests.support.logs import steps, valid
@@ -58,6 +58,7 @@ def test_a_run_that_cannot_be_validated_is_set_aside_with_its_history(lab, monke
 def test_a_fault_while_points_stream_in_leaves_none_of_them_behind(lab, monkeypatch):
     lab.write("other/log.jsonl", steps(10, 40, loss=3.0))
     monkeypatch.setattr(loading, "POINTS_PER_INSERT", 1)
+    monkeypatch.setattr(point_tables, "MOST_HELD_POINTS", 0)
     events = []
     sabotage(monkeypatch, loading.Loader, "_flush", lambda _, *tables: events.extend(tables))
     sabotage(
