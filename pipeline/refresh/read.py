@@ -19,9 +19,7 @@ def read_changed_files(work: Workspace, full_refresh: bool) -> Changes:
     ledger = Ledger(work.catalog, work.listing, work.knowledge.formats, work.code)
     changes = ledger.changes
     changes.has_new_code = _has_changed(work, "code_digest", Digests.of(work.config).code)
-    code = code_digest(with_imports(launches.__name__) | {outline_fresh_tracks.__module__})
-    dividing = [block for block in work.config.files if block.one_run_per == "launch"]
-    has_new_outlines = _has_changed(work, "outlines_digest", digest(code, dividing and work.config.files))
+    has_new_outlines = changes.has_new_code and _has_changed(work, "outlines_digest", _outlines_digest(work))
     for entry in work.catalog.entries() if has_new_outlines else ():
         if entry.run_id is None:
             # It has no stored points, so its file is read again.
@@ -45,6 +43,12 @@ def read_changed_files(work: Workspace, full_refresh: bool) -> Changes:
     )
     work.tally.n_files_parsed, work.tally.n_bytes_parsed = changes.n_files_parsed, changes.n_bytes_parsed
     return changes
+
+
+def _outlines_digest(work: Workspace) -> str:
+    code = code_digest(with_imports(launches.__name__) | {outline_fresh_tracks.__module__})
+    dividing = [block for block in work.config.files if block.one_run_per == "launch"]
+    return digest(code, dividing and work.config.files)
 
 
 def _has_changed(work: Workspace, name: str, current: str) -> bool:

@@ -2,6 +2,7 @@
 -- configuration names none. A step at which a set has no finite value has no mean.
 -- grain: point of such a run's primary curve
 -- kind: per-run table
+-- empty without: ingested.runs where selects_on_all_sets
 with sets as (
     select
         curves.run_id,

@@ -34,25 +34,6 @@ totals as (
         max(logged_at) as last_logged_at,
     from measured
     group by curve_id, epoch
-),
-
-weighted as (
-    select
-        points.curve_id,
-        points.epoch,
-        sum(points.value * loss_weights.weight) / sum(loss_weights.weight) as mean_value,
-        count(*) as n_finite,
-    from staged.points
-    inner join staged.loss_weights on points.run_id = loss_weights.run_id and points.step = loss_weights.step
-    where
-        isfinite(points.raw_value)
-        and points.series_id in (
-            select series.series_id
-            from ingested.series
-            inner join ingested.runs on series.run_id = runs.run_id
-            where series.split = 'train' and series.metric = 'loss' and runs.loss_weight is not null
-        )
-    group by points.curve_id, points.epoch
 )
 
 select
@@ -70,5 +51,5 @@ select
     curves.has_baseline and totals.last_seq = 1 as is_baseline, -- Its only point was measured before any training.
 from totals
 inner join staged.curves on totals.curve_id = curves.curve_id
-left join weighted
+left join staged.weighted_losses as weighted
     on totals.curve_id = weighted.curve_id and totals.epoch = weighted.epoch and totals.n_finite = weighted.n_finite

@@ -168,6 +168,7 @@ def fill_with_everything(store):
         store.params(run_id, seed=seed, lr=0.1)
     store.train("lost", "loss", [1.0, NAN])
     store.train("lost", "loss", [5.0], fate="superseded")
+    store.train("lost", "current_loss", [1.0, NAN, NAN])
     store.restart("lost", 100)
     store.train("agent", "reward", [1.0, 2.0])
     store.train("agent", "lr", [0.1, 0.2, 0.3])

@@ -66,14 +66,15 @@ class _Updater:
         with transaction(connection):
             before = summary and scalar(connection, summary)
             connection.execute(f"delete from {own_rows}")
-            if _may_have_rows(connection, model):
+            if _may_have_rows(connection, model, condition):
                 connection.execute(f"insert into {model.name} {model.scoped(condition)}")
             if summary and scalar(connection, summary) == before:
                 self._unchanged.add(model.name)
 
 
-def _may_have_rows(connection: Connection, model: Model) -> bool:
-    return not model.empty_without or bool(scalar(connection, f"select count(*) from {model.empty_without}"))
+def _may_have_rows(connection: Connection, model: Model, condition: str | None = None) -> bool:
+    query = f"select count(*) from (from {model.empty_without}) where {condition or 'true'}"
+    return not model.empty_without or bool(scalar(connection, query))
 
 
 def _recreate(connection: Connection, models: list[Model], *, is_whole: bool) -> None:

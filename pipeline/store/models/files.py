@@ -59,7 +59,8 @@ class Model(Query):
     kind: Kind
     """A run's rows in a `per-run table` depend on that run alone, so they can be replaced alone."""
     empty_without: str = ""
-    """While this stored table has no rows, neither has the model, so its query need not be planned."""
+    """A stored table, with or without a `where`. While it has no rows for the runs that are being built,
+    neither has the model, so its query need not be planned."""
 
 
 @dataclass(frozen=True)

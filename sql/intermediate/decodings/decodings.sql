@@ -1,7 +1,7 @@
 -- Each decoding, put together from the files about it, with an interval for its error rate.
 -- grain: run, dataset, variant and metric
 -- kind: per-run table
--- empty without: ingested.decodings
+-- empty without: ingested.series where file_id in (select file_id from ingested.decodings)
 with totals as (
     select
         *,

@@ -34,20 +34,6 @@ nonfinite_validation as (
     where curves.is_own and curves.metric = 'loss' and not isfinite(evaluation_totals.last_value)
 ),
 
--- Where the loss is a running mean that skips what is not finite, only the single batches show it.
-nonfinite_batches as (
-    select
-        curves.run_id,
-        curves.curve_id,
-        coalesce(max(points.seq) filter (isfinite(points.value)), 0) + 1 as onset_seq,
-    from staged.curves
-    inner join staged.points on curves.curve_id = points.curve_id
-    where curves.is_own and curves.split = 'train' and curves.metric = 'current_loss'
-    group by curves.run_id, curves.curve_id, curves.n_points
-    -- One such batch is routine.
-    having onset_seq < curves.n_points
-),
-
 verdicts as (
     select
         shapes.*,
@@ -55,7 +41,7 @@ verdicts as (
         shapes.last_level - shapes.lowest_level as rise,
         case
             when not isfinite(shapes.last_value) then 'nonfinite'
-            when shapes.run_id in (select nonfinite_batches.run_id from nonfinite_batches) then 'skipped'
+            when shapes.run_id in (select batches.run_id from derived.nonfinite_batches as batches) then 'skipped'
             -- The Hugging Face Trainer logs a NaN loss as zero.
             when
                 shapes.last_value = 0
@@ -80,19 +66,6 @@ verdicts as (
     left join nonfinite_validation on shapes.run_id = nonfinite_validation.run_id
     left join derived.curve_windows as gradients
         on shapes.run_id = gradients.run_id and gradients.role = 'grad_norm' -- It has one window.
-),
-
-first_skipped as (
-    select
-        points.run_id,
-        min(points.step) as step,
-        min(points.epoch) as epoch,
-    from nonfinite_batches
-    inner join staged.points
-        on nonfinite_batches.curve_id = points.curve_id and nonfinite_batches.onset_seq = points.seq
-    -- Implied by the join, but without it DuckDB may hold every point in memory to make that join.
-    where points.metric = 'current_loss' and not isfinite(points.value)
-    group by points.run_id
 ),
 
 onsets as (
@@ -135,7 +108,7 @@ select
 from ingested.runs
 left join verdicts on runs.run_id = verdicts.run_id
 left join derived.loss_scales on runs.run_id = loss_scales.run_id
-left join first_skipped as skipped on runs.run_id = skipped.run_id and verdicts.verdict = 'skipped'
+left join derived.nonfinite_batches as skipped on runs.run_id = skipped.run_id and verdicts.verdict = 'skipped'
 left join onsets on runs.run_id = onsets.run_id
 left join smoothed on onsets.run_id = smoothed.run_id and onsets.nth_window = smoothed.nth_window
 where excuse is not null or verdicts.verdict is not null

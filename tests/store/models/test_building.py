@@ -31,8 +31,9 @@ def test_building_run_by_run_equals_building_at_once(store):
 def test_a_model_that_is_skipped_would_have_had_no_rows(store, model):
     fill_with_everything(store)
     assert store.rows(f"from {model.name}")
+    run_ids = store.column("select run_id from runs")
     store.connection.execute(f"delete from {model.empty_without}")
-    build_models(store.connection, store.column("select run_id from runs"))
+    build_models(store.connection, run_ids)
     assert store.rows(model.sql) == store.rows(f"from {model.name}") == []
 
 
