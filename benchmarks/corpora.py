@@ -35,17 +35,17 @@ class Corpora:
         *written, following = wenet_logs.epochs("run_0000", 0, EPOCHS_PER_WENET_LOG + 1)
         return self.text() / "wenet/run_0000/train.log", sum(map(len, written)), following
 
-    def events(self, n_runs: int) -> Path:
-        """100,000 scalars a run at full scale. Where runs would be too few, they get shorter instead."""
+    def events(self, n_runs: int, validate_every: int = 1) -> Path:
+        """20,000 steps a run at full scale. Where runs would be too few, they get shorter instead."""
         n_scaled = max(n_runs // 10, 1) if self.scale < 0.1 else self.scaled(n_runs)
         n_steps = max(1, round(20_000 * self.scale * n_runs / n_scaled))
 
         def files() -> Files:
             for seed in range(n_scaled):
-                name, content = event_files.event_file(seed, n_steps)
+                name, content = event_files.event_file(seed, n_steps, last_every=validate_every)
                 yield f"run_{seed:04}/{name}", [content]
 
-        return self.kept(f"events-{n_runs}", files)
+        return self.kept(f"events-{n_runs}" + f"-every-{validate_every}" * (validate_every > 1), files)
 
     def many_runs(self) -> Path:
         """1,000 runs of 10,000 scalars each."""

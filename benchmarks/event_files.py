@@ -52,9 +52,14 @@ def _scalars(tag: str, times: NDArray[Any], steps: NDArray[Any], values: NDArray
 
 
 def event_file(
-    seed: int, n_steps: int, first_step: int = 1, n_norms: int = 0, tags: tuple[str, ...] = TAGS
+    seed: int,
+    n_steps: int,
+    first_step: int = 1,
+    n_norms: int = 0,
+    tags: tuple[str, ...] = TAGS,
+    last_every: int = 1,
 ) -> tuple[str, bytes]:
-    """Its name and content. Every tag is logged at every step, the norms of that many layers included."""
+    """Its name and content. That many layers' norms follow the tags. All but the last come every step."""
     random = np.random.default_rng(seed)
     started, steps = 1_770_000_000 + 3600 * seed, first_step + np.arange(n_steps)
     times = started + random.uniform(0.2, 0.3, n_steps).cumsum()
@@ -66,8 +71,10 @@ def event_file(
     tags = (*tags, *(f"grad_norm/layer{n}.weight" for n in range(n_norms)))
     parts = [_records(np.array([started]), _repeated(b"\x1a\x0dbrain.Event:2", 1))]
     for rows in filter(len, np.split(np.arange(n_steps), steps.searchsorted([2**7, 2**14, 2**21]))):
-        by_tag = (
+        by_tag = [
             _scalars(tag, times[rows] + 2e-5 * i, steps[rows], values[i][rows]) for i, tag in enumerate(tags)
-        )
-        parts.append(np.hstack(list(by_tag)))
+        ]
+        is_written = np.ones((rounds := np.hstack(by_tag)).shape, bool)
+        is_written[steps[rows] % last_every != 0, -by_tag[-1].shape[1] :] = False
+        parts.append(rounds[is_written])
     return f"events.out.tfevents.{started}.node.{1000 + seed}.0", b"".join(part.tobytes() for part in parts)

@@ -115,10 +115,11 @@ def incremental(bench: Bench) -> Iterator[Row]:
 
 
 def events(bench: Bench) -> Iterator[Row]:
-    """Cold ingest of 10 million event-file scalars, against TensorBoard's Rust server."""
-    root = bench.corpora.events(100)
-    server = partial(contenders.tensorboard_server, root)
-    yield _race(bench, "Cold ingest of event files", root, "TensorBoard's Rust server", server, "1.25x")
+    """Cold ingest of event files, regular and interrupted, against TensorBoard's Rust server."""
+    for every, work in ((1, "event files"), (500, "event files with a validation every 500 steps")):
+        root = bench.corpora.events(100, every)
+        server = partial(contenders.tensorboard_server, root)
+        yield _race(bench, f"Cold ingest of {work}", root, "TensorBoard's Rust server", server, "1.25x")
 
 
 def tbparse(bench: Bench) -> Iterator[Row]:

@@ -69,5 +69,5 @@ def test_epochal_and_its_rivals_read_the_same_points(tmp_path):
         [*command, "--data", tmp_path], cwd=Path(__file__).parents[1], capture_output=True, text=True
     )
     assert done.returncode == 0, done.stderr
-    assert done.stdout.count("x faster") == 2
+    assert done.stdout.count("x faster") == 3
     assert "| 10,000 |" in done.stdout

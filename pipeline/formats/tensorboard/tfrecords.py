@@ -152,6 +152,9 @@ def _rounds_after(data: bytes, ends: Integers) -> Integers | None:
     start, edges = int(ends[-1]), np.cumsum([0, *sizes[-n_sizes:]])
     lengths, stride = (np.diff(edges) - OVERHEAD_BYTES).astype(np.uint8), int(edges[-1])
     rounds = np.frombuffer(data, np.uint8, (len(data) - start) // stride * stride, start).reshape(-1, stride)
+    # Most attempts fail, and one far round shows it.
+    if len(rounds) < MIN_ROUNDS or (rounds[MIN_ROUNDS - 1, edges[:-1]] != lengths).any():
+        return None
     n_rounds, n_cached = 0, 2 * CACHED_BYTES // stride
     while n_rounds < len(rounds):
         piece = rounds[n_rounds : n_rounds + n_cached].copy()
@@ -182,10 +185,8 @@ def find_records(data: bytes) -> Records:
             if short.are_intact(start, suspect_until):
                 bounds.append(ends)
                 start, n_records = suspect_until, n_records + len(ends)
-                if (
-                    span_end - start < _LONGEST_SHORT_BYTES
-                    and (rounds := _rounds_after(data, ends)) is not None
-                ):
+                is_span_done = span_end - start < _LONGEST_SHORT_BYTES
+                if is_span_done and (rounds := _rounds_after(data, ends)) is not None:
                     bounds.append(rounds.ravel())
                     cycles.append(Cycle(n_records, n_records + rounds.size, rounds.shape[1]))
                     start, n_records, span_bytes = int(rounds[-1, -1]), cycles[-1].end, FIRST_SPAN_BYTES
