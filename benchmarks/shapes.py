@@ -154,7 +154,8 @@ def shapes(bench: Bench) -> Iterator[Row]:
         large, *smalls = bench.in_turn(many, *[few] * SMALL_REPEATS)
         small = typical([each.cost for each in smalls])
         result = f"{large.cost.cpu_seconds / small.cpu_seconds:.1f}x the CPU"
-        if small.cpu_seconds > fixed:
+        # Any nearer, and the difference is mostly noise.
+        if small.cpu_seconds > 1.5 * fixed:
             net = (large.cost.cpu_seconds - fixed) / (small.cpu_seconds - fixed)
             result += f"; {net:.1f}x without the {fixed:.2f} s of a tiny ingest"
         work, rival = f"{10 * n:,} {shape.things}", f"itself on {n:,}"
