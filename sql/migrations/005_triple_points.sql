@@ -1,4 +1,4 @@
--- As `ingested.points`, for three values that one line logged. They share its columns, which halves the loading time.
+-- As `ingested.points`, for three values that one line logged. They share its positions, and so load faster.
 create table ingested.triple_points (
     series_id integer not null using compression rle, -- The first value's series.
     second_series_id integer not null using compression rle, -- The second's, of the same run.

@@ -38,16 +38,14 @@ def test_values_that_share_their_lines_are_stored_by_three_and_each_keeps_its_ow
     widths = {"two": 2, "three": 3, "same_lines": 3, "seven": 7}
 
     def write(run, n_steps):
-        lines = [
-            train(n, 0.1 * n, epoch=n // 2, **{f"train_m{k}": k + n / 10 for k in range(1, widths[run])})
-            for n in range(1, n_steps + 1)
-        ]
-        lab.write(
-            f"{run}/log.jsonl", [line | {"train_loss": line["train_loss"] + len(run)} for line in lines]
-        )
         values = {"loss": lambda n: 0.1 * n + len(run)}
         values |= {f"m{k}": lambda n, k=k: k + n / 10 for k in range(1, widths[run])}
         steps = range(1, n_steps + 1)
+        lines = [
+            {"step": n, "epoch": n // 2, **{f"train_{name}": value(n) for name, value in values.items()}}
+            for n in steps
+        ]
+        lab.write(f"{run}/log.jsonl", lines)
         return [(run, name, [(n, n, n // 2, value(n), n) for n in steps]) for name, value in values.items()]
 
     def assert_stored(n_triples):

@@ -73,8 +73,10 @@ class _Updater:
 
 
 def _may_have_rows(connection: Connection, model: Model, condition: str | None = None) -> bool:
+    if not model.empty_without:
+        return True
     query = f"select count(*) from (from {model.empty_without}) where {condition or 'true'}"
-    return not model.empty_without or bool(scalar(connection, query))
+    return bool(scalar(connection, query))
 
 
 def _recreate(connection: Connection, models: list[Model], *, is_whole: bool) -> None:
