@@ -130,6 +130,8 @@ class PointRows:
     is_abandoned: bool | None = None
     twins: Integers | None = None
     """The `twin_seq` of each duplicate."""
+    curve_size: int = 0
+    """The live points of their curve, in all its series."""
 
 
 @dataclass

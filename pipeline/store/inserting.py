@@ -19,10 +19,12 @@ _ARROW_TYPES = {
     "TIMESTAMP": pa.timestamp("us"),
 }
 _LARGEST = {"INTEGER": 2**31, "BIGINT": 2**63, "TIMESTAMP": 2e11}
+# DuckDB gives each record batch to one thread, and writes this many rows to a row group.
+ROW_GROUP_SIZE = 122_880
 
 
 def insert_arrow(connection: Connection, table: str, data: pa.Table) -> None:
-    connection.register("incoming", data)
+    connection.register("incoming", pa.Table.from_batches(data.to_batches(ROW_GROUP_SIZE), data.schema))
     try:
         connection.execute(f"insert into {table} by name select * from incoming")
     finally:

@@ -9,13 +9,15 @@ from pipeline.state.rows import RunRows
 from pipeline.store.connection import CATALOG, Connection, rows, scalar
 from pipeline.store.decodings import delete_orphaned_decodings
 from pipeline.store.inserting import among, insert_arrow, insert_rows, json_list, of_series
-from pipeline.store.point_tables import POINT_TABLES, Batch, Sorter
+from pipeline.store.point_tables import PLAIN_TABLES, POINT_TABLES, Batch, Sorter
+from pipeline.store.segments import cuts_for, segment_tables
 from pipeline.store.sightings import delete_orphaned_sightings
 from pipeline.store.write_points import point_table
 
 POINTS_PER_INSERT = 960_000
 # One insert leaves cores idle while it starts and commits.
 INSERTS_AT_ONCE = 3
+_SERIES_TABLES = (*POINT_TABLES, "segments")
 _RUN_TABLES = ("series", "runs", "restarts", "checkpoints", "averages", "params", "rejections")
 
 
@@ -26,7 +28,7 @@ def _ids(connection: Connection, column: str, table: str, run_ids: Collection[st
 
 def delete_runs(connection: Connection, run_ids: Collection[str]) -> None:
     series = _ids(connection, "series_id", "series", run_ids) if run_ids else []
-    for table in POINT_TABLES if series else ():
+    for table in _SERIES_TABLES if series else ():
         connection.execute(f"delete from ingested.{table} where {of_series(series)}")
     for table in _RUN_TABLES if run_ids else ():
         connection.execute(f"delete from ingested.{table} where {among('run_id')}", [json_list(run_ids)])
@@ -95,7 +97,7 @@ class Loader:
         """Deletes the points of a run that `add` did not finish."""
         self._flush(*self._waiting)
         self._wait()
-        for table in POINT_TABLES:
+        for table in _SERIES_TABLES:
             self._connection.execute(f"delete from ingested.{table} where series_id >= {self._next_id}")
 
     def finish(self) -> None:
@@ -123,7 +125,12 @@ class Loader:
     def _insert(self, cursor: Connection, table: str, waiting: list[Batch]) -> None:
         with cursor:
             data = point_table(table, waiting)
+            cuts = cuts_for(waiting[:: 3 if table == "triple_points" else 1])
             waiting.clear()  # The insert can use their memory.
+            for segments in (
+                () if table == "displaced_points" else segment_tables(data, cuts, table in PLAIN_TABLES)
+            ):
+                insert_arrow(cursor, f"{CATALOG}.ingested.segments", segments)
             insert_arrow(cursor, f"{CATALOG}.ingested.{table}", data)
 
     def _flush(self, *tables: str) -> None:

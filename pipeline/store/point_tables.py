@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from pipeline.records import Floats
 from pipeline.state.rows import PointRows
 
-POINT_TABLES = ("slim_points", "points", "triple_points", "detailed_points", "displaced_points")
+PLAIN_TABLES = ("slim_points", "points", "triple_points")
+POINT_TABLES = (*PLAIN_TABLES, "detailed_points", "displaced_points")
 MOST_HELD_POINTS = 2_000_000
 Batch = tuple[int, PointRows]
 """With its series id."""

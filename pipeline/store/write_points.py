@@ -9,10 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from pipeline.records import Floats, Mask
-from pipeline.store.point_tables import Batch
-
-# DuckDB gives each record batch to one thread, and writes this many rows to a row group.
-_ROW_GROUP_SIZE = 122_880
+from pipeline.store.point_tables import PLAIN_TABLES, Batch
 
 
 def point_table(table: str, waiting: Sequence[Batch]) -> pa.Table:
@@ -28,7 +25,7 @@ def point_table(table: str, waiting: Sequence[Batch]) -> pa.Table:
     def joined(columns: Iterable[Floats | None], kind: pa.DataType) -> pa.Array | None:
         return _nullable(list(columns), sizes, kind)
 
-    is_plain = table not in ("detailed_points", "displaced_points")
+    is_plain = table in PLAIN_TABLES
     whole, real = np.int32 if is_plain else np.int64, np.float32 if table == "slim_points" else np.float64
     seqs = [
         np.arange(batch.seq, batch.seq + size, dtype=whole) if isinstance(batch.seq, int) else batch.seq
@@ -37,15 +34,15 @@ def point_table(table: str, waiting: Sequence[Batch]) -> pa.Table:
     columns = {
         **_own_columns(waiting, real=real),
         **others,
-        "seq": _column(np.concatenate(seqs, dtype=whole)),
+        "seq": arrow_column(np.concatenate(seqs, dtype=whole)),
         "step": joined((found.step for found in points), pa.from_numpy_dtype(whole)),
         "epoch": joined((batch.epoch for batch in batches), pa.int32()),
         "logged_at": joined((found.time for found in points), pa.timestamp("us")),
-        "source_line": _column(np.concatenate([found.line for found in points], dtype=whole)),
+        "source_line": arrow_column(np.concatenate([found.line for found in points], dtype=whole)),
     }
     if not is_plain:
         shifts = np.concatenate([found.record - found.line for found in points])
-        columns["n_returns_before"] = _column(shifts, is_known=shifts != 0) if shifts.any() else None
+        columns["n_returns_before"] = arrow_column(shifts, is_known=shifts != 0) if shifts.any() else None
         columns["logged_epoch"] = joined((found.epoch for found in points), pa.float64())
         columns["batch"] = joined((found.batch for found in points), pa.int64())
     if table == "displaced_points":
@@ -55,9 +52,8 @@ def point_table(table: str, waiting: Sequence[Batch]) -> pa.Table:
         twins = (None if batch.twins is None else batch.twins.astype(np.float64) for batch in batches)
         columns["twin_seq"] = joined(twins, pa.int64())
         attempts = [np.broadcast_to(batch.attempt, size) for batch, size in zip(batches, sizes, strict=True)]
-        columns["attempt"] = _column(np.concatenate(attempts))
-    data = pa.table({name: column for name, column in columns.items() if column is not None})
-    return pa.Table.from_batches(data.to_batches(_ROW_GROUP_SIZE))
+        columns["attempt"] = arrow_column(np.concatenate(attempts))
+    return pa.table({name: column for name, column in columns.items() if column is not None})
 
 
 def _own_columns(
@@ -66,8 +62,8 @@ def _own_columns(
     """The two columns that a value shares with no other."""
     ids, values = [series_id for series_id, _ in waiting], [rows.points.value for _, rows in waiting]
     return {
-        f"{prefix}series_id": _column(np.array(ids, np.int32).repeat(list(map(len, values)))),
-        f"{prefix}raw_value": _column(np.concatenate(values, dtype=real)),
+        f"{prefix}series_id": arrow_column(np.array(ids, np.int32).repeat(list(map(len, values)))),
+        f"{prefix}raw_value": arrow_column(np.concatenate(values, dtype=real)),
     }
 
 
@@ -82,10 +78,12 @@ def _nullable(pieces: Sequence[Floats | None], sizes: Sequence[int], kind: pa.Da
             values[start:end] = 0 if piece is None else np.rint(piece * 1e6) if is_time else piece
             if piece is not None:
                 np.equal(piece, piece, out=is_known[start:end])
-    return _column(values, kind, is_known)
+    return arrow_column(values, kind, is_known)
 
 
-def _column(values: NDArray[Any], kind: pa.DataType | None = None, is_known: Mask | None = None) -> pa.Array:
+def arrow_column(
+    values: NDArray[Any], kind: pa.DataType | None = None, is_known: Mask | None = None
+) -> pa.Array:
     """As `pa.array`, which would import `numpy.ma`."""
     validity = None if is_known is None or is_known.all() else np.packbits(is_known, bitorder="little")
     buffers = [None if validity is None else pa.py_buffer(validity), pa.py_buffer(values)]

@@ -71,14 +71,15 @@ class Curves:
     def series(self) -> Iterator[tuple[SeriesRow, Iterator[PointRows]]]:
         for number, all_series in enumerate(self._curves):
             n_displaced: Counter[str] = Counter()
+            size = sum(chunk.count(Fate.LIVE) for series in all_series for chunk in series.chunks)
             for series in all_series:
                 if _n_stored(series):
-                    yield series_row(self._run_id, number, series), self._points(series, n_displaced)
+                    yield series_row(self._run_id, number, series), self._points(series, size, n_displaced)
 
-    def _points(self, series: RunSeries, n_displaced: Counter[str]) -> Iterator[PointRows]:
+    def _points(self, series: RunSeries, curve_size: int, n_displaced: Counter[str]) -> Iterator[PointRows]:
         for chunk in series.chunks:
             for rows in _by_fate(chunk, n_displaced):
-                rows.epoch = self._calendar.epochs_of(series, rows.points)
+                rows.epoch, rows.curve_size = self._calendar.epochs_of(series, rows.points), curve_size
                 yield rows
 
 

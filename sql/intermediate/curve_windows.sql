@@ -12,10 +12,7 @@ with watched as (
                 then curves.metric
             when curves.curve_id = key_curves.training_curve_id then 'training'
         end as role,
-        role = 'elapsed_time' as is_timer,
         least(curves.n_points, case role when 'grad_norm' then 1 when 'lr' then 20 else 100 end) as n_windows,
-        -- A few points a window are enough to tell which way these two go.
-        if(role in ('lr', 'grad_norm'), curves.n_points // 400 + 1, 1) as stride,
     from staged.curves
     inner join derived.key_curves on curves.run_id = key_curves.run_id
     where curves.is_own and role is not null
@@ -25,43 +22,77 @@ with watched as (
     ) = 1
 ),
 
-windowed as (
+segments as (
     select
-        points.*,
-        floor((points.seq - 0.5::double) * watched.n_windows / watched.n_points)::integer + 1 as nth_window,
+        segments.*,
+        floor((segments.first_seq - 0.5::double) * watched.n_windows / watched.n_points) as n_windows_before,
+        floor((segments.last_seq - 0.5::double) * watched.n_windows / watched.n_points) > n_windows_before
+            as is_crossing,
+    from staged.segments
+    inner join watched on segments.curve_id = watched.curve_id
+),
+
+-- Only long curves are cut into segments at the edges of their windows. The others are read point by point.
+uncut as (
+    select * from watched
+    where curve_id in (select segments.curve_id from segments where segments.is_crossing)
+),
+
+pieces as (
+    select
+        curve_id, n_windows_before, epoch, n_points, n_finite, mean_value, min_value, max_value, last_value, last_seq,
+        first_step, last_step, peak_step, first_nonfinite_step, last_logged_at
+    from segments
+    where curve_id not in (select uncut.curve_id from uncut)
+    union all
+    select
+        points.curve_id,
+        floor((points.seq - 0.5::double) * uncut.n_windows / uncut.n_points) as n_windows_before,
+        points.epoch,
+        1 as n_points,
+        isfinite(points.value)::integer as n_finite,
         if(isfinite(points.value), points.value, null) as finite_value,
-        points.logged_at is not null or watched.is_timer as is_timed,
+        finite_value as min_value,
+        finite_value as max_value,
+        points.value as last_value,
+        points.seq as last_seq,
+        points.step as first_step,
+        points.step as last_step,
+        points.step as peak_step,
+        if(finite_value is null, points.step, null) as first_nonfinite_step,
+        points.logged_at as last_logged_at,
     from staged.points
-    inner join watched on points.curve_id = watched.curve_id
-    where watched.stride = 1 or (watched.n_points - points.seq) % watched.stride = 0
+    inner join uncut on points.curve_id = uncut.curve_id
 ),
 
 totals as (
     select
         curve_id,
-        nth_window, -- From 1, up to 100; fewer for `lr` and `grad_norm`.
-        count(*) as n_points, -- Points in the window.
-        count(finite_value) as n_finite, -- Those that are neither NaN nor infinite.
-        avg(finite_value) as mean_value, -- Mean of the finite values.
-        min(finite_value) as min_value, -- The lowest finite value.
-        max(finite_value) as max_value, -- The highest finite value.
-        arg_max(value, seq) as last_value, -- The last value, finite or not.
-        arg_max(step, finite_value) as peak_step, -- The step of the highest finite value.
-        arg_max(epoch, finite_value) as peak_epoch, -- Its epoch.
-        min(step) as first_step, -- The step of the first point.
-        min(if(finite_value is null, step, null)) as first_nonfinite_step, -- The step of the first NaN or infinity.
+        n_windows_before::integer + 1 as nth_window, -- From 1, up to 100; fewer for `lr` and `grad_norm`.
+        sum(n_points)::bigint as n_points, -- Points in the window.
+        sum(n_finite)::bigint as n_finite, -- Those that are neither NaN nor infinite.
+        sum(mean_value * n_finite) / sum(n_finite) as mean_value, -- Mean of the finite values.
+        min(min_value) as min_value, -- The lowest finite value.
+        max(max_value) as max_value, -- The highest finite value.
+        arg_max(last_value, last_seq) as last_value, -- The last value, finite or not.
+        arg_max(peak_step, max_value) as peak_step, -- The step of the highest finite value.
+        arg_max(epoch, max_value) as peak_epoch, -- Its epoch.
+        min(first_step) as first_step, -- The step of the first point.
+        min(first_nonfinite_step) as first_nonfinite_step, -- The step of the first NaN or infinity.
         min(epoch) as first_epoch, -- The epoch of the first point.
-        max(logged_at) as last_logged_at,
-        -- The step of the last point with a time, or its `seq` if it has no step.
-        max(if(is_timed, coalesce(step, seq), null)) as last_timed_step,
-    from windowed
-    group by curve_id, nth_window
+        max(last_logged_at) as last_logged_at,
+        max(coalesce(last_step, last_seq)) as last_step,
+        max(if(last_logged_at is null, null, coalesce(last_step, last_seq))) as last_timed_step,
+    from pieces
+    group by curve_id, n_windows_before
 )
 
 select
     watched.run_id,
     watched.role, -- `training` for the run's training curve; else `lr`, `grad_norm`, `step_time` or `elapsed_time`.
     watched.n_windows, -- Windows in the curve.
-    totals.* exclude (totals.curve_id),
+    totals.* exclude (totals.curve_id, totals.last_step, totals.last_timed_step),
+    -- The step of the last point with a time, or its `seq` if it has no step.
+    if(watched.role = 'elapsed_time', totals.last_step, totals.last_timed_step) as last_timed_step,
 from totals
 inner join watched on totals.curve_id = watched.curve_id

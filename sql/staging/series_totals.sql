@@ -3,17 +3,17 @@
 -- kind: per-run table
 with loaded as (
     select
-        points.series_id,
-        count(*) as n_loaded,
-        min(points.seq) as first_seq, -- The lowest `seq`.
-        max(points.seq) as last_seq, -- The highest `seq`.
-        max(points.step) as last_step, -- The highest step.
-        max(points.logged_epoch) as last_logged_epoch, -- The highest epoch as logged, fraction and all.
-        min(points.logged_at) as first_logged_at, -- The earliest time.
-        max(points.logged_at) as last_logged_at, -- The latest time.
-    from staged.live_points as points
-    inner join ingested.series on points.series_id = series.series_id
-    group by points.series_id
+        segments.series_id,
+        sum(segments.n_points)::bigint as n_loaded,
+        min(segments.first_seq) as first_seq, -- The lowest `seq`.
+        max(segments.last_seq) as last_seq, -- The highest `seq`.
+        max(segments.last_step) as last_step, -- The highest step.
+        max(segments.last_logged_epoch) as last_logged_epoch, -- The highest epoch as logged, fraction and all.
+        min(segments.first_logged_at) as first_logged_at, -- The earliest time.
+        max(segments.last_logged_at) as last_logged_at, -- The latest time.
+    from ingested.segments
+    inner join ingested.series on segments.series_id = series.series_id
+    group by segments.series_id
 ),
 
 displaced as (

@@ -5,7 +5,7 @@ from pipeline.store.models.checks import run_checks
 from pipeline.store.models.files import load_checks
 
 STORED_FAULTS = {
-    "curves_are_numbered": "update ingested.detailed_points set seq = seq + 1 where series_id = 1",
+    "curves_are_numbered": "update ingested.segments set last_seq = last_seq + 1 where series_id = 1",
     "duplicates_have_twins": "update ingested.displaced_points set fate = 'duplicate', twin_seq = 1",
     "params_are_unique": "insert into ingested.params from ingested.params",
     "points_accounted_for": "delete from ingested.displaced_points",

@@ -5,10 +5,13 @@ from datetime import UTC, datetime, timedelta
 from itertools import count
 
 import msgspec
+import pyarrow as pa
 
 from pipeline.config import Thresholds
 from pipeline.store.connection import literal, rows
+from pipeline.store.inserting import insert_arrow
 from pipeline.store.models.building import build_models
+from pipeline.store.segments import segment_tables
 from tests.support.models import MODELS, models_behind
 
 NAN, INF = float("nan"), float("inf")
@@ -22,6 +25,9 @@ SERIES = {"dataset": "", "variant": "", "grain": "step", "is_summary": False, "m
 SERIES |= {"is_unit_in_doubt": False, "may_be_cer": False, "file_id": 1, "track_key": "", "series_index": 0}
 FILE = {"root": "/exp", "presence": "present", "status": "loaded", "size_bytes": 10}
 FILE |= {"modified_at": START, "fingerprint": "", "seal": ""}
+_TYPES = dict.fromkeys(["step", "epoch", "logged_epoch", "batch"], pa.float64()) | {
+    "logged_at": pa.timestamp("us")
+}
 
 
 def at(seconds):
@@ -97,6 +103,11 @@ class Store:
         shared |= {"is_abandoned": True} if fate == "superseded" else {}
         points = (shared | dict(zip(known, row, strict=True)) for row in zip(*known.values(), strict=True))
         self.insert("displaced_points" if fate else "detailed_points", *points)
+        if not fate:
+            known["series_id"] = [series["series_id"]] * len(values)
+            stored = pa.table({name: pa.array(column, _TYPES.get(name)) for name, column in known.items()})
+            for segments in segment_tables(stored, [0], is_plain=False):
+                insert_arrow(self.connection, "ingested.segments", segments)
 
     def decoding(self, series_index, utterances):
         """Gives the series with this index utterances, as pairs of tokens and errors."""
