@@ -112,7 +112,9 @@ def whole_epochs(points: Points, track: Track) -> Floats | None:
     if points.epoch is None:
         return None
     if not track.has_fractional_epochs:
-        return np.floor(points.epoch)
+        whole = np.floor(points.epoch)
+        # The same array is known for the same without a comparison.
+        return points.epoch if (whole == points.epoch).all() else whole
     return np.maximum(np.ceil(points.epoch - _EPOCH_NOISE), 1)
 
 

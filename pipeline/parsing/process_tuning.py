@@ -44,6 +44,8 @@ def tune_for_ingestion() -> None:
     # Collecting garbage on the way out costs up to a tenth of an ingest.
     atexit.register(gc.freeze)
     gc.set_threshold(*_RARELY)
+    # The threads that insert points need the interpreter often and briefly, and would wait 5 ms each time.
+    sys.setswitchinterval(0.0001)
     # Nothing here multiplies matrices, and numpy's idle threads spin for a tenth of a second each.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Arrow's own allocator would hold a second heap, and clear huge pages for it in every worker.

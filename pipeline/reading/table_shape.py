@@ -36,6 +36,7 @@ _SPREADSHEET_DAY_OF_1970 = 25_569
 # Not a metric's own parameter, as in CatBoost's column `Quantile:alpha=0.3`.
 _ASSIGNMENT = Regex(r"(epoch|step|iter)s?[=: ] ?\d+\b[^=]{0,200}=|(?<![\w:])\w*[a-z][=:] ?\d+\.\d", re.I)
 _FLAG = Regex(r"(?i)\d[%s]?(?: *\|)?( *[*★✓✔] *|[^\w|\t]+(?:(?:new|best|model|saved|improved)\W*)+)$")
+_JSON_MEMBER = Regex(r'\s*"[^"]*":')
 _MAY_BE_HEADER = Regex(r"ep|ite?r|update|val_loss", re.I)
 
 
@@ -111,7 +112,7 @@ def is_date(name: str) -> bool:
 
 def _may_be_header(line: str) -> bool:
     is_named = _MAY_BE_HEADER.search(line) and not line.startswith(("{", *CONFLICT_MARKERS))
-    return bool(is_named) and not _ASSIGNMENT.search(line)
+    return bool(is_named) and not (_JSON_MEMBER.match(line) or _ASSIGNMENT.search(line))
 
 
 def _header_names(line: str, separator: str) -> list[str] | None:

@@ -74,34 +74,49 @@ class _EpochEnds(NamedTuple):
         return epochs
 
 
-class Calendar:
-    """Tells which epoch training was in at a step, a time or a record."""
+class _Rulers:
+    """The epochs of the leading training curve, on each axis."""
 
     def __init__(self, all_series: Sequence[RunSeries]) -> None:
-        self._by_step, self._by_time = _Ruler(), _Ruler()
-        self._by_record: dict[object, _Ruler] = {}
-        self._ends = _EpochEnds.of(all_series)
+        self.by_step, self.by_time = _Ruler(), _Ruler()
+        self.by_record: dict[object, _Ruler] = {}
         training = (s for s in all_series if s.curve.is_training and not s.training_pace)
         dated = [s for s in training if s.chunks[0].load().epoch is not None]
         for series in leading_series(dated):
             for chunk in (chunk for chunk in series.chunks if chunk.has(Fate.LIVE)):
                 points = chunk.live()
                 if (epochs := whole_epochs(points, series.entry.track)) is not None:
-                    self._by_step.add(points.step, epochs)
-                    self._by_time.add(points.time, epochs)
-                    ruler = self._by_record.setdefault(series.entry, _Ruler())
+                    self.by_step.add(points.step, epochs)
+                    self.by_time.add(points.time, epochs)
+                    ruler = self.by_record.setdefault(series.entry, _Ruler())
                     ruler.add(points.record.astype(np.float64), epochs)
+
+
+class Calendar:
+    """Tells which epoch training was in at a step, a time or a record."""
+
+    def __init__(self, all_series: Sequence[RunSeries]) -> None:
+        self._all_series, self._ends = all_series, _EpochEnds.of(all_series)
+        self._latest: tuple[Floats | None, object, Floats | None] = None, None, None
+        """The last complete column of epochs: as logged, its track, and whole. The next series may share it."""
+
+    @cached_property
+    def _rulers(self) -> _Rulers:
+        return _Rulers(self._all_series)
 
     def epochs_of(self, series: RunSeries, points: Points) -> Floats | None:
         """Whole epochs, with what training implies in place of what is unknown."""
+        if points.epoch is self._latest[0] and series.entry is self._latest[1]:
+            return self._latest[2]
         curve, epochs = series.curve, whole_epochs(points, series.entry.track)
         if is_complete(epochs):
+            self._latest = points.epoch, series.entry, epochs
             return epochs
-        implied = self._by_step.read(points.step, curve.is_training)
+        implied = self._rulers.by_step.read(points.step, curve.is_training)
         if points.step is None and curve.split == "valid" and not curve.variant:
-            ruler = self._by_record.get(series.entry)
+            ruler = self._rulers.by_record.get(series.entry)
             moments = points.record.astype(np.float64) if ruler else points.time
-            implied = (ruler or self._by_time).read(moments, is_training=False)
+            implied = (ruler or self._rulers.by_time).read(moments, is_training=False)
         is_by_step = not (series.training_pace or curve.is_aside)
         if implied is None and self._ends and is_by_step and points.time is not None:
             implied = self._ends.read(points.time, curve.is_training)

@@ -34,8 +34,12 @@ segments as (
 
 -- Only long curves are cut into segments at the edges of their windows. The others are read point by point.
 uncut as (
-    select * from watched
-    where curve_id in (select segments.curve_id from segments where segments.is_crossing)
+    select
+        watched.*,
+        series.series_id,
+    from watched
+    inner join ingested.series on watched.curve_id = series.curve_id
+    where watched.curve_id in (select segments.curve_id from segments where segments.is_crossing)
 ),
 
 pieces as (
@@ -62,7 +66,7 @@ pieces as (
         if(finite_value is null, points.step, null) as first_nonfinite_step,
         points.logged_at as last_logged_at,
     from staged.points
-    inner join uncut on points.curve_id = uncut.curve_id
+    inner join uncut on points.series_id = uncut.series_id
 ),
 
 totals as (
