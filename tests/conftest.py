@@ -1,7 +1,9 @@
+import gc
 import os
 import runpy
 import shutil
 import signal
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -10,7 +12,7 @@ from pipeline.store.connection import attached, rows, transaction
 from pipeline.store.migrations import migrate
 from pipeline.store.models.building import build_models
 from tests.support.lab import Lab
-from tests.support.models import only_models_behind, strings_of
+from tests.support.models import one_thread, only_models_behind, strings_of
 from tests.support.sql import Store, fill_with_everything
 
 os.environ.update(OPENBLAS_NUM_THREADS="1")
@@ -23,8 +25,11 @@ SITE = Path(__file__).parent / "support/site"
 os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), str(SITE)]))
 runpy.run_path(str(SITE / "sitecustomize.py"))
 BEFORE_THE_MODELS = ("discovery/", "formats/", "grouping/", "metrics/", "parsing/", "refresh/", "validation/")
-BEFORE_THE_MODELS += ("sql/test_significance.py", "store/test_write_points.py")
+BEFORE_THE_MODELS += ("sql/test_significance.py", "store/test_write_points.py", "store/test_segments.py")
+BEFORE_THE_MODELS += ("compatibility/test_old_warehouses.py",)
 """The refreshes of these tests build only the models that their queries name."""
+WITH_THREADS = ("store/", "orchestration/", "report/")
+"""The others run one query at a time on one thread, which saves a tenth while the cores are busy anyway."""
 TOGETHER = ("cli/", "report/")
 """One worker takes each of these folders, whose files share a warehouse. Others are dealt out by file."""
 # A worker is given its next file when it has two tests left, so a short one follows the daemon's two.
@@ -36,7 +41,7 @@ FIRST += ("store/", "sql/", "")
 
 
 def pytest_addoption(parser):
-    parser.addoption("--every-model", action="store_true", help="build all SQL models in every refresh")
+    parser.addoption("--every-model", action="store_true", help="build all SQL models, on all threads")
 
 
 def place_among(beginnings, node_id):
@@ -46,6 +51,8 @@ def place_among(beginnings, node_id):
 
 def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: place_among(FIRST, item.nodeid))
+    # All that the tests import is there now, and no collection of garbage need search it.
+    gc.freeze()
 
 
 @pytest.hookimpl(optionalhook=True)
@@ -63,14 +70,13 @@ def pytest_xdist_make_scheduler(config, log):
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_protocol(item):
-    if (
-        place_among(BEFORE_THE_MODELS, item.nodeid) is None
-        or item.config.getoption("every_model")
-        or item.get_closest_marker("every_model")
-        or {"store", "filled"} & {*item.fixturenames}
-    ):
-        return (yield)
-    with only_models_behind(strings_of(item)):
+    with ExitStack() as stack:
+        if not item.config.getoption("every_model"):
+            if place_among(WITH_THREADS, item.nodeid) is None:
+                stack.enter_context(one_thread())
+            wants_all = item.get_closest_marker("every_model") or {"store", "filled"} & {*item.fixturenames}
+            if place_among(BEFORE_THE_MODELS, item.nodeid) is not None and not wants_all:
+                stack.enter_context(only_models_behind(strings_of(item)))
         return (yield)
 
 

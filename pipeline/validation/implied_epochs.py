@@ -98,7 +98,7 @@ class Calendar:
     def __init__(self, all_series: Sequence[RunSeries]) -> None:
         self._all_series, self._ends = all_series, _EpochEnds.of(all_series)
         self._latest: tuple[Floats | None, object, Floats | None] = None, None, None
-        """The last complete column of epochs: as logged, its track, and whole. The next series may share it."""
+        """The last complete epochs, which the next series may share: as logged, their track, and whole."""
 
     @cached_property
     def _rulers(self) -> _Rulers:

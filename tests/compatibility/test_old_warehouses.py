@@ -21,6 +21,7 @@ KEPT = (
     "select source_path, source_line from rejected_records",
     "select * from notes",
 )
+OLDEST, *LATER = sorted(WAREHOUSES.iterdir())
 
 
 def unpack(lab, frozen):
@@ -37,7 +38,7 @@ def test_every_format_version_has_its_warehouse():
     assert {path.name for path in WAREHOUSES.iterdir()} == {f"v{n}.duckdb.zst" for n in versions}
 
 
-@pytest.mark.parametrize("frozen", sorted(WAREHOUSES.iterdir()), ids=lambda path: path.name)
+@pytest.mark.parametrize("frozen", [OLDEST, *LATER], ids=lambda path: path.name)
 def test_it_serves_queries_and_the_sensor_before_any_refresh(lab, frozen):
     unpack(lab, frozen)
     before = lab.warehouse.read_bytes()
@@ -50,7 +51,9 @@ def test_it_serves_queries_and_the_sensor_before_any_refresh(lab, frozen):
     assert lab.warehouse.read_bytes() == before
 
 
-@pytest.mark.parametrize("frozen", sorted(WAREHOUSES.iterdir()), ids=lambda path: path.name)
+@pytest.mark.parametrize(
+    "frozen", [pytest.param(OLDEST, marks=pytest.mark.every_model), *LATER], ids=lambda path: path.name
+)
 def test_nothing_is_lost_although_every_log_is_gone(lab, frozen):
     unpack(lab, frozen)
     before = kept(lab)
@@ -65,7 +68,7 @@ def test_nothing_is_lost_although_every_log_is_gone(lab, frozen):
     assert {*kept(lab)[1]} > {*before[1]}
 
 
-@pytest.mark.parametrize("frozen", sorted(WAREHOUSES.iterdir()), ids=lambda path: path.name)
+@pytest.mark.parametrize("frozen", [OLDEST, *LATER], ids=lambda path: path.name)
 def test_a_migrated_warehouse_has_the_stored_tables_of_a_new_one(lab, frozen):
     """Fails if a released migration was edited instead of followed by another."""
 

@@ -16,25 +16,30 @@ from tests.support.logs import train
 
 FINITE = "(select *, if(isfinite(value), value, null) as finite from staged.points)"
 EPOCHS = """
-    select curve_id, epoch, n_points, n_nonfinite, mean_value, min_value, max_value, stddev_value, first_value,
-        last_value, last_seq, first_step, last_step, last_batch, last_logged_epoch, first_logged_at, last_logged_at
+    select
+        curve_id, epoch, n_points, n_nonfinite, mean_value, min_value, max_value, stddev_value, first_value,
+        last_value, last_seq, first_step, last_step, last_batch, last_logged_epoch,
+        first_logged_at, last_logged_at
     from staged.curve_epochs
 """
 EPOCHS_OF_POINTS = f"""
-    select curve_id, epoch, count(*), count(*) - count(finite), avg(finite), min(finite), max(finite),
+    select
+        curve_id, epoch, count(*), count(*) - count(finite), avg(finite), min(finite), max(finite),
         stddev_samp(finite), arg_min(value, seq), arg_max(value, seq), max(seq), min(step), max(step),
         arg_max_null(batch, seq), max(logged_epoch), min(logged_at), max(logged_at)
     from {FINITE} where epoch is not null group by curve_id, epoch
 """
 WINDOWS = """
-    select run_id, role, nth_window, n_points, n_finite, mean_value, min_value, max_value, last_value, peak_step,
-        peak_epoch, first_step, first_nonfinite_step, first_epoch, last_logged_at, last_timed_step
+    select
+        run_id, role, nth_window, n_points, n_finite, mean_value, min_value, max_value, last_value,
+        peak_step, peak_epoch, first_step, first_nonfinite_step, first_epoch, last_logged_at, last_timed_step
     from derived.curve_windows
 """
 WINDOWS_OF_POINTS = f"""
-    select run_id, role, ((2 * seq - 1) * least(n, most) // (2 * n) + 1) as nth, count(*), count(finite), avg(finite),
-        min(finite), max(finite), arg_max(value, seq), arg_max(step, finite), arg_max(epoch, finite), min(step),
-        min(step) filter (finite is null), min(epoch), max(logged_at),
+    select
+        run_id, role, (2 * seq - 1) * least(n, most) // (2 * n) + 1 as nth, count(*), count(finite),
+        avg(finite), min(finite), max(finite), arg_max(value, seq), arg_max(step, finite),
+        arg_max(epoch, finite), min(step), min(step) filter (finite is null), min(epoch), max(logged_at),
         max(coalesce(step, seq)) filter (logged_at is not null)
     from (select *, count(*) over (partition by curve_id) as n from {FINITE} where split = 'train')
     join (values ('loss', 'training', 100), ('lr', 'lr', 20), ('grad_norm', 'grad_norm', 1))
@@ -42,11 +47,14 @@ WINDOWS_OF_POINTS = f"""
     group by run_id, role, nth
 """
 TOTALS = """
-    select series_id, n_loaded, first_seq, last_seq, last_step, last_logged_epoch, first_logged_at, last_logged_at
+    select
+        series_id, n_loaded, first_seq, last_seq, last_step, last_logged_epoch,
+        first_logged_at, last_logged_at
     from staged.series_totals where n_loaded > 0
 """
 TOTALS_OF_POINTS = """
-    select series_id, count(*), min(seq), max(seq), max(step), max(logged_epoch), min(logged_at), max(logged_at)
+    select
+        series_id, count(*), min(seq), max(seq), max(step), max(logged_epoch), min(logged_at), max(logged_at)
     from staged.points group by series_id
 """
 LONG = segments.WINDOWED_FROM_POINTS + 37
@@ -121,8 +129,7 @@ def test_a_long_curve_is_cut_exactly_where_its_windows_start(size, as_array):
         seq = np.arange(first, end)
         return 1, PointRows(Points(seq, seq, seq * 1.0), seq if as_array else first, curve_size=size)
 
-    starts = (
-        f"select min(seq) - 1 from range(1, {size + 1}) as t (seq) group by floor((seq - 0.5) * 100 / {size})"
-    )
+    window = f"floor((seq - 0.5::double) * 100 / {size})"
+    starts = f"select min(seq) - 1 from range(1, {size + 1}) as t (seq) group by {window}"
     expected = {1000, *(row for (row,) in duckdb.sql(starts).fetchall())}
     assert set(segments.cuts_for([batch(1, 1001), batch(1001, size + 1)])) == expected

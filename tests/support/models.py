@@ -6,10 +6,14 @@ The rest of the refresh is as it is, and a query on a model that was left out fa
 import ast
 import re
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cache
+from unittest.mock import patch
+
+import duckdb
 
 from pipeline.refresh import news
-from pipeline.store.models import files
+from pipeline.store.models import files, scheduling
 
 MODELS, CHECKS = files.load_queries()
 _ALWAYS = " ".join(name for check in CHECKS for name in check.depends_on if not name.startswith("main."))
@@ -55,10 +59,11 @@ def _strings_by_name(path):
 
 @contextmanager
 def only_models_behind(text):
-    """Without `findings` nothing is sighted, and a tally's `new_findings` is None."""
+    """Columns get no comments. Without `findings` nothing is sighted, and `new_findings` is None."""
     wanted = models_behind(f"{text} {_ALWAYS} metrics best_checkpoints")
     left_out = {model.name for model in MODELS} - wanted
-    kept = [m for m in MODELS if m.name in wanted], [c for c in CHECKS if left_out.isdisjoint(c.depends_on)]
+    models = [replace(model, columns={}) for model in MODELS if model.name in wanted]
+    kept = models, [check for check in CHECKS if left_out.isdisjoint(check.depends_on)]
     real = files.load_queries, news.record_sightings
     files.load_queries = lambda: kept
     if "main.findings" in left_out:
@@ -67,3 +72,14 @@ def only_models_behind(text):
         yield
     finally:
         files.load_queries, news.record_sightings = real
+
+
+@contextmanager
+def one_thread():
+    def connect(*arguments, config=(), **options):
+        # Two connections to one file must have the same settings, so only those to memory are changed.
+        return real(*arguments, config=dict(config) | ({} if arguments else {"threads": 1}), **options)
+
+    real = duckdb.connect
+    with patch.object(duckdb, "connect", connect), patch.object(scheduling, "QUERIES_AT_ONCE", 1):
+        yield

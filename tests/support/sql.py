@@ -25,7 +25,7 @@ SERIES = {"dataset": "", "variant": "", "grain": "step", "is_summary": False, "m
 SERIES |= {"is_unit_in_doubt": False, "may_be_cer": False, "file_id": 1, "track_key": "", "series_index": 0}
 FILE = {"root": "/exp", "presence": "present", "status": "loaded", "size_bytes": 10}
 FILE |= {"modified_at": START, "fingerprint": "", "seal": ""}
-_TYPES = dict.fromkeys(["step", "epoch", "logged_epoch", "batch"], pa.float64()) | {
+_TYPES = dict.fromkeys(["raw_value", "step", "epoch", "logged_epoch", "batch"], pa.float64()) | {
     "logged_at": pa.timestamp("us")
 }
 
@@ -98,16 +98,15 @@ class Store:
         self.insert("series", series | {"curve_id": self._curve_ids.setdefault(key, series["series_id"])})
         columns["seq"] = [self._lengths[key, fate] + n for n in numbers]
         self._lengths[key, fate] += len(values)
-        known = {name: column for name, column in columns.items() if column is not None}
-        shared = {"series_id": series["series_id"]} | ({"fate": fate, "attempt": 1} if fate else {})
-        shared |= {"is_abandoned": True} if fate == "superseded" else {}
-        points = (shared | dict(zip(known, row, strict=True)) for row in zip(*known.values(), strict=True))
-        self.insert("displaced_points" if fate else "detailed_points", *points)
-        if not fate:
-            known["series_id"] = [series["series_id"]] * len(values)
-            stored = pa.table({name: pa.array(column, _TYPES.get(name)) for name, column in known.items()})
-            for segments in segment_tables(stored, [0], is_plain=False):
-                insert_arrow(self.connection, "ingested.segments", segments)
+        columns["series_id"] = [series["series_id"]] * len(values)
+        if fate:
+            shared = {"fate": fate, "attempt": 1, "is_abandoned": fate == "superseded" or None}
+            columns |= {name: [value] * len(values) for name, value in shared.items()}
+        known = {name: pa.array(column, _TYPES.get(name)) for name, column in columns.items() if column}
+        points = pa.table(known)
+        insert_arrow(self.connection, f"ingested.{'displaced' if fate else 'detailed'}_points", points)
+        for segments in () if fate else segment_tables(points, [0], is_plain=False):
+            insert_arrow(self.connection, "ingested.segments", segments)
 
     def decoding(self, series_index, utterances):
         """Gives the series with this index utterances, as pairs of tokens and errors."""

@@ -7,6 +7,7 @@ from pipeline.store.models import files
 from pipeline.store.models.building import build_models
 from pipeline.store.models.checks import run_checks
 from pipeline.store.models.files import load_models
+from tests.support.models import models_behind
 from tests.support.sql import Store, fill_with_everything
 
 STORED = [model.name for model in load_models() if model.kind != "view"]
@@ -31,10 +32,10 @@ def test_building_run_by_run_equals_building_at_once(store):
 def test_a_model_that_is_skipped_would_have_had_no_rows(store, model):
     fill_with_everything(store)
     assert store.rows(f"from {model.name}")
-    run_ids = store.column("select run_id from runs")
+    run_ids = [run_id for (run_id,) in rows(store.connection, "select run_id from ingested.runs")]
     store.connection.execute(f"delete from {model.empty_without}")
-    build_models(store.connection, run_ids)
-    assert store.rows(model.sql) == store.rows(f"from {model.name}") == []
+    build_models(store.connection, run_ids, only=models_behind(model.name))
+    assert store.rows(model.sql, behind=model.name) == store.rows(f"from {model.name}") == []
 
 
 def test_other_runs_rows_are_not_rebuilt(store):
@@ -50,11 +51,11 @@ def test_other_runs_rows_are_not_rebuilt(store):
 def test_the_leaderboard_is_built_again_only_when_what_it_shows_changes(store):
     store.valid("a", "loss", [0.5, 0.4])
     store.valid("b", "loss", [0.7, 0.6])
-    store.rows("select 1")
+    store.rows("from leaderboard")
 
     def is_built_after(change):
         store.connection.execute(f"update leaderboard set caveat = 'as it was'; {change}")
-        build_models(store.connection, ["b"])
+        build_models(store.connection, ["b"], only=models_behind("leaderboard"))
         return store.column("select distinct caveat = 'as it was' from leaderboard") != [True]
 
     of_b = "series_id in (select series_id from ingested.series where run_id = 'b')"
