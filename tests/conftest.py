@@ -12,7 +12,8 @@ from pipeline.store.connection import attached, rows, transaction
 from pipeline.store.migrations import migrate
 from pipeline.store.models.building import build_models
 from tests.support.lab import Lab
-from tests.support.models import one_thread, only_models_behind, strings_of
+from tests.support.models import only_models_behind, strings_of
+from tests.support.small_duckdb import small_duckdb
 from tests.support.sql import Store, fill_with_everything
 
 os.environ.update(OPENBLAS_NUM_THREADS="1")
@@ -28,8 +29,8 @@ BEFORE_THE_MODELS = ("discovery/", "formats/", "grouping/", "metrics/", "parsing
 BEFORE_THE_MODELS += ("sql/test_significance.py", "store/test_write_points.py", "store/test_segments.py")
 BEFORE_THE_MODELS += ("compatibility/test_old_warehouses.py",)
 """The refreshes of these tests build only the models that their queries name."""
-WITH_THREADS = ("store/", "orchestration/", "report/")
-"""The others run one query at a time on one thread, which saves a tenth while the cores are busy anyway."""
+FULL_SIZE = ("store/", "test_faults.py")
+"""These tests have DuckDB's usual threads and blocks, as do the commands that a test starts."""
 TOGETHER = ("cli/", "report/")
 """One worker takes each of these folders, whose files share a warehouse. Others are dealt out by file."""
 # A worker is given its next file when it has two tests left, so a short one follows the daemon's two.
@@ -41,7 +42,7 @@ FIRST += ("store/", "sql/", "")
 
 
 def pytest_addoption(parser):
-    parser.addoption("--every-model", action="store_true", help="build all SQL models, on all threads")
+    parser.addoption("--every-model", action="store_true", help="build all SQL models, in a full-size DuckDB")
 
 
 def place_among(beginnings, node_id):
@@ -72,8 +73,8 @@ def pytest_xdist_make_scheduler(config, log):
 def pytest_runtest_protocol(item):
     with ExitStack() as stack:
         if not item.config.getoption("every_model"):
-            if place_among(WITH_THREADS, item.nodeid) is None:
-                stack.enter_context(one_thread())
+            if place_among(FULL_SIZE, item.nodeid) is None:
+                stack.enter_context(small_duckdb())
             wants_all = item.get_closest_marker("every_model") or {"store", "filled"} & {*item.fixturenames}
             if place_among(BEFORE_THE_MODELS, item.nodeid) is not None and not wants_all:
                 stack.enter_context(only_models_behind(strings_of(item)))

@@ -1,7 +1,7 @@
 -- Live points, summed up. A segment's points share a series and an epoch, and all or none have a step, and a time.
 create table ingested.segments (
     series_id integer not null using compression rle, -- The series of its points.
-    epoch integer using compression bitpacking, -- Their whole epoch.
+    epoch integer using compression bitpacking, -- The whole epoch, numbered as the run's owner sees it.
     n_points bigint not null using compression bitpacking, -- How many they are.
     n_finite bigint not null using compression bitpacking, -- Those that are neither NaN nor infinite.
     first_seq bigint not null using compression bitpacking, -- Their lowest `seq`.

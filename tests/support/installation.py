@@ -16,9 +16,10 @@ from pipeline.config import load_config
 from pipeline.parsing.process_tuning import tune_for_ingestion
 from pipeline.refresh import refresh
 from tests.support.models import only_models_behind
+from tests.support.small_duckdb import small_duckdb
 
 tune_for_ingestion()
-with only_models_behind("runs superseded_metrics"):
+with small_duckdb(), only_models_behind("runs superseded_metrics"):
     done = refresh(load_config(sys.argv[1], warehouse=sys.argv[2], roots=sys.argv[3:]))
 names = ("is_published", "n_files_parsed", "changed_runs", "warnings")
 print(json.dumps({name: getattr(done, name) for name in names} | {"is_idle": "numpy" not in sys.modules}))

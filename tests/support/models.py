@@ -8,12 +8,9 @@ import re
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
-from unittest.mock import patch
-
-import duckdb
 
 from pipeline.refresh import news
-from pipeline.store.models import files, scheduling
+from pipeline.store.models import files
 
 MODELS, CHECKS = files.load_queries()
 _ALWAYS = " ".join(name for check in CHECKS for name in check.depends_on if not name.startswith("main."))
@@ -72,14 +69,3 @@ def only_models_behind(text):
         yield
     finally:
         files.load_queries, news.record_sightings = real
-
-
-@contextmanager
-def one_thread():
-    def connect(*arguments, config=(), **options):
-        # Two connections to one file must have the same settings, so only those to memory are changed.
-        return real(*arguments, config=dict(config) | ({} if arguments else {"threads": 1}), **options)
-
-    real = duckdb.connect
-    with patch.object(duckdb, "connect", connect), patch.object(scheduling, "QUERIES_AT_ONCE", 1):
-        yield
