@@ -29,7 +29,7 @@ BEFORE_THE_MODELS = ("discovery/", "formats/", "grouping/", "metrics/", "parsing
 BEFORE_THE_MODELS += ("sql/test_significance.py", "store/test_write_points.py", "store/test_segments.py")
 BEFORE_THE_MODELS += ("compatibility/test_old_warehouses.py",)
 """The refreshes of these tests build only the models that their queries name."""
-FULL_SIZE = ("store/", "test_faults.py")
+FULL_SIZE = ("store/test_", "test_faults.py")
 """These tests have DuckDB's usual threads and blocks, as do the commands that a test starts."""
 TOGETHER = ("cli/", "report/")
 """One worker takes each of these folders, whose files share a warehouse. Others are dealt out by file."""

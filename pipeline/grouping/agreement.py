@@ -54,6 +54,11 @@ def rounding_margin(value: float) -> float:
     return _COARSEST_SHARE * abs(value) + _COARSEST_DECIMAL
 
 
+def _all_agree(pairs: list[tuple[float, float]]) -> bool:
+    unequal = [(ours, theirs) for ours, theirs in pairs if ours != theirs]
+    return not unequal or (all(starmap(may_agree, unequal)) and bool(agree(*np.array(unequal).T).all()))
+
+
 def compare(one: Outline, other: Outline, least_distinct: int = 1) -> Verdict:
     """For two formats. They may use one name for different things, so one agreeing curve is enough.
 
@@ -65,7 +70,7 @@ def compare(one: Outline, other: Outline, least_distinct: int = 1) -> Verdict:
             if (this.curve[0] == "train") != is_training:
                 continue
             pairs, is_vouched = _paired(this, that)
-            if not (all(starmap(may_agree, pairs)) and agree(*np.array(pairs).T).all()):
+            if not _all_agree(pairs):
                 verdicts |= {"different"} if is_vouched and this.curve == that.curve else set()
             elif _is_proof(pairs, is_vouched, least_distinct):
                 # A score that has not moved, such as an early accuracy of 0, is weak evidence.

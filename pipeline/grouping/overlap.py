@@ -59,12 +59,12 @@ def whole_curves(track: Track, chunks: Chunks) -> Curves:
 
 def over_whole_overlap(at_start: Verdict, these: Curves, those: Curves, is_exact: bool) -> Verdict:
     """Corrects the verdict on their first values. Two files of one format must agree exactly."""
-    found = {key: _verdict(these[key], those[key], at_start, is_exact) for key in these.keys() & those.keys()}
+    shared = these.keys() & those.keys()
+    losses = {key for key in shared if key[0] == "train" and is_loss(key[2])}
+    verdicts = {_verdict(these[key], those[key], at_start, is_exact) for key in losses}
     # Two formats may disagree on which values are evaluations, so there the training losses decide.
-    of_losses = {
-        verdict for (split, _, metric), verdict in found.items() if split == "train" and is_loss(metric)
-    }
-    verdicts = set(found.values()) if is_exact or of_losses <= {"unknown"} else of_losses
+    if is_exact or verdicts <= {"unknown"}:
+        verdicts |= {_verdict(these[key], those[key], at_start, is_exact) for key in shared - losses}
     if "same_start" in verdicts:
         return "same_start"
     return "same" if "same" in verdicts else at_start

@@ -44,12 +44,10 @@ def format_version(connection: Connection, path: str) -> int:
 
 
 def migrate(connection: Connection, path: str) -> None:
-    """Call it on a copy, since a failure leaves the file between two versions."""
-    files = migration_files()
-    if missing := files[format_version(connection, path) :]:
-        for file in missing:
-            connection.execute(file.read_text(encoding="utf-8"))
-        write_meta(connection, "format_version", str(len(files)))
+    current = format_version(connection, path)
+    for version, file in enumerate(migration_files()[current:], current + 1):
+        connection.execute(file.read_text(encoding="utf-8"))
+        write_meta(connection, "format_version", str(version))
 
 
 @contextmanager
