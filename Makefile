@@ -47,6 +47,7 @@ firefox: setup
 
 fuzz: setup
 	$(BIN)/python -m tests.fuzz --rounds 50
+	EPOCHAL_LAB_SEEDS=10 $(BIN)/pytest --quiet tests/refresh/test_random_labs.py
 
 bench: setup
 	$(BIN)/python -m benchmarks $(BENCHMARKS)

@@ -127,10 +127,9 @@ class Loader:
             data = point_table(table, waiting)
             cuts = cuts_for(waiting[:: 3 if table == "triple_points" else 1])
             waiting.clear()  # The insert can use their memory.
-            for segments in (
-                () if table == "displaced_points" else segment_tables(data, cuts, table in PLAIN_TABLES)
-            ):
-                insert_arrow(cursor, f"{CATALOG}.ingested.segments", segments)
+            if table != "displaced_points":
+                for segments in segment_tables(data, cuts, is_plain=table in PLAIN_TABLES):
+                    insert_arrow(cursor, f"{CATALOG}.ingested.segments", segments)
             insert_arrow(cursor, f"{CATALOG}.ingested.{table}", data)
 
     def _flush(self, *tables: str) -> None:

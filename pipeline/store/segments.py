@@ -38,6 +38,7 @@ def cuts_for(batches: Sequence[Batch]) -> Integers:
     cuts = [np.array(starts)]
     for start, (_, rows) in zip(starts, batches, strict=True):
         if rows.curve_size >= WINDOWED_FROM_POINTS:
+            # The lowest `seq` for which `(seq - 0.5) * N_WINDOWS / curve_size` reaches each whole number.
             seqs = (np.arange(N_WINDOWS) * rows.curve_size + N_WINDOWS * 3 // 2 - 1) // N_WINDOWS
             own = seqs - rows.seq if isinstance(rows.seq, int) else rows.seq.searchsorted(seqs)
             cuts.append(start + own[(own > 0) & (own < len(rows.points))])
@@ -45,7 +46,10 @@ def cuts_for(batches: Sequence[Batch]) -> Integers:
 
 
 def segment_tables(points: pa.Table, cuts: Integers, is_plain: bool) -> Iterator[pa.Table]:
-    """The rows of `ingested.segments` for these rows of live points, in tables of bounded size."""
+    """The rows of `ingested.segments` for these rows of live points, in tables of bounded size.
+
+    A plain table has no `logged_epoch`, since that equals its `epoch`.
+    """
     columns = {name: _numbers(points[name]) for name in points.column_names}
     if is_plain and "epoch" in columns:
         columns["logged_epoch"] = columns["epoch"]
@@ -67,6 +71,7 @@ def _numbers(column: pa.ChunkedArray) -> Numbers:
 
 
 def _starts(columns: dict[str, Numbers], cuts: Integers) -> Integers:
+    """Also where `seq` does not rise, the epoch changes, or points start or stop having a position."""
     seq = columns["seq"]
     is_start = np.append(True, seq[1:] <= seq[:-1])
     is_start[cuts] = True
@@ -98,9 +103,7 @@ def _of_values(
 ) -> dict[str, pa.Array]:
     values: Floats = columns[f"{prefix}raw_value"].astype(np.float64, copy=False)
     nonfinite = np.flatnonzero(~np.isfinite(values))
-    finite = values.copy() if len(nonfinite) else values
-    if len(nonfinite):
-        finite[nonfinite] = np.nan
+    finite = np.where(np.isfinite(values), values, np.nan) if len(nonfinite) else values
     n_finite = sizes - np.diff(nonfinite.searchsorted(starts), append=len(nonfinite))
     lowest, highest = np.fmin.reduceat(finite, starts), np.fmax.reduceat(finite, starts)
     with np.errstate(all="ignore"):

@@ -39,7 +39,10 @@ uncut as (
         series.series_id,
     from watched
     inner join ingested.series on watched.curve_id = series.curve_id
-    where watched.curve_id in (select segments.curve_id from segments where segments.is_crossing)
+    where watched.curve_id in (
+        select segments.curve_id from segments
+        where segments.is_crossing
+    )
 ),
 
 pieces as (

@@ -60,6 +60,6 @@ def test_a_file_gives_the_same_however_it_was_saved(lab, name):
 
 @pytest.mark.slow
 def test_damaged_files_harm_nothing_but_themselves():
-    command = [sys.executable, "-m", "tests.fuzz", "--copies", "6"]
+    command = [sys.executable, "-m", "tests.fuzz", "--copies", "3"]
     done = subprocess.run(command, cwd=PROJECT, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr

@@ -1,6 +1,6 @@
 """In a lab drawn at random, every training is exactly one run, with its own best value.
 
-`EPOCHAL_LAB_SEEDS=100` tries that many labs.
+`EPOCHAL_LAB_SEEDS=100` tries that many labs, and `make fuzz` tries ten.
 """
 
 import json
@@ -149,7 +149,7 @@ def best_values(lab, where="true"):
     return lab.column(f"select best_value from runs where {where} order by 1")
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("EPOCHAL_LAB_SEEDS", 3))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("EPOCHAL_LAB_SEEDS", 1))))
 def test_every_training_is_one_run(lab, seed):
     drawn, keys = RandomLab(lab, random.Random(seed)), {}
     for turn in range(3):

@@ -211,9 +211,14 @@ def test_lr_still_rising(store):
         ("warmed", [1, 2, 3, 3]),
         ("decaying", [1, 3, 2]),
         ("cyclic", [1, 2, 1, 2, 3]),
+        # A bar shows three digits, and the lines between the bars show more.
+        ("rounded", [n if n % 7 else float(f"{n:.3g}") for n in range(1, 1401)] + [1404, 1400]),
+        ("rounded plateau", [1, 500, 1000, 1000, 1004]),
     ]:
         store.train(run_id, "lr", [rate / 1000 for rate in rates])
-    assert verdicts(store, "lr_still_rising") == {"warming": "warning", "live": "not_checked"}
+    found = verdicts(store, "lr_still_rising")
+    assert found == {"warming": "warning", "rounded": "warning", "live": "not_checked"}
+    assert "rose from 0.001 to 0.999 " in said(store, "lr_still_rising", "warming")[1]
 
 
 def test_slowdown(store):

@@ -56,16 +56,16 @@ def _strings_by_name(path):
 
 @contextmanager
 def only_models_behind(text):
-    """Columns get no comments. Without `findings` nothing is sighted, and `new_findings` is None."""
+    """Most comments go too. Without `findings` nothing is sighted, and `new_findings` is None."""
     wanted = models_behind(f"{text} {_ALWAYS} metrics best_checkpoints")
     left_out = {model.name for model in MODELS} - wanted
     models = [replace(model, columns={}) for model in MODELS if model.name in wanted]
     kept = models, [check for check in CHECKS if left_out.isdisjoint(check.depends_on)]
-    real = files.load_queries, news.record_sightings
-    files.load_queries = lambda: kept
+    real = files.load_queries, files.load_stage_tables, news.record_sightings
+    files.load_queries, files.load_stage_tables = lambda: kept, list
     if "main.findings" in left_out:
         news.record_sightings = lambda *_: None
     try:
         yield
     finally:
-        files.load_queries, news.record_sightings = real
+        files.load_queries, files.load_stage_tables, news.record_sightings = real

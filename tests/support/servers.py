@@ -17,4 +17,4 @@ def wait_until(condition):
     while not condition():
         waited = time.monotonic() - start
         assert waited < PATIENCE_S
-        time.sleep(min(0.02 + waited / 10, 0.5))
+        time.sleep(min(0.02 + waited / 10, 1))
