@@ -29,14 +29,16 @@ class Parsed:
 
 
 def _batches(jobs: Sequence[Job]) -> deque[list[Job]]:
+    """The last ones are smaller, so that the workers end together."""
     batches: deque[list[Job]] = deque()
-    size = BATCH_BYTES
+    room, n_bytes_left = 0, sum(map(cost_in_bytes, jobs))
     for job in sorted(jobs, key=cost_in_bytes, reverse=True):
-        if size >= BATCH_BYTES:
+        if room <= 0:
             batches.append([])
-            size = 0
+            room = min(BATCH_BYTES, max(n_bytes_left // 8, BATCH_BYTES // 6))
         batches[-1].append(job)
-        size += cost_in_bytes(job)
+        room -= cost_in_bytes(job)
+        n_bytes_left -= cost_in_bytes(job)
     return batches
 
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from pipeline.reading import compute as pc
 from pipeline.reading.source import decode
 from pipeline.records import Integers
 from pipeline.regexes import Regex
@@ -77,7 +78,7 @@ def cut(data: bytes, starts: Integers, ends: Integers) -> pa.Array:
     # The stretches between the pieces are strings too, and are then left out.
     pieces_and_gaps = strings(data, np.column_stack((starts, ends)).ravel())
     even = np.arange(0, 2 * len(starts), 2)
-    return pieces_and_gaps.take(pa.Array.from_buffers(pa.int64(), len(even), [None, pa.py_buffer(even)]))
+    return pc.taken(pieces_and_gaps, pa.Array.from_buffers(pa.int64(), len(even), [None, pa.py_buffer(even)]))
 
 
 class Lines:

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from pipeline.reading import compute as pc
 from pipeline.reading.lines import CACHED_BYTES, Lines, cut, strings
 from pipeline.records import Floats, Integers
 
@@ -72,7 +73,7 @@ class Masks:
         self._group(codes)
 
     def _group(self, data: Any) -> None:
-        indices = strings(data, self._lines.offsets).dictionary_encode().indices
+        indices = pc.distinct_ids(strings(data, self._lines.offsets))
         self.ids = np.frombuffer(indices.buffers()[1], np.int32, len(indices)).astype(np.int64)
         self.first_rows = np.flatnonzero(np.diff(np.maximum.accumulate(self.ids), prepend=-1))
 
@@ -89,7 +90,7 @@ def numbers_between(data: bytes, bounds: Integers) -> Floats:
     # They are cast where they stand, with the gaps between them marked null.
     buffers = map(pa.py_buffer, (bounds, data, b"\x55" * (len(bounds) // 8 + 1)))
     texts = pa.LargeStringArray.from_buffers(len(bounds) - 1, *buffers)
-    return np.frombuffer(texts.cast(pa.float64()).buffers()[1], np.float64, len(texts))[::2]
+    return np.frombuffer(pc.converted(texts, pa.float64()).buffers()[1], np.float64, len(texts))[::2]
 
 
 def counts_at(data: bytes, starts: Integers, widths: Integers) -> Integers:
@@ -106,5 +107,5 @@ def counts_at(data: bytes, starts: Integers, widths: Integers) -> Integers:
 
 def changes_at(data: bytes, starts: Integers, ends: Integers) -> Integers:
     """The indexes of the places whose text differs from that of the place before, the first included."""
-    indices = cut(data, starts, ends).dictionary_encode().indices
+    indices = pc.distinct_ids(cut(data, starts, ends))
     return np.flatnonzero(np.diff(np.frombuffer(indices.buffers()[1], np.int32, len(starts)), prepend=-1))

@@ -1,14 +1,14 @@
 """Sums live points up as they are stored, so that the models need not read them again."""
 
 from collections.abc import Iterator, Sequence
-from itertools import accumulate
-from typing import Any
+from itertools import accumulate, pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from pipeline.records import Floats, Integers, Mask
+from pipeline.records import Floats, Integers
 from pipeline.store.inserting import ROW_GROUP_SIZE
 from pipeline.store.point_tables import Batch
 from pipeline.store.write_points import arrow_column
@@ -17,6 +17,7 @@ N_WINDOWS = 100
 """As in `curve_windows.sql`, which reads a curve's points unless each of its segments lies in one window."""
 WINDOWED_FROM_POINTS = 2500
 """A shorter curve's points are quicker to read than that many segments are to store."""
+_CACHED_POINTS = 1 << 16
 _OF_POSITIONS = {
     "epoch": ("epoch", "last"),
     "first_seq": ("seq", "first"),
@@ -30,6 +31,21 @@ _OF_POSITIONS = {
 }
 Numbers = NDArray[Any]
 """Floats with NaN, where some are NULL."""
+
+
+class _Sums(NamedTuple):
+    """Of each segment's finite values."""
+
+    n_finite: Integers
+    lowest: Floats
+    highest: Floats
+    rises: Floats
+    """Measured from the lowest, so that a large mean cannot swamp a small spread."""
+    squares: Floats
+    """Of the rises."""
+    to_peak: Integers
+    """How far the first such value is from the segment's start. At least its size, if it has none."""
+    to_nonfinite: Integers
 
 
 def cuts_for(batches: Sequence[Batch]) -> Integers:
@@ -101,36 +117,47 @@ def _of_positions(columns: dict[str, Numbers], starts: Integers, sizes: Integers
 def _of_values(
     columns: dict[str, Numbers], prefix: str, starts: Integers, sizes: Integers
 ) -> dict[str, pa.Array]:
-    values: Floats = columns[f"{prefix}raw_value"].astype(np.float64, copy=False)
-    nonfinite = np.flatnonzero(~np.isfinite(values))
-    finite = np.where(np.isfinite(values), values, np.nan) if len(nonfinite) else values
-    n_finite = sizes - np.diff(nonfinite.searchsorted(starts), append=len(nonfinite))
-    lowest, highest = np.fmin.reduceat(finite, starts), np.fmax.reduceat(finite, starts)
+    values, ends = columns[f"{prefix}raw_value"], starts + sizes
+    # A few segments at a time stay in the processor's cache, which halves the time.
+    bounds = sorted({*starts.searchsorted(np.arange(0, len(values), _CACHED_POINTS)).tolist(), len(starts)})
+    parts = [
+        _summed(values[starts[first] : ends[end - 1]].astype(np.float64, copy=False), sizes[first:end])
+        for first, end in pairwise(bounds)
+    ]
+    sums = _Sums(*map(np.concatenate, zip(*parts, strict=True)))
     with np.errstate(all="ignore"):
-        # Measured from the lowest, a large mean cannot swamp a small spread.
-        rises = lowest.repeat(sizes)
-        np.subtract(finite, rises, out=rises)[nonfinite] = 0
-        total = np.add.reduceat(rises, starts)
-        squares = np.add.reduceat(np.square(rises, out=rises), starts) - total * (total / n_finite)
-        means = lowest + total / n_finite
-    of_finite = {"mean_value": means, "min_value": lowest, "max_value": highest, "squares": squares}
+        mean_rises = sums.rises / sums.n_finite
+        of_finite = {"min_value": sums.lowest, "max_value": sums.highest}
+        of_finite |= {
+            "mean_value": sums.lowest + mean_rises,
+            "squares": sums.squares - sums.rises * mean_rises,
+        }
     found = {name: _nullable(numbers, pa.float64()) for name, numbers in of_finite.items()} | {
         "series_id": arrow_column(columns[f"{prefix}series_id"][starts]),
-        "n_finite": arrow_column(n_finite),
+        "n_finite": arrow_column(sums.n_finite),
         "first_value": arrow_column(values[starts]),
-        "last_value": arrow_column(values[starts + sizes - 1]),
+        "last_value": arrow_column(values[ends - 1]),
     }
     if (steps := columns.get("step")) is not None:
-        peaks = np.flatnonzero(finite == highest.repeat(sizes))
-        found["peak_step"] = _first_among(peaks, steps, starts, is_known=n_finite > 0)
-        found["first_nonfinite_step"] = _first_among(nonfinite, steps, starts, is_known=n_finite < sizes)
+        for name, offsets in (("peak_step", sums.to_peak), ("first_nonfinite_step", sums.to_nonfinite)):
+            at_offsets = steps.take(starts + offsets, mode="clip")
+            found[name] = _nullable(np.where(offsets < sizes, at_offsets, np.nan), pa.int64())
     return found
 
 
-def _first_among(rows: Integers, steps: Numbers, starts: Integers, is_known: Mask) -> pa.Array:
-    """The step of each segment's first row among these. `is_known` tells which segments have one."""
-    firsts = np.append(rows, 0)[rows.searchsorted(starts)]
-    return _nullable(np.where(is_known, steps[firsts], np.nan), pa.int64())
+def _summed(values: Floats, sizes: Integers) -> _Sums:
+    starts, nonfinite = sizes.cumsum() - sizes, np.flatnonzero(~np.isfinite(values))
+    finite = np.where(np.isfinite(values), values, np.nan) if len(nonfinite) else values
+    lowest, highest = np.fmin.reduceat(finite, starts), np.fmax.reduceat(finite, starts)
+    peaks, rises = np.flatnonzero(finite == highest.repeat(sizes)), lowest.repeat(sizes)
+    with np.errstate(all="ignore"):
+        np.subtract(finite, rises, out=rises)[nonfinite] = 0
+        totals = np.add.reduceat(rises, starts), np.add.reduceat(np.square(rises, out=rises), starts)
+    n_finite = sizes - np.diff(nonfinite.searchsorted(starts), append=len(nonfinite))
+    offsets = (
+        np.append(rows, len(values))[rows.searchsorted(starts)] - starts for rows in (peaks, nonfinite)
+    )
+    return _Sums(n_finite, lowest, highest, *totals, *offsets)
 
 
 def _nullable(numbers: Numbers, kind: pa.DataType) -> pa.Array:

@@ -99,6 +99,7 @@ def assert_models_agree_with_points(connection):
 
 def test_loaded_and_migrated_segments_give_what_the_points_do(lab, monkeypatch):
     monkeypatch.setattr(segments, "ROW_GROUP_SIZE", 97)
+    monkeypatch.setattr(segments, "_CACHED_POINTS", 300)
     write_runs(lab)
     lab.refresh()
     with attached(lab.warehouse, read_only=False) as connection:

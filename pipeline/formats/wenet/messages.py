@@ -5,6 +5,7 @@ from functools import lru_cache
 
 import msgspec
 import numpy as np
+import pyarrow as pa
 
 from pipeline.formats.wenet import bars
 from pipeline.reading import compute as pc
@@ -69,7 +70,7 @@ def candidates(lines: Lines, masks: Masks, n_read: Integers) -> Lines:
     """The records that may hold a message or a bar, each without the bytes that were read of its mask."""
     firsts = masks.first_rows
     rests = cut(lines.data, lines.offsets[firsts] + n_read, lines.offsets[firsts + 1])
-    is_worthy = np.from_dlpack(pc.match_substring_regex(rests, _WORTH_A_LOOK).cast("uint8")).astype(bool)
+    is_worthy = np.from_dlpack(pc.converted(pc.has_match(rests, _WORTH_A_LOOK), pa.uint8())).astype(bool)
     rows = np.flatnonzero(is_worthy.take(masks.ids))
     return lines.part(rows, lines.offsets[rows] + n_read[masks.ids[rows]])
 
