@@ -1,13 +1,11 @@
 """Chooses where files are read."""
 
-import multiprocessing
 import os
 import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
-from concurrent.futures.process import BrokenProcessPool
+from concurrent.futures import BrokenExecutor, Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 
 from pipeline import limits
@@ -52,14 +50,17 @@ def executor_for(jobs: Sequence[Job], config: Config) -> Iterator[tuple[Executor
         executor = ThreadPoolExecutor(n_workers)
     try:
         yield executor, n_workers, lambda: None
-    except BrokenProcessPool:
+    except BrokenExecutor:
         raise PassingError("A worker process died, perhaps for lack of memory; try --workers 1.") from None
     finally:
         executor.shutdown(wait=False, cancel_futures=True)
 
 
-def _process_pool(n_workers: int) -> ProcessPoolExecutor:
+def _process_pool(n_workers: int) -> Executor:
     """Workers inherit a blocked Ctrl-C, so that only this process reports it."""
+    import multiprocessing
+    from concurrent.futures import ProcessPoolExecutor
+
     # Forking saves half a second of imports. It is kept to our own command, whose only other threads work
     # on the warehouse, which workers never touch.
     method = "fork" if is_tuned() and sys.platform == "linux" else "spawn"
@@ -80,6 +81,8 @@ def _prepare_worker() -> None:
 
 
 def _exit_with_parent() -> None:
+    import multiprocessing
+
     parent = multiprocessing.parent_process()
     assert parent
     parent.join()
