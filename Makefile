@@ -26,7 +26,7 @@ ui: setup
 	$(BIN)/epochal ui $(DEMO)
 
 # Planning queries is a third of the tests' work, and glibc's default allocator slows it by an eighth.
-test: export GLIBC_TUNABLES = glibc.malloc.tcache_count=2000:glibc.malloc.mxfast=0:glibc.malloc.trim_threshold=134217728:glibc.malloc.mmap_threshold=33554432
+test: export GLIBC_TUNABLES = glibc.malloc.tcache_count=2000:glibc.malloc.mxfast=0:glibc.malloc.trim_threshold=134217728:glibc.malloc.mmap_threshold=33554432:glibc.malloc.hugetlb=1:glibc.malloc.top_pad=16777216
 test: setup
 	$(BIN)/pytest --quiet --numprocesses 3 $(TESTS)
 
