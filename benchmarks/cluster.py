@@ -16,6 +16,7 @@ from benchmarks import home_made_logs
 from benchmarks.bench import Bench, Row, expect_equal
 from benchmarks.contenders import Reading, cold_ingest
 from benchmarks.measure import read_bytes
+from pipeline.parsing.read_file import Job, read_files
 
 _LOOPBACK = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
 START_TIMEOUT_S = 90
@@ -32,7 +33,7 @@ def _started(program: str, *arguments: str, directory: str) -> Iterator[psutil.P
 
 
 @contextmanager
-def _cluster(n_workers: int) -> Iterator[tuple[str, list[psutil.Process]]]:
+def _cluster(n_workers: int, sample: Path) -> Iterator[tuple[str, list[psutil.Process]]]:
     """The scheduler's address, and all of the cluster's processes."""
     import distributed
 
@@ -45,6 +46,8 @@ def _cluster(n_workers: int) -> Iterator[tuple[str, list[psutil.Process]]]:
             processes.append(stack.enter_context(worker))
         with distributed.Client(scheduler_file=str(file), timeout=START_TIMEOUT_S) as client:
             client.wait_for_workers(n_workers, START_TIMEOUT_S)
+            # Each worker of a standing cluster has imported the readers already.
+            client.run(read_files, [Job(str(sample), sample.stat().st_size)], ())
         yield json.loads(file.read_text())["address"], processes
 
 
@@ -55,16 +58,14 @@ def _cpu_seconds(processes: list[psutil.Process]) -> float:
 def dask(bench: Bench) -> Iterator[Row]:
     """Cold ingest of the home-made consoles through Dask: two one-thread workers against one."""
     root = bench.corpora.home_made()
-    files = [(f"{seed}/train.log", [home_made_logs.console(seed, 50)]) for seed in range(2)]
-    tiny = bench.corpora.kept("tiny-consoles", lambda: files)
+    sample = bench.scratch / "train.log"
+    sample.write_bytes(home_made_logs.console(0, 50))
     shares = []
 
     def through(n_workers: int) -> Reading:
-        with _cluster(n_workers) as (address, processes):
-            ingest = partial(cold_ingest, warehouse=bench.warehouse, flags=("--scheduler", address))
-            ingest(tiny)  # A standing cluster has imported Epochal already.
+        with _cluster(n_workers, sample) as (address, processes):
             before = _cpu_seconds(processes)
-            cost, _ = reading = ingest(root)
+            cost, _ = reading = cold_ingest(root, bench.warehouse, flags=("--scheduler", address))
             if n_workers == 1:
                 shares.append(cost.cpu_seconds / (cost.cpu_seconds + _cpu_seconds(processes) - before))
         return reading
