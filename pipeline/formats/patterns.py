@@ -1,10 +1,11 @@
 """Home-made logs, read by the regular expressions in a `[[formats]]` block."""
 
 import re
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import cache, partial
 
+import msgspec
 import numpy as np
 
 from pipeline.config import LinePattern, PatternFormat
@@ -45,28 +46,26 @@ def pattern_format(pattern: PatternFormat) -> Format:
     )
 
 
-@dataclass
-class LineReport:
+class LineReport(msgspec.Struct):
     """What one expression matched."""
 
     pattern: LinePattern
     n_lines: int = 0
     example: Line | None = None
-    captured: dict[str, str] = field(default_factory=dict)
+    captured: dict[str, str] = {}
     """The groups of the example."""
 
 
-@dataclass
-class PatternReport:
+class PatternReport(msgspec.Struct):
     name: str
     applies: bool
     """Whether `files` matches this file. The expressions are tried either way."""
     lines: list[LineReport]
     n_missed: int = 0
     """Lines that look like metrics and that no expression matched."""
-    missed: list[Line] = field(default_factory=list)
+    missed: list[Line] = []
     """The first of each wording."""
-    n_missed_like: dict[int, int] = field(default_factory=dict)
+    n_missed_like: dict[int, int] = {}
     """How many lines are worded as each of those, by its record."""
 
 

@@ -4,8 +4,9 @@ import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from functools import lru_cache
+
+import msgspec
 
 from pipeline import filesystem
 from pipeline.grouping.agreement import Verdict, compare, compare_exactly
@@ -28,8 +29,7 @@ MOST_LAUNCHES = 50
 _UNGROUPED = "its new files could not be compared with others, so they may show as runs of their own"
 
 
-@dataclass(frozen=True)
-class Surroundings:
+class Surroundings(msgspec.Struct, frozen=True):
     """What the rules may consult besides the tracks."""
 
     formats: Mapping[str, Format]
@@ -44,11 +44,11 @@ class Surroundings:
     is_settled: Callable[[TrackEntry], bool]
     """True if neither it nor the rules have changed since its run was stored."""
     warnings: list[str]
-    whole: set[TrackEntry] = field(default_factory=set)
+    whole: set[TrackEntry] = set()
     """See `whole_trainings`."""
-    turns: dict[TrackEntry, int] = field(default_factory=dict)
+    turns: dict[TrackEntry, int] = {}
     """How many tracks its path held before it."""
-    faulty: set[str] = field(default_factory=set)
+    faulty: set[str] = set()
     """The directories on whose tracks a rule has failed."""
 
     @contextmanager

@@ -3,7 +3,9 @@
 from collections import deque
 from collections.abc import Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
+
+import msgspec
 
 from pipeline import limits
 from pipeline.config import Config
@@ -18,14 +20,13 @@ IN_FLIGHT_PER_WORKER = 2
 HEALTH_CHECK_S = 2.0
 
 
-@dataclass
-class Parsed:
+class Parsed(msgspec.Struct):
     """All the passes over one file."""
 
     reading: Reading
-    chunks: dict[str, dict[int, list[Chunk]]] = field(default_factory=dict)
+    chunks: dict[str, dict[int, list[Chunk]]] = {}
     """By track key and series index."""
-    utterances: dict[tuple[str, int], HeldTable] = field(default_factory=dict)
+    utterances: dict[tuple[str, int], HeldTable] = {}
 
 
 def _batches(jobs: Sequence[Job]) -> deque[list[Job]]:

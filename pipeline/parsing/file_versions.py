@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from itertools import count
 
 import msgspec
@@ -24,17 +23,16 @@ CURSOR_FROM_BYTES = limits.MIB // 4
 _NO_POINTS = "it is in the {} format but holds no points so far; it is read again when it changes"
 
 
-@dataclass
-class Changes:
-    homes: set[str] = field(default_factory=set)
+class Changes(msgspec.Struct):
+    homes: set[str] = set()
     """Directories whose runs must be grouped again."""
-    fresh: list[TrackEntry] = field(default_factory=list)
+    fresh: list[TrackEntry] = []
     """Tracks that were read in this refresh."""
-    replaced: list[TrackEntry] = field(default_factory=list)
+    replaced: list[TrackEntry] = []
     """What was stored of the fresh tracks whose files only grew."""
-    resumed: dict[int, Cursor] = field(default_factory=dict)
+    resumed: dict[int, Cursor] = {}
     """By file id: how much of what is stored comes before the fresh points."""
-    vanished: set[int] = field(default_factory=set)
+    vanished: set[int] = set()
     """File versions that left the disk since the last refresh."""
     n_files_parsed: int = 0
     n_bytes_parsed: int = 0

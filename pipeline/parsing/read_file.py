@@ -1,7 +1,7 @@
 """Reads one file, wherever the work is done. Nothing here touches the warehouse."""
 
 import errno
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import msgspec
 import pyarrow as pa
@@ -23,8 +23,7 @@ from pipeline.state.tally import LOOKS_LIKE_LOG
 _LFS_POINTER = b"version https://git-lfs"
 
 
-@dataclass(frozen=True, slots=True)
-class Earlier:
+class Earlier(msgspec.Struct, frozen=True):
     """What was read from this path before."""
 
     format: str | None
@@ -46,8 +45,7 @@ class Job:
     """The pass before this one, where a large file takes several."""
 
 
-@dataclass(slots=True)
-class Reading:
+class Reading(msgspec.Struct):
     status: Status
     reason: str | None = None
     format: str | None = None
@@ -62,10 +60,10 @@ class Reading:
     n_bytes: int = 0
     cursor: bytes | None = None
     tracks: bytes = b"\x80"
-    series: list[tuple[str, int]] = field(default_factory=list)
+    series: list[tuple[str, int]] = []
     """Track key and series index of each of this file's items in the parcel."""
-    rejections: list[Rejection] = field(default_factory=list)
-    utterances: dict[tuple[str, int], pa.Table] = field(default_factory=dict)
+    rejections: list[Rejection] = []
+    utterances: dict[tuple[str, int], pa.Table] = {}
     """By track key and series index, until they are spooled."""
 
 

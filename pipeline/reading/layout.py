@@ -50,6 +50,10 @@ class Folder:
         return self.listing.get(self.path, {})
 
     @property
+    def exists(self) -> bool:
+        return self.path in self.listing or self.path in self.subfolders
+
+    @property
     def parent(self) -> "Folder":
         return self._at(filesystem.parent(self.path))
 

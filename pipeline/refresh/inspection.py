@@ -3,8 +3,8 @@
 import glob
 import tempfile
 from contextlib import closing, suppress
-from dataclasses import dataclass
 
+import msgspec
 from msgspec.structs import replace
 
 from pipeline.config import Config, PatternFormat, load_roots
@@ -25,8 +25,7 @@ from pipeline.state.tally import LOOKS_LIKE_LOG, Refresh
 from pipeline.store.migrations import writable
 
 
-@dataclass
-class Inspection:
+class Inspection(msgspec.Struct):
     files: Result
     """source_path, status, format, run_id, n_points, and `why`: the format's description or the reason."""
     runs: Result

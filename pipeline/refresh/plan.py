@@ -1,8 +1,9 @@
 """Groups the tracks that a change reached into runs, and decides which runs must be built again."""
 
 from collections import defaultdict
-from dataclasses import dataclass
 from functools import cache, partial
+
+import msgspec
 
 from pipeline.discovery.dependencies import folder_for_grouping
 from pipeline.grouping.configured import configured_run
@@ -19,8 +20,7 @@ from pipeline.store.read_points import counted_points
 from pipeline.validation.run import recency
 
 
-@dataclass(frozen=True)
-class PlannedRun:
+class PlannedRun(msgspec.Struct, frozen=True):
     run: RunEntry
     old: RunEntry | None
     tracks: Tracks
@@ -37,8 +37,7 @@ class PlannedRun:
         return self.context + digest(run.run_id, run.run_dir, run.is_missing, len(self.neighbours) > 1, files)
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(msgspec.Struct, frozen=True):
     builds: list[PlannedRun]
     outdated: set[str]
     """The ids of the stored runs that these replace."""

@@ -19,7 +19,7 @@ from pipeline.refresh.news import has_something_to_record, record_findings
 from pipeline.refresh.standing import has_new_models, is_current, note_standing, root_digests
 from pipeline.state.tally import Progress, Refresh
 from pipeline.store import bookkeeping
-from pipeline.store.connection import starting_up
+from pipeline.store.connection import start_ahead
 from pipeline.store.models.custom_record import has_new_custom
 from pipeline.store.publishing import Draft, PutDown, apply_mode, draft, hold_published, scratch_directory
 
@@ -53,8 +53,8 @@ class Underway:
 def begin(config: Config, is_full: bool, progress: Progress) -> Underway:
     started_at = time.time()
     progress("discover", 0, 0)
-    with starting_up():
-        return Underway(config, is_full, started_at, walk(config))
+    start_ahead()
+    return Underway(config, is_full, started_at, walk(config))
 
 
 def advance(underway: Underway, last: Step, progress: Progress) -> None:

@@ -1,8 +1,9 @@
 """Brings the ingested tables up to date: read, plan, load."""
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, field
 from functools import partial
+
+import msgspec
 
 from pipeline.parsing.file_versions import Changes
 from pipeline.refresh.load import load_runs, set_runs_aside
@@ -19,14 +20,13 @@ MOST_UNRECORDED_FILES = 100
 MOST_UNRECORDED_POINTS = 100_000
 
 
-@dataclass
-class Update:
+class Update(msgspec.Struct):
     """It holds no connection, so it can be read with one workspace and loaded with another."""
 
     catalog: Catalog
     spool: Spool
     changes: Changes
-    plan: Plan = field(default_factory=lambda: Plan([], set()))
+    plan: Plan = msgspec.field(default_factory=lambda: Plan([], set()))
     is_loaded: bool = False
     n_runs_changed: int = 0
     """The runs that were added or removed, or that now differ."""

@@ -1,7 +1,7 @@
 """What the warehouse remembers about files, the trainings in them, and runs."""
 
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Literal
 
 import msgspec
@@ -138,15 +138,14 @@ class RunEntry(msgspec.Struct):
     """Fetched only for the runs that are rebuilt."""
 
 
-@dataclass
-class Catalog:
-    files: dict[int, LogFile] = field(default_factory=dict)
-    tracks: dict[int, list[TrackEntry]] = field(default_factory=dict)
+class Catalog(msgspec.Struct):
+    files: dict[int, LogFile] = {}
+    tracks: dict[int, list[TrackEntry]] = {}
     """By file id."""
-    runs: dict[str, RunEntry] = field(default_factory=dict)
-    edited: set[int] = field(default_factory=set)
+    runs: dict[str, RunEntry] = {}
+    edited: set[int] = set()
     """Files whose rows, or whose tracks' rows, must be written again or removed."""
-    rejections: dict[int, list[Rejection]] = field(default_factory=dict)
+    rejections: dict[int, list[Rejection]] = {}
     """By file id: what replaces the records that its reader rejected before."""
 
     def entries(self) -> list[TrackEntry]:

@@ -3,7 +3,6 @@
 import re
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
@@ -100,8 +99,7 @@ def models_code_digest() -> str:
     return digest(xxhash.xxh3_64_intdigest(_text_of(SQL_DIR, "*.sql")), builder)
 
 
-@dataclass(frozen=True)
-class Digests:
+class Digests(msgspec.Struct, frozen=True):
     """The two that an idle refresh needs. `parsing/format_digests.py` and `refresh/` narrow `code` down."""
 
     code: str

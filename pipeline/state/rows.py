@@ -1,8 +1,8 @@
 """What validation hands to the store. Fields are named after the columns in `sql/migrations/`."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
+import msgspec
 import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
@@ -114,8 +114,7 @@ class RejectionRow(Struct):
         return RejectionRow(file_id, run_id, rejection.line, rejection.reason, rejection.excerpt)
 
 
-@dataclass(slots=True)
-class PointRows:
+class PointRows(msgspec.Struct):
     """Points of one series that share a fate."""
 
     points: Points
@@ -134,8 +133,7 @@ class PointRows:
     """The live points of their curve, in all its series."""
 
 
-@dataclass
-class RunRows:
+class RunRows(msgspec.Struct):
     run: RunRow
     series: Iterator[tuple[SeriesRow, Iterator[PointRows]]]
     """Lazy, so that a run larger than memory streams through."""

@@ -3,11 +3,11 @@
 import os
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
@@ -25,8 +25,7 @@ _KINDS = (np.int64,) * 2 + (np.float64,) * 5
 HeldTable = Callable[[], pa.Table]
 
 
-@dataclass(frozen=True, slots=True)
-class Chunk:
+class Chunk(msgspec.Struct, frozen=True):
     """Consecutive points of one series."""
 
     size: int

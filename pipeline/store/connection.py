@@ -3,7 +3,7 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -14,7 +14,7 @@ from pipeline.errors import EpochalError, PassingError
 Connection = duckdb.DuckDBPyConnection
 CATALOG = "warehouse"
 STORAGE = "storage_version 'v1.4.0'"
-_spares: defaultdict[int, list[Connection]] = defaultdict(list)
+_spares: defaultdict[int, list[Future[Connection]]] = defaultdict(list)
 """By process, since a forked one has none of their threads."""
 
 
@@ -62,7 +62,7 @@ def in_memory() -> Connection:
 
 def _spare_or_new() -> Connection:
     try:
-        return _spares[os.getpid()].pop()
+        return _spares[os.getpid()].pop().result()
     except IndexError:
         return in_memory()
 
@@ -70,23 +70,22 @@ def _spare_or_new() -> Connection:
 @contextmanager
 def borrowed() -> Iterator[Connection]:
     """As `in_memory`, for a caller that changes no setting. Starting DuckDB takes longer than most uses."""
-    spares, instance = _spares[os.getpid()], _spare_or_new()
+    spare, instance = Future[Connection](), _spare_or_new()
     try:
         with instance.cursor() as connection:
             yield connection.execute("set enable_progress_bar = false")
     finally:
         with suppress(duckdb.Error):
-            spares.append(instance.execute(f"detach database if exists {CATALOG}"))
+            spare.set_result(instance.execute(f"detach database if exists {CATALOG}"))
+            _spares[os.getpid()].append(spare)
 
 
-@contextmanager
-def starting_up(n_instances: int = 1) -> Iterator[None]:
-    """Has another thread start the instances that are needed next, while the caller does other work."""
-    spares = _spares[os.getpid()]
-    with ThreadPoolExecutor(1) as thread:
-        for _ in range(n_instances - len(spares)):
-            thread.submit(lambda: spares.append(in_memory()))
-        yield
+def start_ahead(n_instances: int = 1) -> None:
+    """Has another thread start the instances that are needed next, while the caller goes on."""
+    spares, thread = _spares[os.getpid()], ThreadPoolExecutor(1)
+    for _ in range(n_instances - len(spares)):
+        spares.insert(0, thread.submit(in_memory))
+    thread.shutdown(wait=False)
 
 
 @contextmanager

@@ -10,16 +10,17 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, field
 from pathlib import Path
 from subprocess import DEVNULL, PIPE, Popen
 from threading import Thread
 from typing import BinaryIO
 
+import msgspec
+
 from pipeline.config import Warehouse
 from pipeline.errors import EpochalError, PassingError, UsageError
 from pipeline.store.compaction import checkpoint, is_wasteful, write_compact_copy
-from pipeline.store.connection import CATALOG, Connection, attached, starting_up
+from pipeline.store.connection import CATALOG, Connection, attached, start_ahead
 from pipeline.store.locking import (
     exclusive_lock,
     explain_full_disk,
@@ -84,22 +85,20 @@ def hold_published(warehouse: Warehouse) -> Iterator[Connection | None]:
         yield connection
 
 
-@dataclass(frozen=True)
-class PutDown:
+class PutDown(msgspec.Struct, frozen=True):
     """A draft between two turns."""
 
     file: Path
     copied_version: Version | None
 
 
-@dataclass(frozen=True)
-class Draft:
+class Draft(msgspec.Struct, frozen=True):
     connection: Connection
     warehouse: Warehouse
     file: Path
     copied_version: Version | None
     thread: ThreadPoolExecutor
-    flushes: list[Future[None]] = field(default_factory=list)
+    flushes: list[Future[None]] = []
 
     def start_flush(self) -> None:
         """Sends what is written so far to disk while the refresh goes on, to shorten the publish."""
@@ -154,8 +153,8 @@ def draft(warehouse: Warehouse, earlier: PutDown | None = None) -> Iterator[Draf
         if earlier:
             earlier.file.replace(file)
         # One is the draft's, and the other looks at the published file.
-        with starting_up(2):
-            version = earlier.copied_version if earlier else _copy_published(warehouse, file)
+        start_ahead(2)
+        version = earlier.copied_version if earlier else _copy_published(warehouse, file)
         try:
             with writable(file, spill, warehouse.path) as connection, ThreadPoolExecutor(1) as thread:
                 copy = Draft(connection, warehouse, file, version, thread)

@@ -2,10 +2,10 @@
 
 import dataclasses
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
@@ -62,8 +62,7 @@ class Curve(NamedTuple):
         return self.split == "train" and not self.is_aside
 
 
-@dataclass(slots=True, eq=False)
-class RunSeries:
+class RunSeries(msgspec.Struct, eq=False):
     """One series of one track, named and scaled."""
 
     entry: TrackEntry
@@ -76,12 +75,11 @@ class RunSeries:
     direction: Direction | None
     training_pace: Pace | None = None
     """Set if it was logged by epoch, beside training that was logged by step."""
-    scale: Scale = field(default_factory=Scale)
-    chunks: list["RunChunk"] = field(default_factory=list)
+    scale: Scale = msgspec.field(default_factory=Scale)
+    chunks: list["RunChunk"] = []
 
 
-@dataclass(slots=True, eq=False)
-class RunChunk:
+class RunChunk(msgspec.Struct, eq=False):
     """A chunk of a series. Its points are loaded when needed, so a run need not fit in memory."""
 
     series: RunSeries
@@ -92,7 +90,7 @@ class RunChunk:
     attempts: int | NDArray[np.int32] = 1
     seq: int | Integers = 0
     """The place of its live points in their curve: the first one's, or each one's."""
-    reasons: dict[str, Mask] = field(default_factory=dict)
+    reasons: dict[str, Mask] = {}
     """Why points stopped counting."""
     turns: NDArray[np.int32] | None = None
     """Each point's number among those at its position, where they all count."""

@@ -78,7 +78,7 @@ def _tensorflow_checkpoints(folder: Folder) -> Iterator[Checkpoint]:
 
 def _as_named(run: Folder, history: History) -> Iterator[Checkpoint | None]:
     bare_positions = cache(partial(_bare_positions, history))
-    for folder in run.places(PLACES):
+    for folder in (place for place in run.places(PLACES) if place.exists):
         yield from _tensorflow_checkpoints(folder)
         files = dict.fromkeys(folder.search(_SUFFIX))
         # Tokenizers end in `.model` too, so such a file counts only if its name has a position.

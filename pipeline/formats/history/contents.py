@@ -1,10 +1,11 @@
 """Takes a saved document apart into the lists of numbers and of records that may be a history."""
 
 import re
-from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import pairwise
 from typing import Any, NamedTuple
+
+import msgspec
 
 from pipeline import limits
 from pipeline.errors import BadFile
@@ -43,10 +44,9 @@ class Curve(NamedTuple):
     """The first of each pair, if it was saved as pairs of a position and a value."""
 
 
-@dataclass
-class Training:
-    curves: list[Curve] = field(default_factory=list)
-    records: list[Entry] = field(default_factory=list)
+class Training(msgspec.Struct):
+    curves: list[Curve] = []
+    records: list[Entry] = []
     """Those that come with a step or an epoch."""
     is_called_history: bool = False
 

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from typing import Any
 
 import msgspec
@@ -43,20 +42,18 @@ class _Notebook(msgspec.Struct):
     cells: list[_Cell] = []
 
 
-@dataclass
-class Text:
-    lines: list[str] = field(default_factory=list)
+class Text(msgspec.Struct):
+    lines: list[str] = []
     """Each without its newline."""
-    file_lines: list[int] = field(default_factory=list)
+    file_lines: list[int] = []
     """For each, the line of the notebook's file on which it ends."""
 
 
-@dataclass
-class Shown:
+class Shown(msgspec.Struct):
     """The outputs of one cell."""
 
-    console: Text = field(default_factory=Text)
-    html: Text = field(default_factory=Text)
+    console: Text = msgspec.field(default_factory=Text)
+    html: Text = msgspec.field(default_factory=Text)
 
 
 def _without_residue(line: str) -> str:

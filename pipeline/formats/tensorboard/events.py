@@ -4,10 +4,10 @@ import re
 import struct
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from itertools import chain, pairwise
 from typing import Any
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
@@ -41,20 +41,19 @@ _VARINT_HALVES = ((1, 0x007F007F007F007F), (2, 0x00003FFF00003FFF), (4, 0x000000
 _HASH_FACTOR = np.uint64(0x9E3779B97F4A7C15)
 
 
-@dataclass
-class Events:
+class Events(msgspec.Struct):
     """What a block holds. Records are named by their index in it."""
 
-    scalars: dict[str, Points] = field(default_factory=dict)
+    scalars: dict[str, Points] = {}
     """By tag, in order of first appearance."""
-    plugins: dict[str, str] = field(default_factory=dict)
+    plugins: dict[str, str] = {}
     """The plugin of each tag that names one. Only a tag's first value need do so."""
-    texts: list[tuple[int, str, str]] = field(default_factory=list)
+    texts: list[tuple[int, str, str]] = []
     """Record, tag and text."""
-    hyperparameters: list[tuple[int, dict[str, Any]]] = field(default_factory=list)
-    session_starts: list[tuple[int, int]] = field(default_factory=list)
+    hyperparameters: list[tuple[int, dict[str, Any]]] = []
+    session_starts: list[tuple[int, int]] = []
     """Record and step."""
-    malformed: list[int] = field(default_factory=list)
+    malformed: list[int] = []
 
 
 def decode_events(data: bytes, records: Records) -> Events:

@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import pairwise, zip_longest
+
+import msgspec
 
 from pipeline.formats.text.field import Field
 from pipeline.formats.text.fields import with_twins_apart
@@ -93,8 +95,7 @@ def _under_titles(names: tuple[str, ...], above: set[str]) -> tuple[str, ...]:
     return (*filter(counter_in, opening), *titled)
 
 
-@dataclass(frozen=True)
-class Heading:
+class Heading(msgspec.Struct, frozen=True):
     names: tuple[tuple[str, ...], ...]
     """As each way of parting cells gives them."""
     expression: str

@@ -3,7 +3,6 @@
 import math
 import re
 from collections import deque
-from dataclasses import dataclass, field
 from itertools import islice
 
 import msgspec
@@ -38,20 +37,19 @@ _PATH = Regex(r"\S.{0,1000}\.pt")
 _LINES_TO_WAIT_FOR_RANK_0 = 20
 
 
-@dataclass
-class Block:
+class Block(msgspec.Struct):
     """What a block holds for the current launch from `first_row` on, to become points in one go."""
 
     lines: Lines
     out: Output
     usual_redraws: Floats
     first_row: int = 0
-    openings: list[Opening] = field(default_factory=list)
-    other_redraws: list[tuple[float, ...]] = field(default_factory=list)
-    batches: list[Batch] = field(default_factory=list)
-    stretches: list[dict[str, Points]] = field(default_factory=list)
+    openings: list[Opening] = []
+    other_redraws: list[tuple[float, ...]] = []
+    batches: list[Batch] = []
+    stretches: list[dict[str, Points]] = []
     """Of `TRAIN Batch` lines that were read in bulk."""
-    progress: list[int] = field(default_factory=list)
+    progress: list[int] = []
     """Records that show training going on."""
 
     def row(self, line: Line) -> int:

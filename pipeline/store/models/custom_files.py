@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
+
+import msgspec
 
 from pipeline.errors import EpochalError
 from pipeline.store.connection import in_memory
@@ -13,8 +14,7 @@ from pipeline.store.models.custom_record import sql_files
 from pipeline.store.models.syntax import Columns, ParsedQuery, statements, tables_named
 
 
-@dataclass
-class CustomQuery:
+class CustomQuery(msgspec.Struct):
     name: str
     """`custom.NAME` for a model, and `NAME` for a check."""
     file: Path
@@ -23,7 +23,7 @@ class CustomQuery:
     fault: str | None = None
     """Why it cannot be run, if that shows without running it."""
     description: str = ""
-    depends_on: list[str] = field(default_factory=list)
+    depends_on: list[str] = []
     guards: str | None = None
     """For a check: the last to be built of the team's models that it reads."""
 

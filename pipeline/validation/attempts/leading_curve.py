@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
+import msgspec
 import numpy as np
 
 from pipeline.metrics.directions import is_loss
@@ -27,8 +28,7 @@ NEAR_STRIDES = 2
 LOOKAHEAD_POINTS = 256
 
 
-@dataclass(frozen=True, slots=True)
-class Moment:
+class Moment(msgspec.Struct, frozen=True):
     """One training point."""
 
     series: RunSeries
