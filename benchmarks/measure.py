@@ -14,8 +14,6 @@ from pathlib import Path
 import psutil
 
 SAMPLE_SECONDS = 0.05
-# Listing children reads every process on the machine, which would take time from the one measured.
-SAMPLES_PER_LISTING = 4
 
 
 class BenchmarkFailed(Exception):
@@ -64,13 +62,14 @@ class Meter:
         return Cost(seconds, cpu_seconds, self._peak_bytes)
 
     def _keep_sampling(self) -> None:
-        n_samples = 0
+        listed: list[int] = []
         while not self._stopped.wait(SAMPLE_SECONDS):
-            if n_samples % SAMPLES_PER_LISTING == 0:
+            # Listing children reads every process on the machine, which takes time from the one measured.
+            if (pids := psutil.pids()) != listed:
+                listed = pids
                 with suppress(psutil.Error):
                     self._family[1:] = self._family[0].children(recursive=True)
             self._sample()
-            n_samples += 1
 
     def _sample(self) -> None:
         n_bytes = 0

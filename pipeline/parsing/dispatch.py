@@ -29,14 +29,14 @@ class Parsed(msgspec.Struct):
     utterances: dict[tuple[str, int], HeldTable] = {}
 
 
-def _batches(jobs: Sequence[Job]) -> deque[list[Job]]:
-    """The last ones are smaller, so that the workers end together."""
+def _batches(jobs: Sequence[Job], n_in_flight: int) -> deque[list[Job]]:
+    """They shrink as fewer bytes are left for each worker, so that all get some and they end together."""
     batches: deque[list[Job]] = deque()
     room, n_bytes_left = 0, sum(map(cost_in_bytes, jobs))
     for job in sorted(jobs, key=cost_in_bytes, reverse=True):
         if room <= 0:
             batches.append([])
-            room = min(BATCH_BYTES, max(n_bytes_left // 8, BATCH_BYTES // 6))
+            room = min(BATCH_BYTES, max(n_bytes_left // (2 * n_in_flight), BATCH_BYTES // 6))
         batches[-1].append(job)
         room -= cost_in_bytes(job)
         n_bytes_left -= cost_in_bytes(job)
@@ -57,12 +57,14 @@ def parse(jobs: Sequence[Job], config: Config, spool: Spool, progress: Progress)
     results: dict[str, Parsed] = {}
     if not jobs:
         return results
-    waiting, n_done, n_total = _batches(jobs), 0, sum(job.size for job in jobs)
+    n_done, n_total = 0, sum(job.size for job in jobs)
     running: dict[Future[tuple[list[Reading], Parcel]], list[Job]] = {}
     with executor_for(jobs, config) as (executor, n_workers, check_health):
+        n_in_flight = IN_FLIGHT_PER_WORKER * n_workers
+        waiting = _batches(jobs, n_in_flight)
         while waiting or running:
             progress("parse", min(n_done, n_total), n_total)
-            while waiting and len(running) < IN_FLIGHT_PER_WORKER * n_workers:
+            while waiting and len(running) < n_in_flight:
                 batch = waiting.popleft()
                 running[executor.submit(read_files, batch, config.formats)] = batch
             finished = wait(running, HEALTH_CHECK_S, FIRST_COMPLETED).done
