@@ -7,6 +7,7 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -57,7 +58,12 @@ def _cpu_seconds(processes: list[psutil.Process]) -> float:
 
 def dask(bench: Bench) -> Iterator[Row]:
     """Cold ingest of the home-made consoles through Dask: two one-thread workers against one."""
-    root = bench.corpora.home_made()
+    # The larger size shows how much of the writer's share is start-up and the planning of the models.
+    for times in (1, 4):
+        yield _two_against_one(bench, replace(bench.corpora, scale=times * bench.corpora.scale).home_made())
+
+
+def _two_against_one(bench: Bench, root: Path) -> Row:
     sample = bench.scratch / "train.log"
     sample.write_bytes(home_made_logs.console(0, 50))
     shares = []
@@ -80,4 +86,4 @@ def dask(bench: Bench) -> Iterator[Row]:
         f"which allows {eight:.1f}x on 8 workers and {many:.1f}x on 64"
     )
     work = "Home-made logs on two Dask workers (memory and cores: the writer's)"
-    yield Row(work, "one worker", two.cost, one.cost, result, "1.5x", two.n_points, *size)
+    return Row(work, "one worker", two.cost, one.cost, result, "1.5x", two.n_points, *size)
