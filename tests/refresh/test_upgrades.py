@@ -27,7 +27,8 @@ from pipeline.state import digests
 
 def taken():
     code, whole = FormatDigests(known_formats(), ()), digests.Digests.of(Config())
-    found = {name: code.reader(name) for name in known_formats()} | {"code": whole.code, "models": whole.models}
+    found = {name: code.reader(name) for name in known_formats()}
+    found |= {"code": whole.code, "models": whole.models}
     return found | {"stages": digests.code_digest(digests.with_imports("pipeline.refresh"))}
 
 reached = {}
