@@ -2,12 +2,15 @@
 
 import logging
 import os
+import pickle
 import time
+import uuid
 import warnings
 from collections.abc import Callable, Iterator
-from concurrent.futures import CancelledError, Executor
+from concurrent.futures import CancelledError, Executor, Future
 from contextlib import contextmanager
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 from pipeline import filesystem
 from pipeline.config import Config
@@ -40,10 +43,31 @@ def cluster_executor(address: str, config: Config) -> Iterator[tuple[Executor, i
             while not watch.n_threads():
                 time.sleep(0.2)
             _check_workers(client, config)
-            # Without pure=False, Dask may answer with an earlier result for the same file.
-            yield client.get_executor(pure=False), watch.n_threads() or 1, watch.n_threads
+            yield _Pickling(client.get_executor()), watch.n_threads() or 1, watch.n_threads
         except (distributed.KilledWorker, CancelledError, distributed.comm.CommClosedError):
             raise PassingError(f"The Dask cluster at {address} lost its work; see its logs.") from None
+
+
+class _Pickling(Executor):
+    """Sends each call as bytes. The scheduler unpacks its tasks, and would need Epochal for any other."""
+
+    def __init__(self, executor: Any) -> None:
+        self._executor = executor
+
+    def submit(self, function: Callable[..., Any], /, *arguments: Any, **options: Any) -> Future[Any]:
+        call = pickle.dumps(_Call(partial(function, *arguments, **options)))
+        # Under a key of its own making, Dask may answer with an earlier result for the same file.
+        future: Future[Any] = self._executor.submit(pickle.loads, call, key=f"epochal-{uuid.uuid4().hex}")
+        return future
+
+
+class _Call(NamedTuple):
+    """Unpickling it makes the call."""
+
+    function: Callable[[], Any]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self.function, ()
 
 
 class _Watch:

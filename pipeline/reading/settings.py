@@ -184,7 +184,7 @@ def settings_files(*names: str) -> ReadSettings:
     """Takes a run's parameters from these files in its directory. Later ones win."""
 
     def read(folder: Folder, track: Track) -> None:
-        for name in filter(folder.files.__contains__, names):
+        for name in names:
             track.params.update(flatten(load_settings(folder, name)))
 
     return read

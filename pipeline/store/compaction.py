@@ -11,6 +11,8 @@ from pipeline.store.migrations import read_meta, write_meta
 MIN_BYTES = 16 << 20
 MAX_WASTED_SHARE = 0.4
 INGESTIONS_PER_MERGE = 8
+UNDO_COMPACTION = "reset max_vacuum_tasks; detach database if exists compact;"
+"""Takes back what this module may leave changed in a DuckDB instance."""
 _DEMANDED = "is_compaction_demanded"
 
 

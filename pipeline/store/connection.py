@@ -4,7 +4,7 @@ import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any
 
 import duckdb
@@ -68,33 +68,43 @@ def _spare_or_new() -> Connection:
 
 
 @contextmanager
-def borrowed() -> Iterator[Connection]:
-    """As `in_memory`, for a caller that changes no setting. Starting DuckDB takes longer than most uses."""
+def borrowed(undo: str = "") -> Iterator[Connection]:
+    """As `in_memory`, but the instance is used again, since starting one takes longer than most uses.
+
+    `undo` is SQL that takes back the caller's changes to it. If that fails, the instance is closed instead.
+    """
     spare, instance = Future[Connection](), _spare_or_new()
     try:
         with instance.cursor() as connection:
             yield connection.execute("set enable_progress_bar = false")
     finally:
-        with suppress(duckdb.Error):
-            spare.set_result(instance.execute(f"detach database if exists {CATALOG}"))
+        try:
+            spare.set_result(instance.execute(f"detach database if exists {CATALOG}; {undo}"))
             _spares[os.getpid()].append(spare)
+        except duckdb.Error:
+            instance.close()
 
 
-def start_ahead(n_instances: int = 1) -> None:
-    """Has another thread start the instances that are needed next, while the caller goes on."""
-    spares, thread = _spares[os.getpid()], ThreadPoolExecutor(1)
-    for _ in range(n_instances - len(spares)):
-        spares.insert(0, thread.submit(in_memory))
-    thread.shutdown(wait=False)
+def start_ahead() -> None:
+    """Has another thread start the instance that is needed next, while the caller goes on."""
+    if not (spares := _spares[os.getpid()]):
+        thread = ThreadPoolExecutor(1)
+        spares.append(thread.submit(in_memory))
+        thread.shutdown(wait=False)
 
 
 @contextmanager
 def attached(
-    path: str | os.PathLike[str], *, read_only: bool, is_draft: bool = False, is_brief: bool = False
+    path: str | os.PathLike[str],
+    *,
+    read_only: bool,
+    is_draft: bool = False,
+    is_brief: bool = False,
+    undo: str = "",
 ) -> Iterator[Connection]:
     """Opens the file by ATTACH, which sees a newly published file even while others hold the old one.
 
-    With `is_brief` the connection is `borrowed`.
+    With `is_brief` the connection is `borrowed`, which takes the `undo`.
     """
     path = os.fspath(path)
     if read_only and not os.path.exists(path):
@@ -105,7 +115,7 @@ def attached(
     options = "read_only" if read_only else "read_write" if os.path.exists(path) else STORAGE
     # A draft that is cut short is thrown away, so its commits need not wait for the disk.
     options += ", recovery_mode 'no_wal_writes'" * is_draft
-    with borrowed() if is_brief else _spare_or_new() as connection:
+    with borrowed(undo) if is_brief else _spare_or_new() as connection:
         try:
             connection.execute(f"attach {literal(path)} as {CATALOG} (type duckdb, {options}); use {CATALOG}")
         except duckdb.Error as error:

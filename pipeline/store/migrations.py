@@ -51,15 +51,23 @@ def migrate(connection: Connection, path: str) -> None:
 
 
 @contextmanager
-def writable(file: str | Path, spill_directory: str | Path, name: str) -> Iterator[Connection]:
-    """Opens a file, or ":memory:", for writing and migrates it. Errors call the warehouse `name`."""
-    with attached(file, read_only=False, is_draft=True) as connection:
-        connection.execute(
-            f"set memory_limit = '{MEMORY_LIMIT}'; set temp_directory = {literal(str(spill_directory))};"
-            # It would store all points that a model reads twice, before the joins that discard most of them.
-            "set disabled_optimizers = 'common_subplan';"
-            # Trying it on every column of numbers slows loading by 7%, and saves next to no room.
-            "set disabled_compression_methods = 'alprd'"
-        )
+def writable(
+    file: str | Path, spill_directory: str | Path, name: str, undo: str = ""
+) -> Iterator[Connection]:
+    """Opens a file, or ":memory:", for writing and migrates it. Errors call the warehouse `name`.
+
+    The connection is `borrowed`, which takes the `undo`.
+    """
+    settings = {
+        "memory_limit": MEMORY_LIMIT,
+        "temp_directory": str(spill_directory),
+        # It would store all points that a model reads twice, before the joins that discard most of them.
+        "disabled_optimizers": "common_subplan",
+        # Trying it on every column of numbers slows loading by 7%, and saves next to no room.
+        "disabled_compression_methods": "alprd",
+    }
+    undo += "".join(f"reset {setting};" for setting in settings)
+    with attached(file, read_only=False, is_draft=True, is_brief=True, undo=undo) as connection:
+        connection.execute("".join(f"set {setting} = {literal(v)};" for setting, v in settings.items()))
         migrate(connection, name)
         yield connection

@@ -7,7 +7,7 @@ import shutil
 import stat
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -19,8 +19,8 @@ import msgspec
 
 from pipeline.config import Warehouse
 from pipeline.errors import EpochalError, PassingError, UsageError
-from pipeline.store.compaction import checkpoint, is_wasteful, write_compact_copy
-from pipeline.store.connection import CATALOG, Connection, attached, start_ahead
+from pipeline.store.compaction import UNDO_COMPACTION, checkpoint, is_wasteful, write_compact_copy
+from pipeline.store.connection import CATALOG, Connection, attached
 from pipeline.store.locking import (
     exclusive_lock,
     explain_full_disk,
@@ -94,6 +94,7 @@ class PutDown(msgspec.Struct, frozen=True):
 
 class Draft(msgspec.Struct, frozen=True):
     connection: Connection
+    close: Callable[[], None]
     warehouse: Warehouse
     file: Path
     copied_version: Version | None
@@ -110,7 +111,7 @@ class Draft(msgspec.Struct, frozen=True):
         # Closing would checkpoint too, but would hide a failure.
         checkpoint(self.connection)
         is_compacted = is_wasteful(self.connection) and write_compact_copy(self.connection, compact)
-        self.connection.close()
+        self.close()
         with explain_write_errors(path):
             if is_compacted:
                 compact.replace(self.file)
@@ -128,7 +129,7 @@ class Draft(msgspec.Struct, frozen=True):
     def put_down(self) -> PutDown:
         """Closes the copy, and keeps it for a later turn to take up."""
         self.connection.execute(f"checkpoint {CATALOG}")
-        self.connection.close()
+        self.close()
         for flush in self.flushes:
             flush.result()
         return PutDown(self.file.replace(scratch_path(self.warehouse) / _DRAFT), self.copied_version)
@@ -152,12 +153,11 @@ def draft(warehouse: Warehouse, earlier: PutDown | None = None) -> Iterator[Draf
         file, spill = directory / _DRAFT, directory / "spill"
         if earlier:
             earlier.file.replace(file)
-        # One is the draft's, and the other looks at the published file.
-        start_ahead(2)
         version = earlier.copied_version if earlier else _copy_published(warehouse, file)
         try:
-            with writable(file, spill, warehouse.path) as connection, ThreadPoolExecutor(1) as thread:
-                copy = Draft(connection, warehouse, file, version, thread)
+            with ExitStack() as opened, ThreadPoolExecutor(1) as thread:
+                connection = opened.enter_context(writable(file, spill, warehouse.path, UNDO_COMPACTION))
+                copy = Draft(connection, opened.close, warehouse, file, version, thread)
                 copy.start_flush()
                 yield copy
         finally:

@@ -36,10 +36,12 @@ def started(program, *arguments, **options):
 
 
 @pytest.fixture(scope="module")
-def scheduler():
-    port = free_port()
+def scheduler(tmp_path_factory):
+    """It cannot import Epochal, which only the workers need."""
+    port, directory = free_port(), tmp_path_factory.mktemp("scheduler")
+    (directory / "pipeline.py").write_text("raise ImportError")
     with (
-        started("scheduler", "--port", str(port)),
+        started("scheduler", "--port", str(port), cwd=directory),
         distributed.Client(f"tcp://127.0.0.1:{port}", timeout=90, set_as_default=False) as client,
     ):
         yield client

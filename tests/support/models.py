@@ -13,14 +13,14 @@ from pipeline.refresh import news
 from pipeline.store.models import files
 
 MODELS, CHECKS = files.load_queries()
-_ALWAYS = " ".join(name for check in CHECKS for name in check.depends_on if not name.startswith("main."))
+_ALWAYS = {name for check in CHECKS for name in check.depends_on if not name.startswith("main.")}
 """So that every check still gates the publish, but for those of a public table that nobody reads."""
 
 
-def models_behind(text):
-    """Those that the text names, and all that they read."""
-    words = set(re.findall(r"\w+", text))
-    found = {model.name for model in MODELS if model.table in words}
+def models_behind(text, also=()):
+    """Those that the text names or `also` holds, and all that they read."""
+    words = set(re.findall(r"\b(?<!ingested\.)\w+", text))
+    found = {model.name for model in MODELS if model.table in words or model.name in also}
     for model in reversed(MODELS):
         found |= set(model.depends_on) if model.name in found else set()
     return found
@@ -57,7 +57,7 @@ def _strings_by_name(path):
 @contextmanager
 def only_models_behind(text):
     """Most comments go too. Without `findings` nothing is sighted, and `new_findings` is None."""
-    wanted = models_behind(f"{text} {_ALWAYS} metrics best_checkpoints")
+    wanted = models_behind(f"{text} metrics best_checkpoints", _ALWAYS)
     left_out = {model.name for model in MODELS} - wanted
     models = [replace(model, columns={}) for model in MODELS if model.name in wanted]
     kept = models, [check for check in CHECKS if left_out.isdisjoint(check.depends_on)]
