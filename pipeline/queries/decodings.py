@@ -60,12 +60,16 @@ def counterparts(own: Sequence[Record], others: Sequence[Record]) -> Iterator[tu
 
 def paired_tests(connection: Connection, pairs: Collection[tuple[int, int]]) -> dict[tuple[int, int], Record]:
     """By the `decoding_id` of a decoding and of the one that it is compared with. Only these are computed."""
-    tests: dict[tuple[int, int], Record] = {}
-    for other in sorted({other for _, other in pairs}):
-        ids = ", ".join(str(one) for one, against in pairs if against == other)
-        sql = f"from derived.decoding_pairs where other_decoding_id = {other} and decoding_id in ({ids})"
-        tests |= {(test["decoding_id"], other): test for test in fetch(connection, sql).records}
-    return tests
+    if not pairs:
+        return {}
+    ones, others = (", ".join(map(str, sorted(set(ids)))) for ids in zip(*pairs, strict=True))
+    # The first two conditions follow from the third, but only they keep the others' utterances unread.
+    sql = f"""
+        from derived.decoding_pairs
+        where decoding_id in ({ones}) and other_decoding_id in ({others})
+            and list_contains({[list(pair) for pair in pairs]}, [decoding_id, other_decoding_id])
+    """
+    return {(test["decoding_id"], test["other_decoding_id"]): test for test in fetch(connection, sql).records}
 
 
 def confusions(connection: Connection, decoding_id: int) -> Counter[Confusion]:

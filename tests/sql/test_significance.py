@@ -6,6 +6,8 @@ import kaldialign
 import numpy as np
 import pytest
 
+from pipeline.queries.decodings import paired_tests
+from pipeline.queries.published import fetch, published
 from tests.samples.scoring import manifest
 from tests.support.lab import Lab
 
@@ -110,3 +112,12 @@ def test_a_query_joins_the_utterances_of_its_own_pairs_alone(lab):
     sql = "explain (analyze, format json) from decoding_pairs where run_id = 'a' and other_run_id = 'b'"
     ((_, plan),) = lab.query(sql)
     assert most_joined(json.loads(plan)["operator"][0]) == SIZE
+
+
+def test_a_lookup_gives_the_pairs_that_it_is_asked_for_and_no_others(lab):
+    with published(str(lab.warehouse)) as connection:
+        everything = fetch(connection, "from derived.decoding_pairs order by all").records
+        asked = {(test["decoding_id"], test["other_decoding_id"]): test for test in everything[::3]}
+        assert len({other for _, other in asked}) > 2
+        assert paired_tests(connection, asked) == asked
+        assert paired_tests(connection, []) == {}
