@@ -10,7 +10,13 @@ from pipeline.errors import EpochalError
 from pipeline.filesystem import SQL_DIR
 from pipeline.store.connection import Connection, attached, literal, rows
 
-MEMORY_LIMIT = "768MB"
+WRITING_SETTINGS = {
+    "memory_limit": "768MB",
+    # It would store all points that a model reads twice, before the joins that discard most of them.
+    "disabled_optimizers": "common_subplan",
+    # Trying it on every column of numbers slows loading by 7%, and saves next to no room.
+    "disabled_compression_methods": "alprd",
+}
 
 
 def migration_files() -> list[Path]:
@@ -58,14 +64,7 @@ def writable(
 
     The connection is `borrowed`, which takes the `undo`.
     """
-    settings = {
-        "memory_limit": MEMORY_LIMIT,
-        "temp_directory": str(spill_directory),
-        # It would store all points that a model reads twice, before the joins that discard most of them.
-        "disabled_optimizers": "common_subplan",
-        # Trying it on every column of numbers slows loading by 7%, and saves next to no room.
-        "disabled_compression_methods": "alprd",
-    }
+    settings = WRITING_SETTINGS | {"temp_directory": str(spill_directory)}
     undo += "".join(f"reset {setting};" for setting in settings)
     with attached(file, read_only=False, is_draft=True, is_brief=True, undo=undo) as connection:
         connection.execute("".join(f"set {setting} = {literal(v)};" for setting, v in settings.items()))

@@ -13,7 +13,8 @@ import distributed
 import pytest
 
 import pipeline
-from pipeline.errors import EpochalError, PassingError
+from pipeline.config import load_config
+from pipeline.errors import EpochalError, PassingError, UsageError
 from pipeline.parsing import cluster, dispatch
 from pipeline.refresh import refresh
 from tests.samples.scoring import HEARD, wenet_wer
@@ -74,6 +75,12 @@ def test_the_tables_equal_a_local_runs_although_a_worker_is_killed(lab, schedule
 
         refresh(lab.config(scheduler=scheduler.scheduler.address), progress=kill_midway)
         assert victim.poll() is not None
+        # A worker's error comes back as itself, although the scheduler does not know its class.
+        with (
+            cluster.cluster_executor(scheduler.scheduler.address, lab.config()) as (executor, _, _),
+            pytest.raises(UsageError, match="rootz"),
+        ):
+            executor.submit(load_config, lab.write("../typo.toml", "rootz = []")).result()
     for table in ("metrics", "leaderboard", "utterances"):
         assert lab.query(f"from {table} order by all") == local.query(f"from {table} order by all")
 

@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from pipeline.config import Warehouse
 from pipeline.errors import EpochalError, PassingError, UsageError
 from pipeline.store import compaction, publishing
-from pipeline.store.connection import attached, rows, scalar
+from pipeline.store.connection import attached, borrowed, in_memory, rows, scalar
 from pipeline.store.publishing import apply_mode, draft, hold_published, scratch_directory, take_turn
 
 PRELUDE = """
@@ -345,3 +345,24 @@ def test_compaction_returns_space_and_keeps_users_objects(warehouse, monkeypatch
         assert scalar(client, "select max(comment) from duckdb_columns() where table_name = 'notes'") == "Why"
         assert scalar(client, "select count(*) from duckdb_views() where view_name = 'broken'") == 1
         assert "v1.4" in scalar(client, "select tags.storage_version from duckdb_databases() where path > ''")
+
+
+@pytest.mark.parametrize("has_spilled", [False, True])
+def test_a_draft_leaves_nothing_in_the_instance_that_is_used_next(warehouse, has_spilled):
+    with take_turn(warehouse), draft(warehouse) as copy:
+        if has_spilled:
+            copy.connection.execute(
+                "set memory_limit = '16MB'; create temp table big as from range(3e6::int)"
+            )
+            assert scalar(copy.connection, "select count(*) from duckdb_temporary_files()")
+            copy.connection.execute("set memory_limit = '768MB'")
+        # A rewrite that fails leaves its target attached.
+        copy.connection.execute("attach ':memory:' as compact")
+        copy.publish()
+    state = (
+        "select name, value from duckdb_settings() union select database_name, path from duckdb_databases()"
+    )
+    with borrowed() as used, in_memory() as new:
+        assert set(rows(used, state)) == set(rows(new, state))
+    publish(warehouse)
+    assert read(warehouse) == 1

@@ -6,9 +6,12 @@ from unittest.mock import patch
 
 import duckdb
 
-from pipeline.store import connection
+from pipeline.store import connection, migrations
 from pipeline.store.models import scheduling
 
+_FOR_MANY_ROWS = "build_side_probe_side,column_lifetime,common_subexpressions,compressed_materialization,"
+_FOR_MANY_ROWS += "join_filter_pushdown,late_materialization,reorder_filter"
+"""Optimizers that take a tenth of the planning, and gain nothing here."""
 _SETTINGS = {"threads": 1, "default_block_size": 16_384}
 _SPARES = defaultdict(list)
 """Kept apart, so that no test at full size borrows a small instance."""
@@ -34,10 +37,12 @@ def _execute_parsed_once(self, query, *parameters):
 
 @contextmanager
 def small_duckdb():
+    disabled = f"{migrations.WRITING_SETTINGS['disabled_optimizers']},{_FOR_MANY_ROWS}"
     with (
         patch.object(duckdb, "connect", _connect_small),
         patch.object(connection.Connection, "execute", _execute_parsed_once),
         patch.object(connection, "_spares", _SPARES),
+        patch.dict(migrations.WRITING_SETTINGS, disabled_optimizers=disabled),
         patch.object(scheduling, "QUERIES_AT_ONCE", 1),
     ):
         yield

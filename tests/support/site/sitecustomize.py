@@ -6,6 +6,7 @@ Dagster, MLflow and the like are a million objects, and searching them for garba
 import atexit
 import gc
 import sys
+from importlib import import_module
 
 gc.set_threshold(100_000, 50)
 atexit.register(gc.freeze)
@@ -28,10 +29,23 @@ def reuse_engines(sqlalchemy):
     sqlalchemy.create_engine = create_engine
 
 
+def reuse_migrations(script):
+    """Dagster also loads its ninety migrations again whenever it looks at a database's version."""
+    load, loaded = script.ScriptDirectory.from_config, {}
+
+    def from_config(config):
+        if (key := config.get_main_option("script_location")) not in loaded:
+            loaded[key] = load(config)
+        return loaded[key]
+
+    script.ScriptDirectory.from_config = from_config
+
+
 class BeforeDagstersStorage:
     def find_spec(self, name, *_):
         if name == "dagster._core.storage.sql":
-            reuse_engines(__import__("sqlalchemy"))
+            reuse_engines(import_module("sqlalchemy"))
+            reuse_migrations(import_module("alembic.script"))
 
 
 sys.meta_path.insert(0, BeforeDagstersStorage())
