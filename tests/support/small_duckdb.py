@@ -1,4 +1,4 @@
-"""Sets DuckDB up for a handful of rows on busy cores, which takes a third off a small refresh."""
+"""Sets DuckDB up for a handful of rows on busy cores, which shortens a small refresh."""
 
 from collections import defaultdict
 from contextlib import contextmanager
