@@ -12,7 +12,7 @@ PROJECT = Path(__file__).parents[2]
 UV = Path(sys.executable).with_name("uv")
 COUNT_ROWS = """
 import duckdb, json, sys
-connection = duckdb.connect(sys.argv[1], read_only=True)
+connection = duckdb.connect(sys.argv[1], read_only=True).execute("set enable_progress_bar = false")
 tables = connection.execute("select table_name from information_schema.tables where table_schema = 'main'")
 counts = {name: len(connection.execute(f"from {name}").fetchall()) for (name,) in tables.fetchall()}
 print(json.dumps([duckdb.__version__, counts]))
@@ -50,6 +50,13 @@ def test_the_wheel_answers_from_the_command_line_and_from_python(work):
     module, n_runs = run(work / "env/bin/python", "-c", script, cwd=work).split()
     assert (Path(module).is_relative_to(work / "env"), n_runs) == (True, "12")
     assert "whisper/small" in (work / "warehouse/experiments-report.html").read_text()
+
+
+def test_a_slow_query_would_draw_no_bar_in_a_scripts_output(work):
+    # DuckDB turns its bar on wherever Python has no main file, as under `-c` and in a notebook.
+    script = "import pipeline, sys; print(pipeline.query(sys.argv[1]).squeeze())"
+    setting = "select current_setting('enable_progress_bar')"
+    assert run(work / "env/bin/python", "-c", script, setting, cwd=work) == "False\n"
 
 
 @pytest.mark.parametrize(

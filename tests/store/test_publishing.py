@@ -6,6 +6,7 @@ import subprocess
 import sys
 import textwrap
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from pipeline.errors import EpochalError, PassingError, UsageError
 from pipeline.store import compaction, publishing
 from pipeline.store.connection import attached, borrowed, in_memory, rows, scalar
 from pipeline.store.publishing import apply_mode, draft, hold_published, scratch_directory, take_turn
+from tests.support.servers import wait_until
 
 PRELUDE = """
 import os, sys, duckdb
@@ -40,12 +42,15 @@ def warehouse(tmp_path):
 
 
 @pytest.fixture
-def start(warehouse):
+def start(warehouse, tmp_path):
     """Runs code in another process, up to its first `pause()`. Closing its stdin lets it go on."""
     with ExitStack() as stack:
 
         def start(code):
-            command = [sys.executable, "-c", PRELUDE + textwrap.dedent(code), warehouse.path]
+            # Under `python -c`, DuckDB draws a progress bar in the output when a statement is slow.
+            script = tmp_path / "client.py"
+            script.write_text(PRELUDE + textwrap.dedent(code))
+            command = [sys.executable, script, warehouse.path]
             process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
             stack.enter_context(process)
             stack.callback(process.kill)
@@ -207,8 +212,10 @@ def test_refreshes_take_turns_however_short_the_timeout(warehouse, start, caplog
             pause()
             copy.publish()
     """)
-    threading.Timer(0.3, first.stdin.close).start()
-    publish(warehouse)
+    with ThreadPoolExecutor(1) as thread, first.stdin:
+        second = thread.submit(publish, warehouse)
+        wait_until(lambda: "Waiting for another refresh" in caplog.text or second.done())
+    second.result()
     assert read(warehouse) == 2
     assert "Waiting for another refresh" in caplog.text
 
